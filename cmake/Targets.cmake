@@ -1,0 +1,29 @@
+# How gradfuse's own libraries and programs are compiled.
+
+find_program(GRADFUSE_CCACHE ccache)
+if(GRADFUSE_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_CXX_COMPILER_LAUNCHER "${GRADFUSE_CCACHE}")
+endif()
+
+function(gradfuse_configure_target target)
+  target_compile_features(${target} PUBLIC cxx_std_20)
+  # Without contraction, folded constants have the same bits on CPUs with and without FMA.
+  target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -ffp-contract=off
+                         $<$<BOOL:${GRADFUSE_WERROR}>:-Werror>)
+  if(GRADFUSE_SANITIZE)
+    set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
+    target_compile_options(${target} PRIVATE ${sanitizers} -fno-omit-frame-pointer)
+    target_link_options(${target} PUBLIC ${sanitizers})
+  endif()
+endfunction()
+
+# gradfuse_library(NAME SOURCES file... [USES library...] [PRIVATE third-party...])
+function(gradfuse_library name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES;PRIVATE")
+  add_library(gradfuse${name} STATIC ${arg_SOURCES})
+  gradfuse_configure_target(gradfuse${name})
+  target_include_directories(gradfuse${name} PUBLIC "${PROJECT_SOURCE_DIR}/include"
+                             PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
+  list(TRANSFORM arg_USES PREPEND gradfuse)
+  target_link_libraries(gradfuse${name} PUBLIC ${arg_USES} PRIVATE ${arg_PRIVATE})
+endfunction()

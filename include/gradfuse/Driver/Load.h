@@ -1,0 +1,20 @@
+#pragma once
+
+#include "gradfuse/Import/Onnx.h"
+
+namespace gradfuse {
+
+enum class FileKind : std::uint8_t { Onnx, TextIr, AkgKernel };
+
+struct LoadedFile {
+  FileKind kind;
+  /// One, but text IR and an envelope of kernels may hold several.
+  std::vector<Graph> graphs;
+};
+
+/// Reads a model, text IR or AKG JSON, told apart by content. "-" is standard input. Errors name
+/// the file.
+LoadedFile loadFile(const std::string &path, const ImportOptions &options,
+                    const Diagnostics &diagnostics);
+
+} // namespace gradfuse

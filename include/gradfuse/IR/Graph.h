@@ -1,0 +1,185 @@
+// The one IR. A graph owns its nodes and values, and code holds their ids.
+//
+// Nodes are only ever appended, after their operands, so their order is always topological. A pass
+// builds a new graph from the old one with a Rewriter. References to nodes and types stay valid
+// while a graph grows.
+//
+// Values are pure. A result that overwrites a buffer is declared as an alias, and readers of the
+// old value still see the old value: the scheduler runs them first.
+#pragma once
+
+#include "gradfuse/IR/Op.h"
+#include "gradfuse/IR/TargetInfo.h"
+
+#include <deque>
+
+namespace gradfuse {
+
+/// An index into one of a graph's arrays. A default one is null, and converts to false.
+template <class Tag> struct Id {
+  std::uint32_t index = UINT32_MAX;
+  explicit operator bool() const { return index != UINT32_MAX; }
+  auto operator<=>(const Id &) const = default;
+};
+using ValueId = Id<struct ValueTag>;
+using NodeId = Id<struct NodeTag>;
+using Values = llvm::SmallVector<ValueId, 4>;
+using ValuesRef = llvm::ArrayRef<ValueId>;
+
+/// An immutable string that is cheap to copy.
+class Name {
+public:
+  Name() = default;
+  Name(std::string text);
+  Name(const char *text) : Name(std::string(text)) {}
+  const std::string &str() const;
+  bool empty() const { return !text_; }
+  bool operator==(const Name &other) const { return str() == other.str(); }
+
+private:
+  std::shared_ptr<const std::string> text_;
+};
+
+/// The model's node that a node came from.
+struct Location {
+  Name node{};
+  /// Made by that node's gradient rule.
+  bool backward = false;
+};
+
+struct Node : Operation {
+  Values operands{};
+  Location location{};
+  /// Results have consecutive ids. Graph::addNode sets these.
+  NodeId id{};
+  ValueId firstResult{};
+  std::uint32_t resultCount = 0;
+
+  ValueId result(std::size_t index = 0) const {
+    return {static_cast<std::uint32_t>(firstResult.index + index)};
+  }
+  Values results() const;
+  Refs refs() const { return refsOf(*this, operands.size()); }
+};
+
+enum class Role : std::uint8_t {
+  Input,  ///< Given for each step.
+  Weight, ///< Kept between steps and stored in checkpoints. Running statistics are weights too.
+  State,  ///< An optimizer's or a generator's: as a weight, but zero unless given.
+};
+
+struct Parameter {
+  ValueId value{};
+  Role role = Role::Input;
+  /// Whether a weight is among those that are trained unless the user says otherwise.
+  bool trainable = false;
+  /// A weight's first value, or what an input or state is when it is not given.
+  std::optional<Literal> initial{};
+};
+
+struct Output {
+  ValueId value{};
+  /// May be empty in a region.
+  Name name{};
+};
+
+/// `value` is computed into the buffer of `origin`.
+struct Alias {
+  ValueId value{};
+  ValueId origin{};
+};
+
+/// The pipeline's stages, in order.
+enum class Stage : std::uint8_t { Import, Bprop, Simplify, Select, Ref, Fuse, Plan };
+std::string_view stageName(Stage stage);
+std::optional<Stage> parseStage(std::string_view name);
+
+struct GraphHeader {
+  std::string name = "main";
+  std::optional<TargetKind> target{};
+  /// The last stage that the graph went through.
+  Stage stage = Stage::Import;
+};
+
+class Graph {
+public:
+  Graph();
+  Graph(const Graph &other);
+  Graph(Graph &&other) noexcept;
+  Graph &operator=(const Graph &other);
+  Graph &operator=(Graph &&other) noexcept;
+  ~Graph();
+
+  /// Sets `parameter.value`, and returns it.
+  ValueId addParameter(Name name, Type type, Parameter parameter = {});
+  /// Appends a node whose results have no types yet. Most code uses a Builder.
+  const Node &addNode(Operation operation, ValuesRef operands, Location location);
+
+  const std::deque<Node> &nodes() const { return nodes_; }
+  const Node &node(NodeId id) const { return nodes_[id.index]; }
+  std::size_t valueCount() const { return values_.size(); }
+
+  /// Null for a parameter.
+  const Node *producer(ValueId value) const;
+  /// Null unless `op` produces the value.
+  const Node *producer(ValueId value, Op op) const;
+  std::size_t resultIndex(ValueId value) const { return values_[value.index].position; }
+  /// Null for a node's result.
+  const Parameter *parameterOf(ValueId value) const;
+  /// Null unless a Constant produces the value.
+  const Literal *constantOf(ValueId value) const;
+
+  bool isTyped(ValueId value) const { return values_[value.index].typed; }
+  /// The value must have one; Builder::type infers it.
+  const Type &type(ValueId value) const;
+  Types types(ValuesRef values) const;
+  void setType(ValueId value, Type type);
+
+  /// Parameters of a top-level graph have unique names. For other values a name is a courtesy.
+  const Name &name(ValueId value) const { return values_[value.index].name; }
+  void setName(ValueId value, Name name) { values_[value.index].name = std::move(name); }
+
+  const std::vector<Parameter> &parameters() const { return parameters_; }
+  Parameter &parameter(std::size_t index) { return parameters_[index]; }
+  Values parameterValues() const;
+  Values outputValues() const;
+
+  GraphHeader header;
+  std::vector<Output> outputs;
+  /// The ref pairs. Their values are never dead.
+  std::vector<Alias> aliases;
+
+private:
+  struct Value {
+    Type type;
+    Name name;
+    NodeId producer;
+    /// Among its node's results, or among the parameters.
+    std::uint32_t position;
+    bool typed;
+  };
+
+  std::vector<Parameter> parameters_;
+  std::deque<Node> nodes_;
+  std::deque<Value> values_;
+};
+
+/// A `T` for each value or node of a graph, as large as the graph was when the table was made.
+template <class Key, class T> class IdTable {
+public:
+  explicit IdTable(const Graph &graph, const T &initial = T{})
+      : entries_(std::is_same_v<Key, ValueId> ? graph.valueCount() : graph.nodes().size(),
+                 initial) {}
+  T &operator[](Key key) { return entries_[key.index]; }
+  const T &operator[](Key key) const { return entries_[key.index]; }
+
+private:
+  llvm::SmallVector<T, 0> entries_;
+};
+template <class T> using ValueTable = IdTable<ValueId, T>;
+template <class T> using NodeTable = IdTable<NodeId, T>;
+
+/// For messages: "MatMul at node '/fc/Gemm'", or just the op if it has no location.
+std::string describe(const Node &node);
+
+} // namespace gradfuse

@@ -1,0 +1,58 @@
+#pragma once
+
+#include "gradfuse/IR/Builder.h"
+
+namespace gradfuse {
+
+/// Builds a new graph from an old one, which is how every pass works:
+///
+///   Rewriter rewriter(graph);
+///   for (const Node &node : graph.nodes())
+///     if (node.op == Op::Square)
+///       rewriter.replace(node, {rewriter.at(node).create(Op::Mul, ...)});
+///     else
+///       rewriter.keep(node);
+///   graph = rewriter.finish();
+///
+/// The new graph starts with the header and parameters of the old one.
+class Rewriter {
+public:
+  explicit Rewriter(const Graph &source);
+
+  Graph &target() { return target_; }
+  Builder &builder() { return builder_; }
+  /// The builder, with the location of the old `node` for what it makes next.
+  Builder &at(const Node &node);
+
+  /// What an old value has become. It must have become something.
+  Expr operator[](ValueId old);
+  Exprs operator[](ValuesRef old);
+  bool isMapped(ValueId old) const { return static_cast<bool>(mapped_[old]); }
+
+  /// A new result that has no name takes the old one's.
+  void map(ValueId old, ValueId replacement);
+  void replace(const Node &node, ValuesRef results);
+  /// Copies the node with its types, and returns the copy.
+  const Node &keep(const Node &node);
+  /// The same with another operation, or other operands from the new graph.
+  const Node &keep(const Node &node, Operation operation, ValuesRef operands);
+
+  /// Carries over outputs and aliases, before any that were added to target().
+  Graph finish();
+
+private:
+  const Graph &source_;
+  Graph target_;
+  Builder builder_;
+  ValueTable<ValueId> mapped_;
+};
+
+/// Runs `pass` on a copy of each region of the graph's If and While nodes, not on the graph itself.
+/// The copy has the graph's target and stage while the pass runs.
+void transformBlocks(Graph &graph, llvm::function_ref<void(Graph &)> pass);
+
+/// The expansion of a composite op, as a graph whose parameters are the operands in the default
+/// layout. Composite ops inside it are expanded too, so that it holds only primitives.
+Graph expansionOf(const Operation &operation, llvm::ArrayRef<Type> operands);
+
+} // namespace gradfuse

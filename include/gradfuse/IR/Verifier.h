@@ -1,0 +1,14 @@
+// Checks that operands precede their users; that attributes belong to their op; that each result
+// has the dtype and shape of its op's rule, and a layout that can hold it; that regions fit their
+// node; that views and aliases have the bytes of their origin; and that names of parameters and
+// outputs are unique. Whether a target has a kernel for those layouts is the target's to check.
+#pragma once
+
+#include "gradfuse/IR/Graph.h"
+
+namespace gradfuse {
+
+/// Throws an input error that names the node.
+void verify(const Graph &graph);
+
+} // namespace gradfuse

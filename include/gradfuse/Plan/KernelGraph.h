@@ -1,0 +1,78 @@
+// The content of kernel_graph.json, which docs/output-folder.md describes.
+#pragma once
+
+#include "gradfuse/IR/Graph.h"
+
+namespace gradfuse {
+
+inline constexpr int kernelGraphVersion = 1;
+
+/// The files of an output folder.
+namespace folder {
+inline constexpr std::string_view kernelGraph = "kernel_graph.json";
+inline constexpr std::string_view weights = "weights.safetensors";
+inline constexpr std::string_view constants = "constants.safetensors";
+inline constexpr std::string_view report = "report.json";
+} // namespace folder
+
+enum class TensorRole : std::uint8_t { Input, Weight, State, Constant, Temp, Output };
+
+/// A tensor's buffer is that of `viewOf` if it has one, else that of its origin if it is the output
+/// of a ref pair, else at `offset` in the arena (temps), else its own (all other roles).
+struct TensorEntry {
+  std::string name;
+  Type type;
+  TensorRole role = TensorRole::Temp;
+  std::optional<std::int64_t> offset{};
+  std::optional<std::string> viewOf{};
+  /// A splat: the content of a constant, or of an input, weight or state that is not given. Other
+  /// constants and defaults of inputs are in the folder's constants file.
+  std::optional<Literal> fill{};
+};
+
+struct KernelEntry;
+
+/// A region of an If or While. Its parameters are tensors of their own: the executor copies the
+/// operands in, and the results out to the kernel's outputs (or, in a While, to the parameters).
+struct BlockEntry {
+  std::vector<std::string> parameters, results;
+  std::vector<KernelEntry> kernels;
+};
+
+struct KernelEntry {
+  std::string name;
+  Op op = Op::Fused;
+  Attrs attrs;
+  std::vector<std::string> inputs, outputs;
+  /// A fused kernel's file, relative to the folder.
+  std::string info;
+  std::vector<BlockEntry> blocks;
+  /// The model's nodes that it came from.
+  std::vector<std::string> sources;
+};
+
+struct RefPair {
+  std::string output, origin;
+};
+
+/// What `run` writes. An output's tensor has its name, unless that is also an input's.
+struct OutputEntry {
+  std::string name, tensor;
+};
+
+struct KernelGraph {
+  TargetKind target = TargetKind::Ascend;
+  /// A tensor comes after the one whose buffer it shares.
+  std::vector<TensorEntry> tensors;
+  /// In execution order.
+  std::vector<KernelEntry> kernels;
+  std::vector<RefPair> refPairs;
+  std::vector<OutputEntry> outputs;
+  std::int64_t arenaBytes = 0;
+};
+
+std::string writeKernelGraph(const KernelGraph &graph);
+/// Checks the version, that every name is defined once, and that temps lie inside the arena.
+KernelGraph readKernelGraph(std::string_view json);
+
+} // namespace gradfuse

@@ -1,0 +1,28 @@
+// JSON documents. Only source files include <nlohmann/json.hpp>, which is slow to compile.
+#pragma once
+
+#include "gradfuse/Support/Error.h"
+
+#include <nlohmann/json_fwd.hpp>
+
+#include <llvm/ADT/STLFunctionalExtras.h>
+
+#include <string>
+#include <string_view>
+
+namespace gradfuse {
+
+/// Objects keep their keys sorted.
+using Json = nlohmann::json;
+
+/// Parses `text` and hands the document to `read`. Bad syntax, absurd nesting, and a missing key or
+/// wrong type met inside `read` all become input errors.
+void readJson(std::string_view text, llvm::function_ref<void(const Json &)> read);
+
+/// On one line. Bytes that are not UTF-8 become U+FFFD.
+std::string compactJson(const Json &document);
+
+/// For people and for `diff`: the outer `levels` take a line an entry, deeper ones are compact.
+std::string layOutJson(const Json &document, int levels);
+
+} // namespace gradfuse

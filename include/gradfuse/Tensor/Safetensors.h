@@ -1,0 +1,18 @@
+#pragma once
+
+#include "gradfuse/IR/Literal.h"
+
+#include <map>
+
+namespace gradfuse {
+
+using LiteralMap = std::map<std::string, Literal, std::less<>>;
+
+/// The tensors point into the mapped file. Errors name the file.
+LiteralMap readSafetensors(const std::string &path);
+
+/// One streaming write, straight from the literals' bytes; splats are written out in full. An
+/// earlier file stays whole if this fails.
+void writeSafetensors(const std::string &path, const LiteralMap &tensors);
+
+} // namespace gradfuse

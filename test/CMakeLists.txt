@@ -1,0 +1,7 @@
+add_subdirectory(unit)
+if(TARGET gradfuse-tool)
+  add_subdirectory(lit)
+endif()
+if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/models/CMakeLists.txt")
+  add_subdirectory(models)
+endif()
