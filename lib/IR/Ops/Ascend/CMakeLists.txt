@@ -1,0 +1,1 @@
+target_sources(gradfuseIR PRIVATE AscendOps.cpp)
