@@ -1,0 +1,46 @@
+// Building blocks that several families of ops share. Axes may count from the end.
+#pragma once
+
+#include "Onnx/Ops/Families.h"
+
+namespace gradfuse::onnx {
+
+/// The most elements of an index or weight table that an importer computes.
+inline constexpr std::int64_t maxTableElements = std::int64_t{1} << 26;
+
+/// Refuses a shape of more than maxTableElements; otherwise gives their number.
+std::int64_t tableSize(IntsRef shape);
+
+/// An int64 constant of rank 1.
+Expr indexList(Builder &build, IntsRef values);
+/// The int64 constant 0, 1, ..., count - 1, along `axis` of a tensor of rank `rank`.
+Expr iota(Builder &build, std::int64_t count, std::int64_t axis = 0, std::int64_t rank = 1);
+
+/// Drops an axis of size 1.
+Expr squeeze(Expr x, std::int64_t axis);
+/// Reshapes a vector so that it broadcasts along `axis` of a tensor of rank `rank`.
+Expr alongAxis(Expr vector, std::int64_t axis, std::int64_t rank);
+/// Transposes axis `from` to position `to`.
+Expr moveAxis(Expr x, std::int64_t from, std::int64_t to);
+/// Joins tensors of one shape along a new axis.
+Expr stack(llvm::ArrayRef<Expr> parts, std::int64_t axis);
+Exprs split(Expr x, std::int64_t axis, IntsRef sizes);
+/// `pads` is the padding before each axis, then after each.
+Expr pad(Expr x, IntsRef pads, double value = 0);
+
+/// float32 for a 16-bit float, else x.
+Expr widened(Expr x);
+Expr reduceMean(Expr x, IntsRef axes, bool keepDims);
+Expr sigmoid(Expr x);
+Expr softmax(Expr x, std::int64_t axis);
+Expr logSoftmax(Expr x, std::int64_t axis);
+/// x has the gradient at the bounds too.
+Expr clip(Expr x, Operand low, Operand high);
+/// The p-norm, whose gradient is zero where the norm is, as in PyTorch.
+Expr norm(Expr x, double p, IntsRef axes, bool keepDims);
+/// The p-th root of a sum of powers, with that gradient.
+Expr root(Expr sum, double p);
+/// NumPy's matmul. A stack of matrices times one matrix becomes a single MatMul.
+Expr numpyMatMul(Expr a, Expr b);
+
+} // namespace gradfuse::onnx
