@@ -1,0 +1,43 @@
+// What the composite ops share. An expansion keeps to AKG's primitives where it can, computes
+// 16-bit data in float32, and keeps reduced dims until the end, so that it can become one kernel.
+#pragma once
+
+#include "../Families.h"
+#include "gradfuse/IR/Math.h"
+
+namespace gradfuse::composite {
+
+using ExprsRef = llvm::ArrayRef<Expr>;
+
+OpRows activationOps();
+OpRows normalizationOps();
+OpRows lossOps();
+OpRows optimizerOps();
+
+/// The type that data of type `dtype` is computed in.
+constexpr DType wideType(DType dtype) { return isHalf(dtype) ? DType::Float32 : dtype; }
+inline Expr widen(Expr x) { return cast(x, wideType(x.dtype())); }
+/// Stores `value` in the buffer of `target`, which has as many elements.
+Expr assign(Expr target, Expr value);
+
+/// How many elements a reduction over `axes` combines.
+double countOver(IntsRef shape, IntsRef axes);
+/// These keep the reduced dims.
+inline Expr sumOver(Expr x, IntsRef axes) { return reduceSum(x, axes, true); }
+inline Expr meanOver(Expr x, IntsRef axes) { return sumOver(x, axes) / countOver(x.shape(), axes); }
+
+/// Every axis but 1.
+Ints nonChannelAxes(std::int64_t rank);
+/// The [C] vector `values`, shaped to broadcast along axis 1 of `x`.
+Expr alongChannels(Expr values, Expr x);
+/// The size of axis 1, which must exist.
+std::int64_t channelCount(const Type &type);
+
+Expr sigmoid(Expr x);
+Expr softplus(Expr x);
+Expr softmax(Expr x, std::int64_t axis);
+Expr logSoftmax(Expr x, std::int64_t axis);
+
+void requireFloats(TypesRef operands);
+
+} // namespace gradfuse::composite

@@ -1,0 +1,147 @@
+// The optimizer ops, whose operands gradfuse/IR/Optimizers.h lists.
+#include "gradfuse/IR/Optimizers.h"
+#include "Composites.h"
+
+namespace gradfuse::composite {
+namespace {
+
+/// Where an optimizer's operands are.
+struct Signature {
+  std::size_t written;  ///< The weight and its state, which come first.
+  std::size_t gradient; ///< A position.
+  std::size_t scale;    ///< A position, after all the operands that are required.
+};
+constexpr Signature descentSignature{1, 2, 3};
+constexpr Signature momentumSignature{2, 3, 5};
+constexpr Signature adamSignature{3, 9, 10};
+
+template <const Signature &Slots> Types inferUpdate(const Operation &operation, TypesRef operands) {
+  requireFloats(operands);
+  if (operation.attrs.get(attr::skipOverflow) && operands.size() == Slots.scale)
+    fail("skip_overflow needs the scale operand");
+  Types results;
+  for (std::size_t index = 0; index < operands.size(); ++index) {
+    if (index < Slots.written) {
+      requireShape(operands[index], operands[0].shape, "the state");
+      results.push_back(operands[index].plain());
+    } else if (index == Slots.gradient) {
+      requireShape(operands[index], operands[0].shape, "the gradient");
+    } else if (operands[index].elements() != 1) {
+      fail("operand {} must be a scalar, but is {}", index, toString(operands[index]));
+    }
+  }
+  return results;
+}
+
+/// The operands of one update, in the type that it is computed in.
+class Update {
+public:
+  Update(const Signature &signature, const Attrs &attrs, ExprsRef operands)
+      : signature_(signature), attrs_(attrs), operands_(operands), weight_(widen(operands[0])) {}
+
+  Expr weight() const { return weight_; }
+  Expr tensor(std::size_t index) const { return cast(operands_[index], weight_.dtype()); }
+  Expr scalar(std::size_t index) const { return reshape(tensor(index), {}); }
+
+  Expr gradient() const {
+    const Expr given = tensor(signature_.gradient);
+    return operands_.size() > signature_.scale ? given * scalar(signature_.scale) : given;
+  }
+
+  Expr plusDecay(Expr value) const {
+    const double decay = attrs_.getOr(attr::weightDecay, 0);
+    return decay == 0 ? value : value + weight_ * decay;
+  }
+
+  /// Takes the new weight, then the new state.
+  Exprs store(ExprsRef values) const {
+    const Expr proceed =
+        attrs_.get(attr::skipOverflow) ? greater(scalar(signature_.scale), 0) : Expr();
+    Exprs results;
+    for (std::size_t index = 0; index < values.size(); ++index)
+      results.push_back(assign(operands_[index], proceed
+                                                     ? where(proceed, values[index], tensor(index))
+                                                     : values[index]));
+    return results;
+  }
+
+private:
+  const Signature &signature_;
+  const Attrs &attrs_;
+  ExprsRef operands_;
+  Expr weight_;
+};
+
+Exprs expandDescent(Builder & /*build*/, const Attrs &attrs, ExprsRef in) {
+  const Update update(descentSignature, attrs, in);
+  return update.store({update.weight() - update.plusDecay(update.gradient()) * update.scalar(1)});
+}
+
+Exprs expandMomentum(Builder & /*build*/, const Attrs &attrs, ExprsRef in) {
+  const Update update(momentumSignature, attrs, in);
+  const Expr accum = update.tensor(1) * update.scalar(4) + update.plusDecay(update.gradient());
+  return update.store({update.weight() - accum * update.scalar(2), accum});
+}
+
+/// The new moments, and the direction that they give once their bias is corrected.
+struct AdamStep {
+  AdamStep(const Update &update, Expr gradient) : rate(update.scalar(5)) {
+    const Expr beta1Power = update.scalar(3), beta2Power = update.scalar(4);
+    const Expr beta1 = update.scalar(6), beta2 = update.scalar(7), epsilon = update.scalar(8);
+    m = update.tensor(1) * beta1 + gradient * (1 - beta1);
+    v = update.tensor(2) * beta2 + gradient * (gradient * (1 - beta2));
+    direction = m / (1 - beta1Power) / (sqrt(v / (1 - beta2Power)) + epsilon);
+  }
+
+  Expr rate, m, v, direction;
+};
+
+Exprs expandAdam(Builder & /*build*/, const Attrs &attrs, ExprsRef in) {
+  const Update update(adamSignature, attrs, in);
+  const AdamStep step(update, update.plusDecay(update.gradient()));
+  return update.store({update.weight() - step.direction * step.rate, step.m, step.v});
+}
+
+Exprs expandAdamW(Builder & /*build*/, const Attrs &attrs, ExprsRef in) {
+  const Update update(adamSignature, attrs, in);
+  const AdamStep step(update, update.gradient());
+  const Expr direction = update.plusDecay(step.direction);
+  return update.store({update.weight() - direction * step.rate, step.m, step.v});
+}
+
+Exprs expandLamb(Builder & /*build*/, const Attrs &attrs, ExprsRef in) {
+  const Update update(adamSignature, attrs, in);
+  const AdamStep step(update, update.gradient());
+  const Expr direction = update.plusDecay(step.direction);
+  const auto norm = [](Expr x) { return sqrt(sumOver(x * x, axisRange(0, x.rank()))); };
+  const Expr weightNorm = norm(update.weight()), directionNorm = norm(direction);
+  // A ratio of zero would keep a weight of zeros, such as a fresh bias, where it is for ever.
+  const Expr trust =
+      where(greater(minimum(weightNorm, directionNorm), 0), weightNorm / directionNorm, 1);
+  return update.store({update.weight() - direction * (trust * step.rate), step.m, step.v});
+}
+
+template <const Signature &Slots> OpInfo optimizerRow(Op op, Expansion expand) {
+  return {.op = op,
+          .kind = OpKind::Other,
+          .operands = {Slots.scale, Slots.scale + 1},
+          .infer = inferUpdate<Slots>,
+          .attrs = {&attr::weightDecay, &attr::skipOverflow},
+          .expand = expand,
+          .results = Slots.written,
+          .refs = leadingRefs<Slots.written>};
+}
+
+} // namespace
+
+OpRows optimizerOps() {
+  return {
+      optimizerRow<descentSignature>(Op::ApplyGradientDescent, expandDescent),
+      optimizerRow<momentumSignature>(Op::ApplyMomentum, expandMomentum),
+      optimizerRow<adamSignature>(Op::Adam, expandAdam),
+      optimizerRow<adamSignature>(Op::AdamWeightDecay, expandAdamW),
+      optimizerRow<adamSignature>(Op::Lamb, expandLamb),
+  };
+}
+
+} // namespace gradfuse::composite
