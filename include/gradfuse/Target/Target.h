@@ -21,6 +21,7 @@ struct TargetOptions {
 struct TargetReport {
   struct Conversion {
     std::string tensor, from, to, reason;
+    /// Read and written.
     std::int64_t bytes = 0;
   };
   struct PrecisionChoice {
@@ -38,6 +39,8 @@ llvm::ArrayRef<Pass<TargetContext>> rewritePasses();
 llvm::ArrayRef<Pass<TargetContext>> selectPasses();
 /// Afterwards each in-place write is in Graph::aliases, on every target.
 llvm::ArrayRef<Pass<TargetContext>> refPasses();
+/// These end the fuse stage, at every level: they see to what fusion left as library kernels.
+llvm::ArrayRef<Pass<TargetContext>> unfusedPasses();
 
 /// For a graph after the ref stage or later: every edge agrees in format and type, and every kernel
 /// that is not fused has a row in the target's op table.
