@@ -130,6 +130,8 @@ inline constexpr AttrKey<bool> exclusive{"exclusive"};
 inline constexpr AttrKey<bool> reverse{"reverse"};
 inline constexpr AttrKey<bool> transposeA{"transpose_a"};
 inline constexpr AttrKey<bool> transposeB{"transpose_b"};
+/// A hint in AKG kernels for CPUs, which changes no value.
+inline constexpr AttrKey<bool> packB{"pack_b"};
 inline constexpr AttrKey<Ints> kernelSize{"kernel_size"};
 inline constexpr AttrKey<Ints> dilations{"dilations"};
 inline constexpr AttrKey<std::int64_t> group{"group"};

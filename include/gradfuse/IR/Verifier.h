@@ -11,4 +11,7 @@ namespace gradfuse {
 /// Throws an input error that names the node.
 void verify(const Graph &graph);
 
+/// The part of verify() that compares a node's result types with those that its rule gave.
+void verifyResultTypes(const Graph &graph, const Node &node, llvm::ArrayRef<Type> expected);
+
 } // namespace gradfuse

@@ -19,6 +19,8 @@ OpRows controlOps();
 OpRows compositeOps();
 OpRows ascendOps();
 
+/// Refuses a rank or size beyond maxRank and maxElements.
+void requireWithinLimits(const Type &type);
 void requireSameDType(TypesRef operands);
 void requireFloat(const Type &type);
 void requireInteger(const Type &type);

@@ -1,0 +1,83 @@
+#include "gradfuse/IR/Analysis.h"
+
+#include "gradfuse/IR/Rewriter.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+#include <numeric>
+
+namespace gradfuse {
+
+template <class Visit> static void forEachEscaping(const Graph &graph, Visit visit) {
+  for (const Output &output : graph.outputs)
+    visit(output.value);
+  for (const Alias &alias : graph.aliases) {
+    visit(alias.value);
+    visit(alias.origin);
+  }
+}
+
+Uses::Uses(const Graph &graph) : starts_(graph.valueCount() + 1), escapes_(graph) {
+  for (const Node &node : graph.nodes())
+    for (const ValueId operand : node.operands)
+      ++starts_[operand.index];
+  // Each entry becomes the end of its range, and filling backwards moves it to the start.
+  std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
+  users_.resize(starts_.back());
+  for (const Node &node : llvm::reverse(graph.nodes()))
+    for (const ValueId operand : node.operands)
+      users_[--starts_[operand.index]] = node.id;
+  forEachEscaping(graph, [&](ValueId value) { escapes_[value] = true; });
+}
+
+llvm::ArrayRef<NodeId> Uses::users(ValueId value) const {
+  return {users_.data() + starts_[value.index], users_.data() + starts_[value.index + 1]};
+}
+
+bool hasEffect(const Node &node) {
+  const auto assigns = [](const Node &inner) { return inner.op == Op::InplaceAssign; };
+  if (node.op == Op::Fused)
+    return llvm::any_of(node.regions.front()->nodes(), assigns);
+  return assigns(node) || !node.refs().empty();
+}
+
+NodeTable<bool> liveNodes(const Graph &graph) {
+  NodeTable<bool> live(graph);
+  const auto need = [&](ValueId value) {
+    if (const Node *producer = graph.producer(value))
+      live[producer->id] = true;
+  };
+  forEachEscaping(graph, need);
+  for (const Node &node : llvm::reverse(graph.nodes())) {
+    if (live[node.id] || hasEffect(node)) {
+      live[node.id] = true;
+      llvm::for_each(node.operands, need);
+    }
+  }
+  return live;
+}
+
+void removeDeadNodes(Graph &graph) {
+  const NodeTable<bool> live = liveNodes(graph);
+  if (llvm::all_of(graph.nodes(), [&](const Node &node) { return live[node.id]; }))
+    return;
+  Rewriter rewriter(graph);
+  for (const Node &node : graph.nodes())
+    if (live[node.id])
+      rewriter.keep(node);
+  graph = rewriter.finish();
+}
+
+void sortDepthFirst(Graph &graph) {
+  Graph sorted;
+  sorted.header = graph.header;
+  for (const Parameter &parameter : graph.parameters())
+    sorted.addParameter(graph.name(parameter.value), graph.type(parameter.value), parameter);
+  Builder build(sorted, Inference::Lazy);
+  const Exprs results = build.inlineGraph(graph, sorted.parameterValues());
+  for (std::size_t index = 0; index < results.size(); ++index)
+    sorted.outputs.push_back({results[index], graph.outputs[index].name});
+  graph = std::move(sorted);
+}
+
+} // namespace gradfuse

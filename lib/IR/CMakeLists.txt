@@ -1,0 +1,10 @@
+gradfuse_library(IR
+  SOURCES
+    Analysis.cpp Attrs.cpp Builder.cpp DeviceShape.cpp DType.cpp Graph.cpp Literal.cpp Math.cpp
+    Op.cpp Rewriter.cpp TargetInfo.cpp Type.cpp Verifier.cpp Window.cpp
+    Ops/Contraction.cpp Ops/Control.cpp Ops/Elementwise.cpp Ops/Families.cpp Ops/Indexing.cpp
+    Ops/Movement.cpp Ops/Pool.cpp Ops/Reduction.cpp
+    Text/Lexer.cpp Text/Parser.cpp Text/Printer.cpp
+  USES Support)
+add_subdirectory(Ops/Ascend)
+add_subdirectory(Ops/Composites)

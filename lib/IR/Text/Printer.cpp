@@ -1,0 +1,265 @@
+#include "gradfuse/IR/TextForm.h"
+
+#include "Text/Syntax.h"
+#include "gradfuse/Support/Error.h"
+
+#include <llvm/ADT/DenseSet.h>
+#include <llvm/Support/ConvertUTF.h>
+
+namespace gradfuse {
+
+namespace {
+
+/// Larger constants print as hexadecimal bytes, and larger weights not at all.
+constexpr std::int64_t mostListedElements = 64;
+
+void appendQuoted(std::string &text, std::string_view content) {
+  const auto *start = reinterpret_cast<const llvm::UTF8 *>(content.data());
+  const bool isUtf8 = llvm::isLegalUTF8String(&start, start + content.size()) != 0;
+  text += '"';
+  for (const unsigned char letter : content) {
+    if (letter < ' ' || letter == 0x7f || letter == '"' || letter == '\\' ||
+        (letter > 0x7f && !isUtf8))
+      text += fmt::format("\\{:02X}", letter);
+    else
+      text += static_cast<char>(letter);
+  }
+  text += '"';
+}
+
+void appendName(std::string &text, std::string_view name) {
+  if (std::all_of(name.begin(), name.end(), isWordLetter) && !isValueNumber(name) &&
+      name.find("//") == std::string_view::npos)
+    text += name;
+  else
+    appendQuoted(text, name);
+}
+
+std::string elementText(const Literal &literal, std::int64_t index) {
+  const DType dtype = literal.type().dtype;
+  if (dtype == DType::Bool)
+    return literal.integerAt(index) != 0 ? "true" : "false";
+  if (dtype == DType::UInt64)
+    return std::to_string(static_cast<std::uint64_t>(literal.integerAt(index)));
+  if (isInteger(dtype))
+    return std::to_string(literal.integerAt(index));
+  const double value = literal.doubleAt(index);
+  return dtype == DType::Float64 ? fmt::format("{}", value)
+                                 : fmt::format("{}", static_cast<float>(value));
+}
+
+void appendLiteral(std::string &text, const Literal &literal) {
+  const std::int64_t count = literal.type().elements();
+  if (literal.isSplat()) {
+    text += elementText(literal, 0);
+  } else if (count > mostListedElements) {
+    text += "bytes \"" + llvm::toHex(llvm::StringRef(literal.bytes().view())) + '"';
+  } else {
+    text += '[';
+    for (std::int64_t index = 0; index < count; ++index)
+      text += (index == 0 ? "" : ", ") + elementText(literal, index);
+    text += ']';
+  }
+}
+
+void appendAttrValue(std::string &text, const Attr &attr) {
+  const AttrValue &value = attr.value;
+  switch (attr.key->kind) {
+  case AttrKind::Bool:
+    text += "true";
+    break;
+  case AttrKind::Int:
+    text += std::to_string(std::get<std::int64_t>(value));
+    break;
+  case AttrKind::Float:
+    text += fmt::format("{}", std::get<double>(value));
+    break;
+  case AttrKind::IntList:
+    text += toString(std::get<Ints>(value));
+    break;
+  case AttrKind::DType:
+    text += dtypeShortName(std::get<DType>(value));
+    break;
+  case AttrKind::ScatterMode:
+    text += scatterModeName(std::get<ScatterMode>(value));
+    break;
+  case AttrKind::String:
+    appendQuoted(text, std::get<std::string>(value));
+    break;
+  case AttrKind::Tensor:
+    appendLiteral(text, std::get<Literal>(value));
+    break;
+  }
+}
+
+class GraphPrinter {
+public:
+  GraphPrinter(const Graph &graph, std::string &text, std::size_t depth)
+      : graph_(graph), text_(text), depth_(depth), numbers_(graph, byName) {}
+
+  void printParameters() {
+    const bool ownLines = graph_.parameters().size() > 3;
+    text_ += '(';
+    list(graph_.parameters(), ownLines ? "," : ", ", [&](const Parameter &parameter) {
+      if (ownLines)
+        newLine(2);
+      printParameter(parameter);
+    });
+    text_ += ')';
+  }
+
+  void printBody() {
+    text_ += " {";
+    for (const Node &node : graph_.nodes()) {
+      newLine(1);
+      printNode(node);
+    }
+    for (const Alias &alias : graph_.aliases) {
+      newLine(1);
+      text_ += "alias ";
+      use(alias.value);
+      text_ += " to ";
+      use(alias.origin);
+    }
+    newLine(1);
+    printReturn();
+    newLine(0);
+    text_ += '}';
+  }
+
+private:
+  static constexpr std::uint32_t byName = UINT32_MAX;
+
+  void newLine(std::size_t extraDepth) {
+    text_ += '\n';
+    text_.append(2 * (depth_ + extraDepth), ' ');
+  }
+
+  template <class Range, class Print>
+  void list(const Range &items, std::string_view separator, Print print) {
+    std::string_view before;
+    for (const auto &item : items) {
+      text_ += std::exchange(before, separator);
+      print(item);
+    }
+  }
+
+  void define(ValueId value) {
+    const std::string &name = graph_.name(value).str();
+    if (name.empty() || !taken_.insert(name).second)
+      numbers_[value] = nextNumber_++;
+    use(value);
+  }
+
+  void use(ValueId value) {
+    text_ += '%';
+    if (numbers_[value] == byName)
+      appendName(text_, graph_.name(value).str());
+    else
+      text_ += std::to_string(numbers_[value]);
+  }
+
+  void printParameter(const Parameter &parameter) {
+    define(parameter.value);
+    text_ += ": ";
+    if (parameter.role == Role::State)
+      text_ += "state ";
+    else if (parameter.role == Role::Weight)
+      text_ += parameter.trainable ? "weight " : "buffer ";
+    text_ += toString(graph_.type(parameter.value));
+    const std::optional<Literal> &initial = parameter.initial;
+    if (initial && (parameter.role != Role::Weight || initial->isSplat() ||
+                    initial->type().elements() <= mostListedElements)) {
+      text_ += " = ";
+      appendLiteral(text_, *initial);
+    }
+  }
+
+  void printAttrs(const Attrs &attrs) {
+    if (attrs.empty())
+      return;
+    text_ += " {";
+    list(attrs, ", ", [&](const Attr &attr) {
+      text_ += attr.key->name;
+      text_ += " = ";
+      appendAttrValue(text_, attr);
+    });
+    text_ += '}';
+  }
+
+  void printNode(const Node &node) {
+    list(node.results(), ", ", [&](ValueId result) { define(result); });
+    text_ += " = ";
+    text_ += opName(node.op);
+    text_ += '(';
+    if (node.op == Op::Constant)
+      appendLiteral(text_, node.attrs.get(attr::value));
+    list(node.operands, ", ", [&](ValueId operand) { use(operand); });
+    text_ += ')';
+    if (node.op == Op::Constant)
+      printAttrs(node.attrs.without(attr::value));
+    else
+      printAttrs(node.attrs);
+    if (graph_.isTyped(node.result())) {
+      text_ += " : ";
+      list(node.results(), ", ", [&](ValueId result) { text_ += toString(graph_.type(result)); });
+    }
+    if (!node.location.node.empty()) {
+      text_ += node.location.backward ? " loc(grad " : " loc(";
+      appendQuoted(text_, node.location.node.str());
+      text_ += ')';
+    }
+    for (const Region &region : node.regions) {
+      newLine(2);
+      text_ += "region";
+      GraphPrinter inner(*region, text_, depth_ + 2);
+      inner.printParameters();
+      inner.printBody();
+    }
+  }
+
+  void printReturn() {
+    const bool ownLines = graph_.outputs.size() > 3 && depth_ == 0;
+    text_ += "return";
+    list(graph_.outputs, ",", [&](const Output &output) {
+      if (ownLines)
+        newLine(2);
+      else
+        text_ += ' ';
+      use(output.value);
+      // An output of the top-level graph is named after its value unless it says otherwise.
+      const bool implied = depth_ == 0 && numbers_[output.value] == byName
+                               ? output.name == graph_.name(output.value)
+                               : output.name.empty();
+      if (!implied) {
+        text_ += " as ";
+        appendQuoted(text_, output.name.str());
+      }
+    });
+  }
+
+  const Graph &graph_;
+  std::string &text_;
+  std::size_t depth_;
+  ValueTable<std::uint32_t> numbers_;
+  std::uint32_t nextNumber_ = 0;
+  llvm::DenseSet<llvm::StringRef> taken_;
+};
+
+} // namespace
+
+std::string printGraph(const Graph &graph) {
+  std::string text = fmt::format("ir_version {}\ngraph @", textFormVersion);
+  appendName(text, graph.header.name);
+  GraphPrinter printer(graph, text, 0);
+  printer.printParameters();
+  if (graph.header.target)
+    text += fmt::format(" target({})", targetInfo(*graph.header.target).name);
+  if (graph.header.stage != Stage::Import)
+    text += fmt::format(" stage({})", stageName(graph.header.stage));
+  printer.printBody();
+  text += '\n';
+  return text;
+}
+
+} // namespace gradfuse

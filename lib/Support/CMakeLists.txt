@@ -1,0 +1,3 @@
+gradfuse_library(Support
+  SOURCES Error.cpp File.cpp Json.cpp Text.cpp)
+target_link_libraries(gradfuseSupport PUBLIC gradfuse_llvm fmt::fmt nlohmann_json::nlohmann_json)

@@ -1,0 +1,109 @@
+#include "gradfuse/Support/File.h"
+
+#include "gradfuse/Support/Error.h"
+
+#include <llvm/Support/FileSystem.h>
+#include <llvm/Support/MemoryBuffer.h>
+#include <llvm/Support/Path.h>
+
+#include <cerrno>
+#include <fcntl.h>
+#include <unistd.h>
+#include <utility>
+
+namespace gradfuse {
+
+namespace fs = llvm::sys::fs;
+
+static std::string lastSystemError() { return std::generic_category().message(errno); }
+
+Bytes mapFile(const std::string &path) {
+  auto buffer = llvm::MemoryBuffer::getFileOrSTDIN(path, /*IsText=*/false,
+                                                   /*RequiresNullTerminator=*/false);
+  if (!buffer)
+    fail("cannot read {}: {}; check the path", path, buffer.getError().message());
+  const std::shared_ptr<const llvm::MemoryBuffer> owner = std::move(*buffer);
+  return {owner, {owner->getBufferStart(), owner->getBufferSize()}};
+}
+
+std::string joinPath(std::string_view folder, std::string_view name) {
+  llvm::SmallString<128> path{llvm::StringRef(folder)};
+  llvm::sys::path::append(path, llvm::StringRef(name));
+  return std::string(path);
+}
+
+std::string parentPath(std::string_view path) {
+  const llvm::StringRef parent = llvm::sys::path::parent_path(path);
+  return parent.empty() ? "." : parent.str();
+}
+
+std::string pathStem(std::string_view path) { return llvm::sys::path::stem(path).str(); }
+bool isFolder(const std::string &path) { return fs::is_directory(path); }
+bool pathExists(const std::string &path) { return fs::exists(path); }
+
+void createFolders(const std::string &path) {
+  if (const std::error_code error = fs::create_directories(path, true, fs::all_all))
+    failSystem("cannot create the folder {}: {}", path, error.message());
+}
+
+OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
+  if (isFolder(path_))
+    fail("cannot write {}: it is a folder; name a file", path_);
+  if (!isFolder(parentPath(path_)))
+    fail("cannot write {}: its folder does not exist; create it first", path_);
+  if (pathExists(path_) && !fs::is_regular_file(path_)) {
+    descriptor_ = ::open(path_.c_str(), O_WRONLY | O_CLOEXEC);
+  } else {
+    // Write through a link, and do not replace it.
+    if (llvm::SmallString<128> real; !fs::real_path(path_, real))
+      path_ = std::string(real);
+    for (int attempt = 0; descriptor_ < 0 && (attempt == 0 || errno == EEXIST); ++attempt) {
+      temporary_ = joinPath(parentPath(path_), fmt::format(".gradfuse-{}-{}", ::getpid(), attempt));
+      descriptor_ = ::open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    }
+  }
+  if (descriptor_ < 0)
+    failSystem("cannot write {}: {}", path_, lastSystemError());
+}
+
+OutputFile::~OutputFile() {
+  if (descriptor_ >= 0)
+    ::close(descriptor_);
+  if (!temporary_.empty())
+    ::unlink(temporary_.c_str());
+}
+
+void OutputFile::write(std::string_view bytes) {
+  constexpr std::size_t worthItsOwnCall = 1 << 16;
+  if (pending_.size() + bytes.size() < worthItsOwnCall) {
+    pending_ += bytes;
+    return;
+  }
+  writeThrough(std::exchange(pending_, {}));
+  writeThrough(bytes);
+}
+
+void OutputFile::writeThrough(std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = ::write(descriptor_, bytes.data(), bytes.size());
+    if (written < 0 && errno != EINTR)
+      failSystem("cannot write {}: {}", path_, lastSystemError());
+    bytes.remove_prefix(std::max<ssize_t>(written, 0));
+  }
+}
+
+void OutputFile::commit() {
+  writeThrough(std::exchange(pending_, {}));
+  if (::close(std::exchange(descriptor_, -1)) != 0 ||
+      (!temporary_.empty() && ::rename(temporary_.c_str(), path_.c_str()) != 0))
+    failSystem("cannot write {}: {}", path_, lastSystemError());
+  temporary_.clear();
+}
+
+void writeFile(const std::string &path, std::string_view content) {
+  OutputFile file(path);
+  file.write(content);
+  file.commit();
+}
+
+} // namespace gradfuse

@@ -1,0 +1,62 @@
+#include "gradfuse/Support/Json.h"
+
+#include <nlohmann/json.hpp>
+
+namespace gradfuse {
+
+// The parser does not recurse, but copying or printing a document does.
+static void refuseDeepNesting(std::string_view text) {
+  constexpr int deepest = 256;
+  int depth = 0;
+  bool inString = false;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const char letter = text[at];
+    if (letter == '"')
+      inString = !inString;
+    else if (inString)
+      at += letter == '\\' ? 1 : 0;
+    else if (letter == ']' || letter == '}')
+      --depth;
+    else if ((letter == '[' || letter == '{') && ++depth > deepest)
+      fail("the JSON nests more than {} levels deep", deepest);
+  }
+}
+
+void readJson(std::string_view text, llvm::function_ref<void(const Json &)> read) {
+  refuseDeepNesting(text);
+  try {
+    read(Json::parse(text));
+  } catch (const Json::exception &error) {
+    const std::string_view message = error.what();
+    fail("malformed JSON: {}", message.substr(message.find(']') + 2));
+  }
+}
+
+std::string compactJson(const Json &document) {
+  return document.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+static void layOut(const Json &value, int levels, const std::string &indent, std::string &text) {
+  if (levels == 0 || !value.is_structured() || value.empty()) {
+    text += compactJson(value);
+    return;
+  }
+  const std::string inner = indent + "  ";
+  text += value.is_object() ? '{' : '[';
+  for (auto entry = value.begin(); entry != value.end(); ++entry) {
+    text += entry == value.begin() ? "\n" : ",\n";
+    text += inner;
+    if (value.is_object())
+      text += compactJson(entry.key()) + ": ";
+    layOut(*entry, levels - 1, inner, text);
+  }
+  text += '\n' + indent + (value.is_object() ? '}' : ']');
+}
+
+std::string layOutJson(const Json &document, int levels) {
+  std::string text;
+  layOut(document, levels, "", text);
+  return text + '\n';
+}
+
+} // namespace gradfuse
