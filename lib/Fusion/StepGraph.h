@@ -1,0 +1,98 @@
+// The graph as fusion sees it: primitives and library calls that read and write buffers.
+// Views do not appear. A view and its operand are one tensor, which each reader shapes as it likes.
+#pragma once
+
+#include "Policy.h"
+#include "Recipe.h"
+
+#include <unordered_map>
+
+namespace gradfuse::fusion {
+
+using StepId = std::uint32_t;
+using TensorId = std::uint32_t;
+/// Steps of one kernel, ascending, which is a topological order.
+using Steps = llvm::SmallVector<StepId, 4>;
+using StepsRef = llvm::ArrayRef<StepId>;
+inline constexpr std::uint32_t none = UINT32_MAX;
+
+struct Read {
+  TensorId tensor = none;
+  /// The source graph's value, which may be a view; null between the steps of one source node.
+  ValueId source{};
+  /// It goes through a view that may not be clustered.
+  bool fenced = false;
+};
+
+struct Step {
+  /// Null for a library call.
+  const Primitive *primitive = nullptr;
+  const Node *source = nullptr;
+  llvm::SmallVector<Read, 2> reads{};
+  /// A primitive's.
+  TensorId result = none;
+  /// How many ops it may add to a body, with the reshapes around it.
+  int weight = 1;
+  /// Order without data: the readers of what it overwrites, and the overwriters of what it reads.
+  llvm::SmallVector<StepId, 0> after{}, before{};
+
+  bool is(Walk walk) const { return primitive != nullptr && primitive->walk == walk; }
+  /// What a Store overwrites.
+  TensorId target() const { return reads[1].tensor; }
+};
+
+struct StepTensor {
+  const Type *type = nullptr;
+  std::int64_t bytes = 0;
+  StepId producer = none;
+  /// The source graph's value, which is no view; null inside an expansion.
+  ValueId source{};
+  const Literal *constant = nullptr;
+  /// A finite constant whose elements are all equal, which kernels hold as a number.
+  bool isInline = false;
+  /// It must reach memory even if no step reads it.
+  bool escapes = false;
+  /// The tensor that first had its buffer: itself, unless it is written in place.
+  TensorId buffer = none;
+  StepId overwriter = none;
+  /// Once for each read.
+  llvm::SmallVector<StepId, 2> readers{};
+};
+
+/// The live steps that one source node became.
+struct Unit {
+  Steps steps{};
+  /// Why it is a library call.
+  Refusal refusal{};
+  /// It is one op, so that a kernel of nothing else gains nothing over the library's.
+  bool isSingleOp = false;
+};
+
+class StepGraph {
+public:
+  TensorId addTensor(const Type &type, StepId producer = none, ValueId source = {});
+  /// Equal constants of equal type are one tensor.
+  TensorId addConstant(const Literal &value, const Type &type, ValueId source = {});
+  StepId addStep(Step step);
+  /// Adds a step for each primitive, and returns the tensor of each output.
+  llvm::SmallVector<TensorId> addRecipe(const Recipe &recipe, llvm::ArrayRef<Read> operands,
+                                        const Node &source);
+  TensorId addStore(const Primitive &store, TensorId value, Read target, const Node &source);
+  void addOrder(StepId first, StepId second);
+
+  std::vector<Step> steps;
+  std::vector<StepTensor> tensors;
+  /// By the source node's index. Constants, views and dead nodes have no steps.
+  std::vector<Unit> units;
+  /// By the source value's index.
+  std::vector<TensorId> tensorOf;
+  std::deque<Recipe> recipes;
+
+private:
+  std::unordered_multimap<std::uint64_t, TensorId> constants_;
+};
+
+/// Expands and lowers what the policy lists. The result points into `graph`.
+StepGraph expandToSteps(const Graph &graph, const Policy &policy);
+
+} // namespace gradfuse::fusion
