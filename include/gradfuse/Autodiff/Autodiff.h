@@ -40,7 +40,6 @@ struct AutodiffOptions {
   std::optional<NewHead> newHead;
   bool trainMode = false;
   std::int64_t seed = 0;
-  bool mixedPrecision = false;
 
   bool lazyInference = true;
   bool cacheRules = true;

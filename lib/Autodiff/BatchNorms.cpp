@@ -1,0 +1,125 @@
+// Which statistics each BatchNorm normalizes with, and whether it updates the running ones.
+#include "TrainingStep.h"
+
+#include "gradfuse/IR/Rewriter.h"
+#include "gradfuse/Support/Error.h"
+#include "gradfuse/Support/Text.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+namespace gradfuse::autodiff {
+namespace {
+
+constexpr std::size_t scaleOperand = 1, meanOperand = 3, varianceOperand = 4;
+
+class BatchNormRewriter {
+public:
+  BatchNormRewriter(const Graph &graph, const Choices &choices, const AutodiffContext &context)
+      : graph_(graph), choices_(choices), context_(context), rewriter_(graph), latest_(graph) {}
+
+  Graph run() {
+    for (const Node &node : graph_.nodes()) {
+      if (node.op == Op::BatchNorm)
+        rewrite(node);
+      else
+        rewriter_.keep(node);
+    }
+    if (!notUpdated_.empty())
+      context_.diagnostics.warn(fmt::format(
+          "the running statistics of BatchNorm {} are not updated: they must be two weights that "
+          "get no gradient",
+          quoteList(notUpdated_)));
+    return rewriter_.finish();
+  }
+
+private:
+  /// Null for what is no weight.
+  const Choice *choiceOf(ValueId value) const {
+    const Parameter *parameter = graph_.parameterOf(value);
+    return parameter && parameter->role == Role::Weight ? &choices_[graph_.resultIndex(value)]
+                                                        : nullptr;
+  }
+
+  /// By its scale and bias, or by its statistics if it has neither as a weight.
+  bool isFrozenLayer(const Node &node) const {
+    for (const std::size_t first : {scaleOperand, meanOperand}) {
+      llvm::SmallVector<const Choice *, 2> weights;
+      for (const ValueId operand : ValuesRef(node.operands).slice(first, 2))
+        if (const Choice *choice = choiceOf(operand))
+          weights.push_back(choice);
+      if (!weights.empty())
+        return llvm::all_of(weights, [](const Choice *c) { return c->frozen || c->passedOver; });
+    }
+    return false;
+  }
+
+  bool shouldUpdate(const Node &node) {
+    if (context_.options.optimizer.kind == OptimizerKind::None)
+      return false;
+    const Choice *mean = choiceOf(node.operands[meanOperand]);
+    const Choice *variance = choiceOf(node.operands[varianceOperand]);
+    if (mean && variance && mean != variance && !mean->chosen && !variance->chosen)
+      return !mean->frozen && !variance->frozen;
+    notUpdated_.push_back(node.location.node.str());
+    return false;
+  }
+
+  void rewrite(const Node &node) {
+    if (!node.attrs.get(attr::isTraining) && (!context_.options.trainMode || isFrozenLayer(node))) {
+      rewriter_.keep(node);
+      return;
+    }
+    Operation operation = node;
+    operation.attrs.set({attr::isTraining, true});
+    Values operands = idsOf(rewriter_[node.operands]);
+    const bool updates = shouldUpdate(node);
+    if (updates) {
+      constexpr double defaultMomentum = 0.1;
+      operation.attrs.set({attr::updateStatistics, true});
+      operation.attrs.set({attr::momentum, node.attrs.getOr(attr::momentum, defaultMomentum)});
+      for (const std::size_t index : {meanOperand, varianceOperand})
+        if (const ValueId latest = latest_[node.operands[index]])
+          operands[index] = latest;
+    }
+    const Values results = idsOf(rewriter_.at(node).createAll(std::move(operation), operands));
+    rewriter_.replace(node, ValuesRef(results).take_front(node.resultCount));
+    if (updates)
+      for (const std::size_t index : {meanOperand, varianceOperand})
+        latest_[node.operands[index]] = results[index];
+  }
+
+  const Graph &graph_;
+  const Choices &choices_;
+  const AutodiffContext &context_;
+  Rewriter rewriter_;
+  /// A layer that is applied twice updates its statistics twice, the second time from these.
+  ValueTable<ValueId> latest_;
+  std::vector<std::string> notUpdated_;
+};
+
+} // namespace
+
+void prepareBatchNorms(Graph &graph, const Choices &choices, const AutodiffContext &context) {
+  const bool trainMode = context.options.trainMode;
+  if (!trainMode && context.options.optimizer.kind == OptimizerKind::None)
+    return;
+  if (!holdsOp(graph, Op::BatchNorm)) {
+    if (trainMode)
+      fail("--train-mode cannot apply: the model has no BatchNorm. An exporter may have folded "
+           "them into the convolutions; export without constant folding to keep them");
+    return;
+  }
+  const auto wouldChange = [&](const Node &node) {
+    return node.op == Op::BatchNorm && (trainMode || node.attrs.get(attr::isTraining));
+  };
+  for (const Node &node : graph.nodes())
+    if (llvm::any_of(node.regions,
+                     [&](const Region &block) { return anyNode(*block, wouldChange); }))
+      context.diagnostics.warn(fmt::format(
+          "BatchNorm inside {} keeps the mode that it was exported in, and its running statistics",
+          describe(node)));
+  if (llvm::any_of(graph.nodes(), wouldChange))
+    graph = BatchNormRewriter(graph, choices, context).run();
+}
+
+} // namespace gradfuse::autodiff

@@ -1,0 +1,76 @@
+// Gives each Dropout a random stream of its own, and expands it. The mask is then a pure function
+// of the step counter, so the backward pass and a resumed run both see the same one.
+#include "TrainingStep.h"
+
+#include "gradfuse/IR/Math.h"
+#include "gradfuse/IR/Rewriter.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+namespace gradfuse::autodiff {
+namespace {
+
+class DropoutLowering {
+public:
+  explicit DropoutLowering(std::int64_t seed) : seed_(seed) {}
+
+  /// `step` is a value of the rewriter's new graph.
+  Graph run(const Graph &graph, Rewriter &rewriter, Expr step) {
+    for (const Node &node : graph.nodes()) {
+      if (node.op == Op::Dropout)
+        expand(node, rewriter, step);
+      else if (llvm::any_of(node.regions, [](const Region &r) { return holdsOp(*r, Op::Dropout); }))
+        passStepInto(node, rewriter, step);
+      else
+        rewriter.keep(node);
+    }
+    return rewriter.finish();
+  }
+
+private:
+  void expand(const Node &node, Rewriter &rewriter, Expr step) {
+    Operation operation = node;
+    operation.attrs.set({attr::seed, seed_}).set({attr::stream, streams_++});
+    const Expr x = rewriter[node.operands[0]];
+    const Graph expansion = expansionOf(operation, {x.type(), step.type()});
+    rewriter.replace(node, idsOf(rewriter.at(node).inlineGraph(expansion, {x, step})));
+  }
+
+  /// A block sees only its parameters, so the step becomes the last of them.
+  void passStepInto(const Node &node, Rewriter &rewriter, Expr step) {
+    Operation operation = node;
+    for (Region &region : operation.regions) {
+      Rewriter inner(*region);
+      Graph block = run(*region, inner, inner.builder().parameter({}, step.type()));
+      if (node.op == Op::While && &region == &operation.regions.back()) {
+        // Each trip draws its masks far from those of any step.
+        constexpr double tripDistance = 1ULL << 32;
+        Builder build(block);
+        block.outputs.push_back({build(block.parameters().back().value) + tripDistance});
+      }
+      region = std::make_shared<const Graph>(std::move(block));
+    }
+    Values operands = idsOf(rewriter[node.operands]);
+    operands.push_back(step);
+    const Values results = idsOf(rewriter.at(node).createAll(std::move(operation), operands));
+    rewriter.replace(node, ValuesRef(results).take_front(node.resultCount));
+  }
+
+  std::int64_t seed_;
+  std::int64_t streams_ = 0;
+};
+
+} // namespace
+
+void lowerDropouts(Graph &graph, std::int64_t seed) {
+  if (!holdsOp(graph, Op::Dropout))
+    return;
+  Builder build(graph);
+  const ValueId step =
+      Interface(build).addParameter("dropout.step", {DType::Int64, {}}, {.role = Role::State});
+  build.create(Op::Assign, {step, build(step) + 1});
+  Rewriter rewriter(graph);
+  graph = DropoutLowering(seed).run(graph, rewriter, rewriter[step]);
+}
+
+} // namespace gradfuse::autodiff

@@ -1,0 +1,123 @@
+// The three losses. Each takes logits and gives the mean.
+#include "TrainingStep.h"
+
+#include "gradfuse/IR/Math.h"
+#include "gradfuse/Support/Error.h"
+#include "gradfuse/Support/Text.h"
+
+namespace gradfuse::autodiff {
+namespace {
+
+/// The tensor that a loss is computed on.
+struct Prediction {
+  Expr value;
+  std::string name;
+};
+
+Prediction findPrediction(Builder &build, const AutodiffOptions &options) {
+  const Graph &graph = build.graph();
+  if (!options.lossOn && graph.outputs.empty())
+    fail("--loss needs a tensor, and the model has no output; name one with --loss-on");
+  const std::string name = options.lossOn ? *options.lossOn : graph.outputs.front().name.str();
+  const Expr value =
+      build(options.lossOn ? findTensor(graph, name, "--loss-on") : graph.outputs.front().value);
+  if (!isFloat(value.dtype()))
+    fail("--loss needs a float tensor, but {} is {}; name another with --loss-on", quote(name),
+         toString(value.type()));
+  return {value, name};
+}
+
+/// Warns if the prediction already went through the activation that the loss applies.
+void warnAfter(Op activation, const Prediction &prediction, const Diagnostics &diagnostics) {
+  const Graph &graph = prediction.value.builder().graph();
+  const Node *node = graph.producer(prediction.value);
+  while (node && (isView(*node) || node->op == Op::Transpose || node->op == Op::Cast ||
+                  node->op == Op::TensorMove))
+    node = graph.producer(node->operands[0]);
+  if (!node || node->op != activation)
+    return;
+  const Name &logits = graph.name(node->operands[0]);
+  diagnostics.warn(fmt::format("{} comes from a {}, but the loss takes logits and applies one "
+                               "itself; pass --loss-on with the tensor before it{}",
+                               quote(prediction.name), opName(activation),
+                               logits.empty() ? "" : ", " + quote(logits.str())));
+}
+
+/// The loss of a 16-bit model is computed in float32.
+Expr atLeastFloat32(Expr x) { return isHalf(x.dtype()) ? cast(x, DType::Float32) : x; }
+
+/// The labels, by way of a lookup that stops the run if one is neither a class nor -100. The loss
+/// itself would train on such a row as if it had no right answer.
+Expr checkedLabels(Expr labels, std::int64_t classes) {
+  Builder &build = labels.builder();
+  const Location outer = build.location;
+  build.location = {fmt::format("labels must be 0 to {}, or -100", classes - 1)};
+  const Expr ignored = equal(labels, -100);
+  const Expr negative = less(labels, 0);
+  // An index may count from the end, but a label may not.
+  const Expr beyond = labels - static_cast<double>(classes);
+  const Expr index = where(ignored, 0, where(negative, beyond, labels));
+  const Expr checked = labels + gather(build.splat(DType::Int64, {classes}, 0), index, 0);
+  build.location = outer;
+  return checked;
+}
+
+Expr softmaxCrossEntropy(Interface &interface, const Prediction &prediction,
+                         const AutodiffContext &context) {
+  const Type &type = prediction.value.type();
+  const std::int64_t given = context.options.classAxis.value_or(-1);
+  if (given < -type.rank() || given >= type.rank())
+    fail("--loss=softmax-ce needs an axis of classes, but {} is {} and has no axis {}; see "
+         "--class-axis and --loss-on",
+         quote(prediction.name), toString(type), given);
+  const std::int64_t axis = normalizeAxis(given, type.rank()), classes = type.shape[axis];
+  if (classes < 2)
+    fail("--loss=softmax-ce needs two classes or more, but axis {} of {} ({}) has {}; pass "
+         "--class-axis, or --loss=bce for a single logit",
+         axis, quote(prediction.name), toString(type), classes);
+
+  Ints order = axisRange(0, type.rank());
+  order.erase(order.begin() + axis);
+  order.push_back(axis);
+  const Expr logits = transpose(atLeastFloat32(prediction.value), order);
+  const Shape rows(logits.shape().begin(), logits.shape().end() - 1);
+  const Expr labels = interface.addParameter("labels", {DType::Int64, rows});
+  context.diagnostics.note(
+      fmt::format("softmax-ce loss on {}, with {} classes on axis {}; 'labels' is {}",
+                  quote(prediction.name), classes, axis, toString(labels.type())));
+  warnAfter(Op::Softmax, prediction, context.diagnostics);
+  return interface.builder().create(Op::SparseSoftmaxCrossEntropyWithLogits,
+                                    {logits, checkedLabels(labels, classes)});
+}
+
+Expr elementwiseLoss(Interface &interface, const Prediction &prediction,
+                     const AutodiffContext &context) {
+  const bool isBinary = context.options.loss == LossKind::BinaryCrossEntropy;
+  const Expr given = interface.addParameter("labels", prediction.value.type().plain());
+  context.diagnostics.note(fmt::format("{} loss on {}; 'labels' is {}", isBinary ? "bce" : "mse",
+                                       quote(prediction.name), toString(given.type())));
+  if (isBinary) {
+    warnAfter(Op::Sigmoid, prediction, context.diagnostics);
+    warnAfter(Op::Softmax, prediction, context.diagnostics);
+  }
+  const Expr value = atLeastFloat32(prediction.value);
+  const Expr labels = atLeastFloat32(given);
+  const Expr each = isBinary ? binary(Op::SigmoidCrossEntropyWithLogits, value, labels)
+                             : unary(Op::Square, value - labels);
+  return reduce(Op::ReduceMean, each, axisRange(0, each.rank()), false);
+}
+
+} // namespace
+
+Expr attachLoss(Interface &interface, const AutodiffContext &context) {
+  const Prediction prediction = findPrediction(interface.builder(), context.options);
+  interface.builder().location = {"loss"};
+  const Expr loss = context.options.loss == LossKind::SoftmaxCrossEntropy
+                        ? softmaxCrossEntropy(interface, prediction, context)
+                        : elementwiseLoss(interface, prediction, context);
+  interface.builder().location = {};
+  interface.addOutput("loss", loss);
+  return loss;
+}
+
+} // namespace gradfuse::autodiff

@@ -1,0 +1,108 @@
+// --new-head: a fresh linear layer in place of the end of a model.
+#include "TrainingStep.h"
+
+#include "gradfuse/IR/Analysis.h"
+#include "gradfuse/IR/Math.h"
+#include "gradfuse/Support/Error.h"
+#include "gradfuse/Support/Text.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+#include <cmath>
+#include <random>
+
+namespace gradfuse::autodiff {
+namespace {
+
+/// Only the nodes and parameters that `cut` needs, with `cut` as the one output.
+Graph upTo(Graph graph, ValueId cut) {
+  graph.outputs = {{cut}};
+  removeDeadNodes(graph);
+  const Uses uses(graph);
+  Graph result;
+  result.header = graph.header;
+  ValueTable<ValueId> copies(graph);
+  for (const Parameter &parameter : graph.parameters())
+    if (const ValueId value = parameter.value; uses.isUsed(value))
+      copies[value] = result.addParameter(graph.name(value), graph.type(value), parameter);
+  for (const Node &node : graph.nodes()) {
+    Values operands;
+    for (const ValueId operand : node.operands)
+      operands.push_back(copies[operand]);
+    const Node &copy = result.addNode(node, operands, node.location);
+    for (const auto [from, to] : llvm::zip(node.results(), copy.results())) {
+      result.setType(to, graph.type(from));
+      result.setName(to, graph.name(from));
+      copies[from] = to;
+    }
+  }
+  result.outputs = {{copies[graph.outputs.front().value]}};
+  return result;
+}
+
+/// How many trailing axes hold the features: all of an image's but the batch, also after a global
+/// pool over one axis, and otherwise the last.
+std::size_t featureAxes(IntsRef shape) {
+  return shape.size() > 3 || (shape.size() == 3 && shape.back() == 1) ? shape.size() - 1 : 1;
+}
+
+/// Uniform in (-bound, bound). The standard fixes the engine's bits, but not a distribution's.
+Literal uniformWeights(std::mt19937_64 &engine, DType dtype, const Shape &shape, double bound) {
+  const std::size_t width = byteWidth(dtype);
+  std::string bytes(elementCount(shape) * width, '\0');
+  for (std::size_t offset = 0; offset < bytes.size(); offset += width) {
+    const double unit = std::ldexp(static_cast<double>(engine() >> 11), -53);
+    storeDouble(dtype, &bytes[offset], (2 * unit - 1) * bound);
+  }
+  return {dtype, shape, Bytes(std::move(bytes))};
+}
+
+} // namespace
+
+void attachNewHead(Graph &graph, const AutodiffContext &context) {
+  if (!context.options.newHead)
+    return;
+  const std::string &name = context.options.newHead->tensor;
+  const std::int64_t classes = context.options.newHead->classes;
+  if (llvm::any_of(graph.nodes(), hasEffect))
+    fail("--new-head cannot apply: the graph already updates its weights");
+  const ValueId cut = findTensor(graph, name, "--new-head");
+  const Type type = graph.type(cut);
+  if (!isFloat(type.dtype) || type.rank() == 0 || type.elements() == 0)
+    fail("--new-head needs a float tensor of features, but {} is {}", quote(name), toString(type));
+  const IntsRef rows = IntsRef(type.shape).drop_back(featureAxes(type.shape));
+  const std::int64_t features = type.elements() / elementCount(rows);
+  constexpr std::int64_t mostWeights = std::int64_t{1} << 28;
+  if (classes < 1 || classes > mostWeights / features)
+    fail("--new-head: the number of classes must be from 1 to {} for {} features, but is {}",
+         mostWeights / features, features, classes);
+
+  graph = upTo(std::move(graph), cut);
+  Builder build(graph);
+  build.location = {"new_head"};
+  const Expr input = reshape(build(graph.outputs.front().value), {elementCount(rows), features});
+  graph.outputs.clear();
+
+  Interface interface(build);
+  std::mt19937_64 engine(context.options.seed);
+  const auto addWeight = [&](const std::string &weightName, const Shape &shape) {
+    // As torch.nn.Linear starts.
+    const double bound = 1 / std::sqrt(static_cast<double>(features));
+    return interface.addParameter(weightName, {type.dtype, shape},
+                                  {.role = Role::Weight,
+                                   .trainable = true,
+                                   .initial = uniformWeights(engine, type.dtype, shape, bound)});
+  };
+  const Expr weight = addWeight("new_head.weight", {classes, features});
+  const Expr bias = addWeight("new_head.bias", {classes});
+  Shape shape(rows.begin(), rows.end());
+  shape.push_back(classes);
+  const Expr logits =
+      reshape(build.create(Op::MatMul, {input, weight, bias}, {{attr::transposeB, true}}), shape);
+  interface.addOutput("logits", logits);
+  context.diagnostics.note(fmt::format("new head on {}, from {}; the output 'logits' is {}",
+                                       quote(name), plural(features, "feature"),
+                                       toString(logits.type())));
+}
+
+} // namespace gradfuse::autodiff

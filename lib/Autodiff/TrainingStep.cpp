@@ -1,0 +1,163 @@
+// The passes of the bprop stage.
+#include "TrainingStep.h"
+
+#include "Differentiator.h"
+#include "gradfuse/IR/Rewriter.h"
+#include "gradfuse/Support/Error.h"
+#include "gradfuse/Support/Text.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+#include <array>
+
+namespace gradfuse::autodiff {
+
+bool anyNode(const Graph &graph, llvm::function_ref<bool(const Node &)> test) {
+  return llvm::any_of(graph.nodes(), [&](const Node &node) {
+    return test(node) ||
+           llvm::any_of(node.regions, [&](const Region &region) { return anyNode(*region, test); });
+  });
+}
+
+bool holdsOp(const Graph &graph, Op op) {
+  return anyNode(graph, [op](const Node &node) { return node.op == op; });
+}
+
+namespace {
+
+/// Where the sweep starts: outputs, and the gradient that comes into each.
+struct Seeds {
+  Values outputs, gradients;
+};
+
+Seeds seedFromLoss(Expr loss, const OptimizerOptions &optimizer) {
+  return {{loss}, {fullLike(loss, optimizer.lossScale.value_or(1))}};
+}
+
+Seeds seedFromInputs(Interface &interface, const OptimizerOptions &optimizer) {
+  const Graph &graph = interface.builder().graph();
+  Seeds seeds;
+  for (const Output &output : graph.outputs) {
+    const Type type = graph.type(output.value).plain();
+    if (!isFloat(type.dtype))
+      continue;
+    // Training on a gradient of ones is never meant.
+    Parameter parameter;
+    if (optimizer.kind == OptimizerKind::None)
+      parameter.initial = Literal::splat(type.dtype, type.shape, 1);
+    const Expr sens = interface.addParameter(output.name.str() + ".sens", type, parameter);
+    seeds.outputs.push_back(output.value);
+    seeds.gradients.push_back(optimizer.lossScale ? sens * *optimizer.lossScale : sens);
+  }
+  return seeds;
+}
+
+Values listVariables(const Graph &graph, const Choices &choices, AutodiffReport &report) {
+  Values variables;
+  for (const auto [parameter, choice] : llvm::zip(graph.parameters(), choices)) {
+    if (!choice.chosen)
+      continue;
+    variables.push_back(parameter.value);
+    report.variables.push_back(graph.name(parameter.value).str());
+    report.variableElements += graph.type(parameter.value).elements();
+  }
+  return variables;
+}
+
+/// Hands the gradient of each weight to the optimizer, if there is one, and makes the rest outputs.
+void deliverGradients(Interface &interface, ValuesRef variables, llvm::ArrayRef<Expr> gradients,
+                      const AutodiffContext &context) {
+  Builder &build = interface.builder();
+  const OptimizerOptions &optimizer = context.options.optimizer;
+  const bool trains = optimizer.kind != OptimizerKind::None;
+  std::vector<Update> updates;
+  std::vector<std::string> unreached;
+  for (const auto [variable, gradient] : llvm::zip(variables, gradients)) {
+    const std::string name = build.graph().name(variable).str();
+    if (!gradient)
+      unreached.push_back(name);
+    if (trains && build.graph().parameterOf(variable)->role == Role::Weight) {
+      // As in PyTorch, a weight without a gradient does not decay either.
+      if (gradient)
+        updates.push_back({build(variable), gradient});
+    } else if (!gradient) {
+      interface.addOutput(name + ".grad", fullLike(build(variable), 0));
+    } else {
+      interface.addOutput(name + ".grad",
+                          optimizer.lossScale ? gradient / *optimizer.lossScale : gradient);
+    }
+  }
+  if (!unreached.empty())
+    context.diagnostics.warn(
+        fmt::format("the gradient of {} is zero: {} in a differentiable way", quoteList(unreached),
+                    context.options.loss == LossKind::None ? "no output depends on it"
+                                                           : "the loss does not depend on it"));
+  if (trains)
+    attachOptimizer(interface, updates, optimizer);
+}
+
+void checkVariables(const Graph &graph, ValuesRef variables, GradSet set,
+                    const AutodiffContext &context) {
+  const AutodiffOptions &options = context.options;
+  if (options.optimizer.kind != OptimizerKind::None && llvm::none_of(variables, [&](ValueId value) {
+        return graph.parameterOf(value)->role == Role::Weight;
+      }))
+    fail("--optimizer has no weight to update; choose some with --grad=weights or --wrt");
+  if (variables.empty() && set != GradSet::None)
+    context.diagnostics.warn("the model has no trainable weight, so nothing is differentiated; "
+                             "choose variables with --grad=inputs or --wrt");
+}
+
+void buildTrainingStep(Graph &graph, const AutodiffContext &context) {
+  const AutodiffOptions &options = context.options;
+  const GradSet set = checkOptions(graph, options);
+  const Choices choices = chooseVariables(graph, set, options);
+  prepareBatchNorms(graph, choices, context);
+  lowerDropouts(graph, options.seed);
+  const Values variables = listVariables(graph, choices, context.report);
+  checkVariables(graph, variables, set, context);
+
+  Builder build(graph, inferenceOf(options));
+  Interface interface(build);
+  const Expr loss = options.loss == LossKind::None ? Expr() : attachLoss(interface, context);
+  if (!variables.empty()) {
+    const Seeds seeds =
+        loss ? seedFromLoss(loss, options.optimizer) : seedFromInputs(interface, options.optimizer);
+    Differentiator differentiator(options, context.report);
+    const Exprs gradients = differentiator.sweep(build, seeds.outputs, seeds.gradients, variables);
+    differentiator.requireRules();
+    deliverGradients(interface, variables, gradients, context);
+  }
+  build.inferAll();
+  context.report.nodesInferred += static_cast<std::int64_t>(build.inferenceCount());
+}
+
+void dropStopGradients(Graph &graph) {
+  if (!holdsOp(graph, Op::StopGradient))
+    return;
+  transformBlocks(graph, dropStopGradients);
+  Rewriter rewriter(graph);
+  for (const Node &node : graph.nodes()) {
+    if (node.op == Op::StopGradient)
+      rewriter.replace(node, {rewriter[node.operands[0]]});
+    else
+      rewriter.keep(node);
+  }
+  graph = rewriter.finish();
+}
+
+constexpr std::array<Pass<AutodiffContext>, 3> passes{{
+    {"new-head", "cuts the model at a tensor and adds a linear layer", attachNewHead},
+    {"training-step", "attaches the loss, the gradients and the optimizer", buildTrainingStep},
+    {"drop-stop-gradient", "removes StopGradient, whose work is done",
+     [](Graph &graph, const AutodiffContext &) { dropStopGradients(graph); }},
+}};
+
+} // namespace
+} // namespace gradfuse::autodiff
+
+namespace gradfuse {
+
+llvm::ArrayRef<Pass<AutodiffContext>> bpropPasses() { return autodiff::passes; }
+
+} // namespace gradfuse

@@ -1,0 +1,135 @@
+// Chooses the tensors that get a gradient: by kind, by name and by position.
+#include "TrainingStep.h"
+
+#include "gradfuse/IR/Analysis.h"
+#include "gradfuse/Support/Error.h"
+#include "gradfuse/Support/Text.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+namespace gradfuse::autodiff {
+namespace {
+
+bool canVary(const Graph &graph, const Parameter &parameter) {
+  return parameter.role != Role::State && isFloat(graph.type(parameter.value).dtype);
+}
+
+struct Match {
+  std::size_t position;
+  /// Caught by a wide pattern that was hardly aimed at it: a running statistic, or a constant that
+  /// only its reader's name matches.
+  bool incidental;
+};
+
+class Matcher {
+public:
+  explicit Matcher(const Graph &graph) : graph_(graph), uses_(graph) {}
+
+  /// Refuses a pattern that matches nothing.
+  std::vector<Match> find(std::string_view flag, const std::string &pattern) const {
+    std::uint64_t number = 0;
+    if (llvm::StringRef digits = pattern;
+        digits.consume_front("@") && !digits.getAsInteger(10, number))
+      return {{inputAt(flag, number), false}};
+
+    std::vector<Match> matches;
+    std::vector<std::string> names;
+    for (std::size_t position = 0; position < graph_.parameters().size(); ++position) {
+      const Parameter &parameter = graph_.parameters()[position];
+      names.push_back(graph_.name(parameter.value).str());
+      const bool byName = matchesGlob(pattern, names.back());
+      if (!byName && !matchesReader(pattern, parameter.value))
+        continue;
+      const bool leftOut = parameter.role == Role::Weight && !parameter.trainable;
+      matches.push_back({position, leftOut && (!byName || isStatistic(parameter.value))});
+    }
+    if (matches.empty())
+      fail("{}: {} matches no input or weight, and no node that reads one{}", flag, quote(pattern),
+           suggest(pattern, names));
+    return matches;
+  }
+
+private:
+  std::size_t inputAt(std::string_view flag, std::uint64_t number) const {
+    std::uint64_t inputs = 0;
+    for (std::size_t position = 0; position < graph_.parameters().size(); ++position)
+      if (graph_.parameters()[position].role == Role::Input && inputs++ == number)
+        return position;
+    fail("{}=@{}: positions count from 0, and the model has {}", flag, number,
+         plural(static_cast<std::int64_t>(inputs), "input"));
+  }
+
+  bool matchesReader(const std::string &pattern, ValueId value) const {
+    return llvm::any_of(uses_.users(value), [&](NodeId user) {
+      const Name &name = graph_.node(user).location.node;
+      return !name.empty() && matchesGlob(pattern, name.str());
+    });
+  }
+
+  bool isStatistic(ValueId value) const {
+    return llvm::any_of(uses_.users(value), [&](NodeId user) {
+      const Node &node = graph_.node(user);
+      return node.op == Op::BatchNorm &&
+             llvm::is_contained(ValuesRef(node.operands).take_back(2), value);
+    });
+  }
+
+  const Graph &graph_;
+  Uses uses_;
+};
+
+/// Incidental matches count only for a pattern that matches no other weight.
+void chooseMatches(const Graph &graph, std::vector<Match> matches, const std::string &pattern,
+                   Choices &choices) {
+  const auto parameterOf = [&](const Match &match) -> const Parameter & {
+    return graph.parameters()[match.position];
+  };
+  for (const Match &match : matches)
+    choices[match.position].passedOver = false;
+  const ValueId first = parameterOf(matches.front()).value;
+  llvm::erase_if(matches, [&](const Match &match) { return !canVary(graph, parameterOf(match)); });
+  if (matches.empty())
+    fail("--wrt: {} matches {} ({}), but only float inputs and weights have gradients",
+         quote(pattern), quote(graph.name(first).str()), toString(graph.type(first)));
+  const bool aimedAtOthers = llvm::any_of(matches, [&](const Match &match) {
+    return !match.incidental && parameterOf(match).role == Role::Weight;
+  });
+  for (const Match &match : matches)
+    if (!match.incidental || !aimedAtOthers)
+      choices[match.position].chosen = true;
+}
+
+bool isInSet(const Parameter &parameter, GradSet set) {
+  if (parameter.role == Role::Input)
+    return set == GradSet::Inputs || set == GradSet::All;
+  return parameter.trainable && (set == GradSet::Weights || set == GradSet::All);
+}
+
+} // namespace
+
+Choices chooseVariables(const Graph &graph, GradSet set, const AutodiffOptions &options) {
+  const bool byKind = options.wrt.empty();
+  Choices choices;
+  for (const Parameter &parameter : graph.parameters())
+    choices.push_back({.chosen = byKind && canVary(graph, parameter) && isInSet(parameter, set),
+                       .passedOver = !byKind});
+  const auto isEmpty = [&] {
+    return llvm::none_of(choices, [](const Choice &choice) { return choice.chosen; });
+  };
+  if (byKind && set == GradSet::Inputs && isEmpty())
+    fail("--grad=inputs cannot apply: the model has no float input");
+  if (byKind && options.freeze.empty())
+    return choices;
+
+  const Matcher matcher(graph);
+  for (const std::string &pattern : options.wrt)
+    chooseMatches(graph, matcher.find("--wrt", pattern), pattern, choices);
+  for (const std::string &pattern : options.freeze)
+    for (const Match &match : matcher.find("--freeze", pattern))
+      choices[match.position] = {.frozen = true};
+  if (isEmpty())
+    fail("--freeze leaves nothing to differentiate; for the forward graph alone, pass --grad=none");
+  return choices;
+}
+
+} // namespace gradfuse::autodiff
