@@ -8,6 +8,8 @@
 namespace gradfuse {
 
 /// Whether AKG has this primitive on the target, with these attributes and lowered operand types.
+/// The caller sees to what these do not show: a TransData has FRACTAL_NZ on one side and the
+/// default format on the other, and OneHot's `on` and `off` are constants.
 bool isAkgPrimitive(const Operation &operation, llvm::ArrayRef<Type> operands, TargetKind target);
 
 struct AkgKernel {
@@ -17,18 +19,25 @@ struct AkgKernel {
 };
 
 /// Writes a Fused operation. The body's parameters, in order, are the kernel's inputs, and its
-/// outputs the kernel's. Constants in the body have one finite element each.
+/// outputs the kernel's. Constants in the body must be uniform. If all parameters and outputs have
+/// names of their own, those are the `tensor_name`s.
 AkgKernel writeAkgKernel(const Operation &fused, TargetKind target);
 
 /// Wraps kernels in a `multi_graph` envelope.
 std::string writeAkgEnvelope(llvm::ArrayRef<AkgKernel> kernels);
 
 /// Reads a kernel, or each one of an envelope, as a Fused operation. The body's header has the
-/// kernel's name and target, and its parameters and outputs have their `tensor_name`s.
+/// kernel's name and target, and its parameters and outputs have their `tensor_name`s. Each
+/// write to an input is a result with `fake_output`; those that the kernel does not list come last.
 std::vector<Operation> readAkgKernels(std::string_view json);
 
 /// A top-level graph of one Fused node from readAkgKernels, whose inputs and outputs are named as
 /// the kernel's. An input that the kernel overwrites is an output too; a fake output is not.
 Graph graphOfKernel(const Operation &fused);
+
+/// One graph of an envelope's kernels, each from graphOfKernel. An input is the output of the same
+/// name, if another kernel has one. Where names clash, the kernels are taken to be unrelated, and
+/// the tensors of the Nth are named "N/NAME".
+Graph joinKernels(llvm::ArrayRef<Graph> kernels);
 
 } // namespace gradfuse

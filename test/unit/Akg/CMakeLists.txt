@@ -1,0 +1,16 @@
+gradfuse_unit_test(akg SOURCES PrimitivesTest.cpp ReadTest.cpp WriteTest.cpp USES Akg Eval)
+
+if(NOT GRADFUSE_AKG_CORPUS)
+  add_test(NAME unit-akg-corpus COMMAND "${CMAKE_COMMAND}" -E echo "GRADFUSE_AKG_CORPUS is not set")
+  set_tests_properties(unit-akg-corpus PROPERTIES SKIP_REGULAR_EXPRESSION "is not set")
+  return()
+endif()
+
+set(corpus "${CMAKE_CURRENT_BINARY_DIR}/corpus")
+if(NOT GRADFUSE_AKG_CORPUS STREQUAL GRADFUSE_AKG_CORPUS_UNPACKED OR NOT EXISTS "${corpus}")
+  file(REMOVE_RECURSE "${corpus}")
+  file(ARCHIVE_EXTRACT INPUT "${GRADFUSE_AKG_CORPUS}" DESTINATION "${corpus}")
+  set(GRADFUSE_AKG_CORPUS_UNPACKED "${GRADFUSE_AKG_CORPUS}" CACHE INTERNAL "")
+endif()
+gradfuse_unit_test(akg-corpus SOURCES CorpusTest.cpp USES Akg)
+target_compile_definitions(unit-akg-corpus PRIVATE GRADFUSE_CORPUS_FOLDER="${corpus}")
