@@ -1,0 +1,33 @@
+#include "Program.h"
+
+#include "gradfuse/Support/Error.h"
+#include "gradfuse/Support/Text.h"
+#include "gradfuse/Tensor/Convert.h"
+
+namespace gradfuse {
+
+Tensor toDevice(const Literal &value, const Type &type) {
+  const Tensor plain = Tensor::of(value);
+  return type.layout.isRowMajor() ? plain.viewAs(type) : convertLayout(plain, type.layout);
+}
+
+Literal toHost(const Tensor &tensor) {
+  const Type &type = tensor.type();
+  const Tensor plain =
+      type.layout.isRowMajor() ? tensor.viewAs(type.plain()) : convertLayout(tensor, {});
+  return (plain.bytes() == tensor.bytes() ? plain.clone() : plain).literal();
+}
+
+Literal fitToPort(const Literal &given, const Port &port) {
+  const Type &type = given.type();
+  if (type.dtype != port.type.dtype)
+    fail("tensor {} must be {}, but is {}", quote(port.name), dtypeName(port.type.dtype),
+         dtypeName(type.dtype));
+  const auto isScalar = [](const Type &x) { return x.rank() <= 1 && x.elements() == 1; };
+  if (type.shape != port.type.shape && !(isScalar(type) && isScalar(port.type)))
+    fail("tensor {} must have the shape {}, but has {}", quote(port.name),
+         toString(port.type.shape), toString(type.shape));
+  return given.reshaped(port.type.shape);
+}
+
+} // namespace gradfuse
