@@ -174,6 +174,7 @@ Policy readPolicy(const FusionOptions &options, TargetKind target, const Diagnos
   policy.recompute = flags.boolean("enable_recompute_fusion", full);
   policy.parallel = flags.boolean("enable_parallel_fusion", full && target == TargetKind::Gpu);
   policy.atomicAdd = full && target != TargetKind::Cpu;
+  policy.explain = options.explain;
   if (policy.parallel && target != TargetKind::Gpu) {
     flags.warn("--enable_parallel_fusion is ignored; AKG has parallel fusion for gpu only");
     policy.parallel = false;

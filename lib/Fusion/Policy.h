@@ -29,6 +29,7 @@ struct Policy {
   bool recompute = false;
   bool parallel = false;
   bool atomicAdd = false;
+  bool explain = false;
   /// By Op.
   std::vector<Listing> listings{};
 

@@ -56,7 +56,7 @@ void walkReduction(Primitive &primitive) {
   primitive.resultMap = IndexMap::ofAxes(operand.shape, kept);
 }
 
-bool chooseWalk(Primitive &primitive) {
+bool chooseWalk(Primitive &primitive, bool isComputedOn) {
   const Node &node = *primitive.node;
   const Shape &shape = primitive.type->shape;
   if (opInfo(node.op).kind == OpKind::Elementwise || node.op == Op::BroadcastTo ||
@@ -80,7 +80,7 @@ bool chooseWalk(Primitive &primitive) {
     walkTransData(primitive);
     return true;
   case Op::StridedSlice:
-    if (cutsPadding(node.attrs, *primitive.operandTypes[0], *primitive.type)) {
+    if (!isComputedOn && cutsPadding(node.attrs, *primitive.operandTypes[0], *primitive.type)) {
       walkOverOperand(primitive, Walk::Crop);
       return true;
     }
@@ -113,13 +113,20 @@ Primitive overResult(Walk walk, const Node *node, const Type &type) {
 std::optional<Recipe> makeRecipe(Region body) {
   Recipe recipe{std::move(body)};
   const Graph &graph = *recipe.body;
+  ValueTable<bool> computedOn(graph, false);
+  for (const Node &node : llvm::reverse(graph.nodes()))
+    for (const ValueId operand : node.operands)
+      computedOn[operand] |= !isView(node) || computedOn[node.result()];
+
   for (const Node &node : graph.nodes()) {
-    if (node.op == Op::Constant || node.op == Op::InplaceAssign || isView(node))
+    if (node.op == Op::Constant || node.op == Op::Assign || node.op == Op::InplaceAssign ||
+        isView(node))
       continue;
     Primitive primitive = overResult(Walk::Map, &node, graph.type(node.result()));
     for (const ValueId operand : node.operands)
       primitive.operandTypes.push_back(&graph.type(operand));
-    if (primitive.extent == 0 || !chooseWalk(primitive) || primitive.extent == 0)
+    if (primitive.extent == 0 || !chooseWalk(primitive, computedOn[node.result()]) ||
+        primitive.extent == 0)
       return std::nullopt;
     recipe.primitives.push_back(std::move(primitive));
   }

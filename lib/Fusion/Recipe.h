@@ -34,7 +34,7 @@ struct Primitive {
 
 struct Recipe {
   Region body;
-  /// For each node that is neither a constant, a view nor an InplaceAssign, in order.
+  /// For each node that is neither a constant, a view nor an assignment, in order.
   std::vector<Primitive> primitives{};
   /// For each output, what writes it in place.
   std::vector<Primitive> stores{};

@@ -65,8 +65,8 @@ StepGraph::addRecipe(const Recipe &recipe, llvm::ArrayRef<Read> operands, const 
     Read &result = reads[node.result().index];
     if (node.op == Op::Constant) {
       result = {addConstant(node.attrs.get(attr::value), body.type(node.result()))};
-    } else if (node.op == Op::InplaceAssign) {
-      result = reads[node.operands[2].index];
+    } else if (node.op == Op::Assign || node.op == Op::InplaceAssign) {
+      result = reads[node.operands.back().index];
     } else if (isView(node)) {
       result = reads[node.operands[0].index];
     } else {

@@ -1,0 +1,193 @@
+// Merges kernels greedily, across the largest tensors first. A merge must make no cycle, fit the
+// size cap, be one loop nest, and take less time in the cost model than the two launches do.
+#include "CycleGuard.h"
+#include "Kernels.h"
+
+#include <llvm/ADT/DenseMap.h>
+#include <llvm/ADT/STLExtras.h>
+
+namespace gradfuse::fusion {
+namespace {
+
+/// A merge can make another one possible, but hardly ever more than twice over.
+constexpr int maxRounds = 3;
+/// How many earlier readers of a tensor each reader tries to share its load with.
+constexpr std::size_t siblingReach = 3;
+
+/// While each step has one kernel, a result is stored if anything else reads it.
+auto storedIfReadOutside(const StepGraph &graph) {
+  return [&graph](TensorId tensor, std::size_t readsInside) {
+    return graph.tensors[tensor].escapes || graph.tensors[tensor].readers.size() > readsInside;
+  };
+}
+
+/// An update stays whole at any cost, since its halves would pass whole copies of the state.
+bool updatesWeight(const Node &node) {
+  const Refs refs = node.refs();
+  return isComposite(node.op) && refs.size() == node.resultCount;
+}
+
+void seed(Kernels &kernels) {
+  const auto isStored = storedIfReadOutside(kernels.graph);
+  for (const Unit &unit : kernels.graph.units) {
+    if (unit.steps.empty())
+      continue;
+    const Step &first = kernels.graph.steps[unit.steps.front()];
+    if (!first.primitive) {
+      kernels.add(unit.steps, {});
+      continue;
+    }
+    LoopNest nest = kernels.analyze(unit.steps, isStored);
+    if (!nest.refusal && (nest.occupancy == 1 || updatesWeight(*first.source))) {
+      kernels.add(unit.steps, std::move(nest));
+      continue;
+    }
+    for (const StepId step : unit.steps)
+      kernels.add({step}, kernels.analyze({step}, isStored));
+  }
+}
+
+/// Two steps that touch one tensor.
+struct Link {
+  TensorId tensor;
+  StepId first, second;
+};
+
+class Clusterer {
+public:
+  explicit Clusterer(Kernels &kernels)
+      : kernels_(kernels), graph_(kernels.graph), guard_(kernels), grownAt_(kernels.all.size()) {}
+
+  void run() {
+    std::vector<Link> links = findLinks();
+    for (int round = 0; round < maxRounds; ++round) {
+      const std::uint32_t before = merges_;
+      for (const Link &link : links)
+        tryMerge(link);
+      if (merges_ == before)
+        break;
+      llvm::erase_if(links, [&](const Link &link) {
+        return kernels_.home[link.first] == kernels_.home[link.second];
+      });
+    }
+  }
+
+  Refusal refusalOf(const Link &link) {
+    const Refusal refusal = judge(link).nest.refusal;
+    return refusal ? refusal
+                   : Refusal{Refusal::Kind::Cost, "it would only pay after the last round"};
+  }
+
+private:
+  std::vector<Link> findLinks() const {
+    std::vector<Link> edges;
+    std::vector<Link> siblings;
+    const auto add = [&](std::vector<Link> &links, TensorId tensor, StepId first, StepId second) {
+      if (graph_.steps[first].primitive && graph_.steps[second].primitive &&
+          kernels_.home[first] != kernels_.home[second])
+        links.push_back({tensor, first, second});
+    };
+    for (TensorId id = 0; id < graph_.tensors.size(); ++id) {
+      const StepTensor &tensor = graph_.tensors[id];
+      Steps earlier;
+      for (const StepId reader : tensor.readers) {
+        if (tensor.producer != none)
+          add(edges, id, tensor.producer, reader);
+        if (tensor.constant || tensor.type->elements() == 1 || !graph_.steps[reader].primitive ||
+            (!earlier.empty() && kernels_.home[earlier.back()] == kernels_.home[reader]))
+          continue;
+        for (const StepId sibling : StepsRef(earlier).take_back(siblingReach))
+          add(siblings, id, sibling, reader);
+        earlier.push_back(reader);
+      }
+    }
+    edges.insert(edges.end(), siblings.begin(), siblings.end());
+    llvm::stable_sort(edges, [&](const Link &a, const Link &b) {
+      return graph_.tensors[a.tensor].bytes > graph_.tensors[b.tensor].bytes;
+    });
+    return edges;
+  }
+
+  /// A small value that two large kernels share, like a learning rate, ties them to one another
+  /// for next to no gain. A reduction's result is what stitching is for.
+  bool isTooSlight(const Link &link, const Kernel &a, const Kernel &b) const {
+    const StepTensor &tensor = graph_.tensors[link.tensor];
+    const std::int64_t elements = tensor.bytes / byteWidth(tensor.type->dtype);
+    const auto reduces = [&](StepId step) { return graph_.steps[step].is(Walk::Reduce); };
+    if (tensor.producer != link.first)
+      return elements < std::max(a.nest.extent, b.nest.extent);
+    return elements < std::min(a.nest.extent, b.nest.extent) && llvm::none_of(a.steps, reduces) &&
+           !graph_.steps[link.first].is(Walk::Crop);
+  }
+
+  /// The merged kernel, whose nest may hold a refusal.
+  Kernel judge(const Link &link) {
+    const KernelId a = kernels_.home[link.first];
+    const KernelId b = kernels_.home[link.second];
+    if (const Refusal refusal = guard_.check(a, b))
+      return {{}, {refusal}};
+    if (isTooSlight(link, kernels_.all[a], kernels_.all[b]))
+      return {{}, {{Refusal::Kind::Cost, "the value is too small to join them for"}}};
+    Kernel merged{unionOf(kernels_.all[a].steps, kernels_.all[b].steps)};
+    merged.nest = kernels_.analyze(merged.steps, storedIfReadOutside(graph_));
+    if (!merged.nest.refusal && merged.nest.seconds(kernels_.policy.target) >=
+                                    kernels_.secondsOf(a) + kernels_.secondsOf(b))
+      merged.nest.refusal = {Refusal::Kind::Cost, "one kernel would take longer than the two"};
+    return merged;
+  }
+
+  void tryMerge(const Link &link) {
+    const auto [kept, gone] = std::minmax({kernels_.home[link.first], kernels_.home[link.second]});
+    if (kept == gone)
+      return;
+    // The links come largest first, so a later one between the same kernels has no more to offer.
+    const auto [refused, isNew] = refusedAt_.try_emplace({kept, gone}, merges_);
+    if (!isNew && refused->second >= std::max(grownAt_[kept], grownAt_[gone]))
+      return;
+    refused->second = merges_;
+
+    Kernel merged = judge(link);
+    if (merged.nest.refusal)
+      return;
+    refusedAt_.erase(refused);
+    guard_.commit(kept);
+    for (const StepId step : kernels_.all[gone].steps)
+      kernels_.home[step] = kept;
+    kernels_.all[gone].steps = Steps();
+    kernels_.all[kept].steps = std::move(merged.steps);
+    kernels_.all[kept].nest = std::move(merged.nest);
+    grownAt_[kept] = ++merges_;
+  }
+
+  Kernels &kernels_;
+  const StepGraph &graph_;
+  CycleGuard guard_;
+  /// Times are counted in merges.
+  std::uint32_t merges_ = 0;
+  std::vector<std::uint32_t> grownAt_;
+  llvm::DenseMap<std::pair<KernelId, KernelId>, std::uint32_t> refusedAt_;
+};
+
+} // namespace
+
+Refusals cluster(Kernels &kernels) {
+  seed(kernels);
+  Clusterer clusterer(kernels);
+  clusterer.run();
+
+  Refusals refusals;
+  if (!kernels.policy.explain)
+    return refusals;
+  const StepGraph &graph = kernels.graph;
+  for (TensorId id = 0; id < graph.tensors.size(); ++id) {
+    const StepId producer = graph.tensors[id].producer;
+    if (producer == none || !graph.steps[producer].primitive)
+      continue;
+    for (const StepId reader : graph.tensors[id].readers)
+      if (graph.steps[reader].primitive && kernels.home[reader] != kernels.home[producer])
+        refusals[{id, reader}] = clusterer.refusalOf({id, producer, reader});
+  }
+  return refusals;
+}
+
+} // namespace gradfuse::fusion

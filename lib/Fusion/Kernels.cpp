@@ -1,0 +1,110 @@
+#include "Kernels.h"
+
+#include "gradfuse/Support/Error.h"
+
+#include <llvm/ADT/SetVector.h>
+
+#include <algorithm>
+#include <queue>
+
+namespace gradfuse::fusion {
+
+Steps unionOf(StepsRef a, StepsRef b) {
+  Steps both;
+  both.reserve(a.size() + b.size());
+  std::set_union(a.begin(), a.end(), b.begin(), b.end(), std::back_inserter(both));
+  return both;
+}
+
+KernelId Kernels::add(Steps steps, LoopNest nest) {
+  const auto id = static_cast<KernelId>(all.size());
+  for (const StepId step : steps)
+    home[step] = id;
+  all.push_back({std::move(steps), std::move(nest), {}, id});
+  return id;
+}
+
+KernelId Kernels::homeOf(TensorId tensor) const {
+  const StepId producer = graph.tensors[tensor].producer;
+  return producer == none ? none : home[producer];
+}
+
+int Kernels::weightOf(StepsRef steps) const {
+  int weight = 0;
+  for (const StepId step : steps)
+    weight += graph.steps[step].weight;
+  return weight;
+}
+
+LoopNest Kernels::analyze(StepsRef steps, IsStored isStored) {
+  if (steps.size() > 1 && weightOf(steps) > maxKernelOps)
+    return {{Refusal::Kind::Size, "the kernel would have too many ops"}};
+  LoopNest nest = analysis_.analyze(steps, isStored);
+  if (!nest.refusal && nest.stitched && !policy.stitch)
+    nest.refusal = Refusal::flag("stitching is off");
+  return nest;
+}
+
+bool Kernels::computes(StepsRef steps, TensorId tensor) const {
+  return std::binary_search(steps.begin(), steps.end(), graph.tensors[tensor].producer);
+}
+
+llvm::SmallVector<TensorId, 8> Kernels::inputsOf(StepsRef steps) const {
+  llvm::SmallSetVector<TensorId, 8> inputs;
+  for (const StepId step : steps)
+    for (const Read &read : graph.steps[step].reads)
+      if (!graph.tensors[read.tensor].isInline && !computes(steps, read.tensor))
+        inputs.insert(read.tensor);
+  return inputs.takeVector();
+}
+
+std::vector<llvm::SmallVector<KernelId, 2>> Kernels::successors() const {
+  std::vector<llvm::SmallVector<KernelId, 2>> successors(all.size());
+  const auto link = [&](KernelId first, KernelId second) {
+    if (first != none && first != second)
+      successors[all[first].launch].push_back(all[second].launch);
+  };
+  for (KernelId id = 0; id < all.size(); ++id)
+    for (const TensorId input : inputsOf(all[id].steps)) {
+      link(homeOf(input), id);
+      const StepId overwriter = graph.tensors[input].overwriter;
+      if (overwriter == none)
+        continue;
+      const auto readsFirst = [&](StepId step) {
+        return llvm::is_contained(graph.steps[step].before, overwriter);
+      };
+      if (llvm::any_of(all[id].steps, readsFirst))
+        link(id, home[overwriter]);
+    }
+  return successors;
+}
+
+std::vector<KernelId> Kernels::order() const {
+  const auto next = successors();
+  std::vector<std::uint32_t> waiting(all.size());
+  for (const auto &kernels : next)
+    for (const KernelId id : kernels)
+      ++waiting[id];
+
+  std::priority_queue<KernelId, std::vector<KernelId>, std::greater<>> ready;
+  std::size_t launches = 0;
+  for (KernelId id = 0; id < all.size(); ++id) {
+    if (all[id].steps.empty() || all[id].launch != id)
+      continue;
+    ++launches;
+    if (waiting[id] == 0)
+      ready.push(id);
+  }
+  std::vector<KernelId> order;
+  while (!ready.empty()) {
+    order.push_back(ready.top());
+    ready.pop();
+    for (const KernelId id : next[order.back()])
+      if (--waiting[id] == 0)
+        ready.push(id);
+  }
+  ensure(order.size() == launches, "fusion makes no cycle");
+  return order;
+}
+
+} // namespace gradfuse::fusion
