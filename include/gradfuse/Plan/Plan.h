@@ -1,0 +1,48 @@
+// The plan stage: an execution order, and one arena for all temps.
+#pragma once
+
+#include "gradfuse/Plan/KernelGraph.h"
+#include "gradfuse/Tensor/Safetensors.h"
+
+namespace gradfuse {
+
+/// Puts the nodes in execution order, chosen to keep few bytes live.
+///
+/// Afterwards the graph can run in place: each in-place write is in Graph::aliases, and every
+/// reader of an old value comes before the write. Where no order allows that, the reader gets a
+/// TensorMove copy.
+void schedule(Graph &graph);
+
+/// Whether the node is a kernel launch, and not a constant or a view.
+bool isLaunch(const Node &node);
+
+/// Everything that goes into an output folder to make it run.
+struct Program {
+  KernelGraph graph;
+  /// The content of each distinct .info file, by its path in the folder.
+  std::map<std::string, std::string> kernelFiles;
+  LiteralMap constants;
+  /// The largest total of temps that are live at once, which no arena can go below.
+  std::int64_t peakLiveBytes = 0;
+};
+
+/// Names the tensors of a scheduled graph and places its temps.
+Program buildProgram(const Graph &graph);
+
+/// A buffer that is in use from step `first` to step `last`, both included.
+struct Lifetime {
+  std::int64_t bytes = 0;
+  std::int64_t first = 0, last = 0;
+};
+
+struct ArenaPlan {
+  std::vector<std::int64_t> offsets;
+  std::int64_t bytes = 0;
+  std::int64_t peakLiveBytes = 0;
+};
+
+/// Buffers that are in use at the same step never overlap. Offsets are sums of sizes, so they have
+/// the alignment that all sizes share.
+ArenaPlan planArena(llvm::ArrayRef<Lifetime> buffers);
+
+} // namespace gradfuse

@@ -1,0 +1,31 @@
+// Passes that know nothing of the target. Each takes one sweep and goes into the regions of If and
+// While. Nodes that they bypass are left for eliminateDeadCode.
+#pragma once
+
+#include "gradfuse/IR/Graph.h"
+
+namespace gradfuse {
+
+/// Replaces GeLU and LayerNorm, as older exporters spell them out, by the composite ops. Their
+/// gradients keep fewer forward values. Results may differ in rounding.
+void recognizeComposites(Graph &graph);
+
+/// Moves a Reshape from [M,N] to [...,N] past the elementwise ops and row-wise norms that read it,
+/// so that the trunk of a transformer stays a matrix from one product to the next.
+void sinkReshapes(Graph &graph);
+
+/// Computes the ops that read only constants, unless the result would be larger than they are.
+/// Weights are not constants. An If with a known condition becomes its arm.
+void propagateConstants(Graph &graph);
+
+/// Identities that hold bit for bit, NaN and infinity included, except for the sign of a zero.
+/// Only values in the default layout are touched.
+void simplifyAlgebra(Graph &graph);
+
+/// Merges nodes with the same op, attributes, operands and types. In-place writes never merge.
+void eliminateCommonSubexpressions(Graph &graph);
+
+/// Removes what no output, alias or in-place write needs.
+void eliminateDeadCode(Graph &graph);
+
+} // namespace gradfuse

@@ -1,0 +1,234 @@
+#include "gradfuse/Plan/Plan.h"
+
+#include "Storage.h"
+#include "gradfuse/Akg/Akg.h"
+#include "gradfuse/IR/DeviceShape.h"
+#include "gradfuse/Support/Error.h"
+
+#include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringSet.h>
+
+namespace gradfuse {
+
+namespace {
+
+void addSourcesOf(const Node &node, std::vector<std::string> &sources) {
+  const Name &source = node.location.node;
+  if (!source.empty() && node.op != Op::Constant && !llvm::is_contained(sources, source.str()))
+    sources.push_back(source.str());
+  if (node.op == Op::Fused)
+    for (const Node &inner : node.regions.front()->nodes())
+      addSourcesOf(inner, sources);
+}
+
+TensorRole tensorRoleOf(Role role) {
+  return role == Role::Input    ? TensorRole::Input
+         : role == Role::Weight ? TensorRole::Weight
+                                : TensorRole::State;
+}
+
+class ProgramBuilder {
+public:
+  explicit ProgramBuilder(TargetKind target) : target_(targetInfo(target)) {
+    program_.graph.target = target;
+  }
+
+  Program build(const Graph &graph) && {
+    Scope scope(graph);
+    for (const ValueId value : graph.parameterValues())
+      taken_.insert(graph.name(value).str());
+    for (const Output &output : llvm::reverse(graph.outputs)) {
+      if (taken_.insert(output.name.str()).second) {
+        namesOfOutputs_.insert(output.name.str());
+        scope.outputName[output.value] = output.name;
+      }
+    }
+    for (const Parameter &parameter : graph.parameters())
+      addParameter(scope, parameter);
+    program_.graph.kernels = addNodes(scope);
+    addOutputs(scope);
+    placeTemps();
+    return std::move(program_);
+  }
+
+private:
+  static constexpr std::size_t none = SIZE_MAX;
+
+  /// One graph: the top-level one, or a region of an If or While.
+  struct Scope {
+    explicit Scope(const Graph &source)
+        : graph(source), storage(source), tensor(source), outputName(source), origin(source) {
+      for (const Alias &alias : source.aliases)
+        origin[alias.value] = alias.origin;
+    }
+    const Graph &graph;
+    Storage storage;
+    ValueTable<std::size_t> tensor;
+    ValueTable<Name> outputName;
+    ValueTable<ValueId> origin;
+  };
+
+  TensorEntry &entryOf(const Scope &scope, ValueId value) {
+    return program_.graph.tensors[scope.tensor[value]];
+  }
+
+  std::string freshName(const Name &wanted) {
+    std::string name = wanted.str();
+    while (name.empty() || !taken_.insert(name).second)
+      name = "t" + std::to_string(nextNumber_++);
+    return name;
+  }
+
+  TensorEntry &addTensor(Scope &scope, ValueId value, std::string name, TensorRole role) {
+    scope.tensor[value] = program_.graph.tensors.size();
+    lifetimeOfTensor_.push_back(none);
+    return program_.graph.tensors.emplace_back(
+        TensorEntry{std::move(name), scope.graph.type(value), role});
+  }
+
+  void setContent(TensorEntry &entry, const Literal &content) {
+    if (content.isSplat())
+      entry.fill = content;
+    else
+      program_.constants.emplace(entry.name, content);
+  }
+
+  void addParameter(Scope &scope, const Parameter &parameter) {
+    const Name &name = scope.graph.name(parameter.value);
+    TensorEntry &entry =
+        addTensor(scope, parameter.value, name.str(), tensorRoleOf(parameter.role));
+    if (parameter.initial && parameter.role == Role::Input)
+      setContent(entry, *parameter.initial);
+  }
+
+  /// A result, or a parameter of a region.
+  TensorEntry &addValue(Scope &scope, ValueId value) {
+    if (const Name &name = scope.outputName[value]; !name.empty())
+      return addTensor(scope, value, name.str(), TensorRole::Output);
+    TensorEntry &entry =
+        addTensor(scope, value, freshName(scope.graph.name(value)), TensorRole::Temp);
+    if (scope.storage.buffer[value] == value && !scope.graph.constantOf(value)) {
+      lifetimeOfTensor_.back() = lifetimes_.size();
+      lifetimes_.push_back({target_.allocationBytes(deviceBytes(entry.type)), step_, step_});
+    }
+    return entry;
+  }
+
+  /// Keeps the values' buffers alive up to the current step, and returns their names.
+  std::vector<std::string> use(const Scope &scope, ValuesRef values) {
+    std::vector<std::string> names;
+    for (const ValueId value : values) {
+      if (const std::size_t index = lifetimeOfTensor_[scope.tensor[scope.storage.buffer[value]]];
+          index != none)
+        lifetimes_[index].last = step_;
+      names.push_back(entryOf(scope, value).name);
+    }
+    return names;
+  }
+
+  std::vector<KernelEntry> addNodes(Scope &scope) {
+    std::vector<KernelEntry> kernels;
+    for (const Node &node : scope.graph.nodes()) {
+      if (node.op == Op::Constant) {
+        TensorEntry &entry = addTensor(
+            scope, node.result(), freshName(scope.graph.name(node.result())), TensorRole::Constant);
+        setContent(entry, node.attrs.get(attr::value));
+      } else if (isView(node)) {
+        std::string viewed = entryOf(scope, node.operands[0]).name;
+        addValue(scope, node.result()).viewOf = std::move(viewed);
+      } else {
+        kernels.push_back(addKernel(scope, node));
+      }
+    }
+    return kernels;
+  }
+
+  KernelEntry addKernel(Scope &scope, const Node &node) {
+    KernelEntry kernel;
+    kernel.name = opName(node.op);
+    kernel.op = node.op;
+    kernel.attrs = node.attrs;
+    addSourcesOf(node, kernel.sources);
+    if (node.op == Op::Fused) {
+      AkgKernel file = writeAkgKernel(node, target_.kind);
+      kernel.name = file.name;
+      kernel.info = "kernels/" + file.name + ".info";
+      program_.kernelFiles.try_emplace(kernel.info, std::move(file.json));
+    }
+    kernel.name += "-op" + std::to_string(launches_++);
+
+    ++step_;
+    for (const ValueId result : node.results()) {
+      const std::string name = addValue(scope, result).name;
+      if (const ValueId origin = scope.origin[result])
+        program_.graph.refPairs.push_back({name, entryOf(scope, origin).name});
+    }
+    if (node.op != Op::Fused)
+      kernel.blocks = addBlocks(node);
+    kernel.inputs = use(scope, node.operands);
+    kernel.outputs = use(scope, node.results());
+    return kernel;
+  }
+
+  /// The parameters and results of all blocks live as long as their kernel, which copies between
+  /// them.
+  std::vector<BlockEntry> addBlocks(const Node &node) {
+    std::vector<Scope> scopes;
+    for (const Region &region : node.regions) {
+      Scope &scope = scopes.emplace_back(*region);
+      for (const ValueId parameter : region->parameterValues())
+        addValue(scope, parameter);
+    }
+    std::vector<BlockEntry> blocks(scopes.size());
+    for (std::size_t index = 0; index < scopes.size(); ++index)
+      blocks[index].kernels = addNodes(scopes[index]);
+    for (std::size_t index = 0; index < scopes.size(); ++index) {
+      blocks[index].parameters = use(scopes[index], scopes[index].graph.parameterValues());
+      blocks[index].results = use(scopes[index], scopes[index].graph.outputValues());
+    }
+    return blocks;
+  }
+
+  void addOutputs(Scope &scope) {
+    ++step_;
+    for (const Output &output : scope.graph.outputs) {
+      std::string tensor = use(scope, output.value).front();
+      // A parameter, a constant, or the value of another output: the name goes to a view of it.
+      if (tensor != output.name.str() && namesOfOutputs_.contains(output.name.str())) {
+        program_.graph.tensors.push_back({.name = output.name.str(),
+                                          .type = scope.graph.type(output.value),
+                                          .role = TensorRole::Output,
+                                          .viewOf = tensor});
+        tensor = output.name.str();
+      }
+      program_.graph.outputs.push_back({output.name.str(), tensor});
+    }
+  }
+
+  void placeTemps() {
+    const ArenaPlan plan = planArena(lifetimes_);
+    for (std::size_t tensor = 0; tensor < lifetimeOfTensor_.size(); ++tensor)
+      if (lifetimeOfTensor_[tensor] != none)
+        program_.graph.tensors[tensor].offset = plan.offsets[lifetimeOfTensor_[tensor]];
+    program_.graph.arenaBytes = plan.bytes;
+    program_.peakLiveBytes = plan.peakLiveBytes;
+  }
+
+  const TargetInfo &target_;
+  Program program_;
+  llvm::StringSet<> taken_;
+  /// Those that no parameter has too.
+  llvm::StringSet<> namesOfOutputs_;
+  std::vector<Lifetime> lifetimes_;
+  std::vector<std::size_t> lifetimeOfTensor_;
+  std::int64_t step_ = 0, launches_ = 0, nextNumber_ = 0;
+};
+
+} // namespace
+
+Program buildProgram(const Graph &graph) {
+  ensure(graph.header.target.has_value(), "a planned graph has a target");
+  return ProgramBuilder(*graph.header.target).build(graph);
+}
+
+} // namespace gradfuse

@@ -1,0 +1,265 @@
+// List scheduling. A ready node that frees at least what it allocates runs at once; otherwise the
+// ready node with the lowest rank does. A few rankings are tried, and the lowest peak wins.
+#include "gradfuse/Plan/Plan.h"
+
+#include "InPlace.h"
+#include "Storage.h"
+#include "gradfuse/IR/DeviceShape.h"
+#include "gradfuse/IR/Rewriter.h"
+#include "gradfuse/Support/Error.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+#include <queue>
+#include <set>
+
+namespace gradfuse {
+
+namespace {
+
+struct Task {
+  /// Nodes that read this one's results, and nodes that overwrite what it reads or writes.
+  llvm::SmallVector<NodeId, 2> consumers, overwriters;
+  std::uint32_t producerCount = 0, blockerCount = 0;
+  /// The temps that it reads or writes, each once.
+  llvm::SmallVector<ValueId, 3> temps;
+  std::int64_t allocatedBytes = 0, readBytes = 0;
+};
+
+struct Temp {
+  std::int64_t bytes = 0;
+  llvm::SmallVector<NodeId, 2> users;
+  bool outlivesGraph = false;
+};
+
+/// What any order must respect, and what it costs.
+struct Dependences {
+  Dependences(const Graph &source, const Storage &storage)
+      : graph(source), tasks(source), temps(source) {
+    for (const Node &node : graph.nodes()) {
+      for (const ValueId operand : node.operands) {
+        if (const Node *producer = graph.producer(operand)) {
+          tasks[producer->id].consumers.push_back(node.id);
+          ++tasks[node.id].producerCount;
+        }
+        if (isLaunch(node))
+          tasks[node.id].readBytes += touch(storage, node, operand);
+      }
+      if (!isLaunch(node))
+        continue;
+      for (const ValueId result : node.results()) {
+        const std::int64_t bytes = touch(storage, node, result);
+        if (storage.buffer[result] == result)
+          tasks[node.id].allocatedBytes += bytes;
+      }
+    }
+    for (const Output &output : graph.outputs)
+      temps[storage.buffer[output.value]].outlivesGraph = true;
+  }
+
+  const Graph &graph;
+  NodeTable<Task> tasks;
+  ValueTable<Temp> temps;
+
+private:
+  /// Returns the bytes of the value's buffer, if that is a temp which the node had not touched.
+  std::int64_t touch(const Storage &storage, const Node &node, ValueId value) {
+    if (const ValueId next = storage.successor[storage.content[value]]) {
+      if (const NodeId writer = graph.producer(next)->id; writer != node.id) {
+        tasks[node.id].overwriters.push_back(writer);
+        ++tasks[writer].blockerCount;
+      }
+    }
+    const ValueId buffer = storage.buffer[value];
+    Temp &temp = temps[buffer];
+    if (!storage.isTemp[buffer] || (!temp.users.empty() && temp.users.back() == node.id))
+      return 0;
+    temp.bytes = targetInfo(*graph.header.target).allocationBytes(deviceBytes(graph.type(buffer)));
+    temp.users.push_back(node.id);
+    tasks[node.id].temps.push_back(buffer);
+    return temp.bytes;
+  }
+};
+
+/// Which nodes wait until their first consumer's turn, where the graph's order would run them.
+enum class Delay { None, Sources, Growing };
+
+NodeTable<std::uint32_t> rankNodes(const Dependences &dependences, Delay delay) {
+  NodeTable<std::uint32_t> ranks(dependences.graph);
+  for (const Node &node : llvm::reverse(dependences.graph.nodes())) {
+    const Task &task = dependences.tasks[node.id];
+    const bool waits =
+        delay != Delay::None && !task.consumers.empty() &&
+        (task.readBytes == 0 || (delay == Delay::Growing && task.allocatedBytes > task.readBytes));
+    ranks[node.id] = waits ? UINT32_MAX : node.id.index;
+    if (waits)
+      for (const NodeId consumer : task.consumers)
+        ranks[node.id] = std::min(ranks[node.id], ranks[consumer]);
+  }
+  return ranks;
+}
+
+struct Order {
+  std::vector<NodeId> nodes;
+  std::int64_t peakBytes = 0;
+  /// Writers that had to run before some reader of what they overwrite.
+  std::vector<NodeId> forced;
+};
+
+class ListScheduler {
+public:
+  ListScheduler(const Dependences &dependences, Delay delay)
+      : tasks_(dependences.tasks), temps_(dependences.temps), ranks_(rankNodes(dependences, delay)),
+        progress_(dependences.graph), finishedUsers_(dependences.graph) {
+    for (const Node &node : dependences.graph.nodes())
+      offer(node.id);
+  }
+
+  Order run() && {
+    while (!ready_.empty() || !blocked_.empty()) {
+      if (ready_.empty()) {
+        order_.forced.push_back(*blocked_.begin());
+        execute(*blocked_.begin());
+        continue;
+      }
+      const NodeId next = std::get<NodeId>(ready_.top());
+      ready_.pop();
+      if (!progress_[next].done)
+        execute(next);
+    }
+    return std::move(order_);
+  }
+
+private:
+  struct Progress {
+    std::uint32_t producers = 0, blockers = 0;
+    std::int64_t freedBytes = 0;
+    bool done = false;
+  };
+
+  /// A node may be offered again, once it would free more.
+  void offer(NodeId id) {
+    const Task &task = tasks_[id];
+    const Progress &progress = progress_[id];
+    if (progress.done || progress.producers < task.producerCount)
+      return;
+    if (progress.blockers < task.blockerCount)
+      blocked_.insert(id);
+    else
+      ready_.emplace(task.allocatedBytes > progress.freedBytes, ranks_[id], id);
+  }
+
+  void execute(NodeId id) {
+    const Task &task = tasks_[id];
+    progress_[id].done = true;
+    blocked_.erase(id);
+    order_.nodes.push_back(id);
+    liveBytes_ += task.allocatedBytes;
+    order_.peakBytes = std::max(order_.peakBytes, liveBytes_);
+    for (const ValueId buffer : task.temps)
+      release(temps_[buffer], ++finishedUsers_[buffer]);
+    for (const NodeId consumer : task.consumers) {
+      ++progress_[consumer].producers;
+      offer(consumer);
+    }
+    for (const NodeId writer : task.overwriters) {
+      ++progress_[writer].blockers;
+      offer(writer);
+    }
+  }
+
+  void release(const Temp &temp, std::size_t finished) {
+    if (temp.outlivesGraph)
+      return;
+    if (finished == temp.users.size()) {
+      liveBytes_ -= temp.bytes;
+    } else if (finished + 1 == temp.users.size()) {
+      const NodeId last =
+          *llvm::find_if(temp.users, [&](NodeId user) { return !progress_[user].done; });
+      progress_[last].freedBytes += temp.bytes;
+      offer(last);
+    }
+  }
+
+  using Entry = std::tuple<bool, std::uint32_t, NodeId>;
+
+  const NodeTable<Task> &tasks_;
+  const ValueTable<Temp> &temps_;
+  NodeTable<std::uint32_t> ranks_;
+  NodeTable<Progress> progress_;
+  ValueTable<std::uint32_t> finishedUsers_;
+  std::priority_queue<Entry, std::vector<Entry>, std::greater<>> ready_;
+  /// Nodes that have their operands, and wait only for readers of what they overwrite.
+  std::set<NodeId> blocked_;
+  std::int64_t liveBytes_ = 0;
+  Order order_;
+};
+
+/// The contents that are still needed after they are overwritten, whatever the order.
+Values lostContents(const Graph &graph, const Storage &storage, const Order &order) {
+  NodeTable<bool> forced(graph);
+  for (const NodeId writer : order.forced)
+    forced[writer] = true;
+  Values lost;
+  for (ValueId value{0}; value.index < graph.valueCount(); ++value.index)
+    if (storage.successor[value] && forced[graph.producer(storage.successor[value])->id])
+      lost.push_back(value);
+  for (const Output &output : graph.outputs)
+    if (storage.successor[storage.content[output.value]])
+      lost.push_back(storage.content[output.value]);
+  return lost;
+}
+
+/// Gives no order if it had to change the graph first.
+std::optional<Order> chooseOrder(Graph &graph) {
+  const Storage storage(graph);
+  const Dependences dependences(graph, storage);
+  Order best = ListScheduler(dependences, Delay::None).run();
+  if (const Values lost = lostContents(graph, storage, best); !lost.empty()) {
+    preserveContents(graph, lost);
+    return std::nullopt;
+  }
+  for (const Delay delay : {Delay::Sources, Delay::Growing})
+    if (Order other = ListScheduler(dependences, delay).run(); other.peakBytes < best.peakBytes)
+      best = std::move(other);
+  return best;
+}
+
+} // namespace
+
+void schedule(Graph &graph) {
+  transformBlocks(graph, schedule);
+  legalizeWrites(graph);
+  std::optional<Order> order = chooseOrder(graph);
+  if (!order)
+    order = chooseOrder(graph);
+  ensure(order.has_value(), "copies resolve every conflict with an in-place write");
+
+  // Constants and views cost nothing, so they are listed just before their first reader.
+  Rewriter rewriter(graph);
+  const auto listUpTo = [&](ValueId value) {
+    llvm::SmallVector<const Node *> chain;
+    while (value && !rewriter.isMapped(value)) {
+      chain.push_back(graph.producer(value));
+      value = chain.back()->operands.empty() ? ValueId() : chain.back()->operands[0];
+    }
+    for (const Node *node : llvm::reverse(chain))
+      rewriter.keep(*node);
+  };
+  ValueTable<ValueId> origins(graph);
+  for (const Alias &alias : graph.aliases)
+    origins[alias.value] = alias.origin;
+  for (const NodeId id : order->nodes) {
+    const Node &node = graph.node(id);
+    if (!isLaunch(node))
+      continue;
+    llvm::for_each(node.operands, listUpTo);
+    for (const ValueId result : node.results())
+      listUpTo(origins[result]);
+    rewriter.keep(node);
+  }
+  llvm::for_each(graph.outputValues(), listUpTo);
+  graph = rewriter.finish();
+}
+
+} // namespace gradfuse

@@ -1,0 +1,62 @@
+#include "Peephole.h"
+
+#include "gradfuse/IR/Analysis.h"
+#include "gradfuse/IR/Rewriter.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+namespace gradfuse {
+
+static ValueTable<bool> valuesWrittenInPlace(const Graph &graph) {
+  ValueTable<bool> written(graph);
+  for (const Alias &alias : graph.aliases)
+    written[alias.value] = written[alias.origin] = true;
+  for (const Node &node : llvm::reverse(graph.nodes())) {
+    for (const Ref ref : node.refs())
+      written[node.operands[ref.operand]] = true;
+    // The write may be traced back through conversions of one operand.
+    if (node.operands.size() == 1 && written[node.result()])
+      written[node.operands[0]] = true;
+  }
+  return written;
+}
+
+void applyPeephole(Graph &graph, PeepholeRule rule) {
+  transformBlocks(graph, [&](Graph &block) { applyPeephole(block, rule); });
+  const ValueTable<bool> written = valuesWrittenInPlace(graph);
+  const auto isPlain = [&](ValueId value) { return graph.type(value).layout == Layout{}; };
+  const auto isFree = [&](ValueId value) { return isPlain(value) && !written[value]; };
+
+  Rewriter rewriter(graph);
+  for (const Node &node : graph.nodes()) {
+    Exprs results;
+    if (llvm::all_of(node.operands, isPlain) && llvm::all_of(node.results(), isFree) &&
+        !hasEffect(node))
+      results = rule(rewriter.at(node), node, rewriter[node.operands], graph.types(node.results()));
+    if (results.empty())
+      rewriter.keep(node);
+    else
+      rewriter.replace(node, idsOf(results));
+  }
+  graph = rewriter.finish();
+}
+
+Exprs operandsOf(Expr x, Op op) {
+  const Graph &graph = x.builder().graph();
+  const Node *node = graph.producer(x, op);
+  const auto isPlain = [&](ValueId value) { return graph.type(value).layout == Layout{}; };
+  return node && llvm::all_of(node->operands, isPlain) ? x.builder().exprs(node->operands)
+                                                       : Exprs();
+}
+
+std::optional<double> uniformValue(Expr x) {
+  const Literal *literal = x.builder().graph().constantOf(x);
+  return literal && literal->isSplat() ? std::optional(literal->doubleAt(0)) : std::nullopt;
+}
+
+Expr beforeReshape(Expr x) {
+  const Exprs source = operandsOf(x, Op::Reshape);
+  return source.empty() ? x : source[0];
+}
+
+} // namespace gradfuse

@@ -1,0 +1,26 @@
+// The sweep that local rewrites share.
+#pragma once
+
+#include "gradfuse/IR/Math.h"
+
+namespace gradfuse {
+
+/// Returns what replaces the node's results, or nothing to keep it. `operands` are in the new
+/// graph, so a rule sees what earlier rewrites made of them.
+using PeepholeRule = llvm::function_ref<Exprs(
+    Builder &build, const Node &node, llvm::ArrayRef<Expr> operands, llvm::ArrayRef<Type> results)>;
+
+/// Offers `rule` each node that is pure, has only default layouts, and whose results are not
+/// written in place: an in-place write must keep the buffer that it was given.
+void applyPeephole(Graph &graph, PeepholeRule rule);
+
+/// The operands of x's producer if that is `op`, else none.
+Exprs operandsOf(Expr x, Op op);
+
+/// The value of a constant whose elements are all equal.
+std::optional<double> uniformValue(Expr x);
+
+/// x itself, or what it is a Reshape of.
+Expr beforeReshape(Expr x);
+
+} // namespace gradfuse
