@@ -16,6 +16,7 @@ class Scope;
 struct Binding {
   Binding() = default;
   Binding(Expr value) : tensor(value) {}
+  static Binding ofSequence(Exprs elements);
 
   /// Null for a sequence, and for an optional value that is absent.
   Expr tensor;

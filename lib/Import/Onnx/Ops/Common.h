@@ -15,7 +15,21 @@ std::int64_t tableSize(IntsRef shape);
 Expr indexList(Builder &build, IntsRef values);
 /// The int64 constant 0, 1, ..., count - 1, along `axis` of a tensor of rank `rank`.
 Expr iota(Builder &build, std::int64_t count, std::int64_t axis = 0, std::int64_t rank = 1);
+/// A matrix of column minus row: zero on the main diagonal, and positive above it.
+Expr diagonalNumbers(Builder &build, std::int64_t rows, std::int64_t columns);
 
+/// Turns an index that may count from the end into 0..size-1; refuses one out of range.
+std::int64_t wrapIndex(std::int64_t index, std::int64_t size);
+/// Refuses a number from the model that is below `least`, or so large that arithmetic on sizes
+/// could overflow.
+std::int64_t requireSize(std::string_view name, std::int64_t value, std::int64_t least = 1);
+/// Normalizes each axis and keeps their order. Refuses a repeated one.
+Ints normalizeAxes(IntsRef axes, std::int64_t rank);
+/// Refuses a lower rank.
+Expr inputOfRankAtLeast(const NodeView &node, std::size_t index, std::int64_t rank);
+
+/// Keeps the axes before `axis`, and merges the others into one.
+Expr flattenFrom(Expr x, std::int64_t axis);
 /// Drops an axis of size 1.
 Expr squeeze(Expr x, std::int64_t axis);
 /// Reshapes a vector so that it broadcasts along `axis` of a tensor of rank `rank`.
@@ -25,8 +39,15 @@ Expr moveAxis(Expr x, std::int64_t from, std::int64_t to);
 /// Joins tensors of one shape along a new axis.
 Expr stack(llvm::ArrayRef<Expr> parts, std::int64_t axis);
 Exprs split(Expr x, std::int64_t axis, IntsRef sizes);
+/// Parts of that size; the last may be smaller.
+Exprs chunks(Expr x, std::int64_t axis, std::int64_t size);
+/// The inverse of stack.
+Exprs unstack(Expr x, std::int64_t axis);
 /// `pads` is the padding before each axis, then after each.
 Expr pad(Expr x, IntsRef pads, double value = 0);
+/// These two take a normalized axis.
+Expr gatherElements(Expr x, Expr indices, std::int64_t axis);
+Expr scatterElements(Expr x, Expr indices, Expr updates, std::int64_t axis, ScatterMode mode);
 
 /// float32 for a 16-bit float, else x.
 Expr widened(Expr x);
@@ -38,6 +59,7 @@ Expr logSoftmax(Expr x, std::int64_t axis);
 Expr clip(Expr x, Operand low, Operand high);
 /// The p-norm, whose gradient is zero where the norm is, as in PyTorch.
 Expr norm(Expr x, double p, IntsRef axes, bool keepDims);
+Expr absolutePower(Expr x, double p);
 /// The p-th root of a sum of powers, with that gradient.
 Expr root(Expr sum, double p);
 /// NumPy's matmul. A stack of matrices times one matrix becomes a single MatMul.

@@ -30,7 +30,6 @@ OpRows matrixOps();
 OpRows movementOps();
 OpRows normalizationOps();
 OpRows poolingOps();
-OpRows quantizationOps();
 OpRows recurrentOps();
 OpRows reductionOps();
 OpRows resizeOps();

@@ -1,0 +1,22 @@
+gradfuse_library(Import
+  SOURCES
+    Onnx/Folder.cpp Onnx/Initializers.cpp Onnx/Inputs.cpp Onnx/Model.cpp Onnx/ModelReader.cpp
+    Onnx/NodeView.cpp Onnx/Onnx.cpp Onnx/OpTable.cpp Onnx/Scope.cpp Onnx/TensorNames.cpp
+    Onnx/TensorReader.cpp Onnx/TensorUses.cpp Onnx/TiedWeights.cpp Onnx/Weights.cpp
+    Onnx/Ops/Activations.cpp
+    Onnx/Ops/Common.cpp
+    Onnx/Ops/ControlFlow.cpp
+    Onnx/Ops/Convolutions.cpp
+    Onnx/Ops/Elementwise.cpp
+    Onnx/Ops/Generators.cpp
+    Onnx/Ops/Indexing.cpp
+    Onnx/Ops/Matrices.cpp
+    Onnx/Ops/Movement.cpp
+    Onnx/Ops/Normalizations.cpp
+    Onnx/Ops/Pooling.cpp
+    Onnx/Ops/Reductions.cpp
+    Onnx/Ops/Sequences.cpp
+    Onnx/Ops/Shapes.cpp
+    Onnx/Ops/Windows.cpp
+  USES Eval)
+target_include_directories(gradfuseImport SYSTEM PRIVATE "${GRADFUSE_PROTOZERO_HEADERS}")

@@ -1,0 +1,52 @@
+// Works out, while a graph is being built, which of its values are known at compile time.
+#pragma once
+
+#include "gradfuse/IR/Builder.h"
+
+#include <llvm/ADT/DenseMap.h>
+
+namespace gradfuse::onnx {
+
+/// The least that a value can be computed from. Each includes those before it.
+enum class Source : std::uint8_t {
+  Constants,
+  /// Inputs of a model that is run directly, whose values are at hand.
+  GivenInputs,
+  /// Weights small enough to be a list of settings, such as the scales of a Resize.
+  SmallWeights,
+  Data,
+};
+
+class Folder {
+public:
+  explicit Folder(Builder &builder) : builder_(builder) {}
+
+  Builder &builder() const { return builder_; }
+
+  /// Says what a parameter holds. Any other parameter is Data.
+  void assume(ValueId parameter, Literal value, Source source);
+
+  /// A Constant if the value is small and computed from constants, else the value itself.
+  Expr fold(Expr value);
+  /// Nothing if the value needs more than `allowed`, or is too large to compute.
+  std::optional<Literal> evaluate(ValueId value, Source allowed);
+  /// The name of an input or weight that keeps the value from being known; may be empty.
+  std::string culprit(ValueId value);
+
+  /// The small weights that evaluate() has read, which therefore must not change.
+  const std::vector<std::string> &weightsRead() const { return weightsRead_; }
+
+private:
+  void catchUp();
+  const Literal *find(ValueId value) const;
+  bool compute(const Node &node, std::int64_t maxResultElements);
+
+  Builder &builder_;
+  /// By value, for the nodes before `nextNode_`.
+  std::vector<Source> sources_;
+  std::size_t nextNode_ = 0;
+  llvm::DenseMap<std::uint32_t, Literal> known_;
+  std::vector<std::string> weightsRead_;
+};
+
+} // namespace gradfuse::onnx

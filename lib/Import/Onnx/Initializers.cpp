@@ -1,0 +1,144 @@
+#include "Onnx/Initializers.h"
+
+#include "Onnx/TensorNames.h"
+#include "gradfuse/Support/Error.h"
+#include "gradfuse/Support/Text.h"
+
+#include <llvm/ADT/DenseMap.h>
+#include <llvm/ADT/DenseSet.h>
+#include <llvm/ADT/STLExtras.h>
+
+namespace gradfuse::onnx {
+namespace {
+
+using NameCounts = llvm::DenseMap<llvm::StringRef, int>;
+
+void countDefinitions(const ModelGraph &graph, NameCounts &counts) {
+  for (const ModelInput &input : graph.inputs)
+    ++counts[input.name];
+  for (const Initializer &initializer : graph.initializers)
+    ++counts[initializer.name];
+  for (const ModelNode &node : graph.nodes)
+    for (const std::string_view output : node.outputs)
+      ++counts[output];
+}
+
+/// Moves the initializers of subgraphs to the main graph, where they can be weights. One whose
+/// name is not unique gets a numbered one.
+void hoistInitializers(Model &model) {
+  std::vector<ModelGraph *> subgraphs;
+  forEachNode(model.graph, [&](const ModelNode &node) {
+    for (const Attribute &attribute : node.attributes)
+      if (ModelGraph *subgraph = attribute.graph())
+        subgraphs.push_back(subgraph);
+  });
+  if (llvm::all_of(subgraphs, [](const ModelGraph *one) { return one->initializers.empty(); }))
+    return;
+
+  NameCounts counts;
+  countDefinitions(model.graph, counts);
+  for (const ModelGraph *subgraph : subgraphs)
+    countDefinitions(*subgraph, counts);
+  NameCounts lastNumber;
+  for (ModelGraph *subgraph : subgraphs) {
+    for (Initializer initializer : std::exchange(subgraph->initializers, {})) {
+      const std::string_view local = initializer.name;
+      if (counts[local] > 1) {
+        do
+          initializer.name = model.keep(fmt::format("{}_{}", local, ++lastNumber[local]));
+        while (counts[initializer.name]++ > 0);
+        subgraph->nodes.push_back({local, "Identity", {}, {}, {initializer.name}, {local}, {}});
+      }
+      model.graph.initializers.push_back(initializer);
+    }
+  }
+  sortNodes(model.graph);
+}
+
+class Collector {
+public:
+  Collector(Model &model, TensorReader &tensors) : model_(model), tensors_(tensors) {}
+
+  StoredValues collect() {
+    for (const Initializer &initializer : model_.graph.initializers)
+      add(initializer.name, withContext([&] { return describeInitializer(initializer.name); },
+                                        [&] { return tensors_.read(initializer.tensor); }));
+    const bool isSkeleton = computesItsFilters();
+    llvm::erase_if(model_.graph.nodes, [&](const ModelNode &node) {
+      if (isSkeleton && isFill(node))
+        add(node.outputs[0],
+            withContext([&] { return describe(node); }, [&] { return filledTensor(node); }));
+      else if (restoresMergedWeight(node))
+        add(node.outputs[0], *find(node.inputs[0]));
+      else
+        return false;
+      return true;
+    });
+    return std::move(stored_);
+  }
+
+private:
+  void add(std::string_view name, Literal value) {
+    positions_[name] = stored_.size();
+    stored_.push_back({name, std::move(value)});
+  }
+
+  const Literal *find(std::string_view name) const {
+    const auto found = positions_.find(name);
+    return found == positions_.end() ? nullptr : &stored_[found->second].value;
+  }
+
+  std::string describeInitializer(std::string_view name) const {
+    return "initializer " + quote(name) + describeReader(model_.graph, name);
+  }
+
+  bool readsOneStored(const ModelNode &node, std::string_view opType) const {
+    return node.opType == opType && node.domain.empty() && node.inputs.size() == 1 &&
+           node.outputs.size() == 1 && !node.outputs[0].empty() && find(node.inputs[0]);
+  }
+
+  /// PyTorch stores parameters that happen to be equal once, as fresh biases and running
+  /// statistics are, and names the others by Identity nodes. They must be free to drift apart.
+  bool restoresMergedWeight(const ModelNode &node) const {
+    if (!readsOneStored(node, "Identity") || !isFloat(find(node.inputs[0])->type().dtype) ||
+        llvm::is_contained(model_.graph.outputs, node.outputs[0]))
+      return false;
+    return isModulePath(node.outputs[0]) ||
+           (model_.producer == "pytorch" && node.name.starts_with("Identity_"));
+  }
+
+  bool isFill(const ModelNode &node) const {
+    return readsOneStored(node, "ConstantOfShape") && node.attributes.size() == 1 &&
+           std::holds_alternative<StoredTensor>(node.attributes[0].value);
+  }
+
+  /// A model whose weights were stripped to make it small has a ConstantOfShape for each.
+  bool computesItsFilters() const {
+    llvm::DenseSet<llvm::StringRef> fills;
+    return llvm::any_of(model_.graph.nodes, [&](const ModelNode &node) {
+      if (isFill(node))
+        fills.insert(node.outputs[0]);
+      return (node.opType == "Conv" || node.opType == "Gemm") && node.inputs.size() > 1 &&
+             fills.contains(node.inputs[1]);
+    });
+  }
+
+  Literal filledTensor(const ModelNode &node) {
+    return filled(tensors_.read(std::get<StoredTensor>(node.attributes[0].value)),
+                  find(node.inputs[0])->integers());
+  }
+
+  Model &model_;
+  TensorReader &tensors_;
+  StoredValues stored_;
+  llvm::DenseMap<llvm::StringRef, std::size_t> positions_;
+};
+
+} // namespace
+
+StoredValues takeInitializers(Model &model, TensorReader &tensors) {
+  hoistInitializers(model);
+  return Collector(model, tensors).collect();
+}
+
+} // namespace gradfuse::onnx

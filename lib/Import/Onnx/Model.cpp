@@ -1,0 +1,144 @@
+#include "Onnx/Model.h"
+
+#include "gradfuse/Support/Error.h"
+#include "gradfuse/Support/Text.h"
+
+#include <llvm/ADT/DenseMap.h>
+#include <llvm/ADT/SetVector.h>
+
+#include <numeric>
+#include <utility>
+
+namespace gradfuse::onnx {
+namespace {
+
+/// Stands for the node that defines an input or initializer.
+constexpr std::size_t noNode = SIZE_MAX;
+using Definitions = llvm::DenseMap<llvm::StringRef, std::size_t>;
+
+Definitions findDefinitions(const ModelGraph &graph) {
+  Definitions definitions(graph.nodes.size());
+  for (const Initializer &initializer : graph.initializers)
+    if (!definitions.try_emplace(initializer.name, noNode).second)
+      fail("two initializers are named {}; export the model again", quote(initializer.name));
+  for (const ModelInput &input : graph.inputs)
+    definitions.try_emplace(input.name, noNode);
+  for (std::size_t index = 0; index < graph.nodes.size(); ++index)
+    for (const std::string_view output : graph.nodes[index].outputs)
+      if (!output.empty() && !definitions.try_emplace(output, index).second)
+        fail("{} defines {} a second time; export the model again", describe(graph.nodes[index]),
+             quote(output));
+  return definitions;
+}
+
+/// The node's inputs, and what its subgraphs capture.
+Names namesReadBy(const ModelNode &node) {
+  Names names = node.inputs;
+  for (const Attribute &attribute : node.attributes)
+    if (const ModelGraph *subgraph = attribute.graph())
+      names.append(subgraph->captures);
+  llvm::erase_value(names, std::string_view());
+  return names;
+}
+
+std::vector<std::size_t> topologicalOrder(const ModelGraph &graph, const Definitions &definitions) {
+  enum class Mark : std::uint8_t { New, Open, Done };
+  std::vector<Mark> marks(graph.nodes.size(), Mark::New);
+  std::vector<std::size_t> order;
+  std::vector<std::size_t> pending(graph.nodes.size());
+  std::iota(pending.rbegin(), pending.rend(), std::size_t{0});
+  while (!pending.empty()) {
+    const std::size_t index = pending.back();
+    if (marks[index] != Mark::New) {
+      if (std::exchange(marks[index], Mark::Done) == Mark::Open)
+        order.push_back(index);
+      pending.pop_back();
+      continue;
+    }
+    marks[index] = Mark::Open;
+    for (const std::string_view name : namesReadBy(graph.nodes[index])) {
+      const auto source = definitions.find(name);
+      if (source == definitions.end() || source->second == noNode)
+        continue;
+      if (marks[source->second] == Mark::Open)
+        fail("{} is on a cycle through {}; export the model again", describe(graph.nodes[index]),
+             quote(name));
+      if (marks[source->second] == Mark::New)
+        pending.push_back(source->second);
+    }
+  }
+  return order;
+}
+
+Names findCaptures(const ModelGraph &graph, const Definitions &definitions) {
+  llvm::SetVector<llvm::StringRef> captures;
+  const auto note = [&](const Names &names) {
+    for (const std::string_view name : names)
+      if (!definitions.count(name))
+        captures.insert(name);
+  };
+  for (const ModelNode &node : graph.nodes)
+    note(namesReadBy(node));
+  note(graph.outputs);
+  return Names(captures.begin(), captures.end());
+}
+
+template <class AnyGraph, class Visit> void visitNodes(AnyGraph &graph, Visit visit) {
+  for (auto &node : graph.nodes) {
+    visit(node);
+    for (const Attribute &attribute : node.attributes)
+      if (AnyGraph *subgraph = attribute.graph())
+        visitNodes(*subgraph, visit);
+  }
+}
+
+} // namespace
+
+ModelGraph *Attribute::graph() const {
+  const auto *graph = std::get_if<std::shared_ptr<ModelGraph>>(&value);
+  return graph ? graph->get() : nullptr;
+}
+
+const Function *Model::functionFor(const ModelNode &node) const {
+  const auto found = functions.find({node.domain, node.opType, node.overload});
+  return found == functions.end() ? nullptr : &found->second;
+}
+
+void sortNodes(ModelGraph &graph) {
+  for (const ModelNode &node : graph.nodes)
+    for (const Attribute &attribute : node.attributes)
+      if (ModelGraph *subgraph = attribute.graph())
+        sortNodes(*subgraph);
+
+  const Definitions definitions = findDefinitions(graph);
+  graph.captures = findCaptures(graph, definitions);
+  const std::vector<std::size_t> order = topologicalOrder(graph, definitions);
+  if (llvm::is_sorted(order))
+    return;
+  std::vector<ModelNode> sorted;
+  sorted.reserve(order.size());
+  for (const std::size_t index : order)
+    sorted.push_back(std::move(graph.nodes[index]));
+  graph.nodes = std::move(sorted);
+}
+
+void forEachNode(ModelGraph &graph, llvm::function_ref<void(ModelNode &)> visit) {
+  visitNodes(graph, visit);
+}
+
+void forEachNode(const ModelGraph &graph, llvm::function_ref<void(const ModelNode &)> visit) {
+  visitNodes(graph, visit);
+}
+
+std::string describe(const ModelNode &node) {
+  return fmt::format("{} node {}", node.opType, quote(node.name));
+}
+
+std::string describeReader(const ModelGraph &graph, std::string_view name) {
+  for (const ModelNode &node : graph.nodes)
+    if (llvm::is_contained(node.inputs, name))
+      return " of " + describe(node);
+  return {};
+}
+
+} // namespace gradfuse::onnx

@@ -1,0 +1,129 @@
+// The parts of an ONNX file that the importer uses. Strings point into the file.
+#pragma once
+
+#include "gradfuse/IR/Type.h"
+
+#include <llvm/ADT/STLFunctionalExtras.h>
+#include <llvm/ADT/StringRef.h>
+
+#include <deque>
+#include <map>
+#include <memory>
+#include <variant>
+#include <vector>
+
+namespace gradfuse::onnx {
+
+struct ModelGraph;
+
+/// How deep subgraphs and calls of functions may nest.
+inline constexpr int maxNesting = 100;
+
+using Names = llvm::SmallVector<std::string_view, 2>;
+
+/// A TensorProto, which a TensorReader decodes.
+struct StoredTensor {
+  std::string_view message;
+};
+
+struct Attribute {
+  std::string_view name;
+  /// In a function: the caller's attribute that gives the value.
+  std::string_view reference;
+  /// Empty for the kinds that no supported op has.
+  std::variant<std::monostate, std::int64_t, double, std::string_view, StoredTensor,
+               std::shared_ptr<ModelGraph>, Ints, std::vector<double>,
+               std::vector<std::string_view>>
+      value;
+
+  ModelGraph *graph() const;
+};
+
+struct ModelNode {
+  /// The default domain is empty. A node that the file leaves unnamed has its first output's name.
+  std::string_view name, opType, domain, overload;
+  /// An empty name is an input or output that is left out.
+  Names inputs, outputs;
+  std::vector<Attribute> attributes;
+};
+
+struct DeclaredDim {
+  /// Negative if the dim is open.
+  std::int64_t size = -1;
+  std::string_view name;
+};
+
+struct ModelInput {
+  std::string_view name;
+  bool isTensor = false;
+  std::int64_t elementType = 0;
+  /// Missing if even the rank is open.
+  std::optional<std::vector<DeclaredDim>> dims;
+};
+
+struct Initializer {
+  std::string_view name;
+  StoredTensor tensor;
+};
+
+/// What PyTorch's exporter notes about a tensor.
+struct Provenance {
+  /// "PARAMETER", "BUFFER" or "CONSTANT_TENSOR".
+  std::string_view kind;
+  /// The tensors that it was folded from, as a Python list.
+  std::string_view foldedFrom;
+};
+
+struct ModelGraph {
+  std::vector<ModelNode> nodes;
+  std::vector<ModelInput> inputs;
+  Names outputs;
+  std::vector<Initializer> initializers;
+  /// The names that it takes from enclosing graphs. sortNodes sets them.
+  Names captures;
+
+  std::map<std::string_view, Provenance> provenance;
+  /// PyTorch's list of the exported module's parameters and buffers.
+  std::string_view signature;
+};
+
+struct Function {
+  ModelGraph body;
+  std::vector<Attribute> defaults;
+  /// Zero if it uses the model's.
+  std::int64_t opset = 0;
+};
+
+struct Model {
+  std::string_view producer;
+  /// Of the default domain; zero if the file names none.
+  std::int64_t opset = 0;
+  ModelGraph graph;
+  /// By domain, name and overload.
+  std::map<std::array<std::string_view, 3>, Function> functions;
+
+  const Function *functionFor(const ModelNode &node) const;
+  /// Stores a name that is not in the file.
+  std::string_view keep(std::string name) { return madeNames_.emplace_back(std::move(name)); }
+
+private:
+  std::deque<std::string> madeNames_;
+};
+
+/// Refuses bytes that are not a whole model.
+Model readModel(std::string_view bytes);
+
+/// Puts each node after those that it reads, in subgraphs too, and keeps an order that is already
+/// so. Refuses a cycle and a name that is defined twice.
+void sortNodes(ModelGraph &graph);
+
+/// Visits the nodes of a graph and of its subgraphs.
+void forEachNode(ModelGraph &graph, llvm::function_ref<void(ModelNode &)> visit);
+void forEachNode(const ModelGraph &graph, llvm::function_ref<void(const ModelNode &)> visit);
+
+/// "Gemm node '/fc/Gemm'".
+std::string describe(const ModelNode &node);
+/// " of Gemm node '/fc/Gemm'" for the first node that reads the name, or nothing.
+std::string describeReader(const ModelGraph &graph, std::string_view name);
+
+} // namespace gradfuse::onnx

@@ -1,0 +1,149 @@
+// Activations that are not one IR op. Each takes PyTorch's side at a kink, and keeps the branch
+// that it does not select finite, so that no NaN leaks into a gradient.
+#include "Onnx/Ops/Common.h"
+#include "Onnx/Scope.h"
+
+namespace gradfuse::onnx {
+namespace {
+
+Bindings importLeakyRelu(const NodeView &node) {
+  const Expr x = node.input(0);
+  return {where(greater(x, 0), x, x * node.real("alpha", 0.01))};
+}
+
+Bindings importPRelu(const NodeView &node) {
+  const Expr x = node.input(0);
+  const Expr isPositive = greater(x, 0);
+  return {where(isPositive, x, where(isPositive, 0, x) * node.input(1))};
+}
+
+/// x above zero, else alpha * (exp(x / width) - 1).
+Expr exponentialLinear(Expr x, double alpha, double width = 1) {
+  const Expr isPositive = greater(x, 0);
+  const Expr negative = where(isPositive, 0, x);
+  return where(isPositive, x, unary(Op::Expm1, width == 1 ? negative : negative / width) * alpha);
+}
+
+Bindings importElu(const NodeView &node) {
+  return {exponentialLinear(node.input(0), node.real("alpha", 1))};
+}
+
+Bindings importSelu(const NodeView &node) {
+  return {exponentialLinear(node.input(0), node.real("alpha", 1.6732632423543772)) *
+          node.real("gamma", 1.0507009873554805)};
+}
+
+Bindings importCelu(const NodeView &node) {
+  const double alpha = node.real("alpha", 1);
+  return {exponentialLinear(node.input(0), alpha, alpha)};
+}
+
+/// Unlike Clip, it has no gradient at the bounds.
+Expr hardSigmoid(Expr x, double alpha, double beta) {
+  const Expr line = x * alpha + beta;
+  return where(lessEqual(line, 0), 0, where(greaterEqual(line, 1), 1, line));
+}
+
+Bindings importHardSigmoid(const NodeView &node) {
+  return {hardSigmoid(node.input(0), node.real("alpha", 0.2), node.real("beta", 0.5))};
+}
+
+Bindings importHardSwish(const NodeView &node) {
+  return {node.input(0) * hardSigmoid(node.input(0), 1.0 / 6, 0.5)};
+}
+
+Bindings importThresholdedRelu(const NodeView &node) {
+  const Expr x = node.input(0);
+  return {where(greater(x, node.real("alpha", 1)), x, 0)};
+}
+
+Bindings importShrink(const NodeView &node) {
+  const DType dtype = node.input(0).dtype();
+  const Expr x = cast(node.input(0), isFloat(dtype) ? dtype : DType::Float64);
+  const double bias = node.real("bias", 0);
+  const double limit = node.real("lambd", 0.5);
+  return {cast(where(less(x, -limit), x + bias, where(greater(x, limit), x - bias, 0)), dtype)};
+}
+
+Bindings importSoftsign(const NodeView &node) { return {node.input(0) / (abs(node.input(0)) + 1)}; }
+
+Bindings importMish(const NodeView &node) {
+  return {node.input(0) * tanh(unary(Op::Softplus, node.input(0)))};
+}
+
+Expr swishOfInput(const NodeView &node) {
+  const Expr x = node.input(0);
+  const double alpha = node.real("alpha", 1);
+  return x * sigmoid(alpha == 1 ? x : x * alpha);
+}
+
+Expr geluOfInput(const NodeView &node) {
+  const bool byTanh = node.choice("approximate", {"none", "tanh"}) == "tanh";
+  return node.builder().create(Op::GeLU, {node.input(0)}, {{attr::approximate, byTanh}});
+}
+
+template <Expr (*Activate)(const NodeView &)> Bindings importPlain(const NodeView &node) {
+  return {Activate(node)};
+}
+
+template <Expr (*Activate)(const NodeView &)> Bindings importGated(const NodeView &node) {
+  return {Activate(node) * node.input(1)};
+}
+
+Expr hardmax(Expr x, std::int64_t axis) {
+  Builder &build = x.builder();
+  const Expr best =
+      build.create(Op::Argmax, {x}, {{attr::axis, axis}, {attr::dstType, DType::Int64}});
+  return cast(equal(unsqueeze(best, axis), iota(build, x.dim(axis), axis, x.rank())), x.dtype());
+}
+
+/// Before opset 13 these work on all axes from `axis` on together.
+template <Expr (*Apply)(Expr, std::int64_t)> Bindings importAlongAxis(const NodeView &node) {
+  const Expr x = node.input(0);
+  if (node.opset() >= 13)
+    return {Apply(x, node.axis(x.rank(), -1))};
+  const std::int64_t axis = node.axis(x.rank(), 1);
+  return {reshape(Apply(flattenFrom(x, axis), axis), x.shape())};
+}
+
+Bindings importDropout(const NodeView &node) {
+  const Expr x = node.input(0);
+  const bool isTraining = node.has(2) && node.constantInteger(2) != 0;
+  const double ratio = !isTraining ? 0 : node.has(1) ? node.constantReal(1) : 0.5;
+  if (ratio == 0)
+    return {x, node.builder().splat(node.opset() < 10 ? x.dtype() : DType::Bool, x.shape(), 1)};
+  if (!(ratio > 0 && ratio < 1))
+    fail("the ratio is {}, but must be at least 0 and below 1", ratio);
+  if (!node.scope().folder().evaluate(node.input(2), Source::Constants))
+    fail("an input switches training on; export the model with a constant training_mode");
+  const Exprs results = node.builder().createAll({Op::Dropout, {{attr::keepProb, 1 - ratio}}}, {x});
+  return {results[0], results[1]};
+}
+
+} // namespace
+
+OpRows activationOps() {
+  return {
+      {"Celu", importCelu},
+      {"Dropout", importDropout},
+      {"Elu", importElu},
+      {"GeGLU", importGated<geluOfInput>},
+      {"Gelu", importPlain<geluOfInput>},
+      {"HardSigmoid", importHardSigmoid},
+      {"HardSwish", importHardSwish},
+      {"Hardmax", importAlongAxis<hardmax>},
+      {"LeakyRelu", importLeakyRelu},
+      {"LogSoftmax", importAlongAxis<logSoftmax>},
+      {"Mish", importMish},
+      {"PRelu", importPRelu},
+      {"Selu", importSelu},
+      {"Shrink", importShrink},
+      {"Softmax", importAlongAxis<softmax>},
+      {"Softsign", importSoftsign},
+      {"SwiGLU", importGated<swishOfInput>},
+      {"Swish", importPlain<swishOfInput>},
+      {"ThresholdedRelu", importThresholdedRelu},
+  };
+}
+
+} // namespace gradfuse::onnx

@@ -1,0 +1,132 @@
+// Ops that make a tensor from attributes and sizes.
+#include "Onnx/Ops/Common.h"
+#include "Onnx/Scope.h"
+
+#include <cmath>
+#include <numbers>
+
+namespace gradfuse::onnx {
+namespace {
+
+Literal constantValue(const NodeView &node) {
+  if (node.hasAttribute("value"))
+    return node.tensor("value");
+  if (node.hasAttribute("value_int"))
+    return Literal::ofIntegers(DType::Int64, {}, {node.integer("value_int")});
+  if (node.hasAttribute("value_float"))
+    return Literal::splat(DType::Float32, {}, node.real("value_float", 0));
+  if (node.hasAttribute("value_ints")) {
+    const Ints values = node.integers("value_ints");
+    return Literal::ofIntegers(DType::Int64, {std::ssize(values)}, values);
+  }
+  if (!node.hasAttribute("value_floats"))
+    fail("only dense numeric constants are supported");
+  const std::vector<double> values = node.reals("value_floats");
+  return Literal::ofDoubles(DType::Float32, {std::ssize(values)}, values);
+}
+
+Bindings importConstant(const NodeView &node) {
+  return {node.builder().constant(constantValue(node))};
+}
+
+Bindings importConstantOfShape(const NodeView &node) {
+  const Literal element = node.hasAttribute("value") ? node.tensor("value") : Literal();
+  return {node.builder().constant(filled(element, node.constantIntegers(0)))};
+}
+
+Bindings importRange(const NodeView &node) {
+  const double count =
+      std::ceil((node.constantReal(1) - node.constantReal(0)) / node.constantReal(2));
+  if (!std::isfinite(count) || count > maxTableElements)
+    fail("the range from {} to {} by {} is endless or too long", node.constantReal(0),
+         node.constantReal(1), node.constantReal(2));
+  const Expr start = widened(reshape(node.input(0), {}));
+  const Expr step = widened(reshape(node.input(2), {}));
+  const Expr steps = iota(node.builder(), static_cast<std::int64_t>(std::max(count, 0.0)));
+  return {cast(start + cast(steps, start.dtype()) * step, node.input(0).dtype())};
+}
+
+Bindings importEyeLike(const NodeView &node) {
+  const Expr x = node.input(0, 2);
+  const Expr diagonals = diagonalNumbers(node.builder(), x.dim(0), x.dim(1));
+  return {cast(equal(diagonals, static_cast<double>(node.integer("k", 0))),
+               node.dtype("dtype", x.dtype()))};
+}
+
+/// Old exporters spell arange with it. Of data, it has no shape that is known in advance.
+Bindings importNonZero(const NodeView &node) {
+  const Expr x = node.input(0);
+  const std::optional<Literal> known = node.scope().folder().evaluate(x, Source::Constants);
+  if (!known)
+    throw UnsupportedOp();
+  Ints found;
+  for (std::int64_t index = 0, size = tableSize(x.shape()); index < size; ++index)
+    if (known->doubleAt(index) != 0)
+      found.push_back(index);
+  const Ints strides = stridesOf(x.shape());
+  Ints coordinates;
+  for (std::int64_t axis = 0; axis < x.rank(); ++axis)
+    for (const std::int64_t index : found)
+      coordinates.push_back(index / strides[axis] % x.dim(axis));
+  return {reshape(indexList(node.builder(), coordinates), {x.rank(), std::ssize(found)})};
+}
+
+/// a0 - a1 cos(t) + a2 cos(2t), as t goes once around.
+Bindings cosineWindow(const NodeView &node, double a0, double a1, double a2) {
+  const std::int64_t size = tableSize({node.constantInteger(0)});
+  const std::int64_t period = node.flag("periodic", true) ? size : size - 1;
+  std::vector<double> values(size);
+  for (std::int64_t index = 0; index < size; ++index) {
+    const double angle = 2 * std::numbers::pi * index / period;
+    values[index] = a0 - a1 * std::cos(angle) + a2 * std::cos(2 * angle);
+  }
+  const DType dtype = node.dtype("output_datatype", DType::Float32);
+  return {node.builder().constant(Literal::ofDoubles(dtype, {size}, values))};
+}
+
+Bindings importHannWindow(const NodeView &node) { return cosineWindow(node, 0.5, 0.5, 0); }
+
+Bindings importBlackmanWindow(const NodeView &node) { return cosineWindow(node, 0.42, 0.5, 0.08); }
+
+Bindings importHammingWindow(const NodeView &node) {
+  if (node.opset() < 29)
+    return cosineWindow(node, 25.0 / 46, 21.0 / 46, 0);
+  return cosineWindow(node, node.real("alpha", 0.54), node.real("beta", 0.46), 0);
+}
+
+/// The centres of the pixels in -1..1, as (x, y, z?, 1), times each transposed matrix.
+Bindings importAffineGrid(const NodeView &node) {
+  const Expr theta = node.input(0, 3);
+  const Ints size = node.constantIntegers(1);
+  if (size.size() != 4 && size.size() != 5)
+    fail("the size {} must have 4 or 5 entries", toString(size));
+  const IntsRef spatial = IntsRef(size).drop_front(2);
+  const std::int64_t rank = std::ssize(spatial);
+  Exprs coordinates;
+  for (std::int64_t axis = rank; axis-- > 0;) {
+    const auto count = static_cast<double>(spatial[axis]);
+    const Expr index = cast(iota(node.builder(), spatial[axis], axis, rank), theta.dtype());
+    const double extent = node.flag("align_corners") ? std::max(count - 1, 1.0) : count;
+    coordinates.push_back(broadcastTo((index * 2 - (count - 1)) / extent, spatial));
+  }
+  coordinates.push_back(fullLike(coordinates.front(), 1));
+  const Expr points = reshape(stack(coordinates, -1), {elementCount(spatial), rank + 1});
+  Shape shape{size[0]};
+  shape.append(spatial.begin(), spatial.end());
+  shape.push_back(rank);
+  return {reshape(matMul(points, theta, false, true), shape)};
+}
+
+} // namespace
+
+OpRows generatorOps() {
+  return {
+      {"AffineGrid", importAffineGrid}, {"BlackmanWindow", importBlackmanWindow},
+      {"Constant", importConstant},     {"ConstantOfShape", importConstantOfShape},
+      {"EyeLike", importEyeLike},       {"HammingWindow", importHammingWindow},
+      {"HannWindow", importHannWindow}, {"NonZero", importNonZero},
+      {"Range", importRange},
+  };
+}
+
+} // namespace gradfuse::onnx

@@ -1,0 +1,134 @@
+#include "Onnx/Ops/Windows.h"
+
+namespace gradfuse::onnx {
+namespace {
+
+Sliding slidingOfPool(const NodeView &node, Expr x) {
+  if (node.integers("kernel_shape").empty())
+    fail("attribute 'kernel_shape' is missing");
+  Sliding sliding(node, axisList(node, "kernel_shape", x.rank() - 2, 1));
+  sliding.applyAutoPad(node, spatialSize(x));
+  return sliding;
+}
+
+Attrs poolAttrs(const NodeView &node, const Sliding &sliding) {
+  const Ints kernel = sliding.rank() == 1 ? Ints{1, sliding.kernel[0]} : sliding.kernel;
+  // auto_pad fixes the size of the output by itself.
+  const bool ceilMode = node.flag("ceil_mode") && autoPadOf(node) == "NOTSET";
+  return sliding.attrs().with({attr::kernelSize, kernel}).with({attr::ceilMode, ceilMode});
+}
+
+Expr maxPool(Expr x, const Attrs &attrs) {
+  const Op op = x.rank() == 5 ? Op::MaxPool3D : Op::MaxPool;
+  return lowerLike(x.builder().create(op, {raiseLine(x)}, attrs), x);
+}
+
+Expr averagePool(Expr x, const Attrs &attrs) {
+  const Op op = x.rank() == 5 ? Op::AvgPool3D : Op::AvgPool;
+  return lowerLike(x.builder().create(op, {raiseLine(x)}, attrs), x);
+}
+
+/// ONNX numbers positions through the whole tensor, and in a channel by rows or by columns.
+Expr positionsInTensor(const NodeView &node, Expr x, Expr inChannel) {
+  Builder &build = node.builder();
+  const std::int64_t channelSize = elementCount(spatialSize(x));
+  if (node.flag("storage_order")) {
+    const Shape reversed(spatialSize(x).rbegin(), spatialSize(x).rend());
+    Ints order = axisRange(0, std::ssize(reversed));
+    std::reverse(order.begin(), order.end());
+    const Expr byColumns = transpose(reshape(iota(build, channelSize), reversed), order);
+    inChannel = gather(reshape(byColumns, {channelSize}), inChannel, 0);
+  }
+  const Expr channel =
+      iota(build, x.dim(0), 0, x.rank()) * x.dim(1) + iota(build, x.dim(1), 1, x.rank());
+  return channel * channelSize + inChannel;
+}
+
+Bindings importMaxPool(const NodeView &node) {
+  const Expr x = imageInput(node);
+  const Attrs attrs = poolAttrs(node, slidingOfPool(node, x));
+  if (!node.wants(1))
+    return {maxPool(x, attrs)};
+  // Exporters name the indices even where nothing reads them, so the values do not depend on them.
+  const Exprs results = node.builder().createAll({Op::MaxPoolWithArgmax, attrs}, {raiseLine(x)});
+  return {maxPool(x, attrs), positionsInTensor(node, x, lowerLike(results[1], x))};
+}
+
+Bindings importAveragePool(const NodeView &node) {
+  const Expr x = imageInput(node);
+  return {averagePool(x, poolAttrs(node, slidingOfPool(node, x))
+                             .with({attr::countIncludePad, node.flag("count_include_pad")}))};
+}
+
+double powerOf(const NodeView &node) { return requireSize("p", node.integer("p", 2)); }
+
+Bindings importLpPool(const NodeView &node) {
+  const Expr x = imageInput(node);
+  Sliding sliding = slidingOfPool(node, x);
+  const Expr powers = absolutePower(widened(x), powerOf(node));
+  // A sum is a mean times the kernel's size only if no window overhangs the padding.
+  const Shape positions = averagePool(powers, poolAttrs(node, sliding)).shape();
+  for (std::size_t axis = 0; axis < sliding.rank(); ++axis) {
+    const std::int64_t end = (positions[2 + axis] - 1) * sliding.strides[axis] + sliding.span(axis);
+    sliding.padAfter[axis] =
+        std::max<std::int64_t>(end - sliding.padBefore[axis] - spatialSize(x)[axis], 0);
+  }
+  const Expr means = averagePool(
+      powers, poolAttrs(node, sliding).without(attr::ceilMode).with({attr::countIncludePad, true}));
+  return {cast(root(means * elementCount(sliding.kernel), powerOf(node)), x.dtype())};
+}
+
+Bindings importGlobalAveragePool(const NodeView &node) {
+  const Expr x = inputOfRankAtLeast(node, 0, 2);
+  return {reduceMean(x, axisRange(2, x.rank()), true)};
+}
+
+/// A pool gives the gradient to the first of tied maxima, where ReduceMax would share it out.
+Bindings importGlobalMaxPool(const NodeView &node) {
+  const Expr x = inputOfRankAtLeast(node, 0, 2);
+  const Expr image = x.rank() == 4 ? x : flattenFrom(x, 2);
+  Shape shape(x.rank(), 1);
+  std::copy_n(x.shape().begin(), 2, shape.begin());
+  return {reshape(maxPool(image, poolAttrs(node, Sliding(node, spatialSize(image)))), shape)};
+}
+
+Bindings importGlobalLpPool(const NodeView &node) {
+  const Expr x = inputOfRankAtLeast(node, 0, 2);
+  return {cast(norm(widened(x), powerOf(node), axisRange(2, x.rank()), true), x.dtype())};
+}
+
+Bindings importMaxUnpool(const NodeView &node) {
+  const Expr x = imageInput(node);
+  const Sliding sliding = slidingOfPool(node, x);
+  Shape shape{x.dim(0), x.dim(1)};
+  for (std::size_t axis = 0; axis < sliding.rank(); ++axis)
+    shape.push_back(elementCount({spatialSize(x)[axis] - 1, sliding.strides[axis]}) +
+                    sliding.span(axis) - sliding.padBefore[axis] - sliding.padAfter[axis]);
+  const Expr zeros = node.builder().splat(x.dtype(), {elementCount(shape)}, 0);
+  const Expr placed = scatterElements(zeros, flattenFrom(node.input(1), 0), flattenFrom(x, 0), 0,
+                                      ScatterMode::Replace);
+  // The indices refer to that shape, and a larger output_shape adds zeros at the ends.
+  const Ints requested = node.has(2) ? node.constantIntegers(2) : shape;
+  if (requested.size() != shape.size())
+    fail("output_shape is {}, but must have {} entries", toString(requested), shape.size());
+  Ints pads(shape.size(), 0);
+  for (std::size_t axis = 0; axis < shape.size(); ++axis)
+    pads.push_back(requireSize("output_shape", requested[axis], shape[axis]) - shape[axis]);
+  return {pad(reshape(placed, shape), pads)};
+}
+
+} // namespace
+
+OpRows poolingOps() {
+  return {
+      {"AveragePool", importAveragePool},
+      {"GlobalAveragePool", importGlobalAveragePool},
+      {"GlobalLpPool", importGlobalLpPool},
+      {"GlobalMaxPool", importGlobalMaxPool},
+      {"LpPool", importLpPool},
+      {"MaxPool", importMaxPool},
+      {"MaxUnpool", importMaxUnpool},
+  };
+}
+
+} // namespace gradfuse::onnx

@@ -1,0 +1,19 @@
+// What the name of a stored tensor tells about it.
+#pragma once
+
+#include <llvm/ADT/ArrayRef.h>
+#include <llvm/ADT/StringRef.h>
+
+namespace gradfuse::onnx {
+
+/// Made up by an exporter: "onnx::Mul_12", "val_7", "305".
+bool isGeneratedName(llvm::StringRef name);
+
+/// A path through modules to an attribute: "layer1.0.bn.weight".
+bool isModulePath(llvm::StringRef name);
+
+/// Whether the last part of the path holds one of the lower-case words: "attn.causal_mask" holds
+/// "mask", but "mask_head.weight" does not.
+bool mentions(llvm::StringRef name, llvm::ArrayRef<llvm::StringRef> words);
+
+} // namespace gradfuse::onnx

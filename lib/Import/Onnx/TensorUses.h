@@ -1,0 +1,23 @@
+// What the nodes that read a stored tensor tell about it.
+#pragma once
+
+#include "Onnx/Model.h"
+
+namespace gradfuse::onnx {
+
+/// A set of these is a bit mask.
+enum Use : unsigned {
+  AsLayerWeight = 1U << 0, ///< A filter, a matrix, or a bias or scale that the op takes for one.
+  AsStatistic = 1U << 1,   ///< BatchNorm's mean or variance.
+  AsSetting = 1U << 2,     ///< Where nothing is learned: a comparison, Resize's scales.
+  AsBound = 1U << 3,       ///< An exponent, or a limit of Clip.
+  AsOffset = 1U << 4,
+  AsFactor = 1U << 5,
+  AsOther = 1U << 6,
+};
+
+/// How the main graph uses each of the named tensors. It looks through casts, changes of shape,
+/// subgraphs and calls.
+std::vector<unsigned> findUses(const Model &model, llvm::ArrayRef<std::string_view> names);
+
+} // namespace gradfuse::onnx

@@ -1,0 +1,101 @@
+// Protobuf's wire format, on top of protozero. Field numbers are those of onnx.proto.
+#pragma once
+
+#include "gradfuse/Support/Error.h"
+
+#include <protozero/pbf_reader.hpp>
+
+#include <string_view>
+
+namespace gradfuse::onnx {
+
+[[noreturn]] inline void refuseDamagedFile() {
+  fail("not a whole ONNX model: the file is truncated or damaged; download or export it again");
+}
+
+/// One field of a message. Reading it as another wire type than it has refuses the file.
+class Field {
+public:
+  /// Reads the field that `reader` has reached.
+  explicit Field(protozero::pbf_reader &reader) : number_(reader.tag()), type_(reader.wire_type()) {
+    const char *start = reader.data().data();
+    if (type_ == Wire::varint) {
+      integer_ = reader.get_int64();
+    } else if (type_ == Wire::length_delimited) {
+      const protozero::data_view view = reader.get_view();
+      bytes_ = {view.data(), view.size()};
+    } else {
+      reader.skip();
+      bytes_ = {start, type_ == Wire::fixed32 ? 4U : 8U};
+    }
+  }
+
+  std::uint32_t number() const { return number_; }
+
+  std::int64_t integer() const {
+    expect(type_ == Wire::varint);
+    return integer_;
+  }
+
+  /// A string, or a nested message.
+  std::string_view bytes() const {
+    expect(type_ == Wire::length_delimited);
+    return bytes_;
+  }
+
+  /// The bytes of one float or double, or of a packed run of them.
+  std::string_view fixedWidth(std::size_t width) const {
+    expect(type_ != Wire::varint && bytes_.size() % width == 0);
+    return bytes_;
+  }
+
+  /// One integer, or a packed run of them.
+  template <class Visit> void forEachInteger(Visit visit) const {
+    if (type_ == Wire::varint)
+      return visit(integer_);
+    const char *end = bytes().data() + bytes_.size();
+    for (const char *next = bytes_.data(); next != end;)
+      visit(static_cast<std::int64_t>(protozero::decode_varint(&next, end)));
+  }
+
+private:
+  using Wire = protozero::pbf_wire_type;
+
+  static void expect(bool holds) {
+    if (!holds)
+      refuseDamagedFile();
+  }
+
+  std::uint32_t number_;
+  Wire type_;
+  std::int64_t integer_ = 0;
+  std::string_view bytes_;
+};
+
+template <class Visit> void forEachField(std::string_view message, Visit visit) {
+  try {
+    for (protozero::pbf_reader reader(message.data(), message.size()); reader.next();)
+      visit(Field(reader));
+  } catch (const protozero::exception &) {
+    refuseDamagedFile();
+  }
+}
+
+/// The last string or message with that number; empty if there is none.
+inline std::string_view bytesField(std::string_view message, std::uint32_t number) {
+  std::string_view found;
+  forEachField(message, [&](const Field &field) {
+    if (field.number() == number)
+      found = field.bytes();
+  });
+  return found;
+}
+
+/// A StringStringEntryProto.
+struct Entry {
+  explicit Entry(std::string_view message)
+      : key(bytesField(message, 1)), value(bytesField(message, 2)) {}
+  std::string_view key, value;
+};
+
+} // namespace gradfuse::onnx
