@@ -1,0 +1,1 @@
+gradfuse_unit_test(eval SOURCES Fold.cpp Graphs.cpp Layouts.cpp Primitives.cpp USES Eval)

@@ -1,0 +1,25 @@
+#include "Evaluate.h"
+
+using namespace gradfuse;
+
+TEST_CASE("constants fold up to the size limit") {
+  const Literal x = Literal::ofIntegers(DType::Int64, {3}, {1, 2, 3});
+  const Literal two = Literal::splat(DType::Int64, {}, 2);
+  CHECK(foldConstants({Op::Mul}, {x, two}, 3).value()[0].integers() == Ints{2, 4, 6});
+  CHECK_FALSE(foldConstants({Op::Mul}, {x, two}, 2));
+  CHECK_FALSE(foldConstants({Op::Assign}, {x, x}, 3));
+  CHECK_FALSE(foldConstants({Op::TransData}, {x}, 3));
+}
+
+TEST_CASE("splats stay splats at any size") {
+  constexpr std::int64_t huge = std::int64_t{1} << 40;
+  const Literal three = Literal::splat(DType::Float32, {huge}, 3);
+  const Literal four = Literal::splat(DType::Float32, {huge}, 4);
+  const Operation concat{Op::Concat, {{attr::axis, 0}}};
+  CHECK(foldConstants({Op::Add}, {three, four}, 1).value()[0] ==
+        Literal::splat(DType::Float32, {huge}, 7));
+  CHECK(foldConstants(concat, {three, three}, 1).value()[0] ==
+        Literal::splat(DType::Float32, {2 * huge}, 3));
+  CHECK_FALSE(foldConstants(concat, {three, four}, 1));
+  CHECK_FALSE(foldConstants({Op::ReduceSum, {{attr::axes, {0}}}}, {three}, 1));
+}

@@ -1,0 +1,1 @@
+gradfuse_unit_test(tensor SOURCES Formats.cpp Safetensors.cpp USES Tensor)
