@@ -27,7 +27,13 @@ Graph importOnnx(const Bytes &file, const std::string &folder, const ImportOptio
 /// Whether the bytes begin as an ONNX model does.
 bool looksLikeOnnx(std::string_view bytes);
 
-/// The names of the ONNX ops that can be imported, sorted.
-std::vector<std::string> supportedOnnxOps();
+struct OnnxOpSupport {
+  std::string name;
+  /// The IR op that does its main work.
+  Op op;
+};
+
+/// The ONNX ops that can be imported, sorted by name.
+std::vector<OnnxOpSupport> supportedOnnxOps();
 
 } // namespace gradfuse

@@ -151,6 +151,6 @@ bool looksLikeOnnx(std::string_view bytes) {
   return bytes.size() >= 2 && bytes[0] == '\x08' && (bytes[1] & 0x80) == 0;
 }
 
-std::vector<std::string> supportedOnnxOps() { return onnx::OpTable().opTypes(); }
+std::vector<OnnxOpSupport> supportedOnnxOps() { return onnx::OpTable().support(); }
 
 } // namespace gradfuse

@@ -41,12 +41,12 @@ const OpRow *OpTable::find(const ModelNode &node) const {
   return found == rows_.end() ? nullptr : &found->second;
 }
 
-std::vector<std::string> OpTable::opTypes() const {
-  std::vector<std::string> names;
+std::vector<OnnxOpSupport> OpTable::support() const {
+  std::vector<OnnxOpSupport> ops;
   for (const auto &row : rows_)
-    names.push_back(row.first.str());
-  llvm::sort(names);
-  return names;
+    ops.push_back({row.first.str(), row.second.mainOp});
+  llvm::sort(ops, [](const auto &a, const auto &b) { return a.name < b.name; });
+  return ops;
 }
 
 void OpTable::refuseUnsupportedOps(const Model &model) const {

@@ -2,6 +2,7 @@
 
 #include "Onnx/Model.h"
 #include "Onnx/Ops/Families.h"
+#include "gradfuse/Import/Onnx.h"
 
 #include <llvm/ADT/DenseMap.h>
 
@@ -21,8 +22,8 @@ public:
 
   /// Null if no row fits the node's op and domain.
   const OpRow *find(const ModelNode &node) const;
-  /// Sorted.
-  std::vector<std::string> opTypes() const;
+  /// Sorted by name.
+  std::vector<OnnxOpSupport> support() const;
 
   /// Names each op of the model that has no row, with a count and one node.
   [[noreturn]] void refuseUnsupportedOps(const Model &model) const;

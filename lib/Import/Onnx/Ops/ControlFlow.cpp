@@ -373,6 +373,8 @@ Bindings importScan(const NodeView &node) {
 
 } // namespace
 
-OpRows controlFlowOps() { return {{"If", importIf}, {"Loop", importLoop}, {"Scan", importScan}}; }
+OpRows controlFlowOps() {
+  return {{"If", importIf, Op::If}, {"Loop", importLoop, Op::If}, {"Scan", importScan, Op::Concat}};
+}
 
 } // namespace gradfuse::onnx

@@ -122,7 +122,9 @@ Bindings importCol2Im(const NodeView &node) {
 } // namespace
 
 OpRows convolutionOps() {
-  return {{"Col2Im", importCol2Im}, {"Conv", importConv}, {"ConvTranspose", importConvTranspose}};
+  return {{"Col2Im", importCol2Im, Op::UnsortedSegmentSum},
+          {"Conv", importConv, Op::Conv2D},
+          {"ConvTranspose", importConvTranspose, Op::Conv2DBackpropInput}};
 }
 
 } // namespace gradfuse::onnx

@@ -14,6 +14,8 @@ struct OpRow {
   std::string_view opType;
   /// Returns the outputs in order. One that the node does not want may be null or left off.
   Bindings (*import)(const NodeView &node);
+  /// The IR op that does the main work, for `gradfuse inspect --ops`.
+  Op mainOp;
 };
 using OpRows = std::vector<OpRow>;
 

@@ -121,11 +121,15 @@ Bindings importAffineGrid(const NodeView &node) {
 
 OpRows generatorOps() {
   return {
-      {"AffineGrid", importAffineGrid}, {"BlackmanWindow", importBlackmanWindow},
-      {"Constant", importConstant},     {"ConstantOfShape", importConstantOfShape},
-      {"EyeLike", importEyeLike},       {"HammingWindow", importHammingWindow},
-      {"HannWindow", importHannWindow}, {"NonZero", importNonZero},
-      {"Range", importRange},
+      {"AffineGrid", importAffineGrid, Op::BatchMatMul},
+      {"BlackmanWindow", importBlackmanWindow, Op::Constant},
+      {"Constant", importConstant, Op::Constant},
+      {"ConstantOfShape", importConstantOfShape, Op::Constant},
+      {"EyeLike", importEyeLike, Op::Constant},
+      {"HammingWindow", importHammingWindow, Op::Constant},
+      {"HannWindow", importHannWindow, Op::Constant},
+      {"NonZero", importNonZero, Op::Constant},
+      {"Range", importRange, Op::Constant},
   };
 }
 

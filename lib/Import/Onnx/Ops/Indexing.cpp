@@ -128,16 +128,16 @@ Bindings importReverseSequence(const NodeView &node) {
 
 OpRows indexingOps() {
   return {
-      {"Gather", importGather},
-      {"GatherElements", importGatherElements},
-      {"GatherND", importGatherND},
-      {"OneHot", importOneHot},
-      {"ReverseSequence", importReverseSequence},
-      {"Scatter", importScatterElements},
-      {"ScatterElements", importScatterElements},
-      {"ScatterND", importScatterND},
-      {"TensorScatter", importTensorScatter},
-      {"Trilu", importTrilu},
+      {"Gather", importGather, Op::Gather},
+      {"GatherElements", importGatherElements, Op::GatherD},
+      {"GatherND", importGatherND, Op::GatherNd},
+      {"OneHot", importOneHot, Op::OneHot},
+      {"ReverseSequence", importReverseSequence, Op::GatherD},
+      {"Scatter", importScatterElements, Op::TensorScatterElements},
+      {"ScatterElements", importScatterElements, Op::TensorScatterElements},
+      {"ScatterND", importScatterND, Op::TensorScatterUpdate},
+      {"TensorScatter", importTensorScatter, Op::TensorScatterElements},
+      {"Trilu", importTrilu, Op::Select},
   };
 }
 

@@ -37,6 +37,8 @@ Bindings importGemm(const NodeView &node) {
 
 } // namespace
 
-OpRows matrixOps() { return {{"Gemm", importGemm}, {"MatMul", importMatMul}}; }
+OpRows matrixOps() {
+  return {{"Gemm", importGemm, Op::MatMul}, {"MatMul", importMatMul, Op::MatMul}};
+}
 
 } // namespace gradfuse::onnx

@@ -168,11 +168,11 @@ Bindings importCenterCropPad(const NodeView &node) {
 
 OpRows movementOps() {
   return {
-      {"CenterCropPad", importCenterCropPad},
-      {"Concat", importConcat},
-      {"Pad", importPad},
-      {"Slice", importSlice},
-      {"Split", importSplit},
+      {"CenterCropPad", importCenterCropPad, Op::Pad},
+      {"Concat", importConcat, Op::Concat},
+      {"Pad", importPad, Op::Pad},
+      {"Slice", importSlice, Op::StridedSlice},
+      {"Split", importSplit, Op::Split},
   };
 }
 

@@ -138,14 +138,14 @@ Bindings importLRN(const NodeView &node) {
 
 OpRows normalizationOps() {
   return {
-      {"BatchNormalization", importBatchNormalization},
-      {"GroupNormalization", importGroupNormalization},
-      {"InstanceNormalization", importInstanceNormalization},
-      {"LRN", importLRN},
-      {"LayerNormalization", importLayerNormalization},
-      {"LpNormalization", importLpNormalization},
-      {"MeanVarianceNormalization", importMeanVarianceNormalization},
-      {"RMSNormalization", importRMSNormalization},
+      {"BatchNormalization", importBatchNormalization, Op::BatchNorm},
+      {"GroupNormalization", importGroupNormalization, Op::LayerNorm},
+      {"InstanceNormalization", importInstanceNormalization, Op::LayerNorm},
+      {"LRN", importLRN, Op::Pow},
+      {"LayerNormalization", importLayerNormalization, Op::LayerNorm},
+      {"LpNormalization", importLpNormalization, Op::ReduceSum},
+      {"MeanVarianceNormalization", importMeanVarianceNormalization, Op::ReduceMean},
+      {"RMSNormalization", importRMSNormalization, Op::ReduceMean},
   };
 }
 

@@ -121,13 +121,13 @@ Bindings importMaxUnpool(const NodeView &node) {
 
 OpRows poolingOps() {
   return {
-      {"AveragePool", importAveragePool},
-      {"GlobalAveragePool", importGlobalAveragePool},
-      {"GlobalLpPool", importGlobalLpPool},
-      {"GlobalMaxPool", importGlobalMaxPool},
-      {"LpPool", importLpPool},
-      {"MaxPool", importMaxPool},
-      {"MaxUnpool", importMaxUnpool},
+      {"AveragePool", importAveragePool, Op::AvgPool},
+      {"GlobalAveragePool", importGlobalAveragePool, Op::ReduceMean},
+      {"GlobalLpPool", importGlobalLpPool, Op::ReduceSum},
+      {"GlobalMaxPool", importGlobalMaxPool, Op::MaxPool},
+      {"LpPool", importLpPool, Op::AvgPool},
+      {"MaxPool", importMaxPool, Op::MaxPool},
+      {"MaxUnpool", importMaxUnpool, Op::TensorScatterElements},
   };
 }
 

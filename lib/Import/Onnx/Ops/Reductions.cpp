@@ -79,21 +79,21 @@ Bindings importTopK(const NodeView &node) {
 
 OpRows reductionOps() {
   return {
-      {"ArgMax", importArgExtreme<Op::Argmax>},
-      {"ArgMin", importArgExtreme<Op::Argmin>},
-      {"CumProd", importCumulative<Op::CumProd>},
-      {"CumSum", importCumulative<Op::CumSum>},
-      {"ReduceL1", importReduction<normOf<1>>},
-      {"ReduceL2", importReduction<inFloat<normOf<2>>>},
-      {"ReduceLogSum", importReduction<inFloat<logOfSum>>},
-      {"ReduceLogSumExp", importReduction<inFloat<logSumExp>>},
-      {"ReduceMax", importReduction<reduceBy<Op::ReduceMax>>},
-      {"ReduceMean", importReduction<meanOfAnyType>},
-      {"ReduceMin", importReduction<reduceBy<Op::ReduceMin>>},
-      {"ReduceProd", importReduction<reduceBy<Op::ReduceProd>>},
-      {"ReduceSum", importReduction<reduceSum>},
-      {"ReduceSumSquare", importReduction<sumOfSquares>},
-      {"TopK", importTopK},
+      {"ArgMax", importArgExtreme<Op::Argmax>, Op::Argmax},
+      {"ArgMin", importArgExtreme<Op::Argmin>, Op::Argmin},
+      {"CumProd", importCumulative<Op::CumProd>, Op::CumProd},
+      {"CumSum", importCumulative<Op::CumSum>, Op::CumSum},
+      {"ReduceL1", importReduction<normOf<1>>, Op::ReduceSum},
+      {"ReduceL2", importReduction<inFloat<normOf<2>>>, Op::ReduceSum},
+      {"ReduceLogSum", importReduction<inFloat<logOfSum>>, Op::ReduceSum},
+      {"ReduceLogSumExp", importReduction<inFloat<logSumExp>>, Op::ReduceSum},
+      {"ReduceMax", importReduction<reduceBy<Op::ReduceMax>>, Op::ReduceMax},
+      {"ReduceMean", importReduction<meanOfAnyType>, Op::ReduceMean},
+      {"ReduceMin", importReduction<reduceBy<Op::ReduceMin>>, Op::ReduceMin},
+      {"ReduceProd", importReduction<reduceBy<Op::ReduceProd>>, Op::ReduceProd},
+      {"ReduceSum", importReduction<reduceSum>, Op::ReduceSum},
+      {"ReduceSumSquare", importReduction<sumOfSquares>, Op::ReduceSum},
+      {"TopK", importTopK, Op::TopK},
   };
 }
 

@@ -73,17 +73,17 @@ Bindings importOptionalGetElement(const NodeView &node) {
 
 OpRows sequenceOps() {
   return {
-      {"ConcatFromSequence", importConcatFromSequence},
-      {"Optional", importOptional},
-      {"OptionalGetElement", importOptionalGetElement},
-      {"OptionalHasElement", importOptionalHasElement},
-      {"SequenceAt", importSequenceAt},
-      {"SequenceConstruct", importSequenceConstruct},
-      {"SequenceEmpty", importSequenceEmpty},
-      {"SequenceErase", importSequenceErase},
-      {"SequenceInsert", importSequenceInsert},
-      {"SequenceLength", importSequenceLength},
-      {"SplitToSequence", importSplitToSequence},
+      {"ConcatFromSequence", importConcatFromSequence, Op::Concat},
+      {"Optional", importOptional, Op::Reshape},
+      {"OptionalGetElement", importOptionalGetElement, Op::Reshape},
+      {"OptionalHasElement", importOptionalHasElement, Op::Constant},
+      {"SequenceAt", importSequenceAt, Op::Reshape},
+      {"SequenceConstruct", importSequenceConstruct, Op::Reshape},
+      {"SequenceEmpty", importSequenceEmpty, Op::Constant},
+      {"SequenceErase", importSequenceErase, Op::Reshape},
+      {"SequenceInsert", importSequenceInsert, Op::Reshape},
+      {"SequenceLength", importSequenceLength, Op::Constant},
+      {"SplitToSequence", importSplitToSequence, Op::Split},
   };
 }
 

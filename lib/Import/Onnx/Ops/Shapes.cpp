@@ -124,18 +124,18 @@ Bindings importSpaceToDepth(const NodeView &node) {
 
 OpRows shapeOps() {
   return {
-      {"DepthToSpace", importDepthToSpace},
-      {"Expand", importExpand},
-      {"Flatten", importFlatten},
-      {"Identity", importIdentity},
-      {"Reshape", importReshape},
-      {"Shape", importShape},
-      {"Size", importSize},
-      {"SpaceToDepth", importSpaceToDepth},
-      {"Squeeze", importSqueeze},
-      {"Tile", importTile},
-      {"Transpose", importTranspose},
-      {"Unsqueeze", importUnsqueeze},
+      {"DepthToSpace", importDepthToSpace, Op::Transpose},
+      {"Expand", importExpand, Op::BroadcastTo},
+      {"Flatten", importFlatten, Op::Reshape},
+      {"Identity", importIdentity, Op::Reshape},
+      {"Reshape", importReshape, Op::Reshape},
+      {"Shape", importShape, Op::Constant},
+      {"Size", importSize, Op::Constant},
+      {"SpaceToDepth", importSpaceToDepth, Op::Transpose},
+      {"Squeeze", importSqueeze, Op::Reshape},
+      {"Tile", importTile, Op::Tile},
+      {"Transpose", importTranspose, Op::Transpose},
+      {"Unsqueeze", importUnsqueeze, Op::Reshape},
   };
 }
 
