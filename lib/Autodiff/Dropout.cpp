@@ -43,8 +43,8 @@ private:
       Rewriter inner(*region);
       Graph block = run(*region, inner, inner.builder().parameter({}, step.type()));
       if (node.op == Op::While && &region == &operation.regions.back()) {
-        // Each trip draws its masks far from those of any step.
-        constexpr double tripDistance = 1ULL << 32;
+        // 2^32 over the golden ratio, which keeps the trips far apart in the generator's 32 bits.
+        constexpr double tripDistance = 0x9E3779B9;
         Builder build(block);
         block.outputs.push_back({build(block.parameters().back().value) + tripDistance});
       }

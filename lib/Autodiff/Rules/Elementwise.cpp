@@ -98,6 +98,7 @@ Exprs selectGrad(RuleContext &c) {
   return {noGrad, where(c.x(0), c.dy(), 0), where(c.x(0), 0, c.dy())};
 }
 
+/// x has the whole gradient at a bound, as in PyTorch 2.10.
 Exprs clipGrad(RuleContext &c) {
   const Expr x = c.x(0), low = c.x(1), high = c.x(2);
   return {where(logicalAnd(greaterEqual(x, low), lessEqual(x, high)), c.dy(), 0),
