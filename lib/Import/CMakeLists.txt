@@ -4,17 +4,23 @@ gradfuse_library(Import
     Onnx/NodeView.cpp Onnx/Onnx.cpp Onnx/OpTable.cpp Onnx/Scope.cpp Onnx/TensorNames.cpp
     Onnx/TensorReader.cpp Onnx/TensorUses.cpp Onnx/TiedWeights.cpp Onnx/Weights.cpp
     Onnx/Ops/Activations.cpp
+    Onnx/Ops/Attention.cpp
     Onnx/Ops/Common.cpp
     Onnx/Ops/ControlFlow.cpp
     Onnx/Ops/Convolutions.cpp
+    Onnx/Ops/Einsum.cpp
     Onnx/Ops/Elementwise.cpp
     Onnx/Ops/Generators.cpp
     Onnx/Ops/Indexing.cpp
+    Onnx/Ops/Losses.cpp
     Onnx/Ops/Matrices.cpp
     Onnx/Ops/Movement.cpp
     Onnx/Ops/Normalizations.cpp
     Onnx/Ops/Pooling.cpp
+    Onnx/Ops/Recurrent.cpp
     Onnx/Ops/Reductions.cpp
+    Onnx/Ops/Resize.cpp
+    Onnx/Ops/Sampling.cpp
     Onnx/Ops/Sequences.cpp
     Onnx/Ops/Shapes.cpp
     Onnx/Ops/Windows.cpp

@@ -10,9 +10,10 @@ namespace gradfuse::onnx {
 namespace {
 
 constexpr std::array families{
-    activationOps, controlFlowOps, convolutionOps, elementwiseOps,   generatorOps,
-    indexingOps,   matrixOps,      movementOps,    normalizationOps, poolingOps,
-    reductionOps,  sequenceOps,    shapeOps,
+    activationOps,  attentionOps,     controlFlowOps, convolutionOps, einsumOps,
+    elementwiseOps, generatorOps,     indexingOps,    lossOps,        matrixOps,
+    movementOps,    normalizationOps, poolingOps,     recurrentOps,   reductionOps,
+    resizeOps,      samplingOps,      sequenceOps,    shapeOps,
 };
 
 /// NonZero has a row, but only for a constant.

@@ -130,6 +130,12 @@ Bindings importAttention(const NodeView &node) {
   const std::int64_t stage = node.integer("qk_matmul_output_mode", 0);
   if (stage < 0 || stage >= std::ssize(stages))
     fail("qk_matmul_output_mode must be 0 to 3, not {}", stage);
+  // ONNX 1.21 adds the bias before the cap and numbers these stages so; later releases after it.
+  const bool ambiguous = (stage == 1 && (bias || cap > 0)) || (stage == 2 && bias && cap > 0);
+  if (ambiguous && node.wants(3) && node.opset() < 25)
+    fail("before opset 25, releases of ONNX disagree on qk_matmul_output_mode {} beside a mask or "
+         "a softcap; export with opset 25, or without that output",
+         stage);
   return {y, key, value, stages[stage]};
 }
 

@@ -35,6 +35,7 @@ OpRows poolingOps();
 OpRows recurrentOps();
 OpRows reductionOps();
 OpRows resizeOps();
+OpRows samplingOps();
 OpRows sequenceOps();
 OpRows shapeOps();
 

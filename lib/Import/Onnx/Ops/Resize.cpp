@@ -1,6 +1,7 @@
 // Resize and Upsample. Every mode is separable, and shapes are known, so each axis becomes a Gather
 // at constant indices and a sum with constant weights, which differentiate like any others.
 #include "Onnx/Ops/Common.h"
+#include "Onnx/Scope.h"
 
 #include <llvm/ADT/STLExtras.h>
 
@@ -247,6 +248,16 @@ Expr roundedTo(DType dtype, Expr y) {
   return cast(clip(unary(Op::Rint, y), isUnsigned(dtype) ? 0 : -limit, limit - 1), dtype);
 }
 
+/// Under align_corners, ONNX 1.21 spreads the samples over the scaled length before it is rounded
+/// down, and later releases and PyTorch over the output's length. The opset does not tell which.
+void refuseAmbiguousLength(const NodeView &node, const ResizedAxis &axis) {
+  const double scaled = inScalePrecision(axis.scale * axis.from);
+  if (scaled != axis.to && node.scope().context().model.producer != "pytorch")
+    fail("with align_corners, releases of ONNX disagree on scaling {} elements to {}; give whole "
+         "sizes instead",
+         axis.from, scaled);
+}
+
 Bindings importResize(const NodeView &node) {
   const ResizeOptions options = readResizeOptions(node);
   const DType dtype = node.input(0).dtype();
@@ -254,8 +265,11 @@ Bindings importResize(const NodeView &node) {
   Expr y = node.input(0);
   if (interpolates)
     y = isFloat(dtype) ? widened(y) : cast(y, DType::Float64);
-  for (const ResizedAxis &axis : readResizedAxes(node, options))
+  for (const ResizedAxis &axis : readResizedAxes(node, options)) {
+    if (options.coordinates == "align_corners")
+      refuseAmbiguousLength(node, axis);
     y = resizeAlong(y, axis, options);
+  }
   return {interpolates && !isFloat(dtype) ? roundedTo(dtype, y) : cast(y, dtype)};
 }
 
