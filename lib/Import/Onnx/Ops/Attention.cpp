@@ -169,7 +169,8 @@ Bindings importRotaryEmbedding(const NodeView &node) {
 } // namespace
 
 OpRows attentionOps() {
-  return {{"Attention", importAttention}, {"RotaryEmbedding", importRotaryEmbedding}};
+  return {{"Attention", importAttention, Op::BatchMatMul},
+          {"RotaryEmbedding", importRotaryEmbedding, Op::Mul}};
 }
 
 } // namespace gradfuse::onnx

@@ -213,6 +213,6 @@ Bindings importEinsum(const NodeView &node) {
 
 } // namespace
 
-OpRows einsumOps() { return {{"Einsum", importEinsum}}; }
+OpRows einsumOps() { return {{"Einsum", importEinsum, Op::BatchMatMul}}; }
 
 } // namespace gradfuse::onnx

@@ -55,8 +55,8 @@ Bindings importSoftmaxCrossEntropyLoss(const NodeView &node) {
 } // namespace
 
 OpRows lossOps() {
-  return {{"NegativeLogLikelihoodLoss", importNegativeLogLikelihoodLoss},
-          {"SoftmaxCrossEntropyLoss", importSoftmaxCrossEntropyLoss}};
+  return {{"NegativeLogLikelihoodLoss", importNegativeLogLikelihoodLoss, Op::GatherD},
+          {"SoftmaxCrossEntropyLoss", importSoftmaxCrossEntropyLoss, Op::GatherD}};
 }
 
 } // namespace gradfuse::onnx

@@ -277,6 +277,10 @@ Bindings importLstm(const NodeView &node) {
 
 } // namespace
 
-OpRows recurrentOps() { return {{"RNN", importRnn}, {"GRU", importGru}, {"LSTM", importLstm}}; }
+OpRows recurrentOps() {
+  return {{"RNN", importRnn, Op::MatMul},
+          {"GRU", importGru, Op::MatMul},
+          {"LSTM", importLstm, Op::MatMul}};
+}
 
 } // namespace gradfuse::onnx

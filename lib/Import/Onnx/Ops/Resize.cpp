@@ -275,6 +275,8 @@ Bindings importResize(const NodeView &node) {
 
 } // namespace
 
-OpRows resizeOps() { return {{"Resize", importResize}, {"Upsample", importResize}}; }
+OpRows resizeOps() {
+  return {{"Resize", importResize, Op::Gather}, {"Upsample", importResize, Op::Gather}};
+}
 
 } // namespace gradfuse::onnx

@@ -102,6 +102,6 @@ Bindings importGridSample(const NodeView &node) {
 
 } // namespace
 
-OpRows samplingOps() { return {{"GridSample", importGridSample}}; }
+OpRows samplingOps() { return {{"GridSample", importGridSample, Op::GatherD}}; }
 
 } // namespace gradfuse::onnx
