@@ -3,6 +3,7 @@
 #include "Lower.h"
 
 #include "gradfuse/IR/Analysis.h"
+#include "gradfuse/Transforms/Transforms.h"
 
 #include <llvm/ADT/DenseSet.h>
 
@@ -114,7 +115,8 @@ public:
     Part part = builder.finish();
     if (part.results.empty())
       return;
-    simplifyBody(part.graph, kernels_.policy.target.kind);
+    simplifyAlgebra(part.graph);
+    eliminateCommonSubexpressions(part.graph);
     const std::optional<StepId> sum = atomicSumOf(kernels_, id);
     append(part, sum ? graph_.steps[*sum].result : none);
     partBytes_.push_back(kernels_.all[id].nest.bytes);
@@ -251,7 +253,5 @@ Operation cleanKernel(const Type &type) {
   body.outputs.push_back({broadcastAs(build.scalar(type.dtype, 0), type)});
   return {Op::Fused, {{attr::tag, "atomic_clean"}}, {std::make_shared<Graph>(std::move(body))}};
 }
-
-void simplifyBody(Graph &, TargetKind) {}
 
 } // namespace gradfuse::fusion

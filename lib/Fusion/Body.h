@@ -22,7 +22,4 @@ std::optional<FusedKernel> buildKernel(const Graph &source, const Kernels &kerne
 /// A kernel without inputs that gives zeros.
 Operation cleanKernel(const Type &type);
 
-/// Algebra and CSE that keep to AKG's primitives on that target.
-void simplifyBody(Graph &body, TargetKind target);
-
 } // namespace gradfuse::fusion

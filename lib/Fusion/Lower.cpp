@@ -68,14 +68,6 @@ Expr lowerWithLayout(Builder &build, const Node &node, llvm::ArrayRef<Expr> para
   return build.createTyped(std::move(operation), idsOf(parameters), {result}).front();
 }
 
-/// A kernel that overwrites an input otherwise than by a fake output has an order of its own.
-bool canInline(const Graph &body) {
-  return llvm::none_of(body.nodes(), [](const Node &node) {
-    return node.op == Op::Assign || node.attrs.has(attr::atomicAdd) ||
-           (node.op == Op::InplaceAssign && !node.attrs.has(attr::fakeOutput));
-  });
-}
-
 /// Gives each output a value of its own, so that no result becomes a view of something else.
 void addOutputs(Builder &build, llvm::ArrayRef<Expr> values, llvm::ArrayRef<Type> results) {
   Graph &body = build.graph();
@@ -91,16 +83,11 @@ void addOutputs(Builder &build, llvm::ArrayRef<Expr> values, llvm::ArrayRef<Type
   }
 }
 
-/// AKG leaves these undefined on integers, or computes them through floats.
-bool isInexactOnIntegers(Op op) { return op == Op::RealDiv || op == Op::Div || op == Op::Pow; }
-
 bool hasOnlyAkgPrimitives(const Graph &body, TargetKind target) {
   return llvm::all_of(body.nodes(), [&](const Node &node) {
     if (node.op == Op::Constant)
       return true;
     const Type &type = body.type(node.result());
-    if (isInexactOnIntegers(node.op) && !isFloat(type.dtype))
-      return false;
     if (node.op == Op::TensorMove)
       return isAkgPrimitive({Op::Reshape, {{attr::shape, type.shape}}}, {type}, target);
     return isAkgPrimitive(node, body.types(node.operands), target);
@@ -135,6 +122,16 @@ Expr createReduction(Builder &build, Operation operation, Expr operand, Layout l
 
 } // namespace
 
+bool writesOnlyResults(const Node &fused) {
+  std::size_t writes = 0;
+  for (const Node &node : fused.regions[0]->nodes()) {
+    if (node.attrs.has(attr::atomicAdd))
+      return false;
+    writes += node.op == Op::Assign || node.op == Op::InplaceAssign ? 1 : 0;
+  }
+  return writes == fused.refs().size();
+}
+
 bool isPlain(const Type &type) {
   return type.layout.isRowMajor() || type.rank() == 0 ||
          (type.layout.format == Format::FractalNZ && type.rank() == 1);
@@ -167,8 +164,8 @@ LoweredNode lowerNode(const Graph &graph, const Node &node, TargetKind target) {
   const auto isEmpty = [](const Type &type) { return type.elements() == 0; };
   if (llvm::any_of(operands, isEmpty) || llvm::any_of(results, isEmpty))
     return {Refusal::pattern("has an empty tensor")};
-  if (node.op == Op::Fused && !canInline(*node.regions[0]))
-    return {Refusal::pattern("is a kernel that orders its own writes")};
+  if (node.op == Op::Fused && !writesOnlyResults(node))
+    return {Refusal::pattern("adds atomically, or writes to more than its results")};
   if (node.op != Op::Fused && !isComposite(node.op) && node.resultCount != 1)
     return {Refusal::pattern("has no form in AKG's primitives")};
 

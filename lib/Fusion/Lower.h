@@ -19,6 +19,9 @@ struct LoweredNode {
 
 LoweredNode lowerNode(const Graph &graph, const Node &node, TargetKind target);
 
+/// Whether a Fused node's results are all that it writes, each with a plain store.
+bool writesOnlyResults(const Node &fused);
+
 /// Whether the buffer is the row-major array of the type's own shape.
 bool isPlain(const Type &type);
 /// The device shape, with the format as a label.

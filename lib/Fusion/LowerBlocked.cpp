@@ -5,6 +5,7 @@
 #include "Frame.h"
 #include "Lower.h"
 
+#include "gradfuse/IR/Analysis.h"
 #include "gradfuse/IR/DeviceShape.h"
 
 #include <llvm/ADT/IntEqClasses.h>
@@ -32,7 +33,8 @@ Ints longAxes(IntsRef shape) {
 /// along.
 class AxisLabels {
 public:
-  AxisLabels(const Graph &graph, ValueId reference) : graph_(graph), firstDim_(graph) {
+  AxisLabels(const Graph &graph, const Uses &uses, ValueId reference)
+      : graph_(graph), firstDim_(graph) {
     unsigned dims = 0;
     for (std::uint32_t index = 0; index < graph.valueCount(); ++index) {
       firstDim_[{index}] = dims;
@@ -45,7 +47,7 @@ public:
     for (const std::int64_t axis : longAxes(graph.type(reference).shape))
       axisOfClass_[classes_.findLeader(firstDim_[reference] + axis)] = axis;
     for (std::uint32_t index = 0; index < graph.valueCount(); ++index) {
-      Ints axes = of({index});
+      Ints axes = uses.isUsed({index}) ? of({index}) : Ints();
       axes.insert(axes.begin(), -1);
       complete_ = complete_ && std::adjacent_find(axes.begin(), axes.end(),
                                                   std::greater_equal<>()) == axes.end();
@@ -122,13 +124,15 @@ public:
   BlockedLowering(Builder &build, const Graph &logical, const Port &reference, Frame frame,
                   bool uniform)
       : build_(build), logical_(logical), reference_(reference.type), frame_(std::move(frame)),
-        labels_(logical, reference.value), uniform_(uniform), mapped_(logical) {}
+        uses_(logical), labels_(logical, uses_, reference.value), uniform_(uniform),
+        mapped_(logical) {}
 
   std::optional<Exprs> run(llvm::ArrayRef<Expr> parameters, llvm::ArrayRef<Port> ports) {
     if (!uniform_ && !labels_.complete())
       return std::nullopt;
     for (std::size_t index = 0; index < parameters.size(); ++index)
-      if (!(mapped_[ports[index].value] = enter(parameters[index], ports[index])))
+      if (uses_.isUsed(ports[index].value) &&
+          !(mapped_[ports[index].value] = enter(parameters[index], ports[index])))
         return std::nullopt;
     for (const Node &node : logical_.nodes())
       if (!(mapped_[node.result()] = lower(node)))
@@ -254,6 +258,7 @@ private:
   const Graph &logical_;
   Type reference_;
   Frame frame_;
+  Uses uses_;
   AxisLabels labels_;
   bool uniform_;
   ValueTable<Expr> mapped_;
