@@ -47,6 +47,6 @@ llvm::ArrayRef<Pass<TargetContext>> unfusedPasses();
 void verifyForTarget(const Graph &graph, const TargetOptions &options);
 
 /// Where the op runs on the target, in a word or two, for `inspect --ops`.
-std::string targetSupport(Op op, TargetKind target);
+std::string targetSupport(Op op, TargetKind kind);
 
 } // namespace gradfuse

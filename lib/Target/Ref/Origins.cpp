@@ -1,0 +1,41 @@
+#include "Ref/Origins.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+namespace gradfuse::target {
+
+Origins::Origins(const Graph &graph, const OpTable *table)
+    : graph_(graph), table_(table), traces_(graph) {
+  for (ValueId value{0}; value.index < graph.valueCount(); ++value.index)
+    traces_[value].origin = value;
+  for (const Node &node : graph.nodes()) {
+    for (const Ref ref : refsOf(node))
+      traces_[node.result(ref.result)] = traces_[node.operands[ref.operand]];
+    if (!isView(node) && node.op != Op::Cast && node.op != Op::TransData &&
+        node.op != Op::Transpose)
+      continue;
+    Trace &trace = traces_[node.result()] = traces_[node.operands[0]];
+    const Type &from = graph.type(node.operands[0]), &to = graph.type(node.result());
+    trace.copied |= !isView(node);
+    if (node.op == Op::Transpose || from.shape != to.shape ||
+        (node.op == Op::Reformat && to.rank() > 1))
+      trace.lastMove = &node;
+  }
+}
+
+Refs Origins::refsOf(const Node &node) const {
+  if (opInfo(node.op).refs != nullptr || table_ == nullptr)
+    return node.refs();
+  Refs refs;
+  for (const Ref ref : (*table_)[node.op].refs)
+    if (ref.result < node.resultCount && ref.operand < node.operands.size() &&
+        graph_.type(node.result(ref.result)).shape ==
+            graph_.type(node.operands[ref.operand]).shape &&
+        llvm::none_of(refs, [&](Ref other) {
+          return other.result == ref.result || other.operand == ref.operand;
+        }))
+      refs.push_back(ref);
+  return refs;
+}
+
+} // namespace gradfuse::target

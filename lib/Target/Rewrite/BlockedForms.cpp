@@ -1,0 +1,114 @@
+// Respells ops that the table has only in the default format as ones that it has in a blocked one.
+#include "Passes.h"
+#include "Table/FormatRules.h"
+
+#include "gradfuse/IR/Analysis.h"
+#include "gradfuse/IR/Math.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+namespace gradfuse::target {
+namespace {
+
+/// Views a constant as a constant, since nothing is folded after these rewrites.
+Expr reshaped(Expr value, const Shape &shape) {
+  const Literal *constant = value.builder().graph().constantOf(value);
+  return constant != nullptr ? value.builder().constant(constant->reshaped(shape))
+                             : reshape(value, shape);
+}
+
+/// For the sum of a matrix product and a row of biases, the position of the product.
+std::optional<std::size_t> biasedProductIn(const Graph &graph, const Uses &uses, const Node &node) {
+  if (node.op != Op::Add && (node.op != Op::BiasAdd || graph.type(node.result()).rank() != 2))
+    return std::nullopt;
+  const Type &sum = graph.type(node.result());
+  for (std::size_t index = 0; index < 2; ++index) {
+    const Node *product = graph.producer(node.operands[index]);
+    const Type &bias = graph.type(node.operands[1 - index]);
+    if (product != nullptr && isMatrixProduct(product->op) && product->operands.size() == 2 &&
+        uses.hasOneUse(product->result()) && graph.type(product->result()) == sum &&
+        bias.rank() > 0 && bias.dim(-1) == sum.dim(-1) && bias.elements() == sum.dim(-1) &&
+        (sum.elements() > bias.elements() || bias.rank() == 1))
+      return index;
+  }
+  return std::nullopt;
+}
+
+/// A sum over the rows of a matrix that a product reads too, as a bias's gradient is.
+bool isBiasGradient(const Graph &graph, const ValueTable<bool> &inProduct, const Node &node) {
+  return node.op == Op::ReduceSum && inProduct[node.operands[0]] &&
+         isFloat(graph.type(node.result()).dtype) && node.attrs.get(attr::axes) == Ints{0};
+}
+
+bool dropsDimsOfFeatureMap(const Graph &graph, const Node &node) {
+  if (node.op != Op::BiasAddGrad && opInfo(node.op).kind != OpKind::Reduction)
+    return false;
+  return graph.type(node.operands[0]).rank() == 4 && graph.type(node.result()).rank() < 4 &&
+         (node.op == Op::BiasAddGrad || !llvm::is_contained(node.attrs.get(attr::axes), 1));
+}
+
+/// Whether the operand is as [C,1,1] beside [N,C,H,W].
+bool lacksBatchDim(const Type &operand, const Type &result) {
+  return result.rank() == 4 && operand.rank() == 3 && operand.dim(0) == result.dim(1);
+}
+
+Expr withChannelRank(const Graph &graph, const Node &node, Exprs operands) {
+  Builder &build = operands[0].builder();
+  const Type &result = graph.type(node.result());
+  if (node.op == Op::BiasAddGrad)
+    return reshape(reduceSum(operands[0], {0, 2, 3}, true), result.shape);
+  if (opInfo(node.op).kind == OpKind::Reduction)
+    return reshape(build.create(node.op, {operands[0]}, node.attrs.with({attr::keepDims, true})),
+                   result.shape);
+  for (Expr &operand : operands)
+    if (lacksBatchDim(operand.type(), result))
+      operand = reshaped(operand, {1, operand.dim(0), operand.dim(1), operand.dim(2)});
+  return build.create(node.op, idsOf(operands), node.attrs);
+}
+
+} // namespace
+
+void foldBiases(Graph &graph, const Context & /*context*/) {
+  const Uses uses(graph);
+  ValueTable<bool> inProduct(graph);
+  for (const Node &node : graph.nodes())
+    if (node.op == Op::MatMul)
+      inProduct[node.operands[0]] = inProduct[node.operands[1]] = true;
+  rewriteWhere(
+      graph,
+      [&](const Node &node) {
+        return biasedProductIn(graph, uses, node) || isBiasGradient(graph, inProduct, node);
+      },
+      [&](Rewriter &rewriter, const Node &node) -> Exprs {
+        const Shape &shape = graph.type(node.result()).shape;
+        const std::optional<std::size_t> index = biasedProductIn(graph, uses, node);
+        if (!index)
+          return {reshape(unary(Op::BiasAddGrad, rewriter[node.operands[0]]), shape)};
+        const Node &product = *graph.producer(node.operands[*index]);
+        Exprs operands = rewriter[product.operands];
+        operands.push_back(reshaped(rewriter[node.operands[1 - *index]], {shape.back()}));
+        return rewriter.at(product).createAll(product, idsOf(operands));
+      });
+}
+
+void keepChannelRank(Graph &graph, const Context & /*context*/) {
+  const auto convolves = [](const Node &node) {
+    return opInfo(node.op).kind == OpKind::Contraction && !isMatrixProduct(node.op);
+  };
+  if (llvm::none_of(graph.nodes(), convolves))
+    return;
+  rewriteWhere(
+      graph,
+      [&](const Node &node) {
+        if (opInfo(node.op).kind != OpKind::Elementwise)
+          return dropsDimsOfFeatureMap(graph, node);
+        return llvm::any_of(node.operands, [&](ValueId operand) {
+          return lacksBatchDim(graph.type(operand), graph.type(node.result()));
+        });
+      },
+      [&](Rewriter &rewriter, const Node &node) {
+        return Exprs{withChannelRank(graph, node, rewriter[node.operands])};
+      });
+}
+
+} // namespace gradfuse::target

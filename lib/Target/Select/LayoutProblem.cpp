@@ -1,0 +1,236 @@
+// Finds each site's choices. Most ops work in many layouts, so these are not listed: kernels that
+// cannot work in the default format offer their layouts to their neighbours, who pass them on.
+#include "Select/LayoutProblem.h"
+
+#include "Ref/Origins.h"
+#include "Table/FormatRules.h"
+
+#include <llvm/ADT/DenseSet.h>
+#include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringMap.h>
+
+namespace gradfuse::target {
+namespace {
+
+Format labelOf(const Layouts &layouts) {
+  const auto *found = llvm::find_if(layouts, [](const Layout &l) { return !l.isDefault(); });
+  return found == layouts.end() ? Format::Default : found->format;
+}
+
+/// The order of the elements does not matter to it, so it can run on any buffer with zero padding.
+bool isTotalSum(const Graph &graph, const Node &node) {
+  return node.op == Op::ReduceSum && graph.type(node.result()).elements() == 1;
+}
+
+class ProblemBuilder {
+public:
+  ProblemBuilder(LayoutProblem &problem, const OpTable &table)
+      : problem_(problem), graph_(problem.graph), table_(table), offered_(graph_) {}
+
+  void addParameters(WeightLayout weightLayout) {
+    for (const Parameter &parameter : graph_.parameters()) {
+      const Layout &given = graph_.type(parameter.value).layout;
+      addSite({nullptr, {parameter.value}}, parameter.role != Role::Input && given == Layout{} &&
+                                                weightLayout == WeightLayout::Device);
+    }
+  }
+
+  void addNodes() {
+    const Uses uses(graph_);
+    NodeTable<bool> inMove(graph_);
+    NodeTable<std::shared_ptr<const TileMove>> moves(graph_);
+    for (const Node &node : graph_.nodes())
+      if (node.op == Op::Transpose && needsRow(node) && !isPinned(graph_, node))
+        if (const std::optional<TileMove> move = findTileMove(graph_, uses, node, inMove)) {
+          moves[node.id] = std::make_shared<const TileMove>(*move);
+          for (const Node *reshape : {move->before, move->after})
+            if (reshape != nullptr)
+              inMove[reshape->id] = true;
+        }
+    for (const Node &node : graph_.nodes()) {
+      if (const auto &move = moves[node.id]) {
+        addSite({&node, {move->source, move->result}, {}, move}, true);
+      } else if (node.op != Op::Constant && !inMove[node.id]) {
+        Site site{&node, node.operands};
+        site.values.append(node.results());
+        addSite(std::move(site), !isPinned(graph_, node) && !node.attrs.get(attr::aiCpu));
+      }
+    }
+  }
+
+  void addWriteBacks() {
+    const Origins origins(graph_, &table_);
+    for (const Node &node : graph_.nodes())
+      for (const Ref ref : origins.refsOf(node))
+        if (const ValueId origin = origins[node.operands[ref.operand]];
+            graph_.parameterOf(origin) != nullptr)
+          shareLayout(origin, node.result(ref.result));
+  }
+
+  void addOutputs() {
+    llvm::StringMap<ValueId> weights;
+    for (const Parameter &parameter : graph_.parameters())
+      if (parameter.role == Role::Weight)
+        weights[graph_.name(parameter.value).str() + ".grad"] = parameter.value;
+    for (const Output &output : graph_.outputs) {
+      const ValueId weight = weights.lookup(output.name.str());
+      problem_.outputs.push_back(weight ? shareLayout(weight, output.value)
+                                        : addBoundary(output.value));
+    }
+  }
+
+  void findChoices() {
+    for (std::uint32_t index = 0; index < problem_.sites.size(); ++index)
+      addFirstChoices(index);
+    while (!offers_.empty()) {
+      const auto [value, layout] = offers_.pop_back_val();
+      for (const Pin pin : problem_.pins[value])
+        if (free_[pin.site])
+          accept(pin, layout);
+    }
+  }
+
+private:
+  void addPin(ValueId value, Pin pin) {
+    if (graph_.constantOf(value) == nullptr)
+      problem_.pins[value].push_back(pin);
+  }
+
+  void addSite(Site site, bool isFree) {
+    const auto index = static_cast<std::uint32_t>(problem_.sites.size());
+    for (std::uint32_t slot = 0; slot < site.values.size(); ++slot)
+      addPin(site.values[slot], {index, slot});
+    problem_.sites.push_back(std::move(site));
+    free_.push_back(isFree);
+    rows_.emplace_back();
+  }
+
+  /// The value is needed in the layout that it came with.
+  Pin addBoundary(ValueId value) {
+    addSite({nullptr, {value}}, false);
+    return {static_cast<std::uint32_t>(problem_.sites.size() - 1), 0};
+  }
+
+  Pin shareLayout(ValueId parameter, ValueId value) {
+    if (graph_.type(parameter).shape != graph_.type(value).shape)
+      return addBoundary(value);
+    const std::uint32_t index = problem_.pins[parameter].front().site;
+    Values &values = problem_.sites[index].values;
+    const Pin pin{index, static_cast<std::uint32_t>(values.size())};
+    values.push_back(value);
+    addPin(value, pin);
+    return pin;
+  }
+
+  void addChoice(std::uint32_t index, Layouts layouts, bool onDeviceView = false) {
+    Site &site = problem_.sites[index];
+    if (llvm::any_of(site.choices, [&](const Choice &other) { return other.layouts == layouts; }))
+      return;
+    for (std::size_t slot = 0; slot < layouts.size(); ++slot) {
+      auto &offered = offered_[site.values[slot]];
+      if (!layouts[slot].isRowMajor() && !llvm::is_contained(offered, layouts[slot])) {
+        offered.push_back(layouts[slot]);
+        offers_.emplace_back(site.values[slot], layouts[slot]);
+      }
+    }
+    const Format label = labelOf(layouts);
+    site.choices.push_back({std::move(layouts), label, onDeviceView});
+  }
+
+  void addFirstChoices(std::uint32_t index) {
+    const Site &site = problem_.sites[index];
+    Layouts given(site.values.size());
+    if (site.node == nullptr) {
+      given.assign(given.size(), graph_.type(site.values[0]).layout);
+    } else if (isPinned(graph_, *site.node)) {
+      for (std::size_t slot = 0; slot < given.size(); ++slot)
+        given[slot] = graph_.type(site.values[slot]).layout;
+    } else if (needsRow(*site.node) && !site.tileMove) {
+      addRowChoices(index);
+    }
+    if (site.choices.empty())
+      addChoice(index, std::move(given));
+  }
+
+  /// Adds nothing for a kernel that can work in the default format.
+  void addRowChoices(std::uint32_t index) {
+    const Kernel kernel(graph_, *problem_.sites[index].node, table_);
+    const RowRefs &rows = rows_[index] = kernel.usableRows();
+    if (llvm::none_of(rows, [&](const Row *row) { return allDefault(*kernel.layoutsOf(*row)); }))
+      for (const Row *row : rows)
+        addChoice(index, *kernel.layoutsOf(*row));
+  }
+
+  /// Adds the choices that have `layout` at the pin.
+  void accept(Pin pin, const Layout &layout) {
+    const Site &site = problem_.sites[pin.site];
+    if (llvm::any_of(site.choices, [&](const Choice &c) { return c.layouts[pin.slot] == layout; }))
+      return;
+    if (site.node == nullptr) {
+      addChoice(pin.site, Layouts(site.values.size(), layout));
+    } else if (site.tileMove) {
+      if (layout.format == Format::FractalNZ)
+        addChoice(pin.site, {layout, layout}, true);
+    } else if (isView(*site.node)) {
+      acceptInView(pin, layout);
+    } else {
+      acceptInRows(pin, layout);
+    }
+  }
+
+  void acceptInView(Pin pin, const Layout &layout) {
+    const Site &site = problem_.sites[pin.site];
+    if (opInfo(site.node->op).kind != OpKind::View)
+      return;
+    Layouts layouts(2, layout);
+    const std::uint32_t other = 1 - pin.slot;
+    if (const std::optional<Layout> across =
+            layoutAfterReshape(graph_.type(site.values[pin.slot]).with(layout),
+                               graph_.type(site.values[other]).shape)) {
+      layouts[other] = *across;
+      addChoice(pin.site, std::move(layouts));
+    }
+  }
+
+  void acceptInRows(Pin pin, const Layout &layout) {
+    const Node &node = *problem_.sites[pin.site].node;
+    if (problem_.sites[pin.site].values.size() > wideNode &&
+        !considered_.insert({pin.site, static_cast<int>(layout.format)}).second)
+      return;
+    const Kernel kernel(graph_, node, table_);
+    for (const Row *row : rows_[pin.site])
+      if (kernel.cell(*row, pin.slot).format.value_or(layout.format) == layout.format)
+        if (std::optional<Layouts> layouts = kernel.layoutsOf(*row, {pin.slot, layout});
+            layouts && (*layouts)[pin.slot] == layout)
+          addChoice(pin.site, std::move(*layouts));
+    if (pin.slot == 0 && isTotalSum(graph_, node))
+      addChoice(pin.site, {layout, {}}, true);
+  }
+
+  /// A node with more values considers each format once, which keeps the search linear.
+  static constexpr std::size_t wideNode = 16;
+
+  LayoutProblem &problem_;
+  const Graph &graph_;
+  const OpTable &table_;
+  /// For each site: whether it takes offers, and its usable rows.
+  std::vector<bool> free_;
+  std::vector<RowRefs> rows_;
+  ValueTable<llvm::SmallVector<Layout, 1>> offered_;
+  llvm::SmallVector<std::pair<ValueId, Layout>, 0> offers_;
+  llvm::DenseSet<std::pair<std::uint32_t, int>> considered_;
+};
+
+} // namespace
+
+LayoutProblem::LayoutProblem(const Graph &graph, const OpTable &table, WeightLayout weightLayout)
+    : graph(graph), pins(graph) {
+  ProblemBuilder builder(*this, table);
+  builder.addParameters(weightLayout);
+  builder.addNodes();
+  builder.addWriteBacks();
+  builder.addOutputs();
+  builder.findChoices();
+}
+
+} // namespace gradfuse::target

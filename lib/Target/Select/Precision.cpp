@@ -1,0 +1,194 @@
+// Chooses the dtypes that each kernel computes in, and casts its operands and results where they
+// differ from the logical ones.
+//
+// Under mixed precision, products and convolutions read float16. On Ascend a node takes a row with
+// its own dtypes, else one that raises them, else one that reduces them, else the AI CPU.
+#include "Converter.h"
+#include "Passes.h"
+#include "Select/ValueRanges.h"
+#include "Table/Kernel.h"
+
+#include "gradfuse/Support/Error.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+namespace gradfuse::target {
+namespace {
+
+/// For each slot.
+using DTypes = llvm::SmallVector<DType, 4>;
+
+Operation withResultDType(const Node &node, const DTypes &dtypes) {
+  Operation operation = node;
+  const DType result = dtypes[node.operands.size()];
+  if (opInfo(node.op).kind == OpKind::Contraction && result == dtypes[0])
+    operation.attrs.erase(attr::dstType);
+  else if (findAttr(node.op, attr::dstType.name) != nullptr)
+    operation.attrs.set({attr::dstType, result});
+  return operation;
+}
+
+/// Whether the op gives those results for those operands.
+bool obeysTypeRule(const Kernel &kernel, const DTypes &dtypes) {
+  Types operands;
+  for (std::size_t slot = 0; slot < kernel.operandCount(); ++slot)
+    operands.push_back(kernel.types[slot].with(dtypes[slot]));
+  try {
+    const Types results = inferTypes(withResultDType(kernel.node, dtypes), operands);
+    return std::equal(results.begin(), results.end(), dtypes.begin() + operands.size(),
+                      [](const Type &type, DType dtype) { return type.dtype == dtype; });
+  } catch (const Error &) {
+    return false;
+  }
+}
+
+class PrecisionChooser {
+public:
+  PrecisionChooser(const Graph &graph, const Context &context)
+      : graph_(graph), context_(context), reducible_(findReducibleValues(graph)) {}
+
+  /// Nothing if the node stays as it is, and no dtypes if it goes to the AI CPU.
+  std::optional<DTypes> choose(const Node &node) const {
+    if (!needsRow(node) || isPinned(graph_, node))
+      return std::nullopt;
+    if (graph_.header.target != TargetKind::Ascend)
+      return wantsHalf(node) ? std::optional(halfOperands(node)) : std::nullopt;
+    const Kernel kernel(graph_, node, context_.table());
+    if (!wantsHalf(node) && !kernel.usableRows().empty())
+      return std::nullopt;
+    return node.op == Op::Cast ? DTypes() : nearestRow(kernel);
+  }
+
+private:
+  /// How far a row is from what the node asks for. The least wins.
+  struct Distance {
+    bool missesHalf = false, reduces = false;
+    int changedSlots = 0;
+    auto operator<=>(const Distance &) const = default;
+  };
+
+  ValueId valueAt(const Node &node, std::size_t slot) const {
+    const std::size_t operands = node.operands.size();
+    return slot < operands ? node.operands[slot] : node.result(slot - operands);
+  }
+
+  bool wantsHalf(const Node &node) const {
+    return context_.options.mixedPrecision && opInfo(node.op).kind == OpKind::Contraction &&
+           graph_.type(node.operands[0]).dtype == DType::Float32 && reducible_[node.operands[0]] &&
+           reducible_[node.operands[1]];
+  }
+
+  DTypes halfOperands(const Node &node) const {
+    DTypes dtypes(node.operands.size() + 1, graph_.type(node.result()).dtype);
+    dtypes[0] = dtypes[1] = DType::Float16;
+    return dtypes;
+  }
+
+  std::optional<Distance> distanceTo(const Node &node, const DTypes &dtypes) const {
+    Distance distance{wantsHalf(node) && dtypes[0] != DType::Float16};
+    for (std::size_t slot = 0; slot < dtypes.size(); ++slot) {
+      const ValueId value = valueAt(node, slot);
+      const DType from = graph_.type(value).dtype, to = dtypes[slot];
+      const bool raises = isHalf(from) && to == DType::Float32;
+      const bool reduces = (from == DType::Float32 && to == DType::Float16) ||
+                           (from == DType::Int64 && to == DType::Int32);
+      if (from != to && !raises && !(reduces && reducible_[value]))
+        return std::nullopt;
+      distance.reduces |= reduces;
+      distance.changedSlots += from != to ? 1 : 0;
+    }
+    return distance;
+  }
+
+  DTypes nearestRow(const Kernel &kernel) const {
+    DTypes best;
+    std::optional<Distance> least;
+    for (const Row &row : kernel.entry.rows) {
+      DTypes dtypes;
+      for (std::size_t slot = 0; slot < kernel.types.size(); ++slot)
+        dtypes.push_back(kernel.cell(row, slot).dtype.value_or(kernel.types[slot].dtype));
+      const std::optional<Distance> distance = distanceTo(kernel.node, dtypes);
+      if (distance && (!least || *distance < *least) && kernel.layoutsOf(row) &&
+          obeysTypeRule(kernel, dtypes)) {
+        best = dtypes;
+        least = distance;
+      }
+    }
+    return best;
+  }
+
+  const Graph &graph_;
+  const Context &context_;
+  ValueTable<bool> reducible_;
+};
+
+void reportChanges(const Node &node, const Types &logical, const DTypes &dtypes,
+                   const Context &context) {
+  llvm::SmallVector<std::pair<DType, DType>, 2> reported;
+  for (std::size_t slot = 0; slot < dtypes.size(); ++slot) {
+    const DType from = logical[slot].dtype, to = dtypes[slot];
+    if (from == to || llvm::is_contained(reported, std::pair(from, to)))
+      continue;
+    reported.emplace_back(from, to);
+    reportPrecision(node,
+                    fmt::format("{} from {} to {}",
+                                holdsAllValuesOf(to, from) ? "raised" : "reduced", dtypeName(from),
+                                dtypeName(to)),
+                    context);
+  }
+}
+
+Exprs rebuildInDTypes(const Graph &graph, const Node &node, const DTypes &dtypes,
+                      Rewriter &rewriter, Converter &converter, const Context &context) {
+  Types logical = graph.types(node.operands);
+  logical.append(graph.types(node.results()));
+  reportChanges(node, logical, dtypes, context);
+  Values operands;
+  for (const ValueId operand : node.operands)
+    operands.push_back(converter.toDType(rewriter[operand], dtypes[operands.size()]));
+  Exprs results = rewriter.builder().createAll(withResultDType(node, dtypes), operands);
+  for (std::size_t index = 0; index < results.size(); ++index)
+    results[index] = converter.toDType(results[index], logical[operands.size() + index].dtype);
+  return results;
+}
+
+/// A Cast that was just inserted may itself lack a row.
+void moveCastsToAiCpu(Graph &graph, const Context &context) {
+  rewriteWhere(
+      graph,
+      [&](const Node &node) {
+        return node.op == Op::Cast && needsRow(node) && !isPinned(graph, node) &&
+               Kernel(graph, node, context.table()).usableRows().empty();
+      },
+      [&](Rewriter &rewriter, const Node &node) {
+        return rewriter.builder().createAll(movedToAiCpu(node, context),
+                                            idsOf(rewriter[node.operands]));
+      });
+}
+
+} // namespace
+
+void selectPrecision(Graph &graph, const Context &context) {
+  const bool ascend = graph.header.target == TargetKind::Ascend;
+  if (!ascend && !context.options.mixedPrecision)
+    return;
+  const PrecisionChooser chooser(graph, context);
+  Rewriter rewriter(graph);
+  Converter converter(rewriter.builder());
+  for (const Node &node : graph.nodes()) {
+    const std::optional<DTypes> dtypes = chooser.choose(node);
+    rewriter.at(node);
+    if (!dtypes)
+      rewriter.keep(node);
+    else if (dtypes->empty())
+      rewriter.keep(node, movedToAiCpu(node, context), idsOf(rewriter[node.operands]));
+    else
+      rewriter.replace(node,
+                       idsOf(rebuildInDTypes(graph, node, *dtypes, rewriter, converter, context)));
+  }
+  graph = rewriter.finish();
+  if (ascend)
+    moveCastsToAiCpu(graph, context);
+}
+
+} // namespace gradfuse::target

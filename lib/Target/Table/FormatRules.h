@@ -1,0 +1,29 @@
+// In which layouts an op can work, given its shapes. A row only lists formats; these rules keep
+// padding apart from data wherever the op broadcasts, reduces, joins or reshapes.
+#pragma once
+
+#include "Table/Kernel.h"
+
+namespace gradfuse::target {
+
+bool allDefault(llvm::ArrayRef<Layout> layouts);
+
+/// Whether the type's layout has a device shape for it.
+bool canHold(const Type &type);
+bool takesReshapeType(const Type &type, Format format, ReshapeType reshapeType);
+
+/// Whether the op works on each channel of axis 1 alone, with [C] vectors beside its data.
+bool isPerChannel(Op op);
+bool isMatrixProduct(Op op);
+
+/// Completes what the op fixes in `layouts` (groups, reshape types, plain scalars), and tells
+/// whether it can then work in them.
+bool applyFormatRules(const Kernel &kernel, Layouts &layouts);
+
+/// The layout in which a reshape of `from` to `shape` has the very same buffer, if there is one.
+std::optional<Layout> layoutAfterReshape(const Type &from, IntsRef shape);
+
+/// Whether the type's buffer is also its DefaultFormat buffer, so that converting is a view.
+bool convertsForFree(const Type &type);
+
+} // namespace gradfuse::target

@@ -1,0 +1,127 @@
+// Reads the built-in table, whose notation AscendOps.txt explains.
+#include "Table/OpTable.h"
+
+#include "gradfuse/Support/Error.h"
+
+#include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringExtras.h>
+
+namespace gradfuse::target {
+namespace {
+
+using llvm::StringRef;
+using Words = llvm::SmallVector<StringRef, 16>;
+/// Each variable of a row with one of its values.
+using Bindings = llvm::SmallVector<std::pair<StringRef, StringRef>, 4>;
+
+Words wordsOf(StringRef text) {
+  Words words;
+  llvm::SplitString(text, words);
+  return words;
+}
+
+template <class T> T knownWord(std::optional<T> parsed, StringRef word) {
+  if (!parsed)
+    failInternal("the built-in op table has the unknown word '{}'", word.str());
+  return *parsed;
+}
+
+Cell parseCell(StringRef text, const Bindings &bindings) {
+  auto [dtype, format] = text.split(':');
+  for (const auto &[variable, value] : bindings) {
+    dtype = dtype == variable ? value : dtype;
+    format = format == variable ? value : format;
+  }
+  Cell cell;
+  if (dtype != "any")
+    cell.dtype = knownWord(parseDType(dtype), dtype);
+  if (format == "*")
+    cell.format.reset();
+  else if (!format.empty())
+    cell.format = knownWord(parseFormat(format), format);
+  return cell;
+}
+
+Cells parseCells(StringRef text, const Bindings &bindings, std::optional<std::size_t> &tupleSlot) {
+  Cells cells;
+  for (StringRef word : wordsOf(text)) {
+    if (word.consume_back("..."))
+      tupleSlot = cells.size();
+    cells.push_back(parseCell(word, bindings));
+  }
+  return cells;
+}
+
+/// Every choice of values for clauses such as "T = f16 f32".
+std::vector<Bindings> allBindings(llvm::ArrayRef<StringRef> clauses) {
+  std::vector<Bindings> all(1);
+  for (const StringRef clause : clauses) {
+    const auto [variable, values] = clause.split('=');
+    std::vector<Bindings> extended;
+    for (const Bindings &bindings : all)
+      for (const StringRef value : wordsOf(values))
+        extended.emplace_back(bindings).emplace_back(variable.trim(), value);
+    all = std::move(extended);
+  }
+  return all;
+}
+
+void parseRows(StringRef line, OpEntry &entry) {
+  Words clauses;
+  line.split(clauses, '|');
+  const bool fusedOnly = clauses.back().trim() == "fused";
+  if (fusedOnly)
+    clauses.pop_back();
+  const auto [inputs, outputs] = clauses.front().split("->");
+  clauses.erase(clauses.begin());
+  for (const Bindings &bindings : allBindings(clauses))
+    entry.rows.push_back({parseCells(inputs, bindings, entry.tupleInput),
+                          parseCells(outputs, bindings, entry.tupleOutput), fusedOnly});
+}
+
+void readBuiltInRows(OpTable &table) {
+  Words lines;
+  StringRef(ascendOpsText()).split(lines, '\n', -1, /*KeepEmpty=*/false);
+  llvm::erase_if(lines, [](StringRef line) { return line.front() == '#'; });
+  for (const auto *line = lines.begin(); line != lines.end();) {
+    Words names;
+    for (; line != lines.end() && line->front() != ' '; ++line)
+      llvm::SplitString(*line, names);
+    OpEntry entry;
+    for (; line != lines.end() && line->front() == ' '; ++line)
+      parseRows(*line, entry);
+    for (const StringRef name : names)
+      table[knownWord(parseOp(name), name)] = entry;
+  }
+}
+
+void addFloat32Twins(OpEntry &entry) {
+  const std::size_t count = entry.rows.size();
+  for (std::size_t index = 0; index < count; ++index) {
+    Row twin = entry.rows[index];
+    for (Cell &cell : llvm::concat<Cell>(twin.inputs, twin.outputs))
+      if (cell.dtype == DType::Float16) {
+        cell.dtype = DType::Float32;
+        twin.isTwin = true;
+      }
+    if (twin.isTwin)
+      entry.rows.push_back(std::move(twin));
+  }
+}
+
+} // namespace
+
+OpTable::OpTable(const TargetOptions &options) : entries_(allOps().size()) {
+  constexpr int firstLevelThatFusesUpdates = 2;
+  readBuiltInRows(*this);
+  for (const std::string &path : options.opInfoFiles)
+    readOpInfoFile(path, *this);
+  for (OpEntry &entry : entries_) {
+    if (options.level < firstLevelThatFusesUpdates)
+      llvm::erase_if(entry.rows, [](const Row &row) { return row.fusedOnly; });
+    if (!options.mixedPrecision)
+      addFloat32Twins(entry);
+  }
+}
+
+} // namespace gradfuse::target
