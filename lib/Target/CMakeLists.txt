@@ -13,4 +13,4 @@ gradfuse_library(Target
           Select/TileMove.cpp Select/ValueRanges.cpp
           Table/FormatRules.cpp Table/Kernel.cpp Table/OpInfoFile.cpp Table/OpTable.cpp
           "${CMAKE_CURRENT_BINARY_DIR}/AscendOpsText.cpp"
-  USES IR Eval)
+  USES IR Tensor Eval)

@@ -41,18 +41,21 @@ bool readsPadding(const Graph &graph, const Node &node) {
 }
 
 /// Whether zeros in all operands give zeros.
-bool keepsZeros(const Node &node) {
+bool keepsZeros(const Graph &graph, const Node &node) {
   constexpr std::array ops{
       Op::Abs,       Op::Neg,      Op::Sign,       Op::Square,      Op::Sqrt,    Op::Tanh,
       Op::Erf,       Op::Cast,     Op::Add,        Op::AddN,        Op::Sub,     Op::Mul,
       Op::Maximum,   Op::Minimum,  Op::Select,     Op::TensorMove,  Op::ReLU,    Op::ReluGrad,
       Op::GeLU,      Op::GeLUGrad, Op::TanhGrad,   Op::SigmoidGrad, Op::Greater, Op::Less,
       Op::ReduceSum, Op::Reshape,  Op::ExpandDims, Op::Concat,      Op::Split};
-  constexpr double smallestSafeEpsilon = 1e-30;
+
+  // A lone channel's vector is a scalar, and is broadcast into the padding.
   if (isPerChannel(node.op))
-    return node.attrs.getOr(attr::epsilon, 1) >= smallestSafeEpsilon;
+    return node.attrs.getOr(attr::epsilon, 1) >= smallestSafeEpsilon &&
+           graph.type(node.operands[0]).dim(1) != 1;
+  // A bias is added to the rows of padding too.
   if (opInfo(node.op).kind == OpKind::Contraction)
-    return node.operands.size() == 2;
+    return node.operands.size() == 2 || graph.type(node.result()).dim(-2) % blockSize == 0;
   return isPool(node.op) || llvm::is_contained(ops, node.op);
 }
 
@@ -67,7 +70,7 @@ ValueTable<bool> findDirtyValues(const Graph &graph) {
     const bool cleaned = readsPadding(graph, node);
     // An operand without padding of its own, such as a scalar, is broadcast into the result's.
     const bool broadcasts = opInfo(node.op).kind != OpKind::Contraction;
-    const bool zero = keepsZeros(node) && llvm::all_of(node.operands, [&](ValueId operand) {
+    const bool zero = keepsZeros(graph, node) && llvm::all_of(node.operands, [&](ValueId operand) {
                         return isPadded(operand) ? cleaned || !dirty[operand] : !broadcasts;
                       });
     for (const ValueId result : node.results())

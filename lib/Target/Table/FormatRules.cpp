@@ -1,7 +1,7 @@
 #include "Table/FormatRules.h"
 
 #include "gradfuse/IR/DeviceShape.h"
-#include "gradfuse/Support/Error.h"
+#include "gradfuse/Tensor/Convert.h"
 
 #include <llvm/ADT/STLExtras.h>
 
@@ -107,10 +107,29 @@ bool allowsConvolution(const Kernel &kernel, Layouts &layouts) {
 /// Without an epsilon the update of padding is 0/0, which would stay in the weight.
 bool allowsAdam(const Kernel &kernel, const Layouts &layouts) {
   constexpr std::size_t epsilonSlot = 8;
-  constexpr double smallestSafeEpsilon = 1e-30;
+
   const Literal *epsilon = kernel.graph.constantOf(kernel.node.operands[epsilonSlot]);
   return (epsilon != nullptr && epsilon->doubleAt(0) >= smallestSafeEpsilon) ||
          !hasPadding(kernel.types[0].with(layouts[0]));
+}
+
+/// The kernels that work along an axis would take its padding for data.
+bool allowsAlongAxis(const Kernel &kernel, const Layouts &layouts) {
+  const Op op = kernel.node.op;
+  const bool worksAlongAxis = kernel.node.attrs.has(attr::axis) || op == Op::ElemAny ||
+                              op == Op::SoftmaxCrossEntropyWithLogits;
+  // A normalization's other axes meet its statistics and its vectors.
+  const bool hasOneShape = llvm::all_of(
+      kernel.types, [&](const Type &type) { return type.shape == kernel.result().shape; });
+  for (std::size_t slot = 0; worksAlongAxis && slot < layouts.size(); ++slot)
+    if (const Type type = kernel.types[slot].with(layouts[slot]); hasPadding(type)) {
+      if (!hasOneShape || !kernel.node.attrs.has(attr::axis))
+        return false;
+      const std::int64_t axis = kernel.node.attrs.get(attr::axis);
+      if (paddedType(type).dim(axis) != type.dim(axis))
+        return false;
+    }
+  return true;
 }
 
 bool allowsOp(const Kernel &kernel, Layouts &layouts) {
@@ -149,7 +168,7 @@ bool canHold(const Type &type) {
     return false;
   const Shape shape = extendedShape(type);
   if (format == Format::FractalZnLstm)
-    return shape[0] % 4 == 0 && shape[1] > shape[0] / 4 && shape[2] * shape[3] == 1;
+    return shape[0] % 4 == 0 && shape[1] >= shape[0] / 4 && shape[2] * shape[3] == 1;
   return shape[0] % type.layout.groups == 0;
 }
 
@@ -184,8 +203,9 @@ bool applyFormatRules(const Kernel &kernel, Layouts &layouts) {
     if (!canHold(kernel.types[slot].with(layouts[slot])))
       return false;
   const Op op = kernel.node.op;
-  return (op != Op::Adam && op != Op::AdamWeightDecay && op != Op::Lamb) ||
-         allowsAdam(kernel, layouts);
+  if (op == Op::Adam || op == Op::AdamWeightDecay || op == Op::Lamb)
+    return allowsAdam(kernel, layouts);
+  return op == Op::Concat || op == Op::Split || allowsAlongAxis(kernel, layouts);
 }
 
 std::optional<Layout> layoutAfterReshape(const Type &from, IntsRef shape) {

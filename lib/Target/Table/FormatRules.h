@@ -6,6 +6,9 @@
 
 namespace gradfuse::target {
 
+/// With a smaller one, zero padding may become 0/0.
+inline constexpr double smallestSafeEpsilon = 1e-30;
+
 bool allDefault(llvm::ArrayRef<Layout> layouts);
 
 /// Whether the type's layout has a device shape for it.
