@@ -60,7 +60,7 @@ Json tensorToJson(const TensorEntry &tensor) {
   entry["format"] = formatName(type.layout.format);
   entry["device_shape"] = listToJson(deviceShape(type));
   entry["bytes"] = deviceBytes(type);
-  entry["role"] = roleNames[static_cast<std::size_t>(tensor.role)];
+  entry["role"] = roleName(tensor.role);
   if (tensor.offset)
     entry["offset"] = *tensor.offset;
   if (tensor.viewOf)
@@ -284,6 +284,8 @@ private:
 };
 
 } // namespace
+
+std::string_view roleName(TensorRole role) { return roleNames[static_cast<std::size_t>(role)]; }
 
 std::string writeKernelGraph(const KernelGraph &graph) {
   Json document;

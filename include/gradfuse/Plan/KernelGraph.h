@@ -16,6 +16,7 @@ inline constexpr std::string_view report = "report.json";
 } // namespace folder
 
 enum class TensorRole : std::uint8_t { Input, Weight, State, Constant, Temp, Output };
+std::string_view roleName(TensorRole role);
 
 /// A tensor's buffer is that of `viewOf` if it has one, else that of its origin if it is the output
 /// of a ref pair, else at `offset` in the arena (temps), else its own (all other roles).

@@ -17,7 +17,7 @@ void schedule(Graph &graph);
 bool isLaunch(const Node &node);
 
 /// Everything that goes into an output folder to make it run.
-struct Program {
+struct KernelBundle {
   KernelGraph graph;
   /// The content of each distinct .info file, by its path in the folder.
   std::map<std::string, std::string> kernelFiles;
@@ -27,7 +27,7 @@ struct Program {
 };
 
 /// Names the tensors of a scheduled graph and places its temps.
-Program buildProgram(const Graph &graph);
+KernelBundle bundleKernels(const Graph &graph);
 
 /// A buffer that is in use from step `first` to step `last`, both included.
 struct Lifetime {

@@ -27,13 +27,13 @@ TensorRole tensorRoleOf(Role role) {
                                 : TensorRole::State;
 }
 
-class ProgramBuilder {
+class Bundler {
 public:
-  explicit ProgramBuilder(TargetKind target) : target_(targetInfo(target)) {
-    program_.graph.target = target;
+  explicit Bundler(TargetKind target) : target_(targetInfo(target)) {
+    bundle_.graph.target = target;
   }
 
-  Program build(const Graph &graph) && {
+  KernelBundle build(const Graph &graph) && {
     Scope scope(graph);
     for (const ValueId value : graph.parameterValues())
       taken_.insert(graph.name(value).str());
@@ -45,10 +45,10 @@ public:
     }
     for (const Parameter &parameter : graph.parameters())
       addParameter(scope, parameter);
-    program_.graph.kernels = addNodes(scope);
+    bundle_.graph.kernels = addNodes(scope);
     addOutputs(scope);
     placeTemps();
-    return std::move(program_);
+    return std::move(bundle_);
   }
 
 private:
@@ -69,7 +69,7 @@ private:
   };
 
   TensorEntry &entryOf(const Scope &scope, ValueId value) {
-    return program_.graph.tensors[scope.tensor[value]];
+    return bundle_.graph.tensors[scope.tensor[value]];
   }
 
   std::string freshName(const Name &wanted) {
@@ -80,9 +80,9 @@ private:
   }
 
   TensorEntry &addTensor(Scope &scope, ValueId value, std::string name, TensorRole role) {
-    scope.tensor[value] = program_.graph.tensors.size();
+    scope.tensor[value] = bundle_.graph.tensors.size();
     lifetimeOfTensor_.push_back(none);
-    return program_.graph.tensors.emplace_back(
+    return bundle_.graph.tensors.emplace_back(
         TensorEntry{std::move(name), scope.graph.type(value), role});
   }
 
@@ -90,7 +90,7 @@ private:
     if (content.isSplat())
       entry.fill = content;
     else
-      program_.constants.emplace(entry.name, content);
+      bundle_.constants.emplace(entry.name, content);
   }
 
   void addParameter(Scope &scope, const Parameter &parameter) {
@@ -153,7 +153,7 @@ private:
       AkgKernel file = writeAkgKernel(node, target_.kind);
       kernel.name = file.name;
       kernel.info = "kernels/" + file.name + ".info";
-      program_.kernelFiles.try_emplace(kernel.info, std::move(file.json));
+      bundle_.kernelFiles.try_emplace(kernel.info, std::move(file.json));
     }
     kernel.name += "-op" + std::to_string(launches_++);
 
@@ -161,7 +161,7 @@ private:
     for (const ValueId result : node.results()) {
       const std::string name = addValue(scope, result).name;
       if (const ValueId origin = scope.origin[result])
-        program_.graph.refPairs.push_back({name, entryOf(scope, origin).name});
+        bundle_.graph.refPairs.push_back({name, entryOf(scope, origin).name});
     }
     if (node.op != Op::Fused)
       kernel.blocks = addBlocks(node);
@@ -195,13 +195,13 @@ private:
       std::string tensor = use(scope, output.value).front();
       // A parameter, a constant, or the value of another output: the name goes to a view of it.
       if (tensor != output.name.str() && namesOfOutputs_.contains(output.name.str())) {
-        program_.graph.tensors.push_back({.name = output.name.str(),
-                                          .type = scope.graph.type(output.value),
-                                          .role = TensorRole::Output,
-                                          .viewOf = tensor});
+        bundle_.graph.tensors.push_back({.name = output.name.str(),
+                                         .type = scope.graph.type(output.value),
+                                         .role = TensorRole::Output,
+                                         .viewOf = tensor});
         tensor = output.name.str();
       }
-      program_.graph.outputs.push_back({output.name.str(), tensor});
+      bundle_.graph.outputs.push_back({output.name.str(), tensor});
     }
   }
 
@@ -209,13 +209,13 @@ private:
     const ArenaPlan plan = planArena(lifetimes_);
     for (std::size_t tensor = 0; tensor < lifetimeOfTensor_.size(); ++tensor)
       if (lifetimeOfTensor_[tensor] != none)
-        program_.graph.tensors[tensor].offset = plan.offsets[lifetimeOfTensor_[tensor]];
-    program_.graph.arenaBytes = plan.bytes;
-    program_.peakLiveBytes = plan.peakLiveBytes;
+        bundle_.graph.tensors[tensor].offset = plan.offsets[lifetimeOfTensor_[tensor]];
+    bundle_.graph.arenaBytes = plan.bytes;
+    bundle_.peakLiveBytes = plan.peakLiveBytes;
   }
 
   const TargetInfo &target_;
-  Program program_;
+  KernelBundle bundle_;
   llvm::StringSet<> taken_;
   /// Those that no parameter has too.
   llvm::StringSet<> namesOfOutputs_;
@@ -226,9 +226,9 @@ private:
 
 } // namespace
 
-Program buildProgram(const Graph &graph) {
+KernelBundle bundleKernels(const Graph &graph) {
   ensure(graph.header.target.has_value(), "a planned graph has a target");
-  return ProgramBuilder(*graph.header.target).build(graph);
+  return Bundler(*graph.header.target).build(graph);
 }
 
 } // namespace gradfuse

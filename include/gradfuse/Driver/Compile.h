@@ -1,0 +1,41 @@
+// `gradfuse compile`: from a file to an output folder.
+#pragma once
+
+#include "gradfuse/Driver/Pipeline.h"
+
+namespace gradfuse {
+
+/// Some kernel launches, and the bytes that they read and write.
+struct Traffic {
+  std::int64_t launches = 0, bytes = 0;
+};
+
+/// What one step of a graph launches. A kernel in a region counts once.
+struct LaunchCounts {
+  Traffic all;
+  /// Without the kernels that hold a matrix product or convolution.
+  Traffic memoryBound;
+  std::int64_t fused = 0;
+  /// Those inside fused kernels included.
+  std::int64_t transData = 0;
+};
+
+struct CompileSummary {
+  TargetKind target = TargetKind::Ascend;
+  Precision precision = Precision::Fp32;
+  int level = 0;
+  LaunchCounts beforeFusion, afterFusion;
+  std::int64_t distinctFusedKernels = 0;
+  std::int64_t arenaBytes = 0, peakLiveBytes = 0, weightBytes = 0;
+  PipelineReport passes;
+};
+
+/// If this throws, an earlier output in `folder` is as it was.
+CompileSummary compile(const std::string &path, const std::string &folder,
+                       const CompileOptions &options, const Diagnostics &diagnostics);
+
+/// The same for a graph in memory, whose header names its target.
+CompileSummary compile(Graph graph, const std::string &folder, const CompileOptions &options,
+                       const Diagnostics &diagnostics);
+
+} // namespace gradfuse

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "gradfuse/Autodiff/Autodiff.h"
+#include "gradfuse/Fusion/Fusion.h"
+#include "gradfuse/Import/Onnx.h"
+#include "gradfuse/Target/Target.h"
+
+namespace gradfuse {
+
+enum class Precision : std::uint8_t { Fp32, Mixed };
+enum class DumpLevel : std::uint8_t { None, Stages, Passes };
+
+struct Rename {
+  std::string from, to;
+};
+
+struct CompileOptions {
+  /// Unset means the file's own, or else Ascend.
+  std::optional<TargetKind> target;
+  /// Unset means Mixed on Ascend and Fp32 elsewhere.
+  std::optional<Precision> precision;
+  /// 0 to 3.
+  int level = 2;
+  DumpLevel dumps = DumpLevel::Stages;
+  /// Applied on import. All other options but `import` use the new names.
+  std::vector<Rename> renames;
+
+  // The driver fills in what these repeat of the options above, and of one another.
+  ImportOptions import;
+  AutodiffOptions autodiff;
+  TargetOptions device;
+  FusionOptions fusion;
+};
+
+} // namespace gradfuse

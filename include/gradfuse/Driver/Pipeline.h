@@ -1,0 +1,62 @@
+// Runs passes and stages, and verifies and times each pass.
+#pragma once
+
+#include "gradfuse/Driver/Options.h"
+
+namespace gradfuse {
+
+/// The import stage: loads a file, renames its tensors and sets the target of each graph.
+/// With `joinEnvelope`, the kernels of an envelope become one graph.
+std::vector<Graph> importGraphs(const std::string &path, const CompileOptions &options,
+                                const Diagnostics &diagnostics, bool joinEnvelope);
+
+struct PassTime {
+  std::string_view pass;
+  double seconds = 0;
+};
+
+/// What the passes found out, for report.json and the terminal.
+struct PipelineReport {
+  AutodiffReport autodiff;
+  TargetReport target;
+  FusionReport fusion;
+  std::vector<PassTime> times;
+};
+
+class Pipeline {
+public:
+  struct Step {
+    Stage stage;
+    std::string_view name, summary;
+    std::function<void(Graph &)> run;
+  };
+  using Observer = std::function<void(const Step &step, const Graph &graph)>;
+
+  Pipeline(CompileOptions options, TargetKind target, const Diagnostics &diagnostics);
+  Pipeline(const Pipeline &) = delete;
+
+  /// In order. A pass may stand more than once.
+  const std::vector<Step> &steps() const { return steps_; }
+  const PipelineReport &report() const { return report_; }
+  const CompileOptions &options() const { return options_; }
+
+  void runStage(Graph &graph, Stage stage);
+  /// Takes the name of a stage or of a pass.
+  void run(Graph &graph, std::string_view name);
+
+  /// Called after each pass.
+  Observer afterPass;
+
+private:
+  template <class Options, class Report>
+  void addSteps(Stage stage, llvm::ArrayRef<Pass<PassContext<Options, Report>>> passes,
+                const Options &options, Report &report);
+  void runStep(Graph &graph, const Step &step);
+
+  CompileOptions options_;
+  const Diagnostics &diagnostics_;
+  PipelineReport report_;
+  std::vector<Step> steps_;
+};
+
+} // namespace gradfuse

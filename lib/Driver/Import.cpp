@@ -1,0 +1,108 @@
+// The import stage, around the readers of the file formats.
+#include "gradfuse/Driver/Pipeline.h"
+
+#include "Normalize.h"
+#include "gradfuse/Akg/Akg.h"
+#include "gradfuse/Driver/Load.h"
+#include "gradfuse/IR/Verifier.h"
+#include "gradfuse/Support/Error.h"
+#include "gradfuse/Support/Text.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+namespace gradfuse {
+
+/// The importer must keep what later stages refer to, and knows it by the model's own names.
+static ImportOptions importOptionsOf(const CompileOptions &options) {
+  const auto original = [&](const std::string &name) {
+    const auto rename =
+        llvm::find_if(options.renames, [&](const Rename &each) { return each.to == name; });
+    return rename == options.renames.end() ? name : rename->from;
+  };
+  ImportOptions import = options.import;
+  for (const std::string &glob : options.autodiff.wrt)
+    import.weightGlobs.push_back(original(glob));
+  if (options.autodiff.lossOn)
+    import.keepTensors.push_back(original(*options.autodiff.lossOn));
+  if (options.autodiff.newHead)
+    import.keepTensors.push_back(original(options.autodiff.newHead->tensor));
+  return import;
+}
+
+static std::vector<std::string> tensorNamesOf(const Graph &graph) {
+  std::vector<std::string> names;
+  for (ValueId value{0}; value.index < graph.valueCount(); ++value.index)
+    if (!graph.name(value).empty())
+      names.push_back(graph.name(value).str());
+  for (const Output &output : graph.outputs)
+    names.push_back(output.name.str());
+  return names;
+}
+
+static void renameTensor(Graph &graph, const Rename &rename, FileKind kind) {
+  const std::vector<std::string> names = tensorNamesOf(graph);
+  const bool taken = llvm::is_contained(names, rename.to);
+  // A dump already has the new name.
+  if (kind == FileKind::TextIr && taken &&
+      (graph.header.stage > Stage::Import || !llvm::is_contained(names, rename.from)))
+    return;
+  if (!llvm::is_contained(names, rename.from))
+    fail("--rename: no tensor is named {}{}", quote(rename.from), suggest(rename.from, names));
+  if (taken)
+    fail("--rename: a tensor is named {} already; choose another name", quote(rename.to));
+  for (ValueId value{0}; value.index < graph.valueCount(); ++value.index)
+    if (graph.name(value).str() == rename.from)
+      graph.setName(value, rename.to);
+  for (Output &output : graph.outputs)
+    if (output.name.str() == rename.from)
+      output.name = rename.to;
+}
+
+/// Text IR and kernels have no open dims, so the flags may only repeat what is there.
+static void checkFixedShapes(const Graph &graph, const ImportOptions &options, FileKind kind) {
+  if (kind == FileKind::AkgKernel && !options.dims.empty())
+    fail("--dim cannot apply: a kernel has no named dims");
+  for (const auto &[name, shape] : options.inputShapes) {
+    bool known = kind == FileKind::TextIr && graph.header.target; // A dump may have renamed it.
+    for (const ValueId input : graph.parameterValues()) {
+      if (graph.name(input).str() != name)
+        continue;
+      known = true;
+      if (graph.type(input).shape != shape)
+        fail("--input-shape cannot apply: {} has the fixed shape {}", quote(name),
+             toString(graph.type(input).shape));
+    }
+    if (!known)
+      fail("--input-shape: no input is named {}", quote(name));
+  }
+}
+
+static void chooseTarget(GraphHeader &header, std::optional<TargetKind> wanted) {
+  if (wanted && header.target && wanted != header.target && header.stage >= Stage::Simplify)
+    fail("--target={} cannot apply: the graph is past the {} stage for {}; start from an earlier "
+         "dump",
+         targetInfo(*wanted).name, stageName(header.stage), targetInfo(*header.target).name);
+  header.target = wanted.value_or(header.target.value_or(TargetKind::Ascend));
+}
+
+std::vector<Graph> importGraphs(const std::string &path, const CompileOptions &options,
+                                const Diagnostics &diagnostics, bool joinEnvelope) {
+  LoadedFile file = loadFile(path, importOptionsOf(options), diagnostics);
+  withContext([&] { return path; },
+              [&] {
+                if (joinEnvelope && file.kind == FileKind::AkgKernel && file.graphs.size() > 1)
+                  file.graphs = {joinKernels(file.graphs)};
+                for (Graph &graph : file.graphs) {
+                  if (file.kind != FileKind::Onnx)
+                    checkFixedShapes(graph, options.import, file.kind);
+                  for (const Rename &rename : options.renames)
+                    renameTensor(graph, rename, file.kind);
+                  chooseTarget(graph.header, options.target);
+                  normalize(graph);
+                  verify(graph);
+                }
+              });
+  return std::move(file.graphs);
+}
+
+} // namespace gradfuse

@@ -1,0 +1,14 @@
+#!/usr/bin/env bash
+# Installs what is missing, builds gradfuse and runs its tests. Arguments go to CMake.
+# BUILD_DIR names another build tree.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+source scripts/packages.sh
+build=${BUILD_DIR:-build}
+
+install_packages "${build_packages[@]}" catch2 python3 xz-utils
+install_packages "$(llvm_tools_package)"
+[ -f "$build/build.ninja" ] || set -- -G Ninja -DCMAKE_UNITY_BUILD=ON "$@"
+cmake -S . -B "$build" -DGRADFUSE_TESTS=ON "$@"
+cmake --build "$build" --parallel "$(nproc)"
+ctest --test-dir "$build" --parallel "$(nproc)" --output-on-failure --no-tests=error

@@ -1,0 +1,23 @@
+find_package(Python3 REQUIRED COMPONENTS Interpreter)
+
+function(gradfuse_model_test name script)
+  add_test(NAME ${name} COMMAND Python3::Interpreter -B "${CMAKE_CURRENT_SOURCE_DIR}/${script}"
+           $<TARGET_FILE:gradfuse-tool> ${ARGN})
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77
+                       ENVIRONMENT "PYTHONPATH=${PROJECT_SOURCE_DIR}/test/python")
+endfunction()
+
+file(GLOB cases CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/testdata/cases/*/case.json")
+foreach(description IN LISTS cases)
+  cmake_path(GET description PARENT_PATH case)
+  cmake_path(GET case FILENAME name)
+  gradfuse_model_test(model-${name}-ascend check_case.py "${case}")
+  gradfuse_model_test(model-${name}-ascend-fp32 check_case.py "${case}" --precision=fp32)
+  gradfuse_model_test(model-${name}-gpu check_case.py "${case}" --target=gpu)
+  gradfuse_model_test(model-${name}-cpu check_case.py "${case}" --target=cpu)
+  gradfuse_model_test(model-${name}-cpu-O0 check_case.py "${case}" --target=cpu -O0)
+endforeach()
+
+foreach(name bert lenet mobilenet_v2 unet)
+  gradfuse_model_test(dumps-${name} check_dumps.py "${PROJECT_SOURCE_DIR}/testdata/cases/${name}")
+endforeach()

@@ -1,0 +1,16 @@
+"""Compiles the models of testdata/cases."""
+
+import json
+import subprocess
+
+
+def call(*command):
+    """Return what the command prints; its errors pass through."""
+    words = [str(word) for word in command]
+    return subprocess.run(words, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def compile_case(gradfuse, case, out, *flags):
+    own = json.loads((case / "case.json").read_text())["flags"]
+    call(gradfuse, "compile", case / "model.onnx", "-o", out, *own, *flags)
+    return json.loads((out / "kernel_graph.json").read_text())

@@ -1,0 +1,42 @@
+#include "Commands.h"
+#include "CompileFlags.h"
+#include "gradfuse/Driver/Compile.h"
+#include "gradfuse/Support/Error.h"
+#include "gradfuse/Support/Stopwatch.h"
+#include "gradfuse/Support/Text.h"
+
+namespace gradfuse::tool {
+
+static std::string describeSummary(const CompileSummary &summary) {
+  const AutodiffReport &autodiff = summary.passes.autodiff;
+  std::string text =
+      fmt::format("  target     {}, {}, -O{}\n", targetInfo(summary.target).name,
+                  summary.precision == Precision::Mixed ? "mixed" : "fp32", summary.level);
+  text += fmt::format("  variables  {} with {}\n",
+                      plural(static_cast<std::int64_t>(autodiff.variables.size()), "tensor"),
+                      plural(autodiff.variableElements, "element"));
+  text += fmt::format("  kernels    {} before fusion, {} after ({} fused, {} distinct)\n",
+                      summary.beforeFusion.all.launches, summary.afterFusion.all.launches,
+                      summary.afterFusion.fused, summary.distinctFusedKernels);
+  text += fmt::format("  TransData  {}\n", summary.afterFusion.transData);
+  return text + fmt::format("  memory     {} arena, {} weights\n", formatBytes(summary.arenaBytes),
+                            formatBytes(summary.weightBytes));
+}
+
+void compileCommand(const CommandLine &line) {
+  Stopwatch stopwatch;
+  cl::opt<std::string> model(cl::Positional, cl::desc("MODEL -o DIR"));
+  cl::opt<std::string> folder("o", cl::desc("The output folder"), cl::value_desc("DIR"));
+  const CompileFlags flags;
+  line.parse("Compiles an ONNX model, text IR or an AKG kernel to a kernel graph.\n\n"
+             "  gradfuse compile model.onnx -o out --loss=softmax-ce --optimizer=momentum\n");
+  if (model.empty() || folder.empty())
+    fail("compile needs a model and an output folder: gradfuse compile MODEL -o DIR");
+
+  const CompileSummary summary = compile(model, folder, flags.options(), terminalDiagnostics());
+  print(fmt::format("Compiled {} to {}\n{}  time       {:.0f} ms\n{}", model.getValue(),
+                    folder.getValue(), describeSummary(summary), stopwatch.lap() * 1000,
+                    flags.details(summary.passes)));
+}
+
+} // namespace gradfuse::tool
