@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Make testdata/autodiff/ops.ir and ops.safetensors: single ops with PyTorch's values and gradients.
+"""Make the files of testdata/autodiff: single ops with PyTorch's values and gradients.
 
 usage: make_autodiff_fixtures.py        needs torch and safetensors
 
@@ -140,7 +140,8 @@ def kink_cases() -> Iterator[Case]:
     yield Case("exact_cumprod", "%y = CumProd(%a) {axis = 1}", lambda a: a.cumprod(1), [zeros])
     yield Case(
         "exact_max_pool",
-        "%y = MaxPool(%a) {kernel_size = [2,2], strides = [1,2], dilations = [1,1], pads = [0,0,0,0]}",
+        "%y = MaxPool(%a)\n"
+        "      {kernel_size = [2,2], strides = [1,2], dilations = [1,1], pads = [0,0,0,0]}",
         lambda a: functional.max_pool2d(a, 2, (1, 2)),
         [ties[None, None]],
     )
