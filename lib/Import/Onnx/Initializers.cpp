@@ -74,6 +74,7 @@ public:
         return false;
       return true;
     });
+    separateStatistics();
     return std::move(stored_);
   }
 
@@ -105,6 +106,33 @@ private:
       return false;
     return isModulePath(node.outputs[0]) ||
            (model_.producer == "pytorch" && node.name.starts_with("Identity_"));
+  }
+
+  /// Merging can also leave no trace, so that one tensor of zeros is both a bias and a running
+  /// mean. Each such statistic gets a tensor of its own, named after its node.
+  void separateStatistics() {
+    const auto statisticAt = [](const ModelNode &node, std::size_t input) -> std::string_view {
+      if (node.opType != "BatchNormalization" || input < 3)
+        return {};
+      return input == 3 ? "running_mean" : "running_var";
+    };
+    llvm::DenseSet<llvm::StringRef> learned;
+    for (const ModelNode &node : model_.graph.nodes)
+      for (std::size_t input = 1; input < node.inputs.size(); ++input)
+        if (statisticAt(node, input).empty() && find(node.inputs[input]))
+          learned.insert(node.inputs[input]);
+    for (ModelNode &node : model_.graph.nodes) {
+      for (std::size_t input = 0; input < node.inputs.size(); ++input) {
+        if (statisticAt(node, input).empty() || !learned.contains(node.inputs[input]))
+          continue;
+        const Literal value = *find(node.inputs[input]);
+        std::string name = fmt::format("{}.{}", node.name, statisticAt(node, input));
+        while (find(name))
+          name += '_';
+        node.inputs[input] = model_.keep(std::move(name));
+        add(node.inputs[input], value);
+      }
+    }
   }
 
   bool isFill(const ModelNode &node) const {

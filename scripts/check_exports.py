@@ -1,0 +1,275 @@
+#!/usr/bin/env python3
+"""Compare gradfuse's gradients with PyTorch's on stock ONNX exports.
+
+usage: check_exports.py GRADFUSE WORK_DIR [GLOB...] [--COMPILE_FLAG...]
+needs: torch, torchvision, transformers, onnx, onnxscript, safetensors
+
+Each architecture is built small, with random weights, and exported with default settings by both
+of PyTorch's exporters, as NAME.script and NAME.dynamo. `minilm.download` is the published ONNX file
+of all-MiniLM-L6-v2. WORK_DIR keeps the exports and PyTorch's float64 results between runs.
+
+Every output and gradient must be within 1e-3 (relative L2), and every initializer that is one of
+PyTorch's parameters must be trained by default.
+"""
+
+import copy
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable
+from fnmatch import fnmatch
+from pathlib import Path
+from typing import Any
+
+import onnx
+import torch
+import torchvision.models as vision
+import transformers as hf
+from huggingface_hub import hf_hub_download
+from onnx import numpy_helper
+from safetensors.torch import load_file, save_file
+from torch import nn
+
+Tensors = dict[str, torch.Tensor]
+Example = tuple[nn.Module, Tensors]
+
+TEXT: dict[str, Any] = dict(
+    vocab_size=60, hidden_size=32, intermediate_size=48, num_hidden_layers=2, num_attention_heads=4,
+    max_position_embeddings=32, initializer_range=0.15, use_cache=False, pad_token_id=0,
+)  # fmt: skip
+
+
+class FirstOutput(nn.Module):
+    """Takes positional tensors, as exporters need, and returns the model's first output."""
+
+    def __init__(self, model: nn.Module, keywords: list[str]) -> None:
+        super().__init__()
+        self.m, self.keywords = model, keywords
+
+    def forward(self, *inputs: torch.Tensor) -> torch.Tensor:
+        if not self.keywords:
+            return self.m(*inputs)[0]
+        return self.m(**dict(zip(self.keywords, inputs, strict=True)), return_dict=False)[0]
+
+
+def by_keyword(model: nn.Module, **inputs: torch.Tensor) -> Example:
+    return FirstOutput(model, list(inputs)), inputs
+
+
+def tokens() -> torch.Tensor:
+    return torch.randint(3, 60, (2, 10))  # PyTorch gives the padding ids no gradient
+
+
+def on_text(model: nn.Module, **more: torch.Tensor) -> Example:
+    mask = torch.ones(2, 10, dtype=torch.int64)
+    mask[0, -3:] = 0
+    return by_keyword(model, input_ids=tokens(), attention_mask=mask, **more)
+
+
+def on_random(model: nn.Module, *shape: int) -> Example:
+    return model, {"x": torch.randn(shape)}
+
+
+def t5() -> Example:
+    config = hf.T5Config(vocab_size=60, d_model=32, d_kv=8, d_ff=48, num_layers=2, num_heads=4)
+    config.use_cache = False
+    return on_text(hf.T5Model(config), decoder_input_ids=tokens())
+
+
+def whisper() -> Example:
+    sizes: dict[str, Any] = dict(
+        vocab_size=60, num_mel_bins=8, d_model=32, encoder_layers=1, decoder_layers=1,
+        encoder_attention_heads=2, decoder_attention_heads=2, encoder_ffn_dim=48,
+        decoder_ffn_dim=48, max_source_positions=12, max_target_positions=16, init_std=0.15,
+        pad_token_id=0, bos_token_id=1, eos_token_id=1, decoder_start_token_id=1, use_cache=False,
+    )  # fmt: skip
+    model = hf.WhisperModel(hf.WhisperConfig(**sizes))
+    return by_keyword(model, input_features=torch.randn(2, 8, 24), decoder_input_ids=tokens())
+
+
+def wav2vec2() -> Example:
+    sizes: dict[str, Any] = dict(
+        TEXT, conv_dim=(8, 8), conv_stride=(5, 2), conv_kernel=(10, 3), num_conv_pos_embeddings=8,
+        num_conv_pos_embedding_groups=2,
+    )  # fmt: skip
+    return by_keyword(
+        hf.Wav2Vec2Model(hf.Wav2Vec2Config(**sizes)), input_values=torch.randn(2, 200)
+    )
+
+
+def swin() -> Example:
+    return on_random(vision.SwinTransformer([2, 2], 8, [2, 2], [2, 2], [2, 2]), 2, 3, 16, 16)
+
+
+def convnext() -> Example:
+    blocks = [vision.convnext.CNBlockConfig(8, 16, 1), vision.convnext.CNBlockConfig(16, None, 2)]
+    return on_random(vision.ConvNeXt(blocks, layer_scale=0.5, num_classes=5), 2, 3, 32, 32)
+
+
+def efficientnet() -> Example:
+    block = vision.efficientnet.MBConvConfig
+    blocks = [block(1, 3, 1, 8, 8, 1), block(4, 5, 2, 8, 16, 2)]
+    return on_random(vision.EfficientNet(blocks, 0.2, num_classes=5), 2, 3, 32, 32)
+
+
+def shufflenet() -> Example:
+    return on_random(vision.ShuffleNetV2([2, 1, 1], [8, 16, 24, 32, 40], 5), 2, 3, 64, 64)
+
+
+def segformer() -> Example:
+    sizes: dict[str, Any] = dict(
+        num_encoder_blocks=2, depths=[1, 1], sr_ratios=[2, 1], hidden_sizes=[8, 16],
+        patch_sizes=[7, 3], strides=[4, 2], num_attention_heads=[1, 2], mlp_ratios=[2, 2],
+        decoder_hidden_size=12, initializer_range=0.15,
+    )  # fmt: skip
+    model = hf.SegformerForSemanticSegmentation(hf.SegformerConfig(**sizes))
+    return by_keyword(model, pixel_values=torch.randn(2, 3, 32, 32))
+
+
+def transformer() -> Example:
+    layer = nn.TransformerEncoderLayer(16, 2, 24, batch_first=True, norm_first=True)
+    return on_random(nn.TransformerEncoder(layer, 2, enable_nested_tensor=False), 2, 7, 16)
+
+
+def volume() -> Example:
+    layers = [
+        nn.Conv3d(2, 4, 3, padding=1, padding_mode="circular"), nn.InstanceNorm3d(4, affine=True),
+        nn.ELU(), nn.MaxPool3d(2, ceil_mode=True), nn.ConvTranspose3d(4, 4, 2, 2, groups=2),
+        nn.GroupNorm(2, 4), nn.Hardswish(), nn.AvgPool3d(3, 2, 1), nn.Flatten(3), nn.PixelShuffle(2),
+        nn.Mish(), nn.Flatten(2), nn.ConvTranspose1d(1, 3, 3, 2), nn.PReLU(3), nn.LPPool1d(2, 3),
+    ]  # fmt: skip
+    return on_random(nn.Sequential(*layers), 2, 2, 5, 6, 7)
+
+
+ARCHITECTURES: dict[str, Callable[[], Example]] = {
+    "llama": lambda: on_text(hf.LlamaForCausalLM(hf.LlamaConfig(**TEXT, num_key_value_heads=2))),
+    "neox": lambda: on_text(hf.GPTNeoXModel(hf.GPTNeoXConfig(**TEXT))),
+    "roberta": lambda: on_text(hf.RobertaModel(hf.RobertaConfig(**TEXT))),
+    "deberta": lambda: on_text(
+        hf.DebertaV2Model(
+            hf.DebertaV2Config(**TEXT, relative_attention=True, pos_att_type=["c2p", "p2c"])
+        )
+    ),
+    "gru": lambda: on_random(FirstOutput(nn.GRU(6, 8, 2, bidirectional=True), []), 5, 2, 6),
+    **{build.__name__: build for build in [t5, whisper, wav2vec2, swin, convnext, efficientnet]},
+    **{build.__name__: build for build in [shufflenet, segformer, transformer, volume]},
+}
+
+
+def export(name: str, exporter: str, path: Path) -> Example:
+    model, inputs = ARCHITECTURES[name]()
+    with torch.no_grad():  # equal parameters could not be told apart
+        for parameter in model.parameters():
+            parameter.add_(0.1 * torch.randn_like(parameter))
+    torch.onnx.export(
+        copy.deepcopy(model.eval()), tuple(inputs.values()), str(path), input_names=list(inputs),
+        dynamo=exporter == "dynamo", verbose=False,
+    )  # fmt: skip
+    return model, inputs
+
+
+def download_minilm(path: Path) -> Example:
+    shutil.copyfile(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"), path)
+    model = hf.AutoModel.from_pretrained("sentence-transformers/all-MiniLM-L6-v2")
+    return on_text(model.eval(), token_type_ids=torch.randint(0, 2, (2, 10)))
+
+
+def parameter_gradients(graph: onnx.GraphProto, model: nn.Module) -> Tensors:
+    """Finds each parameter among the initializers by value: as it is, reshaped or transposed."""
+    stored = {i.name: torch.tensor(numpy_helper.to_array(i)).double() for i in graph.initializer}
+    gradients = {}
+    for parameter in model.parameters():
+        if parameter.grad is None:
+            continue
+        forms = [(parameter, parameter.grad)]
+        if parameter.dim() == 2:
+            forms.append((parameter.T, parameter.grad.T))
+        found = {
+            f"{name}.grad": gradient.reshape(tensor.shape)
+            for name, tensor in stored.items()
+            for form, gradient in forms
+            if tensor.numel() == form.numel() and torch.equal(tensor.flatten(), form.flatten())
+        }
+        if len(found) == 1:  # each copy of a tied weight has only part of the gradient
+            gradients |= found
+    return gradients
+
+
+def make_case(case: str, folder: Path) -> None:
+    torch.manual_seed(0)
+    folder.mkdir(parents=True, exist_ok=True)
+    name, source = case.split(".")
+    path = folder / "model.onnx"
+    model, inputs = download_minilm(path) if source == "download" else export(name, source, path)
+    graph = onnx.load(str(path)).graph
+
+    wide = {
+        k: v.double().requires_grad_() if v.is_floating_point() else v for k, v in inputs.items()
+    }
+    result = model.double()(*wide.values())
+    sens = torch.randn(result.shape)
+    result.backward(sens.double())
+    output = graph.output[0].name
+    expected = {output: result, **parameter_gradients(graph, model)}
+    expected |= {f"{k}.grad": v.grad for k, v in wide.items() if v.grad is not None}
+    save_file({**inputs, f"{output}.sens": sens}, folder / "inputs.safetensors")
+    compact = {k: v.detach().float().contiguous() for k, v in expected.items()}
+    save_file(compact, folder / "expected.safetensors")
+
+
+def rms(tensor: torch.Tensor) -> float:
+    return float(tensor.double().square().mean().sqrt())
+
+
+def check_case(gradfuse: str, folder: Path, flags: list[str]) -> tuple[bool, str]:
+    given, result = folder / "inputs.safetensors", folder / "result.safetensors"
+    shapes = [
+        f"--input-shape={name}:{'x'.join(map(str, tensor.shape))}"
+        for name, tensor in load_file(given).items()
+        if not name.endswith(".sens")
+    ]
+    flags = ["--grad=all", "--precision=fp32", *shapes, *flags]
+    for arguments in (
+        ["compile", folder / "model.onnx", "-o", folder / "out", *flags],
+        ["run", folder / "out", "--inputs", given, "--outputs", result],
+    ):
+        done = subprocess.run([gradfuse, *map(str, arguments)], capture_output=True, text=True)
+        if done.returncode != 0:
+            return False, done.stderr.strip()
+
+    actual, expected = load_file(result), load_file(folder / "expected.safetensors")
+    if missing := sorted(expected.keys() - actual.keys()):
+        return False, f"missing {missing}"
+    # Some gradients are zero but for rounding.
+    floor = 0.01 * float(torch.tensor([rms(v) for v in expected.values()]).median())
+    errors = {k: rms(actual[k] - v) / max(rms(v), floor) for k, v in expected.items()}
+    if wrong := {k: f"{error:.1e}" for k, error in errors.items() if not error <= 1e-3}:
+        return False, f"{len(wrong)} of {len(errors)} differ: {list(wrong.items())[:4]}"
+    unmatched = len(actual) - len(expected)
+    return True, f"{len(errors)} tensors within {max(errors.values()):.1e}, {unmatched} unmatched"
+
+
+def main(gradfuse: str, work: str, *words: str) -> int:
+    flags = [word for word in words if word.startswith("-")]
+    globs = [word for word in words if word not in flags] or ["*"]
+    cases = [f"{name}.{exporter}" for name in ARCHITECTURES for exporter in ("script", "dynamo")]
+    outcomes = []
+    for case in ["minilm.download", *cases]:
+        if not any(fnmatch(case, glob) for glob in globs):
+            continue
+        folder = Path(work, case)
+        try:
+            if not (folder / "expected.safetensors").exists():
+                make_case(case, folder)
+        except (RuntimeError, torch.onnx.OnnxExporterError) as error:
+            print(f"{case}: PyTorch cannot export it: {str(error).splitlines()[0]}", flush=True)
+            continue
+        passed, detail = check_case(gradfuse, folder, flags)
+        print(f"{case}: {'' if passed else 'FAILED: '}{detail}", flush=True)
+        outcomes.append(passed)
+    print(f"{sum(outcomes)} of {len(outcomes)} passed")
+    return 0 if outcomes and all(outcomes) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]) if len(sys.argv) > 2 else __doc__)
