@@ -38,7 +38,7 @@ struct RuleSite {
 class RuleContext {
 public:
   RuleContext(Builder &builder, const RuleSite &site, unsigned unreadValues,
-              llvm::ArrayRef<const Literal *> constants, Differentiator &differentiator);
+              llvm::ArrayRef<const Literal *> constants, Differentiator &sweeper);
 
   Builder &build;
   /// For rules that differentiate a graph: a block, or an expansion.

@@ -85,7 +85,7 @@ Refs batchNormRefs(const Operation &operation, std::size_t /*operands*/) {
 
 /// Checks the vectors that `names` name, and returns the type of statistics.
 Type channelStatisticsType(const Type &x, TypesRef vectors, llvm::ArrayRef<const char *> names) {
-  const Type statistics{wideType(x.dtype), {channelCount(x)}};
+  Type statistics{wideType(x.dtype), {channelCount(x)}};
   for (std::size_t index = 0; index < names.size(); ++index)
     requireShape(vectors[index], statistics.shape, names[index]);
   return statistics;
