@@ -30,14 +30,14 @@ std::string reasonOf(const StepGraph &graph, TensorId tensor, StepId reader,
     return fmt::format("{} ({} {})", kindName(refusal.kind), opName(blamed->op), refusal.detail);
   refusal = refusals.lookup({tensor, reader});
   if (!refusal)
-    refusal = {Refusal::Kind::Cost, "reading it is cheaper than computing it again"};
+    refusal = {Refusal::Kind::Cost, "a cheap value is computed again from it"};
   return fmt::format("{} ({})", kindName(refusal.kind), refusal.detail);
 }
 
-std::string describeEdge(const Graph &source, const StepGraph &graph, TensorId id, StepId reader) {
+std::string describeEdge(const Graph &source, const StepGraph &graph, TensorId id, const Node &to) {
   const StepTensor &tensor = graph.tensors[id];
   const Node &from = *graph.steps[tensor.producer].source;
-  const Node &to = *graph.steps[reader].source;
+
   std::string edge =
       &from == &to ? "inside " + describe(to) : describe(from) + " -> " + describe(to);
   const bool named = tensor.source && !source.name(tensor.source).empty();
@@ -50,15 +50,20 @@ std::vector<std::string> explainUnfused(const Graph &source, const Kernels &kern
                                         const Refusals &refusals) {
   const StepGraph &graph = kernels.graph;
   std::vector<std::string> lines;
-  for (const Kernel &kernel : kernels.all) {
+  for (KernelId id = 0; id < kernels.all.size(); ++id) {
+    const Kernel &kernel = kernels.all[id];
     llvm::SmallDenseSet<std::pair<TensorId, const Node *>> explained;
-    for (const StepId reader : kernel.steps)
+    for (const StepId reader : kernel.steps) {
+      // A recomputed step reads on behalf of the kernel that it was copied into.
+      const Node &to =
+          *graph.steps[kernels.home[reader] == id ? reader : kernel.steps.back()].source;
       for (const Read &read : graph.steps[reader].reads)
         if (graph.tensors[read.tensor].producer != none &&
             !kernels.computes(kernel.steps, read.tensor) &&
-            explained.insert({read.tensor, graph.steps[reader].source}).second)
-          lines.push_back(describeEdge(source, graph, read.tensor, reader) + ": " +
+            explained.insert({read.tensor, &to}).second)
+          lines.push_back(describeEdge(source, graph, read.tensor, to) + ": " +
                           reasonOf(graph, read.tensor, reader, refusals));
+    }
   }
   return lines;
 }

@@ -10,12 +10,15 @@ namespace {
 
 constexpr std::size_t maxParallelParts = 8;
 
-/// A kernel whose launch takes longer than its work leaves most of the device idle.
-bool leavesDeviceIdle(const Kernels &kernels, KernelId id) {
+/// A kernel whose launch takes longer than its work leaves most of the device idle. A part of an
+/// earlier parallel kernel is taken on trust.
+bool canShareLaunch(const Kernels &kernels, KernelId id) {
   const Kernel &kernel = kernels.all[id];
   const auto multiplies = [&](StepId step) { return kernels.graph.steps[step].is(Walk::Product); };
-  return !kernels.isLibraryCall(id) && !kernel.nest.stitched &&
-         kernels.secondsOf(id) <= 2 * kernels.policy.target.launchSeconds &&
+  const bool wasParallel =
+      kernels.graph.steps[kernel.steps.front()].source->attrs.has(attr::parallelParts);
+  const bool isSmall = kernels.secondsOf(id) <= 2 * kernels.policy.target.launchSeconds;
+  return !kernels.isLibraryCall(id) && !kernel.nest.stitched && (isSmall || wasParallel) &&
          llvm::none_of(kernel.steps, multiplies) && !atomicSumOf(kernels, id);
 }
 
@@ -67,7 +70,7 @@ void fuseInParallel(Kernels &kernels) {
 
   llvm::DenseMap<std::uint32_t, Batch> batches;
   for (const KernelId id : order) {
-    if (!leavesDeviceIdle(kernels, id))
+    if (!canShareLaunch(kernels, id))
       continue;
     Batch &batch = batches[distance[id]];
     if (!batch.add(kernels, id)) {
