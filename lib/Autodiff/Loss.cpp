@@ -46,22 +46,6 @@ void warnAfter(Op activation, const Prediction &prediction, const Diagnostics &d
 /// The loss of a 16-bit model is computed in float32.
 Expr atLeastFloat32(Expr x) { return isHalf(x.dtype()) ? cast(x, DType::Float32) : x; }
 
-/// The labels, by way of a lookup that stops the run if one is neither a class nor -100. The loss
-/// itself would train on such a row as if it had no right answer.
-Expr checkedLabels(Expr labels, std::int64_t classes) {
-  Builder &build = labels.builder();
-  const Location outer = build.location;
-  build.location = {fmt::format("labels must be 0 to {}, or -100", classes - 1)};
-  const Expr ignored = equal(labels, -100);
-  const Expr negative = less(labels, 0);
-  // An index may count from the end, but a label may not.
-  const Expr beyond = labels - static_cast<double>(classes);
-  const Expr index = where(ignored, 0, where(negative, beyond, labels));
-  const Expr checked = labels + gather(build.splat(DType::Int64, {classes}, 0), index, 0);
-  build.location = outer;
-  return checked;
-}
-
 Expr softmaxCrossEntropy(Interface &interface, const Prediction &prediction,
                          const AutodiffContext &context) {
   const Type &type = prediction.value.type();
@@ -86,8 +70,8 @@ Expr softmaxCrossEntropy(Interface &interface, const Prediction &prediction,
       fmt::format("softmax-ce loss on {}, with {} classes on axis {}; 'labels' is {}",
                   quote(prediction.name), classes, axis, toString(labels.type())));
   warnAfter(Op::Softmax, prediction, context.diagnostics);
-  return interface.builder().create(Op::SparseSoftmaxCrossEntropyWithLogits,
-                                    {logits, checkedLabels(labels, classes)});
+  context.report.labelClasses = classes;
+  return interface.builder().create(Op::SparseSoftmaxCrossEntropyWithLogits, {logits, labels});
 }
 
 Expr elementwiseLoss(Interface &interface, const Prediction &prediction,

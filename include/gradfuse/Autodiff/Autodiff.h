@@ -50,6 +50,8 @@ struct AutodiffReport {
   /// The names of the chosen variables, and their elements together.
   std::vector<std::string> variables;
   std::int64_t variableElements = 0;
+  /// Under softmax-ce. The loss does not check that each label is below this, or -100: `run` does.
+  std::optional<std::int64_t> labelClasses;
   std::int64_t rulesExpanded = 0, cacheHits = 0, nodesInferred = 0;
   /// Under dumpRules: a file name that is safe to use, and that rule's expansion as text IR.
   std::vector<std::pair<std::string, std::string>> ruleDumps;
