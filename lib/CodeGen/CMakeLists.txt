@@ -1,0 +1,1 @@
+gradfuse_library(CodeGen SOURCES CodeGen.cpp Options.cpp USES Plan Akg)
