@@ -1,4 +1,5 @@
 #include "Evaluate.h"
+#include "gradfuse/Tensor/Convert.h"
 #include "gradfuse/Tensor/Safetensors.h"
 
 #include <numeric>
@@ -29,8 +30,9 @@ TEST_CASE("every primitive agrees with NumPy or PyTorch") {
   Metadata calls;
   const LiteralMap file = readSafetensors(GRADFUSE_TESTDATA "/eval/ops.safetensors", &calls);
   // These have tests of their own.
-  std::set<Op> covered{Op::Constant, Op::Reformat, Op::TransData, Op::DropoutGenMask, Op::Assign,
-                       Op::InplaceAssign, Op::Broadcast, Op::If, Op::While, Op::Fused};
+  std::set<Op> covered{Op::Constant, Op::Reformat,      Op::TransData, Op::DropoutGenMask,
+                       Op::Assign,   Op::InplaceAssign, Op::Broadcast, Op::If,
+                       Op::While,    Op::Fused};
   for (const auto &[number, call] : calls) {
     INFO(number << ": " << call);
     covered.insert(parseOp(call.substr(0, call.find('('))).value());
@@ -45,14 +47,40 @@ TEST_CASE("every primitive agrees with NumPy or PyTorch") {
   }
 }
 
+TEST_CASE("a layout without padding changes no result") {
+  Metadata calls;
+  const LiteralMap file = readSafetensors(GRADFUSE_TESTDATA "/eval/ops.safetensors", &calls);
+  const auto layoutFor = [](const Tensor &tensor, Format format) {
+    return Layout{tensor.type().rank() <= 4 ? format : Format::Default};
+  };
+  for (const auto &[number, call] : calls) {
+    INFO(number << ": " << call);
+    const Tensors expected = numberedTensors(file, number + ".out");
+    Tensors operands = numberedTensors(file, number + ".in");
+    const Operation operation = graphOfCall(call, operands, expected.size()).nodes().back();
+    if (isView(operation))
+      continue;
+    for (Tensor &operand : operands)
+      operand = convertLayout(operand, layoutFor(operand, Format::HWCN));
+    Types results;
+    for (const Tensor &result : expected)
+      results.push_back(result.type().with(layoutFor(result, Format::NHWC)));
+    const Tensors actual = evaluate(operation, operands, results);
+    for (std::size_t index = 0; index < expected.size(); ++index)
+      checkClose(convertLayout(actual[index], {}), expected[index]);
+  }
+}
+
 TEST_CASE("broadcasts and reductions carry on across chunks") {
   constexpr std::int64_t width = chunkSize + 3;
   Reals row(width);
   std::iota(row.begin(), row.end(), 1);
   const Tensor table = runCall("Mul()", {floats({3, 1}, {1, 2, -1}), floats({width}, row)})[0];
   constexpr double total = width * (width + 1.0) / 2;
-  checkClose(runCall("ReduceSum() {axes = [1]}", {table})[0], floats({3}, {total, 2 * total, -total}));
-  checkClose(runCall("ReduceMin() {axes = [0]}", {table})[0], runCall("Neg()", {floats({width}, row)})[0]);
+  checkClose(runCall("ReduceSum() {axes = [1]}", {table})[0],
+             floats({3}, {total, 2 * total, -total}));
+  checkClose(runCall("ReduceMin() {axes = [0]}", {table})[0],
+             runCall("Neg()", {floats({width}, row)})[0]);
 }
 
 TEST_CASE("a negative power of an integer truncates") {
@@ -66,7 +94,8 @@ TEST_CASE("an index out of range is named") {
                 "Gather: index 3 (element 1 of the indices) is out of range for axis 1");
   CHECK_REFUSES(runCall("GatherD() {axis = 0}", {x, wholes({1, 1}, {-3})}), "index -3");
   CHECK_REFUSES(runCall("GatherNd()", {x, wholes({2}, {1, 7})}), "index 7");
-  CHECK_REFUSES(runCall("UnsortedSegmentSum() {num_segments = 2}", {x, wholes({2}, {0, 2})}), "index 2");
+  CHECK_REFUSES(runCall("UnsortedSegmentSum() {num_segments = 2}", {x, wholes({2}, {0, 2})}),
+                "index 2");
   CHECK_REFUSES(runCall("Gather() {axis = 0}", {x, wholes({}, {-1}).viewAs({DType::UInt64})}),
                 "index 18446744073709551615");
 }

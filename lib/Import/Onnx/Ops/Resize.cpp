@@ -253,7 +253,7 @@ Expr roundedTo(DType dtype, Expr y) {
 void refuseAmbiguousLength(const NodeView &node, const ResizedAxis &axis) {
   const double scaled = inScalePrecision(axis.scale * axis.from);
   if (scaled != axis.to && node.scope().context().model.producer != "pytorch")
-    fail("with align_corners, releases of ONNX disagree on scaling {} elements to {}; give whole "
+    fail("with align_corners, releases of ONNX disagree on scaling {} elements to {:g}; give whole "
          "sizes instead",
          axis.from, scaled);
 }
