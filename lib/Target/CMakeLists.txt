@@ -1,7 +1,8 @@
-set(table "${CMAKE_CURRENT_SOURCE_DIR}/Table/AscendOps.txt")
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${table}")
-file(READ "${table}" ascend_ops)
-configure_file(Table/AscendOpsText.cpp.in AscendOpsText.cpp @ONLY)
+foreach(table AscendOps CpuOps)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS Table/${table}.txt)
+  file(READ Table/${table}.txt ${table})
+endforeach()
+configure_file(Table/BuiltInTables.cpp.in BuiltInTables.cpp @ONLY)
 
 gradfuse_library(Target
   SOURCES Converter.cpp Passes.cpp Target.cpp
@@ -12,5 +13,5 @@ gradfuse_library(Target
           Select/Layouts.cpp Select/MinCut.cpp Select/Padding.cpp Select/Precision.cpp
           Select/TileMove.cpp Select/ValueRanges.cpp
           Table/FormatRules.cpp Table/Kernel.cpp Table/OpInfoFile.cpp Table/OpTable.cpp
-          "${CMAKE_CURRENT_BINARY_DIR}/AscendOpsText.cpp"
+          "${CMAKE_CURRENT_BINARY_DIR}/BuiltInTables.cpp"
   USES IR Tensor Eval)

@@ -3,6 +3,7 @@
 #include "Table/FormatRules.h"
 #include "gradfuse/Eval/Eval.h"
 #include "gradfuse/IR/DeviceShape.h"
+#include "gradfuse/IR/Math.h"
 
 namespace gradfuse::target {
 
@@ -64,9 +65,25 @@ Expr constantAs(Builder &builder, const Literal &value, const Layout &layout) {
 }
 
 Expr reformat(Expr value, const Type &type) {
+  if (value.type() == type)
+    return value;
   return createAs(value.builder(), {Op::Reformat, {{attr::shape, type.shape}}}, {value}, type);
 }
 
 Expr deviceView(Expr value) { return reformat(value, {value.dtype(), deviceShape(value.type())}); }
+
+Expr transposeInto(Expr value, IntsRef perm, const Layout &layout) {
+  const Ints axes = perm.empty() ? axisRange(0, value.rank()) : Ints(perm.begin(), perm.end());
+  const Ints stored = storageOrder(value.type()), positions = inversePermutation(stored);
+  Type buffer{value.dtype()}, result{value.dtype(), {}, layout};
+  for (std::size_t axis = 0; axis < axes.size(); ++axis) {
+    buffer.shape.push_back(value.dim(stored[axis]));
+    result.shape.push_back(value.dim(axes[axis]));
+  }
+  Ints bufferPerm;
+  for (const std::int64_t axis : storageOrder(result))
+    bufferPerm.push_back(positions[axes[axis]]);
+  return reformat(transpose(reformat(value, buffer), bufferPerm), result);
+}
 
 } // namespace gradfuse::target

@@ -33,5 +33,8 @@ Expr constantAs(Builder &builder, const Literal &value, const Layout &layout);
 Expr reformat(Expr value, const Type &type);
 /// The buffer as a DefaultFormat tensor of its device shape, padding included.
 Expr deviceView(Expr value);
+/// Transposes by `perm`, if given, and converts to `layout`, in one DefaultFormat Transpose between
+/// views. Neither layout may be blocked.
+Expr transposeInto(Expr value, IntsRef perm, const Layout &layout);
 
 } // namespace gradfuse::target

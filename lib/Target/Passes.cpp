@@ -20,7 +20,7 @@ void aliasKernelsNotViews(Graph &graph) {
 
 const OpTable &Context::table() const {
   if (!table_)
-    table_.emplace(options);
+    table_.emplace(kind, options);
   return *table_;
 }
 

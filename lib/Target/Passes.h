@@ -6,11 +6,14 @@
 
 namespace gradfuse::target {
 
-/// Ascend's table is read only if a pass asks for it.
+/// The table is read only if a pass asks for it.
 class Context : public TargetContext {
 public:
-  explicit Context(const TargetContext &context) : TargetContext(context) {}
+  Context(const TargetContext &context, TargetKind kind) : TargetContext(context), kind(kind) {}
   const OpTable &table() const;
+  bool isAscend() const { return kind == TargetKind::Ascend; }
+
+  const TargetKind kind;
 
 private:
   mutable std::optional<OpTable> table_;
@@ -36,6 +39,7 @@ void cleanPadding(Graph &graph, const Context &context);
 // Ref/
 void writeBackRefs(Graph &graph, const Context &context);
 void splitTransData(Graph &graph, const Context &context);
+void convertByTranspose(Graph &graph, const Context &context);
 void reportConversions(Graph &graph, const Context &context);
 
 /// Replaces each node that `matches` by the results of `rewrite`, and then drops dead nodes. A

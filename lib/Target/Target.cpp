@@ -16,11 +16,18 @@ void runWithBlocks(GraphPass pass, Graph &graph, const Context &context) {
 }
 
 template <GraphPass Run> void onAnyTarget(Graph &graph, const TargetContext &context) {
-  runWithBlocks(Run, graph, Context(context));
+  runWithBlocks(Run, graph, Context(context, graph.header.target.value_or(TargetKind::Ascend)));
 }
 
 template <GraphPass Run> void onAscend(Graph &graph, const TargetContext &context) {
   if (graph.header.target == TargetKind::Ascend)
+    onAnyTarget<Run>(graph, context);
+}
+
+/// For the targets that have more than the default format.
+template <GraphPass Run> void withLayouts(Graph &graph, const TargetContext &context) {
+  if (graph.header.target == TargetKind::Ascend ||
+      (graph.header.target == TargetKind::Cpu && context.options.level > 0))
     onAnyTarget<Run>(graph, context);
 }
 
@@ -38,26 +45,12 @@ std::string signatureOf(const Kernel &kernel) {
 void verifyRows(const Graph &graph, const OpTable &table) {
   for (const Node &node : graph.nodes()) {
     if (lacksRow(graph, node, table))
-      fail("{}: the op table of ascend has no row for {}", describe(node),
+      fail("{}: the op table has no row for {}", describe(node),
            signatureOf(Kernel(graph, node, table)));
     if (node.op == Op::Fused)
       continue;
     for (const Region &block : node.regions)
       verifyRows(*block, table);
-  }
-}
-
-/// gpu and cpu have every op for every type, in the default format.
-void verifyPlain(const Graph &graph, TargetKind kind) {
-  for (const Node &node : graph.nodes()) {
-    if (node.op == Op::Fused || node.op == Op::TransData || isView(node))
-      continue;
-    for (const ValueId operand : node.operands)
-      if (!graph.type(operand).layout.isRowMajor())
-        fail("{}: {} has no kernel that reads {}", describe(node), targetInfo(kind).name,
-             toString(graph.type(operand)));
-    for (const Region &block : node.regions)
-      verifyPlain(*block, kind);
   }
 }
 
@@ -77,7 +70,7 @@ llvm::ArrayRef<Pass<TargetContext>> rewritePasses() {
        onAscend<densifyCrossEntropy>},
       {"fold-biases", "moves a bias into its matrix product", onAscend<foldBiases>},
       {"keep-channel-rank", "keeps reductions and broadcasts of feature maps at rank 4",
-       onAscend<keepChannelRank>},
+       withLayouts<keepChannelRank>},
       {"flatten-tuples", "gives ops with tuple inputs their dyn_input_sizes",
        onAscend<flattenTuples>},
   });
@@ -92,7 +85,7 @@ llvm::ArrayRef<Pass<TargetContext>> selectPasses() {
       {"cancel-pairs", "removes a TransData, Reshape or Cast that undoes the one before",
        onAnyTarget<cancelPairs>},
       {"select-layouts", "chooses each kernel's formats, and inserts TransData",
-       onAscend<selectLayouts>},
+       withLayouts<selectLayouts>},
       {"clean-padding", "zeroes padding that would reach a result", onAscend<cleanPadding>},
   });
   return passes;
@@ -104,6 +97,8 @@ llvm::ArrayRef<Pass<TargetContext>> refPasses() {
       {"write-back", "takes in-place results back to their origin, and records the ref pairs",
        onAnyTarget<writeBackRefs>},
       {"split-transdata", "splits each TransData that the device lacks", onAscend<splitTransData>},
+      {"transdata-to-transpose", "makes each conversion a Transpose, on gpu and cpu",
+       onAnyTarget<convertByTranspose>},
       {"report-conversions", "says in the report why each TransData is there",
        onAscend<reportConversions>},
   });
@@ -122,10 +117,8 @@ llvm::ArrayRef<Pass<TargetContext>> unfusedPasses() {
 }
 
 void verifyForTarget(const Graph &graph, const TargetOptions &options) {
-  if (graph.header.target == TargetKind::Ascend)
-    target::verifyRows(graph, target::OpTable(options));
-  else if (graph.header.target)
-    target::verifyPlain(graph, *graph.header.target);
+  if (graph.header.target)
+    target::verifyRows(graph, target::OpTable(*graph.header.target, options));
 }
 
 std::string targetSupport(Op op, TargetKind kind) {
@@ -137,7 +130,7 @@ std::string targetSupport(Op op, TargetKind kind) {
     return "kernel";
   if (op == Op::SparseSoftmaxCrossEntropyWithLogits || op == Op::Dropout || op == Op::StopGradient)
     return "rewritten";
-  static const target::OpTable table{TargetOptions{}};
+  static const target::OpTable table(TargetKind::Ascend, {});
   return table[op].rows.empty() ? "AI CPU" : "AI Core";
 }
 

@@ -4,7 +4,7 @@
 
 namespace gradfuse::target {
 
-Origins::Origins(const Graph &graph, const OpTable *table)
+Origins::Origins(const Graph &graph, const OpTable &table)
     : graph_(graph), table_(table), traces_(graph) {
   for (ValueId value{0}; value.index < graph.valueCount(); ++value.index)
     traces_[value].origin = value;
@@ -24,10 +24,10 @@ Origins::Origins(const Graph &graph, const OpTable *table)
 }
 
 Refs Origins::refsOf(const Node &node) const {
-  if (opInfo(node.op).refs != nullptr || table_ == nullptr)
+  if (opInfo(node.op).refs != nullptr)
     return node.refs();
   Refs refs;
-  for (const Ref ref : (*table_)[node.op].refs)
+  for (const Ref ref : table_[node.op].refs)
     if (ref.result < node.resultCount && ref.operand < node.operands.size() &&
         graph_.type(node.result(ref.result)).shape ==
             graph_.type(node.operands[ref.operand]).shape &&

@@ -7,8 +7,8 @@ namespace gradfuse::target {
 /// Traces each value back through in-place writes, Cast, TransData, Transpose and views.
 class Origins {
 public:
-  /// `table` may declare more in-place writes than the ops have. It is null except on Ascend.
-  Origins(const Graph &graph, const OpTable *table);
+  /// `table` may declare more in-place writes than the ops have.
+  Origins(const Graph &graph, const OpTable &table);
 
   Refs refsOf(const Node &node) const;
 
@@ -27,7 +27,7 @@ private:
   };
 
   const Graph &graph_;
-  const OpTable *table_;
+  const OpTable &table_;
   ValueTable<Trace> traces_;
 };
 

@@ -3,30 +3,18 @@
 // Between two formats other than the default, the way leads through the default. A format that
 // converts only to and from HWCN is reached by a Transpose to HWCN and a TransData. A conversion or
 // copy that still has no row runs on the AI CPU.
+//
+// gpu and cpu have no TransData at all. There it is a Transpose, and a constant is stored
+// converted.
 #include "Converter.h"
 #include "Passes.h"
 #include "Table/Kernel.h"
 
 #include "gradfuse/IR/DeviceShape.h"
-#include "gradfuse/IR/Math.h"
-
-#include <llvm/ADT/STLExtras.h>
+#include "gradfuse/Tensor/Convert.h"
 
 namespace gradfuse::target {
 namespace {
-
-Type inHwcn(const Type &type) {
-  return type.with(Layout{Format::HWCN, false, type.layout.reshapeType});
-}
-
-/// The Transpose that puts a tensor's dims in the order of HWCN: (2,3,1,0) at rank 4.
-Ints permutationToHwcn(const Type &hwcn) {
-  constexpr std::array<int, 4> position{3, 2, 0, 1};
-  const Ints axes = extendedAxes(hwcn);
-  Ints perm = axisRange(0, hwcn.rank());
-  llvm::sort(perm, [&](auto a, auto b) { return position[axes[a]] < position[axes[b]]; });
-  return perm;
-}
 
 Expr transData(Expr value, const Type &type) {
   return createAs(value.builder(), {Op::TransData}, {value}, type);
@@ -48,16 +36,11 @@ public:
       return convert(convert(value, from.plain()), to);
     if (!crossesHwcn(from, to))
       return transData(value, to);
-    if (from.layout.isDefault()) {
-      const Type hwcn = inHwcn(to);
-      return transData(reformat(transpose(value, permutationToHwcn(hwcn)), hwcn), to);
-    }
-    const Type hwcn = inHwcn(from);
-    const Ints perm = permutationToHwcn(hwcn);
-    Type transposed{from.dtype};
-    for (const std::int64_t axis : perm)
-      transposed.shape.push_back(from.dim(axis));
-    return transpose(reformat(transData(value, hwcn), transposed), inversePermutation(perm));
+    const Layout hwcn{Format::HWCN, false,
+                      (from.layout.isDefault() ? to : from).layout.reshapeType};
+    return from.layout.isDefault()
+               ? transData(transposeInto(value, {}, hwcn), to)
+               : transposeInto(transData(value, from.with(hwcn)), {}, to.layout);
   }
 
 private:
@@ -101,6 +84,32 @@ void splitTransData(Graph &graph, const Context &context) {
     return node.op == Op::TransData || node.op == Op::Transpose || node.op == Op::Cast ||
            node.op == Op::TensorMove;
   });
+}
+
+void convertByTranspose(Graph &graph, const Context &context) {
+  const auto isReordered = [&](ValueId value) {
+    const Layout &layout = graph.type(value).layout;
+    return !layout.lowered && !isBlocked(layout.format);
+  };
+  if (context.isAscend())
+    return;
+  rewriteWhere(
+      graph,
+      [&](const Node &node) {
+        if (const Literal *constant = graph.constantOf(node.result()))
+          return !constant->isSplat() && graph.type(node.result()).layout.format == Format::NHWC &&
+                 isReordered(node.result());
+        return node.op == Op::TransData && isReordered(node.operands[0]) &&
+               isReordered(node.result());
+      },
+      [&](Rewriter &rewriter, const Node &node) -> Exprs {
+        const Type &type = graph.type(node.result());
+        if (node.op == Op::TransData)
+          return {transposeInto(rewriter[node.operands[0]], {}, type.layout)};
+        const Tensor stored = convertLayout(Tensor::of(node.attrs.get(attr::value)), type.layout);
+        const Literal buffer = stored.viewAs({type.dtype, deviceShape(type)}).literal();
+        return {reformat(rewriter.builder().constant(buffer), type)};
+      });
 }
 
 } // namespace gradfuse::target

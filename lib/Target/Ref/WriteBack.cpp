@@ -135,8 +135,7 @@ private:
 } // namespace
 
 void writeBackRefs(Graph &graph, const Context &context) {
-  const Origins origins(graph,
-                        graph.header.target == TargetKind::Ascend ? &context.table() : nullptr);
+  const Origins origins(graph, context.table());
   if (llvm::any_of(graph.nodes(), [&](const Node &node) { return !origins.refsOf(node).empty(); }))
     graph = WriteBack(graph, origins, context.diagnostics).run();
 }

@@ -92,10 +92,7 @@ void foldBiases(Graph &graph, const Context & /*context*/) {
 }
 
 void keepChannelRank(Graph &graph, const Context & /*context*/) {
-  const auto convolves = [](const Node &node) {
-    return opInfo(node.op).kind == OpKind::Contraction && !isMatrixProduct(node.op);
-  };
-  if (llvm::none_of(graph.nodes(), convolves))
+  if (llvm::none_of(graph.nodes(), [](const Node &node) { return isConvolution(node.op); }))
     return;
   rewriteWhere(
       graph,

@@ -35,12 +35,12 @@ public:
     }
   }
 
-  void addNodes() {
+  void addNodes(bool movesTiles) {
     const Uses uses(graph_);
     NodeTable<bool> inMove(graph_);
     NodeTable<std::shared_ptr<const TileMove>> moves(graph_);
     for (const Node &node : graph_.nodes())
-      if (node.op == Op::Transpose && needsRow(node) && !isPinned(graph_, node))
+      if (movesTiles && node.op == Op::Transpose && needsRow(node) && !isPinned(graph_, node))
         if (const std::optional<TileMove> move = findTileMove(graph_, uses, node, inMove)) {
           moves[node.id] = std::make_shared<const TileMove>(*move);
           for (const Node *reshape : {move->before, move->after})
@@ -59,7 +59,7 @@ public:
   }
 
   void addWriteBacks() {
-    const Origins origins(graph_, &table_);
+    const Origins origins(graph_, table_);
     for (const Node &node : graph_.nodes())
       for (const Ref ref : origins.refsOf(node))
         if (const ValueId origin = origins[node.operands[ref.operand]];
@@ -168,12 +168,15 @@ private:
       return;
     if (site.node == nullptr) {
       addChoice(pin.site, Layouts(site.values.size(), layout));
-    } else if (site.tileMove) {
-      if (layout.format == Format::FractalNZ)
-        addChoice(pin.site, {layout, layout}, true);
+    } else if (site.tileMove && layout.format == Format::FractalNZ) {
+      addChoice(pin.site, {layout, layout}, true);
+    } else if (site.node->op == Op::Transpose && layout.format == Format::NHWC && !site.tileMove) {
+      Layouts layouts(2);
+      layouts[pin.slot] = layout;
+      addChoice(pin.site, std::move(layouts), true);
     } else if (isView(*site.node)) {
       acceptInView(pin, layout);
-    } else {
+    } else if (!site.tileMove) {
       acceptInRows(pin, layout);
     }
   }
@@ -223,11 +226,11 @@ private:
 
 } // namespace
 
-LayoutProblem::LayoutProblem(const Graph &graph, const OpTable &table, WeightLayout weightLayout)
+LayoutProblem::LayoutProblem(const Graph &graph, const Context &context)
     : graph(graph), pins(graph) {
-  ProblemBuilder builder(*this, table);
-  builder.addParameters(weightLayout);
-  builder.addNodes();
+  ProblemBuilder builder(*this, context.table());
+  builder.addParameters(context.isAscend() ? context.options.weightLayout : WeightLayout::Plain);
+  builder.addNodes(context.isAscend());
   builder.addWriteBacks();
   builder.addOutputs();
   builder.findChoices();

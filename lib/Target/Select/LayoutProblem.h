@@ -3,6 +3,7 @@
 // disagree is converted, once for each layout and always through the default format.
 #pragma once
 
+#include "Passes.h"
 #include "Select/TileMove.h"
 #include "Table/Kernel.h"
 
@@ -38,7 +39,7 @@ struct Pin {
 using Assignment = std::vector<std::uint32_t>;
 
 struct LayoutProblem {
-  LayoutProblem(const Graph &graph, const OpTable &table, WeightLayout weightLayout);
+  LayoutProblem(const Graph &graph, const Context &context);
 
   const Layout &layoutAt(Pin pin, const Assignment &assignment) const {
     return sites[pin.site].choices[assignment[pin.site]].layouts[pin.slot];

@@ -63,8 +63,12 @@ private:
       writeKernel(node, Layouts(node.operands.size() + node.resultCount));
     } else if (const Choice &choice = choiceAt(*index); !choice.onDeviceView) {
       writeKernel(node, choice.layouts);
-    } else if (node.op == Op::Transpose) {
+    } else if (node.op == Op::Transpose && problem_.sites[*index].tileMove) {
       writeTileMove(*problem_.sites[*index].tileMove, choice.layouts[0]);
+    } else if (node.op == Op::Transpose) {
+      const Expr operand = converter_.toLayout(rewriter_[node.operands[0]], choice.layouts[0]);
+      rewriter_.map(node.result(),
+                    transposeInto(operand, node.attrs.get(attr::perm), choice.layouts[1]));
     } else if (node.op == Op::ReduceSum) {
       writeTotalSum(node, choice.layouts[0]);
     }
@@ -106,7 +110,10 @@ private:
 } // namespace
 
 void selectLayouts(Graph &graph, const Context &context) {
-  const LayoutProblem problem(graph, context.table(), context.options.weightLayout);
+  if (!context.isAscend() &&
+      llvm::none_of(graph.nodes(), [](const Node &node) { return isConvolution(node.op); }))
+    return;
+  const LayoutProblem problem(graph, context);
   if (llvm::all_of(problem.sites,
                    [](const Site &site) { return allDefault(site.choices[0].layouts); }))
     return;

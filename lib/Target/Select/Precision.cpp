@@ -51,7 +51,7 @@ public:
   std::optional<DTypes> choose(const Node &node) const {
     if (!needsRow(node) || isPinned(graph_, node))
       return std::nullopt;
-    if (graph_.header.target != TargetKind::Ascend)
+    if (!context_.isAscend())
       return wantsHalf(node) ? std::optional(halfOperands(node)) : std::nullopt;
     const Kernel kernel(graph_, node, context_.table());
     if (!wantsHalf(node) && !kernel.usableRows().empty())
@@ -152,25 +152,10 @@ Exprs rebuildInDTypes(const Graph &graph, const Node &node, const DTypes &dtypes
   return results;
 }
 
-/// A Cast that was just inserted may itself lack a row.
-void moveCastsToAiCpu(Graph &graph, const Context &context) {
-  rewriteWhere(
-      graph,
-      [&](const Node &node) {
-        return node.op == Op::Cast && needsRow(node) && !isPinned(graph, node) &&
-               Kernel(graph, node, context.table()).usableRows().empty();
-      },
-      [&](Rewriter &rewriter, const Node &node) {
-        return rewriter.builder().createAll(movedToAiCpu(node, context),
-                                            idsOf(rewriter[node.operands]));
-      });
-}
-
 } // namespace
 
 void selectPrecision(Graph &graph, const Context &context) {
-  const bool ascend = graph.header.target == TargetKind::Ascend;
-  if (!ascend && !context.options.mixedPrecision)
+  if (!context.isAscend() && !context.options.mixedPrecision)
     return;
   const PrecisionChooser chooser(graph, context);
   Rewriter rewriter(graph);
@@ -187,8 +172,10 @@ void selectPrecision(Graph &graph, const Context &context) {
                        idsOf(rebuildInDTypes(graph, node, *dtypes, rewriter, converter, context)));
   }
   graph = rewriter.finish();
-  if (ascend)
-    moveCastsToAiCpu(graph, context);
+  // A Cast that was just inserted may itself lack a row.
+  moveToAiCpuWithoutRow(graph, context, [&](const Node &node) {
+    return node.op == Op::Cast && Kernel(graph, node, context.table()).usableRows().empty();
+  });
 }
 
 } // namespace gradfuse::target

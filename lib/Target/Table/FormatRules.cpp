@@ -31,8 +31,10 @@ std::optional<IntsRef> blockedDims(IntsRef shape, Format format) {
   const auto rank = static_cast<std::int64_t>(shape.size());
   if (format == Format::FractalNZ)
     return rank >= 2 ? std::optional(shape.take_back(2)) : std::nullopt;
-  if (rank != formatRank(format) || !isBlocked(format))
+  if (rank != formatRank(format))
     return std::nullopt;
+  if (!isBlocked(format))
+    return IntsRef();
   return blocksChannels(format) ? shape.slice(1, 1) : shape.take_front(2);
 }
 
@@ -41,7 +43,7 @@ bool allowsElementwise(const Kernel &kernel, Layouts &layouts) {
   const Layout layout = layouts.back();
   const std::optional<IntsRef> dims = blockedDims(result.shape, layout.format);
   const bool broadcasts = blocksChannels(layout.format) || layout.format == Format::FractalNZ ||
-                          layout.format == Format::C1HWNCoC0;
+                          layout.format == Format::C1HWNCoC0 || !isBlocked(layout.format);
   for (std::size_t slot = 0; slot < kernel.operandCount(); ++slot) {
     const Type &operand = kernel.types[slot];
     if (operand.shape != result.shape && isScalar(operand)) {
@@ -65,8 +67,9 @@ bool allowsReduction(const Kernel &kernel, const Layouts &layouts) {
     return false;
   if (layouts[0].format == Format::FractalNZ)
     return rank >= 3 && (axes.empty() || axes.back() < rank - 2);
-  return layouts[0].format == Format::NC1HWC0 && rank == 4 &&
-         kernel.node.attrs.get(attr::keepDims) && !llvm::is_contained(axes, 1);
+  return rank == 4 && kernel.node.attrs.get(attr::keepDims) &&
+         (!isBlocked(layouts[0].format) ||
+          (layouts[0].format == Format::NC1HWC0 && !llvm::is_contained(axes, 1)));
 }
 
 bool allowsPerChannel(const Kernel &kernel, Layouts &layouts) {
@@ -74,7 +77,7 @@ bool allowsPerChannel(const Kernel &kernel, Layouts &layouts) {
   const std::int64_t rank = kernel.types[0].rank();
   if (format == Format::FractalNZ)
     return kernel.node.op == Op::BiasAddGrad && rank == 2;
-  if (isVolumeFormat(format) != (rank == 5))
+  if (isBlocked(format) ? isVolumeFormat(format) != (rank == 5) : rank != 4)
     return false;
   for (std::size_t slot = 0; slot < layouts.size(); ++slot)
     if (!layouts[slot].isDefault())
@@ -85,9 +88,11 @@ bool allowsPerChannel(const Kernel &kernel, Layouts &layouts) {
 /// Parts may be joined along a blocked axis only where blocks end.
 bool allowsJoin(const Kernel &kernel, const Layouts &layouts) {
   const std::int64_t axis = kernel.node.attrs.get(attr::axis);
-  return llvm::all_of(layouts, [](const Layout &l) { return l.format == Format::NC1HWC0; }) &&
+  const Format format = layouts[0].format;
+  return llvm::all_of(layouts, [&](const Layout &layout) { return layout == layouts[0]; }) &&
+         (format == Format::NC1HWC0 || !isBlocked(format)) &&
          llvm::all_of(kernel.types, [&](const Type &type) {
-           return type.rank() == 4 && (axis != 1 || isAligned(type.dim(1)));
+           return type.rank() == 4 && (axis != 1 || !isBlocked(format) || isAligned(type.dim(1)));
          });
 }
 
@@ -196,6 +201,8 @@ bool isPerChannel(Op op) {
 
 bool isMatrixProduct(Op op) { return op == Op::MatMul || op == Op::BatchMatMul; }
 
+bool isConvolution(Op op) { return opInfo(op).kind == OpKind::Contraction && !isMatrixProduct(op); }
+
 bool applyFormatRules(const Kernel &kernel, Layouts &layouts) {
   if (!allowsOp(kernel, layouts))
     return false;
@@ -229,6 +236,23 @@ std::optional<Layout> layoutAfterReshape(const Type &from, IntsRef shape) {
   return std::nullopt;
 }
 
-bool convertsForFree(const Type &type) { return type.rank() <= 1 && !hasPadding(type); }
+Ints storageOrder(const Type &type) {
+  Ints order = axisRange(0, type.rank());
+  if (type.layout.isRowMajor())
+    return order;
+  // Where N, C, H and W lie.
+  const Ints places = type.layout.format == Format::NHWC ? Ints{0, 3, 1, 2} : Ints{3, 2, 0, 1};
+  const Ints axes = extendedAxes(type);
+  llvm::sort(order, [&](auto a, auto b) { return places[axes[a]] < places[axes[b]]; });
+  return order;
+}
+
+bool convertsForFree(const Type &type) {
+  if (isBlocked(type.layout.format))
+    return type.rank() <= 1 && !hasPadding(type);
+  Ints order = storageOrder(type);
+  llvm::erase_if(order, [&](std::int64_t axis) { return type.dim(axis) == 1; });
+  return llvm::is_sorted(order);
+}
 
 } // namespace gradfuse::target

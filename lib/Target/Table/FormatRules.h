@@ -18,6 +18,7 @@ bool takesReshapeType(const Type &type, Format format, ReshapeType reshapeType);
 /// Whether the op works on each channel of axis 1 alone, with [C] vectors beside its data.
 bool isPerChannel(Op op);
 bool isMatrixProduct(Op op);
+bool isConvolution(Op op);
 
 /// Completes what the op fixes in `layouts` (groups, reshape types, plain scalars), and tells
 /// whether it can then work in them.
@@ -25,6 +26,9 @@ bool applyFormatRules(const Kernel &kernel, Layouts &layouts);
 
 /// The layout in which a reshape of `from` to `shape` has the very same buffer, if there is one.
 std::optional<Layout> layoutAfterReshape(const Type &from, IntsRef shape);
+
+/// For a layout that is not blocked, the logical axes in the buffer's order, the slowest first.
+Ints storageOrder(const Type &type);
 
 /// Whether the type's buffer is also its DefaultFormat buffer, so that converting is a view.
 bool convertsForFree(const Type &type);

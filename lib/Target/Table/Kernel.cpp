@@ -67,7 +67,7 @@ std::optional<Layouts> Kernel::layoutsOf(const Row &row, const Hint &hint) const
 RowRefs Kernel::usableRows() const {
   RowRefs rows;
   for (const Row &row : entry.rows)
-    if (hasDTypesOf(row) && layoutsOf(row))
+    if ((!row.isFallback || rows.empty()) && hasDTypesOf(row) && layoutsOf(row))
       rows.push_back(&row);
   if (!rows.empty() && rows.back()->isTwin)
     llvm::erase_if(rows, [](const Row *row) { return !row->isTwin; });

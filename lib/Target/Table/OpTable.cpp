@@ -1,4 +1,4 @@
-// Reads the built-in table, whose notation AscendOps.txt explains.
+// Reads the built-in tables, whose notation AscendOps.txt explains.
 #include "Table/OpTable.h"
 
 #include "gradfuse/Support/Error.h"
@@ -79,9 +79,9 @@ void parseRows(StringRef line, OpEntry &entry) {
                           parseCells(outputs, bindings, entry.tupleOutput), fusedOnly});
 }
 
-void readBuiltInRows(OpTable &table) {
+void readBuiltInRows(StringRef text, OpTable &table) {
   Words lines;
-  StringRef(ascendOpsText()).split(lines, '\n', -1, /*KeepEmpty=*/false);
+  text.split(lines, '\n', -1, /*KeepEmpty=*/false);
   llvm::erase_if(lines, [](StringRef line) { return line.front() == '#'; });
   for (const auto *line = lines.begin(); line != lines.end();) {
     Words names;
@@ -111,9 +111,19 @@ void addFloat32Twins(OpEntry &entry) {
 
 } // namespace
 
-OpTable::OpTable(const TargetOptions &options) : entries_(allOps().size()) {
+OpTable::OpTable(TargetKind kind, const TargetOptions &options) : entries_(allOps().size()) {
   constexpr int firstLevelThatFusesUpdates = 2;
-  readBuiltInRows(*this);
+  if (kind != TargetKind::Ascend) {
+    if (!options.opInfoFiles.empty())
+      fail("--op-info describes Ascend's kernels, and cannot apply to --target={}",
+           targetInfo(kind).name);
+    if (kind == TargetKind::Cpu && options.level > 0)
+      readBuiltInRows(cpuOpsText(), *this);
+    for (OpEntry &entry : entries_)
+      entry.rows.push_back({.isFallback = true});
+    return;
+  }
+  readBuiltInRows(ascendOpsText(), *this);
   for (const std::string &path : options.opInfoFiles)
     readOpInfoFile(path, *this);
   for (OpEntry &entry : entries_) {

@@ -1,4 +1,4 @@
-// Ascend's op table, as data. Kernel.h says what a row means for one node.
+// A target's op table, as data. Kernel.h says what a row means for one node.
 #pragma once
 
 #include "gradfuse/Target/Target.h"
@@ -16,11 +16,13 @@ struct Cell {
 using Cells = llvm::SmallVector<Cell, 4>;
 
 struct Row {
-  Cells inputs, outputs;
+  Cells inputs{}, outputs{};
   /// The device has no such library kernel, but a fused kernel can do the work.
   bool fusedOnly = false;
   /// The float32 twin of a float16 row, which --precision=fp32 adds and prefers.
   bool isTwin = false;
+  /// Any types in the default format, for a node that no other row fits. Not on Ascend.
+  bool isFallback = false;
 };
 
 struct OpEntry {
@@ -34,7 +36,7 @@ struct OpEntry {
 class OpTable {
 public:
   /// The built-in rows, then those of the op-info files, as the precision and level see them.
-  explicit OpTable(const TargetOptions &options);
+  OpTable(TargetKind kind, const TargetOptions &options);
 
   const OpEntry &operator[](Op op) const { return entries_[static_cast<std::size_t>(op)]; }
   OpEntry &operator[](Op op) { return entries_[static_cast<std::size_t>(op)]; }
@@ -43,8 +45,9 @@ private:
   std::vector<OpEntry> entries_;
 };
 
-/// The content of AscendOps.txt.
+/// The content of AscendOps.txt and CpuOps.txt.
 std::string_view ascendOpsText();
+std::string_view cpuOpsText();
 
 /// Reads a JSON file in the schema that docs/targets.md describes.
 void readOpInfoFile(const std::string &path, OpTable &table);

@@ -105,7 +105,7 @@ private:
   }
 
   Expr stepOnMap(Expr x) {
-    switch (pick(9)) {
+    switch (pick(10)) {
     case 0:
       return normalize(x);
     case 1:
@@ -118,6 +118,8 @@ private:
       return reduceSum(x, {2, 3}, false);
     case 5:
       return x + weight({x.dim(1), 1, 1});
+    case 6:
+      return transpose(tanh(transpose(x, {0, 2, 3, 1})), {0, 3, 2, 1});
     default:
       return convolve(x);
     }
@@ -170,5 +172,16 @@ TEST_CASE("Selection keeps results, and never converts more than the greedy rule
     };
     INFO("seed " << seed);
     CHECK(bytesUnder(LayoutSearch::Global) <= bytesUnder(LayoutSearch::Greedy));
+  }
+}
+
+TEST_CASE("Channels-last selection for the CPU keeps results") {
+  for (unsigned seed = 0; seed < 20; ++seed) {
+    Graph graph = RandomGraph(seed).make();
+    graph.header.target = TargetKind::Cpu;
+    TargetReport report;
+    const Graph device = test::selected(graph, {}, report);
+    INFO("seed " << seed << "\n" << printGraph(device));
+    test::checkSameResults(graph, device);
   }
 }

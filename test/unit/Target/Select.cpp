@@ -41,7 +41,7 @@ Graph withUpdatesAsOutputs(Graph graph, llvm::ArrayRef<Alias> updates) {
 
 Graph selected(Graph graph, const TargetOptions &options, TargetReport &report) {
   const Diagnostics diagnostics;
-  graph.header.target = TargetKind::Ascend;
+  graph.header.target = graph.header.target.value_or(TargetKind::Ascend);
   for (const auto stage : {rewritePasses(), selectPasses(), refPasses(), unfusedPasses()})
     for (const auto &pass : stage) {
       INFO(pass.name);

@@ -5,7 +5,7 @@
 
 namespace gradfuse::test {
 
-/// The graph after Ascend's rewrites, selection and refs, verified after each pass.
+/// The graph after its target's rewrites, selection and refs, verified after each pass.
 Graph selected(Graph graph, const TargetOptions &options, TargetReport &report);
 
 std::int64_t convertedBytes(const TargetReport &report);
