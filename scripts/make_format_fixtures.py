@@ -4,18 +4,21 @@
 Each tensor is named by its type in the text IR. Its logical elements are 1, 2, 3, ... in row-major
 order, so padding is 0. The buffers come from padding, reshaping and transposing whole arrays,
 which shares nothing with the compiler's offset arithmetic.
+
+Also writes testdata/eval/npy: the variants of NumPy's own file format.
 """
 
 import math
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 from safetensors.numpy import save_file
 
-Array = NDArray[np.int16]
+Array: TypeAlias = NDArray[np.int16]
 
 
 def grow(x: Array, axis: int, multiple: int = 16) -> Array:
@@ -112,12 +115,26 @@ CASES: list[tuple[str, tuple[int, ...], Callable[[Array], Array]]] = [
 ]
 
 
+def save_npy_files(folder: Path) -> None:
+    folder.mkdir(exist_ok=True)
+    x = np.arange(24).reshape(2, 3, 4)
+    np.save(folder / "float32.npy", x.astype(np.float32))
+    np.save(folder / "big_endian.npy", x.astype(">i8"))
+    np.save(folder / "column_major.npy", np.asfortranarray(x, np.float16))
+    np.save(folder / "scalar.npy", np.array(True))
+    np.save(folder / "empty.npy", np.zeros((3, 0)))
+    with open(folder / "version3.npy", "wb") as file:
+        np.lib.format.write_array(file, x.astype(np.uint8).ravel(), (3, 0))
+
+
 def main() -> None:
+    folder = Path(__file__).parents[1] / "testdata/eval"
+    save_npy_files(folder / "npy")
     buffers = {}
     for layout, shape, convert in CASES:
         logical = np.arange(1, math.prod(shape) + 1, dtype=np.int16).reshape(shape)
         buffers[f"i16[{','.join(map(str, shape))}]{{{layout}}}"] = convert(logical).copy()
-    save_file(buffers, Path(__file__).parents[1] / "testdata/eval/formats.safetensors")
+    save_file(buffers, folder / "formats.safetensors")
 
 
 if __name__ == "__main__":

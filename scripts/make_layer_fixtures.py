@@ -17,8 +17,7 @@ import torch
 import torch.nn.functional as F
 from onnx import helper, numpy_helper
 from safetensors.numpy import save_file
-
-Tensor = torch.Tensor
+from torch import Tensor
 
 
 def normal(*shape: int) -> Tensor:

@@ -211,13 +211,13 @@ def pools() -> None:
         x = x.detach().round().requires_grad_()  # so that windows hold ties
         window: dict[str, Any] = {"kernel_size": [3, 2, 3][:rank], "ceil_mode": True}
         strides, pads, ones, dilations = [2] * rank, [1, 0, 1][:rank], [1] * rank, [1, 2, 1][:rank]
-        attrs = window | {"strides": strides, "pads": pads * 2}
+        attrs: dict[str, Any] = window | {"strides": strides, "pads": pads * 2}
         window |= {"stride": strides, "padding": pads}
 
         max_pool = getattr(F, f"max_pool{rank}d")
         y, positions = max_pool(x, dilation=dilations, return_indices=True, **window)
         dy = variable(*y.shape)
-        pool = partial(case, dilations=dilations, **attrs)
+        pool: Callable[..., None] = partial(case, dilations=dilations, **attrs)
         pool(f"MaxPool{suffix}", [x], y)
         pool("MaxPoolWithArgmax", [x], y, positions)
         pool(f"MaxPool{suffix}Grad", [x, y, dy], *torch.autograd.grad(y, x, dy))

@@ -90,23 +90,6 @@ std::string_view headerOf(std::string_view file) {
   return file.substr(lengthBytes, length);
 }
 
-LiteralMap parseSafetensors(const Bytes &file, Metadata *metadata) {
-  const std::string_view header = headerOf(file.view());
-  const Bytes data = file.share(file.view().substr(lengthBytes + header.size()));
-  LiteralMap tensors;
-  std::vector<ByteRange> ranges;
-  readJson(header, [&](const Json &document) {
-    for (const auto &item : document.items())
-      if (item.key() != metadataKey)
-        tensors[item.key()] = withContext([&] { return "tensor " + quote(item.key()); },
-                                          [&] { return readEntry(item.value(), data, ranges); });
-      else if (metadata && !item.value().is_null())
-        *metadata = item.value().get<Metadata>();
-  });
-  checkCoverage(std::move(ranges), data.size());
-  return tensors;
-}
-
 bool isUtf8(const std::string &text) {
   const auto *begin = reinterpret_cast<const llvm::UTF8 *>(text.data());
   return llvm::isLegalUTF8String(&begin, begin + text.size()) != 0;
@@ -150,6 +133,23 @@ void writeElements(OutputFile &file, const Literal &literal) {
 }
 
 } // namespace
+
+LiteralMap parseSafetensors(const Bytes &file, Metadata *metadata) {
+  const std::string_view header = headerOf(file.view());
+  const Bytes data = file.share(file.view().substr(lengthBytes + header.size()));
+  LiteralMap tensors;
+  std::vector<ByteRange> ranges;
+  readJson(header, [&](const Json &document) {
+    for (const auto &item : document.items())
+      if (item.key() != metadataKey)
+        tensors[item.key()] = withContext([&] { return "tensor " + quote(item.key()); },
+                                          [&] { return readEntry(item.value(), data, ranges); });
+      else if (metadata && !item.value().is_null())
+        *metadata = item.value().get<Metadata>();
+  });
+  checkCoverage(std::move(ranges), data.size());
+  return tensors;
+}
 
 LiteralMap readSafetensors(const std::string &path, Metadata *metadata) {
   const Bytes file = mapFile(path);

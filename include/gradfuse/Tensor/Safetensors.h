@@ -12,6 +12,8 @@ using Metadata = std::map<std::string, std::string>;
 
 /// The tensors point into the mapped file. Errors name the file.
 LiteralMap readSafetensors(const std::string &path, Metadata *metadata = nullptr);
+/// The same for a file's content.
+LiteralMap parseSafetensors(const Bytes &file, Metadata *metadata = nullptr);
 
 /// One streaming write, straight from the literals' bytes; splats are written out in full. An
 /// earlier file stays whole if this fails.

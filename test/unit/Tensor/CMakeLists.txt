@@ -1,1 +1,1 @@
-gradfuse_unit_test(tensor SOURCES Formats.cpp Safetensors.cpp USES Tensor)
+gradfuse_unit_test(tensor SOURCES Formats.cpp Npy.cpp Safetensors.cpp USES Tensor)
