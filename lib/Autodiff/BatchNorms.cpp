@@ -19,7 +19,7 @@ public:
 
   Graph run() {
     for (const Node &node : graph_.nodes()) {
-      if (node.op == Op::BatchNorm)
+      if (node.op == Op::BatchNorm && node.refs().empty())
         rewrite(node);
       else
         rewriter_.keep(node);

@@ -1,7 +1,6 @@
 // --new-head: a fresh linear layer in place of the end of a model.
 #include "TrainingStep.h"
 
-#include "gradfuse/IR/Analysis.h"
 #include "gradfuse/IR/Math.h"
 #include "gradfuse/Support/Error.h"
 #include "gradfuse/Support/Text.h"
@@ -15,17 +14,27 @@ namespace gradfuse::autodiff {
 namespace {
 
 /// Only the nodes and parameters that `cut` needs, with `cut` as the one output.
-Graph upTo(Graph graph, ValueId cut) {
-  graph.outputs = {{cut}};
-  removeDeadNodes(graph);
-  const Uses uses(graph);
+Graph upTo(const Graph &graph, ValueId cut) {
+  // Not liveNodes, which would keep a later BatchNorm for the sake of its running statistics.
+  ValueTable<bool> needed(graph, false);
+  const auto isNeeded = [&](const Node &node) {
+    return llvm::any_of(node.results(), [&](ValueId result) { return needed[result]; });
+  };
+  needed[cut] = true;
+  for (const Node &node : llvm::reverse(graph.nodes()))
+    if (isNeeded(node))
+      for (const ValueId operand : node.operands)
+        needed[operand] = true;
+
   Graph result;
   result.header = graph.header;
   ValueTable<ValueId> copies(graph);
   for (const Parameter &parameter : graph.parameters())
-    if (const ValueId value = parameter.value; uses.isUsed(value))
+    if (const ValueId value = parameter.value; needed[value])
       copies[value] = result.addParameter(graph.name(value), graph.type(value), parameter);
   for (const Node &node : graph.nodes()) {
+    if (!isNeeded(node))
+      continue;
     Values operands;
     for (const ValueId operand : node.operands)
       operands.push_back(copies[operand]);
@@ -36,7 +45,7 @@ Graph upTo(Graph graph, ValueId cut) {
       copies[from] = to;
     }
   }
-  result.outputs = {{copies[graph.outputs.front().value]}};
+  result.outputs = {{copies[cut]}};
   return result;
 }
 
@@ -64,7 +73,7 @@ void attachNewHead(Graph &graph, const AutodiffContext &context) {
     return;
   const std::string &name = context.options.newHead->tensor;
   const std::int64_t classes = context.options.newHead->classes;
-  if (llvm::any_of(graph.nodes(), hasEffect))
+  if (holdsOptimizer(graph))
     fail("--new-head cannot apply: the graph already updates its weights");
   const ValueId cut = findTensor(graph, name, "--new-head");
   const Type type = graph.type(cut);
@@ -77,7 +86,7 @@ void attachNewHead(Graph &graph, const AutodiffContext &context) {
     fail("--new-head: the number of classes must be from 1 to {} for {} features, but is {}",
          mostWeights / features, features, classes);
 
-  graph = upTo(std::move(graph), cut);
+  graph = upTo(graph, cut);
   Builder build(graph);
   build.location = {"new_head"};
   const Expr input = reshape(build(graph.outputs.front().value), {elementCount(rows), features});

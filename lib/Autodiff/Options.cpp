@@ -56,14 +56,19 @@ void checkOptimizer(const OptimizerOptions &options, GradSet set) {
 
 } // namespace
 
+bool holdsOptimizer(const Graph &graph) {
+  return llvm::any_of(graph.nodes(),
+                      [](const Node &node) { return node.op != Op::BatchNorm && hasEffect(node); });
+}
+
 GradSet checkOptions(const Graph &graph, const AutodiffOptions &options) {
-  const bool holdsOptimizer = llvm::any_of(graph.nodes(), hasEffect);
+  const bool trains = holdsOptimizer(graph);
   const bool isKernel = holdsOp(graph, Op::Fused);
   const GradSet set = options.grad.value_or(
-      (holdsOptimizer || isKernel) && options.wrt.empty() ? GradSet::None : GradSet::Weights);
+      (trains || isKernel) && options.wrt.empty() ? GradSet::None : GradSet::Weights);
 
   if (options.optimizer.kind != OptimizerKind::None) {
-    if (holdsOptimizer)
+    if (trains)
       fail("--optimizer cannot apply: the graph already updates its weights");
     if (set == GradSet::None)
       fail("--optimizer needs gradients, but --grad is none");

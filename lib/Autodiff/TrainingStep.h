@@ -7,6 +7,9 @@
 
 namespace gradfuse::autodiff {
 
+/// Whether the graph writes in place, other than to keep running statistics.
+bool holdsOptimizer(const Graph &graph);
+
 /// Refuses values out of range, and flags that the others leave nothing to apply to. Returns what
 /// --grad is for this graph.
 GradSet checkOptions(const Graph &graph, const AutodiffOptions &options);
