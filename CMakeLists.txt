@@ -5,6 +5,8 @@ option(GRADFUSE_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(GRADFUSE_WERROR "Treat compiler warnings as errors" OFF)
 option(GRADFUSE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 set(GRADFUSE_AKG_CORPUS "" CACHE FILEPATH "Archive of AKG kernels; its test is skipped without it")
+set(GRADFUSE_MINDIR_SAMPLES "" CACHE PATH "Folder of MindIR files; its test is skipped without it")
+option(GRADFUSE_FUZZ "Build the libFuzzer programs; needs Clang" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -19,7 +21,7 @@ include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
 
 # Each library may use only those before it.
-foreach(library Support IR Tensor Eval Import Autodiff Transforms Akg Fusion Target Plan Driver)
+foreach(library Support IR Tensor Eval Import Autodiff Transforms Akg Fusion Target Plan CodeGen Driver)
   if(EXISTS "${PROJECT_SOURCE_DIR}/lib/${library}/CMakeLists.txt")
     add_subdirectory(lib/${library})
   endif()

@@ -10,6 +10,9 @@ function(gradfuse_configure_target target)
   # Without contraction, folded constants have the same bits on CPUs with and without FMA.
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -ffp-contract=off
                          $<$<BOOL:${GRADFUSE_WERROR}>:-Werror>)
+  if(GRADFUSE_FUZZ)
+    target_compile_options(${target} PRIVATE -fsanitize=fuzzer-no-link)
+  endif()
   if(GRADFUSE_SANITIZE)
     set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
     target_compile_options(${target} PRIVATE ${sanitizers} -fno-omit-frame-pointer)

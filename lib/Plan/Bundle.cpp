@@ -2,6 +2,7 @@
 
 #include "Storage.h"
 #include "gradfuse/Akg/Akg.h"
+#include "gradfuse/Fusion/Fusion.h"
 #include "gradfuse/IR/DeviceShape.h"
 #include "gradfuse/Support/Error.h"
 
@@ -163,8 +164,10 @@ private:
       if (const ValueId origin = scope.origin[result])
         bundle_.graph.refPairs.push_back({name, entryOf(scope, origin).name});
     }
-    if (node.op != Op::Fused)
+    if (node.op == Op::If || node.op == Op::While)
       kernel.blocks = addBlocks(node);
+    else
+      kernel.bytesMoved = bytesMoved(scope.graph, node, target_);
     kernel.inputs = use(scope, node.operands);
     kernel.outputs = use(scope, node.results());
     return kernel;

@@ -111,6 +111,7 @@ Json kernelsToJson(llvm::ArrayRef<KernelEntry> kernels, const TypesByName &types
     entry["inputs"] = kernel.inputs;
     entry["outputs"] = kernel.outputs;
     entry["sources"] = kernel.sources;
+    entry["bytes_moved"] = kernel.bytesMoved;
     if (!kernel.info.empty())
       entry["info"] = kernel.info;
     for (const BlockEntry &block : kernel.blocks) {
@@ -263,6 +264,7 @@ private:
       kernel.inputs = knownNames(entry.at("inputs"));
       kernel.outputs = knownNames(entry.at("outputs"));
       kernel.info = entry.value("info", "");
+      kernel.bytesMoved = integerFromJson(entry.value("bytes_moved", Json(0)));
       kernel.sources = entry.value("sources", std::vector<std::string>());
       for (const auto &[name, value] : entry.at("attrs").get_ref<const Json::object_t &>()) {
         if (const AttrSpec *key = findAttr(kernel.op, name))

@@ -1,6 +1,7 @@
 #include "gradfuse/Support/File.h"
 
 #include "gradfuse/Support/Error.h"
+#include "gradfuse/Support/Zstd.h"
 
 #include <llvm/Support/FileSystem.h>
 #include <llvm/Support/MemoryBuffer.h>
@@ -23,7 +24,14 @@ Bytes mapFile(const std::string &path) {
   if (!buffer)
     fail("cannot read {}: {}; check the path", path, buffer.getError().message());
   const std::shared_ptr<const llvm::MemoryBuffer> owner = std::move(*buffer);
-  return {owner, {owner->getBufferStart(), owner->getBufferSize()}};
+  const std::string_view content(owner->getBufferStart(), owner->getBufferSize());
+  if (isZstd(content))
+    return withContext([&] { return path; }, [&] { return decompressZstd(content); });
+  return {owner, content};
+}
+
+std::string plainOrCompressed(const std::string &path) {
+  return !pathExists(path) && pathExists(path + ".zst") ? path + ".zst" : path;
 }
 
 std::string joinPath(std::string_view folder, std::string_view name) {

@@ -36,6 +36,8 @@ std::string compactJson(const Json &document) {
   return document.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
+std::string jsonString(std::string_view text) { return compactJson(text); }
+
 static void layOut(const Json &value, int levels, const std::string &indent, std::string &text) {
   if (levels == 0 || !value.is_structured() || value.empty()) {
     text += compactJson(value);

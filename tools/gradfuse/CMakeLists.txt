@@ -1,6 +1,6 @@
 add_executable(gradfuse-tool
   CompileCommand.cpp CompileFlags.cpp Flags.cpp InspectCommand.cpp Main.cpp OptCommand.cpp
-  RunCommand.cpp)
+  RunCommand.cpp Terminal.cpp)
 gradfuse_configure_target(gradfuse-tool)
 set_target_properties(gradfuse-tool PROPERTIES OUTPUT_NAME gradfuse)
 target_compile_definitions(gradfuse-tool PRIVATE GRADFUSE_VERSION="${PROJECT_VERSION}")

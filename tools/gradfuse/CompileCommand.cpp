@@ -27,16 +27,25 @@ void compileCommand(const CommandLine &line) {
   Stopwatch stopwatch;
   cl::opt<std::string> model(cl::Positional, cl::desc("MODEL -o DIR"));
   cl::opt<std::string> folder("o", cl::desc("The output folder"), cl::value_desc("DIR"));
+  cl::opt<std::string> depfile("depfile",
+                               cl::desc("Lists the files that were read, for Make and Ninja"),
+                               cl::value_desc("FILE"));
+  cl::opt<bool> compress("compress", cl::desc("Writes dumps and the kernel graph as .zst"));
   const CompileFlags flags;
   line.parse("Compiles an ONNX model, text IR or an AKG kernel to a kernel graph.\n\n"
              "  gradfuse compile model.onnx -o out --loss=softmax-ce --optimizer=momentum\n");
   if (model.empty() || folder.empty())
     fail("compile needs a model and an output folder: gradfuse compile MODEL -o DIR");
 
-  const CompileSummary summary = compile(model, folder, flags.options(), terminalDiagnostics());
-  print(fmt::format("Compiled {} to {}\n{}  time       {:.0f} ms\n{}", model.getValue(),
-                    folder.getValue(), describeSummary(summary), stopwatch.lap() * 1000,
-                    flags.details(summary.passes)));
+  CompileOptions options = flags.options();
+  options.depfile = depfile;
+  options.compress = compress;
+  options.threads = line.threads();
+  const CompileSummary summary = compile(model, folder, options, line.terminal().diagnostics());
+  if (!line.terminal().quiet)
+    print(fmt::format("Compiled {} to {}\n{}  time       {:.0f} ms\n", model.getValue(),
+                      folder.getValue(), describeSummary(summary), stopwatch.lap() * 1000));
+  print(flags.details(summary.passes));
 }
 
 } // namespace gradfuse::tool

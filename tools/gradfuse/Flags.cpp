@@ -6,18 +6,50 @@
 #include <llvm/ADT/StringExtras.h>
 
 #include <cstdio>
+#include <unistd.h>
 
 namespace gradfuse::tool {
 
-CommandLine::CommandLine(std::string_view command, llvm::ArrayRef<char *> arguments)
-    : program_("gradfuse " + std::string(command)), arguments_(arguments.begin(), arguments.end()) {
-  // LLVM's libraries declare flags of their own.
+void removeForeignFlags() {
   std::vector<cl::Option *> foreign;
   for (const auto &entry : cl::getRegisteredOptions())
     if (entry.second->ArgStr != "help" && entry.second->ArgStr != "h")
       foreign.push_back(entry.second);
   for (cl::Option *flag : foreign)
     flag->removeArgument();
+  cl::getRegisteredOptions().lookup("help")->setDescription("Prints this text");
+}
+
+CommandLine::CommandLine(std::string_view command, llvm::ArrayRef<const char *> arguments)
+    : program_("gradfuse " + std::string(command)), arguments_(arguments.begin(), arguments.end()) {
+}
+
+/// LLVM puts the program's name before each line.
+static std::string tidyComplaints(llvm::StringRef complaints, const std::string &program) {
+  llvm::SmallVector<llvm::StringRef> lines;
+  llvm::SplitString(complaints, lines, "\n");
+  for (llvm::StringRef &line : lines)
+    line.consume_front(program + ": ");
+  return llvm::join(lines, " ");
+}
+
+/// Returns what `work` writes to standard error. LLVM complains of a flag's value there, whatever
+/// stream it is given.
+static std::string captureStandardError(llvm::function_ref<void()> work) {
+  const std::unique_ptr<std::FILE, int (*)(std::FILE *)> file(std::tmpfile(), std::fclose);
+  const int original = file ? ::dup(STDERR_FILENO) : -1;
+  if (original >= 0)
+    ::dup2(::fileno(file.get()), STDERR_FILENO);
+  work();
+  std::string text;
+  if (original >= 0) {
+    ::dup2(original, STDERR_FILENO);
+    ::close(original);
+    std::rewind(file.get());
+    for (int letter = 0; (letter = std::fgetc(file.get())) != EOF;)
+      text += static_cast<char>(letter);
+  }
+  return text;
 }
 
 void CommandLine::parse(std::string_view overview) const {
@@ -27,23 +59,16 @@ void CommandLine::parse(std::string_view overview) const {
   for (const auto &entry : cl::getRegisteredOptions())
     if (entry.second->getNumOccurrencesFlag() == cl::Optional)
       entry.second->setNumOccurrencesFlag(cl::ZeroOrMore);
-  std::string complaints;
-  llvm::raw_string_ostream stream(complaints);
-  if (!cl::ParseCommandLineOptions(static_cast<int>(words.size()), words.data(), overview, &stream))
-    fail("{}", stream.str().empty() ? "see `" + program_ + " --help`"
-                                    : llvm::StringRef(stream.str()).trim().str());
-}
-
-Diagnostics terminalDiagnostics() {
-  return Diagnostics([](Severity severity, const std::string &message) {
-    std::fprintf(stderr, "gradfuse: %s: %s\n", severity == Severity::Warning ? "warning" : "note",
-                 message.c_str());
+  bool parsed = false;
+  const std::string complaints = captureStandardError([&] {
+    parsed = cl::ParseCommandLineOptions(static_cast<int>(words.size()), words.data(), overview,
+                                         &llvm::errs());
   });
-}
-
-void print(std::string_view text) {
-  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0)
-    failSystem("cannot write to standard output");
+  if (!parsed)
+    fail("{}", complaints.empty() ? "see `" + program_ + " --help`"
+                                  : tidyComplaints(complaints, program_));
+  if (ifGiven(threads_) == 0U)
+    fail("--threads must be at least 1");
 }
 
 std::pair<std::string, std::string> splitAtLastColon(const std::string &text,

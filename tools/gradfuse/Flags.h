@@ -4,6 +4,7 @@
 // other subcommand accepts them.
 #pragma once
 
+#include "Terminal.h"
 #include "gradfuse/Import/Onnx.h"
 
 #include <llvm/Support/CommandLine.h>
@@ -12,24 +13,36 @@ namespace gradfuse::tool {
 
 namespace cl = llvm::cl;
 
+/// Unregisters the flags that LLVM's libraries declare. It must precede gradfuse's own.
+void removeForeignFlags();
+
+/// Holds the flags that every subcommand has.
 class CommandLine {
 public:
-  CommandLine(std::string_view command, llvm::ArrayRef<char *> arguments);
+  CommandLine(std::string_view command, llvm::ArrayRef<const char *> arguments);
 
   /// Fills in the flags that have been declared. For --help it prints `overview` and those flags,
   /// and exits.
   void parse(std::string_view overview) const;
 
+  /// Valid after parse(), also if that failed.
+  Terminal terminal() const { return {messageFormat_, quiet_}; }
+  /// From --threads; zero means one for each core.
+  unsigned threads() const { return threads_; }
+
 private:
   std::string program_;
   std::vector<const char *> arguments_;
+  cl::opt<bool> quiet_{"quiet", cl::desc("Prints only warnings and errors")};
+  cl::opt<MessageFormat> messageFormat_{
+      "diagnostics", cl::desc("The form of messages on standard error"),
+      cl::values(clEnumValN(MessageFormat::Text, "text", "for people (default)"),
+                 clEnumValN(MessageFormat::Json, "json", "an object a line"))};
+  cl::opt<unsigned> threads_{"threads", cl::desc("The most threads to use (default: one a core)"),
+                             cl::value_desc("N")};
 };
 
-/// Prints to standard error.
-Diagnostics terminalDiagnostics();
-
-/// Writes to standard output.
-void print(std::string_view text);
+inline Diagnostics terminalDiagnostics() { return Terminal().diagnostics(); }
 
 template <class T> std::optional<T> ifGiven(const cl::opt<T> &flag) {
   return flag.getNumOccurrences() > 0 ? std::optional<T>(flag.getValue()) : std::nullopt;

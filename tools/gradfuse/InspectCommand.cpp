@@ -12,7 +12,7 @@ void inspectCommand(const CommandLine &line) {
              "  gradfuse inspect out\n");
   if (ops == !path.empty())
     fail("inspect takes either a path or --ops: gradfuse inspect PATH");
-  print(ops ? describeOps() : describePath(path, shapes.options(), terminalDiagnostics()));
+  print(ops ? describeOps() : describePath(path, shapes.options(), line.terminal().diagnostics()));
 }
 
 } // namespace gradfuse::tool

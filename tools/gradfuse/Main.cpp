@@ -2,13 +2,14 @@
 #include "gradfuse/Support/Error.h"
 #include "gradfuse/Support/Text.h"
 
+#include <llvm/ADT/StringExtras.h>
+#include <llvm/Support/ErrorHandling.h>
+#include <llvm/Support/StringSaver.h>
+
 #include <csignal>
-#include <cstdio>
 
 namespace gradfuse::tool {
 namespace {
-
-enum ExitStatus { Done = 0, BadInput = 1, Failure = 3 };
 
 struct Command {
   std::string_view name, summary;
@@ -29,26 +30,39 @@ std::string usage() {
   return text + "\n`gradfuse COMMAND --help` lists a command's flags.";
 }
 
-void dispatch(llvm::ArrayRef<char *> arguments) {
+/// Replaces each `@FILE` by the words in that file.
+llvm::SmallVector<const char *> expandResponseFiles(llvm::ArrayRef<char *> arguments,
+                                                    llvm::StringSaver &saver) {
+  llvm::SmallVector<const char *> words(arguments.begin(), arguments.end());
+  cl::ExpandResponseFiles(saver, cl::TokenizeGNUCommandLine, words);
+  for (const llvm::StringRef word : words)
+    if (word.size() > 1 && word.front() == '@' && !llvm::isDigit(word[1])) // `--wrt @0` is no file.
+      fail("cannot read the response file {}; check the path", quote(word.drop_front()));
+  return words;
+}
+
+/// `line` outlives a failure, because it says how to report that.
+void dispatch(llvm::ArrayRef<const char *> arguments, std::optional<CommandLine> &line) {
   if (arguments.empty())
     fail("no command was given\n{}", usage());
   const std::string_view name = arguments.front();
   if (name == "--help" || name == "-h" || name == "help")
     return print(usage() + "\n");
-  if (name == "--version")
+  if (llvm::is_contained(arguments, std::string_view("--version")))
     return print("gradfuse " GRADFUSE_VERSION "\n");
   std::vector<std::string> known;
   for (const Command &command : commands) {
-    if (command.name == name)
-      return command.run(CommandLine(name, arguments.drop_front()));
+    if (command.name == name) {
+      removeForeignFlags();
+      return command.run(line.emplace(name, arguments.drop_front()));
+    }
     known.emplace_back(command.name);
   }
   fail("unknown command {}{}\n{}", quote(name), suggest(name, known), usage());
 }
 
-int complain(const char *kind, const char *message, ExitStatus status) {
-  std::fprintf(stderr, "gradfuse: %s: %s\n", kind, message);
-  return status;
+int exitStatusOf(ErrorKind kind) {
+  return kind == ErrorKind::Input ? 1 : kind == ErrorKind::Mismatch ? 2 : 3;
 }
 
 } // namespace
@@ -60,15 +74,24 @@ int main(int argc, char **argv) {
   // A closed pipe or a limit on file size is then a failed write, which is reported.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
+  // LLVM's containers would abort.
+  llvm::install_bad_alloc_error_handler([](void *, const char *, bool) { throw std::bad_alloc(); });
+  std::optional<CommandLine> line;
+  const auto complain = [&](ErrorKind kind, const char *message) {
+    (line ? line->terminal() : Terminal())
+        .report(kind == ErrorKind::Internal ? "internal error" : "error", message);
+    return exitStatusOf(kind);
+  };
   try {
-    dispatch({argv + 1, argv + argc});
-    return Done;
+    llvm::BumpPtrAllocator memory;
+    llvm::StringSaver saver(memory);
+    dispatch(expandResponseFiles({argv + 1, argv + argc}, saver), line);
+    return 0;
   } catch (const Error &error) {
-    return complain(error.kind() == ErrorKind::Internal ? "internal error" : "error", error.what(),
-                    error.kind() == ErrorKind::Input ? BadInput : Failure);
+    return complain(error.kind(), error.what());
   } catch (const std::bad_alloc &) {
-    return complain("error", "out of memory", Failure);
+    return complain(ErrorKind::System, "out of memory");
   } catch (const std::exception &error) {
-    return complain("internal error", error.what(), Failure);
+    return complain(ErrorKind::Internal, error.what());
   }
 }

@@ -68,7 +68,7 @@ void optCommand(const CommandLine &line) {
     fail("opt needs a file, or - for standard input: gradfuse opt FILE --passes=a,b,c");
 
   const CompileOptions options = flags.options();
-  const Diagnostics diagnostics = terminalDiagnostics();
+  const Diagnostics diagnostics = line.terminal().diagnostics();
   std::vector<Graph> graphs = importGraphs(file, options, diagnostics, /*joinEnvelope=*/false);
   for (Graph &graph : graphs) {
     Pipeline pipeline(options, *graph.header.target, diagnostics);

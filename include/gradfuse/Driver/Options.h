@@ -22,6 +22,11 @@ struct CompileOptions {
   /// 0 to 3.
   int level = 2;
   DumpLevel dumps = DumpLevel::Stages;
+  bool compress = false;
+  /// Where to write a rule for Make; empty for none.
+  std::string depfile;
+  /// Zero means one for each core. The output does not depend on it.
+  unsigned threads = 0;
   /// Applied on import. All other options but `import` use the new names.
   std::vector<Rename> renames;
 

@@ -50,6 +50,8 @@ struct KernelEntry {
   std::vector<BlockEntry> blocks;
   /// The model's nodes that it came from.
   std::vector<std::string> sources;
+  /// As Fusion's bytesMoved counts them; zero for If and While.
+  std::int64_t bytesMoved = 0;
 };
 
 struct RefPair {

@@ -11,6 +11,7 @@ namespace gradfuse {
 
 enum class ErrorKind {
   Input,    ///< The user's file or flag is at fault.
+  Mismatch, ///< A comparison that the user asked for failed.
   System,   ///< The operating system refused something.
   Internal, ///< gradfuse broke one of its own invariants.
 };

@@ -8,8 +8,12 @@
 
 namespace gradfuse {
 
-/// Maps a file into memory. A file that cannot be read is an input error that names it.
+/// Maps a file into memory, or decompresses it if it holds zstd data. "-" is standard input. A
+/// file that cannot be read is an input error that names it.
 Bytes mapFile(const std::string &path);
+
+/// `path`, or `path`.zst if only that exists: where a file lies that --compress may have written.
+std::string plainOrCompressed(const std::string &path);
 
 std::string joinPath(std::string_view folder, std::string_view name);
 /// "." for a bare file name.

@@ -22,6 +22,9 @@ void readJson(std::string_view text, llvm::function_ref<void(const Json &)> read
 /// On one line. Bytes that are not UTF-8 become U+FFFD.
 std::string compactJson(const Json &document);
 
+/// A JSON string with that content.
+std::string jsonString(std::string_view text);
+
 /// For people and for `diff`: the outer `levels` take a line an entry, deeper ones are compact.
 std::string layOutJson(const Json &document, int levels);
 

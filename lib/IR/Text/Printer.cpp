@@ -11,7 +11,7 @@ namespace gradfuse {
 namespace {
 
 /// Larger constants print as hexadecimal bytes, and larger weights not at all.
-constexpr std::int64_t mostListedElements = 64;
+constexpr std::int64_t mostListedElements = 16;
 
 void appendQuoted(std::string &text, std::string_view content) {
   const auto *start = reinterpret_cast<const llvm::UTF8 *>(content.data());

@@ -60,7 +60,7 @@ std::string describeGraph(const Graph &graph) {
 }
 
 std::string describeFolder(const std::string &folder) {
-  const std::string path = joinPath(folder, folder::kernelGraph);
+  const std::string path = plainOrCompressed(joinPath(folder, folder::kernelGraph));
   const Bytes json = mapFile(path);
   const KernelGraph graph =
       withContext([&] { return path; }, [&] { return readKernelGraph(json.view()); });

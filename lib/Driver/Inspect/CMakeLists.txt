@@ -1,0 +1,1 @@
+target_sources(gradfuseDriver PRIVATE Inspect.cpp InspectOps.cpp)
