@@ -22,7 +22,7 @@ from pathlib import Path
 
 sys.dont_write_bytecode = True
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "test" / "python"))
-from onnx_writer import graph, node, save, tensor, value
+from onnx_writer import graph, node, save, tensor, value  # noqa: E402
 
 STACK_BYTES = 1 << 20
 MOST_GROWTH = 13
@@ -59,7 +59,7 @@ def diamonds(count: int) -> Nodes:
     return nodes
 
 
-SERIES = {
+SERIES: dict[Callable[[int], Nodes], list[int]] = {
     chain: [10_000, 100_000, 1_000_000],
     layers: [10_000, 100_000],
     users: [10_000, 100_000],
