@@ -26,6 +26,11 @@ def randn(*shape: int) -> torch.Tensor:
     return torch.randn(shape)
 
 
+def clip(x: torch.Tensor, low: float, high: float) -> torch.Tensor:
+    """With the gradient at the bounds, on which versions of `torch.clamp` differ."""
+    return torch.where(x < low, low, torch.where(x > high, high, x))
+
+
 class Fixture:
     def __init__(self, opset: int) -> None:
         self.opset = opset
@@ -92,9 +97,9 @@ def add_elementwise(add: Callable[..., None]) -> None:
     add("Mish", F.mish, KINKS)
     add("Swish", F.silu, KINKS)
     add("Gelu", lambda x: F.gelu(x, approximate="tanh"), KINKS, approximate="tanh")
-    add("Clip", lambda x: x.clamp(0, 6), KINKS, 0.0, 6.0)
-    add("Clip", lambda x: x.clamp(min=0), KINKS, 0.0)
-    add("Clip", lambda x: x.clamp(max=1), KINKS, None, 1.0)
+    add("Clip", lambda x: clip(x, 0, 6), KINKS, 0.0, 6.0)
+    add("Clip", lambda x: clip(x, 0, INF), KINKS, 0.0)
+    add("Clip", lambda x: clip(x, -INF, 1), KINKS, None, 1.0)
     add("Max", torch.maximum, KINKS, torch.zeros(1))
     add("Mean", lambda a, b, c: (a + b + c) / 3, randn(2, 3), randn(3), randn(2, 1))
     add("Pow", lambda x: x**3, randn(4), 3)
@@ -340,7 +345,7 @@ def add_normalizations(add: Callable[..., None]) -> None:
 
 def add_old_spellings(add: Callable[..., None]) -> None:
     add("Softmax", lambda x: x.flatten(1).softmax(1).reshape(x.shape), randn(2, 2, 3))
-    add("Clip", lambda x: x.clamp(-1, 3), KINKS, min=-1.0, max=3.0)
+    add("Clip", lambda x: clip(x, -1, 3), KINKS, min=-1.0, max=3.0)
     add("Slice", lambda x: x[:, 1:-1], randn(2, 4), starts=[1], ends=[-1], axes=[1])
     add("Pad", lambda x: F.pad(x, (1, 2), value=1.5), randn(2), pads=[1, 2], value=1.5)
     add("Split", lambda x: x.split([1, 3]), randn(4), split=[1, 3])

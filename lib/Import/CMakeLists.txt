@@ -1,11 +1,12 @@
 gradfuse_library(Import
   SOURCES
-    Onnx/Folder.cpp Onnx/Initializers.cpp Onnx/Inputs.cpp Onnx/Model.cpp Onnx/ModelReader.cpp
+    Common/Building.cpp Common/Folder.cpp Common/Inputs.cpp Common/Sliding.cpp
+    Common/StoredData.cpp
+    Onnx/Initializers.cpp Onnx/Model.cpp Onnx/ModelReader.cpp
     Onnx/NodeView.cpp Onnx/Onnx.cpp Onnx/OpTable.cpp Onnx/Scope.cpp Onnx/TensorNames.cpp
     Onnx/TensorReader.cpp Onnx/TensorUses.cpp Onnx/TiedWeights.cpp Onnx/Weights.cpp
     Onnx/Ops/Activations.cpp
     Onnx/Ops/Attention.cpp
-    Onnx/Ops/Common.cpp
     Onnx/Ops/ControlFlow.cpp
     Onnx/Ops/Convolutions.cpp
     Onnx/Ops/Einsum.cpp

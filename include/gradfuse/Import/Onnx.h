@@ -17,6 +17,8 @@ struct ImportOptions {
   std::vector<std::string> weightGlobs;
   /// Inner tensors that later stages refer to by name. Each must survive, under that name.
   std::vector<std::string> keepTensors;
+  /// Told the path of each file of external data that is read. May be empty.
+  std::function<void(const std::string &path)> onExternalFile;
 };
 
 /// Reads a model whose external data lies in `folder`. Weights point into the mapped files.

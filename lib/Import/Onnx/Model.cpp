@@ -4,6 +4,7 @@
 #include "gradfuse/Support/Text.h"
 
 #include <llvm/ADT/DenseMap.h>
+#include <llvm/ADT/DenseSet.h>
 #include <llvm/ADT/SetVector.h>
 
 #include <numeric>
@@ -130,6 +131,15 @@ void forEachNode(const ModelGraph &graph, llvm::function_ref<void(const ModelNod
   visitNodes(graph, visit);
 }
 
+std::vector<ModelInput> openInputs(const ModelGraph &graph) {
+  llvm::DenseSet<llvm::StringRef> stored;
+  for (const Initializer &initializer : graph.initializers)
+    stored.insert(initializer.name);
+  std::vector<ModelInput> inputs = graph.inputs;
+  llvm::erase_if(inputs, [&](const ModelInput &input) { return stored.contains(input.name); });
+  return inputs;
+}
+
 std::string describe(const ModelNode &node) {
   return fmt::format("{} node {}", node.opType, quote(node.name));
 }
@@ -138,7 +148,7 @@ std::string describeReader(const ModelGraph &graph, std::string_view name) {
   for (const ModelNode &node : graph.nodes)
     if (llvm::is_contained(node.inputs, name))
       return " of " + describe(node);
-  return {};
+  return graph.nodes.empty() ? "" : " of the graph that starts with " + describe(graph.nodes[0]);
 }
 
 } // namespace gradfuse::onnx

@@ -1,7 +1,7 @@
 // The parts of an ONNX file that the importer uses. Strings point into the file.
 #pragma once
 
-#include "gradfuse/IR/Type.h"
+#include "Common/Inputs.h"
 
 #include <llvm/ADT/STLFunctionalExtras.h>
 #include <llvm/ADT/StringRef.h>
@@ -13,6 +13,8 @@
 #include <vector>
 
 namespace gradfuse::onnx {
+
+using namespace importing;
 
 struct ModelGraph;
 
@@ -45,20 +47,6 @@ struct ModelNode {
   /// An empty name is an input or output that is left out.
   Names inputs, outputs;
   std::vector<Attribute> attributes;
-};
-
-struct DeclaredDim {
-  /// Negative if the dim is open.
-  std::int64_t size = -1;
-  std::string_view name;
-};
-
-struct ModelInput {
-  std::string_view name;
-  bool isTensor = false;
-  std::int64_t elementType = 0;
-  /// Missing if even the rank is open.
-  std::optional<std::vector<DeclaredDim>> dims;
 };
 
 struct Initializer {
@@ -121,9 +109,12 @@ void sortNodes(ModelGraph &graph);
 void forEachNode(ModelGraph &graph, llvm::function_ref<void(ModelNode &)> visit);
 void forEachNode(const ModelGraph &graph, llvm::function_ref<void(const ModelNode &)> visit);
 
+/// The inputs that no initializer stands for.
+std::vector<ModelInput> openInputs(const ModelGraph &graph);
+
 /// "Gemm node '/fc/Gemm'".
 std::string describe(const ModelNode &node);
-/// " of Gemm node '/fc/Gemm'" for the first node that reads the name, or nothing.
+/// " of Gemm node '/fc/Gemm'" for the first node that reads the name.
 std::string describeReader(const ModelGraph &graph, std::string_view name);
 
 } // namespace gradfuse::onnx

@@ -1,6 +1,6 @@
 // Decodes the messages of onnx.proto. Each function names the fields that it reads.
+#include "Common/Wire.h"
 #include "Onnx/Model.h"
-#include "Onnx/Wire.h"
 
 namespace gradfuse::onnx {
 namespace {

@@ -1,6 +1,5 @@
 #include "Onnx/NodeView.h"
 
-#include "Onnx/Ops/Common.h"
 #include "Onnx/Scope.h"
 #include "gradfuse/Support/Text.h"
 
@@ -54,6 +53,13 @@ Expr NodeView::input(std::size_t index, std::int64_t rank) const {
   const Expr value = input(index);
   if (value.rank() != rank)
     fail("input {} must have rank {}, but is {}", index, rank, toString(value.type()));
+  return value;
+}
+
+Expr NodeView::inputOfRankAtLeast(std::size_t index, std::int64_t rank) const {
+  const Expr value = input(index);
+  if (value.rank() < rank)
+    fail("input {} must have rank {} or more, but is {}", index, rank, toString(value.type()));
   return value;
 }
 

@@ -2,10 +2,11 @@
 // the wrong kind, and the caller adds the node's op and name to any error.
 #pragma once
 
-#include "gradfuse/IR/Math.h"
-#include "gradfuse/Support/Error.h"
+#include "Common/Building.h"
 
 namespace gradfuse::onnx {
+
+using namespace importing;
 
 struct Attribute;
 struct ModelNode;
@@ -41,6 +42,7 @@ public:
   Expr optionalInput(std::size_t index) const { return has(index) ? input(index) : Expr(); }
   /// Also refuses another rank.
   Expr input(std::size_t index, std::int64_t rank) const;
+  Expr inputOfRankAtLeast(std::size_t index, std::int64_t rank) const;
   Exprs inputs() const;
   Binding binding(std::size_t index) const;
 

@@ -1,9 +1,8 @@
 #include "gradfuse/Import/Onnx.h"
 
+#include "Common/Inputs.h"
 #include "Onnx/Initializers.h"
-#include "Onnx/Inputs.h"
 #include "Onnx/Scope.h"
-#include "gradfuse/IR/Analysis.h"
 #include "gradfuse/Support/Text.h"
 
 #include <llvm/ADT/StringSet.h>
@@ -62,16 +61,6 @@ void addOutputs(const ModelGraph &source, const Bindings &values, Graph &graph) 
   }
 }
 
-void sortKeeping(Graph &graph, llvm::ArrayRef<std::string> kept) {
-  const std::size_t outputCount = graph.outputs.size();
-  for (const Node &node : graph.nodes())
-    for (const ValueId value : node.results())
-      if (llvm::is_contained(kept, graph.name(value).str()))
-        graph.outputs.push_back({value});
-  sortDepthFirst(graph);
-  graph.outputs.resize(outputCount);
-}
-
 /// Gives nothing if a supposed weight turns out to decide a shape. It is then made a constant.
 std::optional<Graph> buildGraph(ImportContext context, llvm::ArrayRef<BoundInput> inputs,
                                 StoredValues &stored) {
@@ -115,7 +104,9 @@ Graph importModel(Model &model, TensorReader &tensors, const OpTable &ops,
         fmt::format("the model has opset {}, and is read as opset {}, the newest known",
                     model.opset, newestOpset));
 
-  const std::vector<BoundInput> inputs = bindInputs(model.graph, options);
+  const std::vector<BoundInput> inputs =
+      bindInputs(openInputs(model.graph), options,
+                 [&](std::string_view name) { return describeReader(model.graph, name); });
   sortNodes(model.graph);
   for (auto &function : model.functions)
     sortNodes(function.second.body);
@@ -137,7 +128,7 @@ Graph importModel(Model &model, TensorReader &tensors, const OpTable &ops,
 Graph importOnnx(const Bytes &file, const std::string &folder, const ImportOptions &options,
                  const Diagnostics &diagnostics) {
   onnx::Model model = onnx::readModel(file.view());
-  onnx::TensorReader tensors(file, folder);
+  onnx::TensorReader tensors(file, importing::ExternalFiles(folder, options.onExternalFile));
   const onnx::OpTable ops;
   try {
     return onnx::importModel(model, tensors, ops, options, diagnostics);

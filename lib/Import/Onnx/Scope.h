@@ -1,7 +1,7 @@
 // Imports the nodes of one ONNX graph or function body, and keeps what its names stand for.
 #pragma once
 
-#include "Onnx/Folder.h"
+#include "Common/Folder.h"
 #include "Onnx/NodeView.h"
 #include "Onnx/OpTable.h"
 #include "Onnx/TensorReader.h"

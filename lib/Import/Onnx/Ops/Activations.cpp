@@ -1,6 +1,6 @@
 // Activations that are not one IR op. Each takes PyTorch's side at a kink, and keeps the branch
 // that it does not select finite, so that no NaN leaks into a gradient.
-#include "Onnx/Ops/Common.h"
+#include "Onnx/Ops/Families.h"
 #include "Onnx/Scope.h"
 
 namespace gradfuse::onnx {

@@ -1,6 +1,6 @@
 // Attention and RotaryEmbedding. Both work on [batch, heads, sequence, size], and also take the
 // heads packed as [batch, sequence, heads * size].
-#include "Onnx/Ops/Common.h"
+#include "Onnx/Ops/Families.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,5 +1,5 @@
 // If, Loop and Scan. What is known at compile time folds or unrolls; the rest becomes regions.
-#include "Onnx/Ops/Common.h"
+#include "Onnx/Ops/Families.h"
 #include "Onnx/Scope.h"
 
 #include <llvm/ADT/SetVector.h>
@@ -353,7 +353,7 @@ Exprs unrollScan(const NodeView &node, llvm::ArrayRef<Expr> inputs) {
 Bindings importBatchedScan(const NodeView &node) {
   if (node.has(0))
     fail("sequence_lens is not supported; export the model with opset 9 or newer");
-  const std::int64_t batch = requireSize("the batch", inputOfRankAtLeast(node, 1, 1).dim(0));
+  const std::int64_t batch = requireSize("the batch", node.inputOfRankAtLeast(1, 1).dim(0));
   ScanOutputs rows(node.graph("body").outputs.size());
   for (std::int64_t row = 0; row < batch; ++row) {
     Exprs inputs;

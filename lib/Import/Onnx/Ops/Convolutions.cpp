@@ -7,7 +7,7 @@ Sliding slidingOfFilter(const NodeView &node, Expr filter) {
   if (const Ints declared = node.integers("kernel_shape");
       !declared.empty() && spatialSize(filter) != IntsRef(declared))
     fail("kernel_shape is {}, but the filter is {}", toString(declared), toString(filter.shape()));
-  return {node, spatialSize(filter)};
+  return slidingOf(node, spatialSize(filter));
 }
 
 std::int64_t groupOf(const NodeView &node) {
@@ -22,7 +22,7 @@ Bindings importConv(const NodeView &node) {
   const Expr x = imageInput(node);
   const Expr filter = node.input(1, x.rank());
   Sliding sliding = slidingOfFilter(node, filter);
-  sliding.applyAutoPad(node, spatialSize(x));
+  applyAutoPad(node, spatialSize(x), sliding);
   const Expr y = node.builder().create(x.rank() == 5 ? Op::Conv3D : Op::Conv2D,
                                        {raiseLine(x), raiseLine(filter)},
                                        sliding.attrs().with({attr::group, groupOf(node)}));
@@ -86,7 +86,7 @@ Bindings importCol2Im(const NodeView &node) {
   Builder &build = node.builder();
   const Expr columns = node.input(0, 3);
   const Ints image = node.constantIntegers(1);
-  const Sliding sliding(node, node.constantIntegers(2));
+  const Sliding sliding = slidingOf(node, node.constantIntegers(2));
   const auto rank = static_cast<std::int64_t>(sliding.rank());
   if (std::ssize(image) != rank || rank == 0 || 2 * sliding.rank() > maxRank)
     fail("the image {} and the block {} must have the same number of dims, at most {}",

@@ -1,5 +1,5 @@
 // Einsum as diagonals, sums and matrix products. Operands are contracted from left to right.
-#include "Onnx/Ops/Common.h"
+#include "Onnx/Ops/Families.h"
 #include "gradfuse/Support/Text.h"
 
 #include <llvm/ADT/STLExtras.h>

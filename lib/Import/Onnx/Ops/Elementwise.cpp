@@ -1,5 +1,5 @@
 // Arithmetic, comparisons, logic and casts.
-#include "Onnx/Ops/Common.h"
+#include "Onnx/Ops/Families.h"
 
 namespace gradfuse::onnx {
 namespace {

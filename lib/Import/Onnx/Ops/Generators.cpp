@@ -1,5 +1,5 @@
 // Ops that make a tensor from attributes and sizes.
-#include "Onnx/Ops/Common.h"
+#include "Onnx/Ops/Families.h"
 #include "Onnx/Scope.h"
 
 #include <cmath>

@@ -1,5 +1,5 @@
 // Gathers, scatters, and ops that choose elements by their position.
-#include "Onnx/Ops/Common.h"
+#include "Onnx/Ops/Families.h"
 
 namespace gradfuse::onnx {
 namespace {
@@ -22,7 +22,7 @@ Bindings importGatherElements(const NodeView &node) {
 
 Bindings importGatherND(const NodeView &node) {
   const Expr x = node.input(0);
-  Expr indices = inputOfRankAtLeast(node, 1, 1);
+  Expr indices = node.inputOfRankAtLeast(1, 1);
   const std::int64_t batchDims = requireSize("batch_dims", node.integer("batch_dims", 0), 0);
   if (batchDims >= std::min(x.rank(), indices.rank()) ||
       !std::equal(x.shape().begin(), x.shape().begin() + batchDims, indices.shape().begin()))
@@ -81,7 +81,7 @@ Bindings importScatterND(const NodeView &node) {
 
 /// Writes new entries into a cache, from each batch row's own position on.
 Bindings importTensorScatter(const NodeView &node) {
-  const Expr cache = inputOfRankAtLeast(node, 0, 2);
+  const Expr cache = node.inputOfRankAtLeast(0, 2);
   const Expr update = node.input(1, cache.rank());
   const std::int64_t axis = node.axis(cache.rank(), -2);
   Expr positions = iota(node.builder(), update.dim(axis), axis, cache.rank());
@@ -107,7 +107,7 @@ Bindings importOneHot(const NodeView &node) {
 }
 
 Bindings importTrilu(const NodeView &node) {
-  const Expr x = inputOfRankAtLeast(node, 0, 2);
+  const Expr x = node.inputOfRankAtLeast(0, 2);
   const Expr diagonals = diagonalNumbers(node.builder(), x.dim(-2), x.dim(-1));
   const Operand k = node.has(1) ? Operand(reshape(cast(node.input(1), DType::Int64), {})) : 0;
   return {
@@ -115,7 +115,7 @@ Bindings importTrilu(const NodeView &node) {
 }
 
 Bindings importReverseSequence(const NodeView &node) {
-  const Expr x = inputOfRankAtLeast(node, 0, 2);
+  const Expr x = node.inputOfRankAtLeast(0, 2);
   const Ints axes =
       normalizeAxes({node.integer("time_axis", 0), node.integer("batch_axis", 1)}, x.rank());
   const Expr time = iota(node.builder(), x.dim(axes[0]), axes[0], x.rank());

@@ -1,5 +1,5 @@
 // The two loss ops. Scores are [N,C,d...], labels [N,d...], and class weights [C].
-#include "Onnx/Ops/Common.h"
+#include "Onnx/Ops/Families.h"
 
 namespace gradfuse::onnx {
 namespace {

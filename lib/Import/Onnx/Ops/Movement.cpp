@@ -1,5 +1,5 @@
 // Joining, cutting and padding.
-#include "Onnx/Ops/Common.h"
+#include "Onnx/Ops/Families.h"
 
 #include <cmath>
 

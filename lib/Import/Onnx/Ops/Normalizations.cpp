@@ -1,4 +1,4 @@
-#include "Onnx/Ops/Common.h"
+#include "Onnx/Ops/Families.h"
 
 namespace gradfuse::onnx {
 namespace {
@@ -6,7 +6,7 @@ namespace {
 double epsilonOf(const NodeView &node) { return node.real("epsilon", 1e-5); }
 
 Bindings importBatchNormalization(const NodeView &node) {
-  const Expr input = inputOfRankAtLeast(node, 0, 1);
+  const Expr input = node.inputOfRankAtLeast(0, 1);
   // Without `spatial`, of opset 7, each position has statistics of its own.
   const Expr x = input.rank() == 1 || !node.flag("spatial", true) ? flattenFrom(input, 1) : input;
   const DType statisticsType = isHalf(x.dtype()) ? DType::Float32 : x.dtype();
@@ -88,11 +88,11 @@ Expr scaleAndShift(const NodeView &node, Expr x) {
 }
 
 Bindings importInstanceNormalization(const NodeView &node) {
-  return {scaleAndShift(node, layerNorm(inputOfRankAtLeast(node, 0, 3), 2, epsilonOf(node)))};
+  return {scaleAndShift(node, layerNorm(node.inputOfRankAtLeast(0, 3), 2, epsilonOf(node)))};
 }
 
 Bindings importGroupNormalization(const NodeView &node) {
-  const Expr x = inputOfRankAtLeast(node, 0, 2);
+  const Expr x = node.inputOfRankAtLeast(0, 2);
   const std::int64_t groups = requireSize("num_groups", node.integer("num_groups"));
   if (x.dim(1) % groups != 0)
     fail("{} channels do not divide into {} groups", x.dim(1), groups);
@@ -119,7 +119,7 @@ Bindings importMeanVarianceNormalization(const NodeView &node) {
 }
 
 Bindings importLRN(const NodeView &node) {
-  const Expr x = widened(inputOfRankAtLeast(node, 0, 2));
+  const Expr x = widened(node.inputOfRankAtLeast(0, 2));
   const std::int64_t size = requireSize("size", node.integer("size"));
   const std::int64_t channels = x.dim(1);
   Ints pads(2 * x.rank(), 0);

@@ -6,16 +6,15 @@ namespace {
 Sliding slidingOfPool(const NodeView &node, Expr x) {
   if (node.integers("kernel_shape").empty())
     fail("attribute 'kernel_shape' is missing");
-  Sliding sliding(node, axisList(node, "kernel_shape", x.rank() - 2, 1));
-  sliding.applyAutoPad(node, spatialSize(x));
+  Sliding sliding = slidingOf(node, axisList(node, "kernel_shape", x.rank() - 2, 1));
+  applyAutoPad(node, spatialSize(x), sliding);
   return sliding;
 }
 
 Attrs poolAttrs(const NodeView &node, const Sliding &sliding) {
-  const Ints kernel = sliding.rank() == 1 ? Ints{1, sliding.kernel[0]} : sliding.kernel;
   // auto_pad fixes the size of the output by itself.
   const bool ceilMode = node.flag("ceil_mode") && autoPadOf(node) == "NOTSET";
-  return sliding.attrs().with({attr::kernelSize, kernel}).with({attr::ceilMode, ceilMode});
+  return sliding.poolAttrs().with({attr::ceilMode, ceilMode});
 }
 
 Expr maxPool(Expr x, const Attrs &attrs) {
@@ -73,27 +72,26 @@ Bindings importLpPool(const NodeView &node) {
     sliding.padAfter[axis] =
         std::max<std::int64_t>(end - sliding.padBefore[axis] - spatialSize(x)[axis], 0);
   }
-  const Expr means = averagePool(
-      powers, poolAttrs(node, sliding).without(attr::ceilMode).with({attr::countIncludePad, true}));
+  const Expr means = averagePool(powers, sliding.poolAttrs().with({attr::countIncludePad, true}));
   return {cast(root(means * elementCount(sliding.kernel), powerOf(node)), x.dtype())};
 }
 
 Bindings importGlobalAveragePool(const NodeView &node) {
-  const Expr x = inputOfRankAtLeast(node, 0, 2);
+  const Expr x = node.inputOfRankAtLeast(0, 2);
   return {reduceMean(x, axisRange(2, x.rank()), true)};
 }
 
 /// A pool gives the gradient to the first of tied maxima, where ReduceMax would share it out.
 Bindings importGlobalMaxPool(const NodeView &node) {
-  const Expr x = inputOfRankAtLeast(node, 0, 2);
+  const Expr x = node.inputOfRankAtLeast(0, 2);
   const Expr image = x.rank() == 4 ? x : flattenFrom(x, 2);
   Shape shape(x.rank(), 1);
   std::copy_n(x.shape().begin(), 2, shape.begin());
-  return {reshape(maxPool(image, poolAttrs(node, Sliding(node, spatialSize(image)))), shape)};
+  return {reshape(maxPool(image, Sliding(spatialSize(image)).poolAttrs()), shape)};
 }
 
 Bindings importGlobalLpPool(const NodeView &node) {
-  const Expr x = inputOfRankAtLeast(node, 0, 2);
+  const Expr x = node.inputOfRankAtLeast(0, 2);
   return {cast(norm(widened(x), powerOf(node), axisRange(2, x.rank()), true), x.dtype())};
 }
 

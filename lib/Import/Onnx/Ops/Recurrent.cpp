@@ -1,5 +1,5 @@
 // RNN, GRU and LSTM, unrolled over time. The inputs of all steps go through one matrix product.
-#include "Onnx/Ops/Common.h"
+#include "Onnx/Ops/Families.h"
 #include "gradfuse/Support/Text.h"
 
 #include <llvm/ADT/STLExtras.h>

@@ -1,5 +1,5 @@
 // Reductions, running sums and selection along an axis.
-#include "Onnx/Ops/Common.h"
+#include "Onnx/Ops/Families.h"
 
 namespace gradfuse::onnx {
 namespace {

@@ -1,6 +1,6 @@
 // Resize and Upsample. Every mode is separable, and shapes are known, so each axis becomes a Gather
 // at constant indices and a sum with constant weights, which differentiate like any others.
-#include "Onnx/Ops/Common.h"
+#include "Onnx/Ops/Families.h"
 #include "Onnx/Scope.h"
 
 #include <llvm/ADT/STLExtras.h>

@@ -1,6 +1,6 @@
 // GridSample in any number of spatial dims, differentiable in the data and in the grid. Each axis
 // gives a few taps for every point; their outer product addresses one gather from the flat image.
-#include "Onnx/Ops/Common.h"
+#include "Onnx/Ops/Families.h"
 
 namespace gradfuse::onnx {
 namespace {

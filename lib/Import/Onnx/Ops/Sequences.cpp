@@ -1,5 +1,5 @@
 // Sequences and optional values. Their structure is known at compile time, so they leave no trace.
-#include "Onnx/Ops/Common.h"
+#include "Onnx/Ops/Families.h"
 
 namespace gradfuse::onnx {
 namespace {

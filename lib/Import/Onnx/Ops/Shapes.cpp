@@ -1,6 +1,6 @@
 // Ops that read a shape, or give the same elements another.
-#include "Onnx/Ops/Common.h"
-#include "Onnx/TensorReader.h"
+#include "Common/StoredData.h"
+#include "Onnx/Ops/Families.h"
 
 namespace gradfuse::onnx {
 namespace {

@@ -1,8 +1,10 @@
-#include "Onnx/Ops/Common.h"
+#include "Common/Building.h"
+
+#include "gradfuse/IR/Analysis.h"
 
 #include <llvm/ADT/STLExtras.h>
 
-namespace gradfuse::onnx {
+namespace gradfuse::importing {
 
 std::int64_t tableSize(IntsRef shape) {
   const std::int64_t count = elementCount(shape);
@@ -46,13 +48,6 @@ Ints normalizeAxes(IntsRef axes, std::int64_t rank) {
     normalized.push_back(normalizeAxis(axis, rank));
   }
   return normalized;
-}
-
-Expr inputOfRankAtLeast(const NodeView &node, std::size_t index, std::int64_t rank) {
-  const Expr value = node.input(index);
-  if (value.rank() < rank)
-    fail("input {} must have rank {} or more, but is {}", index, rank, toString(value.type()));
-  return value;
 }
 
 Expr flattenFrom(Expr x, std::int64_t axis) {
@@ -184,4 +179,14 @@ Expr numpyMatMul(Expr a, Expr b) {
   return reshape(matMul(reshape(a, {rows, a.dim(-1)}), b), shape);
 }
 
-} // namespace gradfuse::onnx
+void sortKeeping(Graph &graph, llvm::ArrayRef<std::string> kept) {
+  const std::size_t outputCount = graph.outputs.size();
+  for (const Node &node : graph.nodes())
+    for (const ValueId value : node.results())
+      if (llvm::is_contained(kept, graph.name(value).str()))
+        graph.outputs.push_back({value});
+  sortDepthFirst(graph);
+  graph.outputs.resize(outputCount);
+}
+
+} // namespace gradfuse::importing

@@ -1,6 +1,6 @@
-#include "Onnx/Inputs.h"
+#include "Common/Inputs.h"
 
-#include "Onnx/TensorReader.h"
+#include "Common/StoredData.h"
 #include "gradfuse/Support/Error.h"
 #include "gradfuse/Support/Text.h"
 
@@ -8,19 +8,8 @@
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringExtras.h>
 
-namespace gradfuse::onnx {
+namespace gradfuse::importing {
 namespace {
-
-/// "[batch,3,?]".
-std::string declaredShape(const ModelInput &input) {
-  if (!input.dims)
-    return "of unknown rank";
-  std::vector<std::string> dims;
-  for (const DeclaredDim &dim : *input.dims)
-    dims.push_back(dim.size >= 0 ? std::to_string(dim.size)
-                                 : std::string(dim.name.empty() ? "?" : dim.name));
-  return "[" + llvm::join(dims, ",") + "]";
-}
 
 void requireKnownName(const char *flag, const char *noun, const std::string &name,
                       llvm::ArrayRef<std::string> known) {
@@ -34,17 +23,14 @@ void requireKnownName(const char *flag, const char *noun, const std::string &nam
 
 class InputBinder {
 public:
-  InputBinder(const ModelGraph &graph, const ImportOptions &options)
-      : graph_(graph), options_(options) {
-    llvm::DenseSet<llvm::StringRef> stored;
-    for (const Initializer &initializer : graph.initializers)
-      stored.insert(initializer.name);
+  InputBinder(llvm::ArrayRef<ModelInput> inputs, const ImportOptions &options,
+              DescribeReader describeReader)
+      : options_(options), describeReader_(describeReader) {
     llvm::DenseSet<llvm::StringRef> seen;
-    for (const ModelInput &input : graph.inputs) {
+    for (const ModelInput &input : inputs) {
       if (!seen.insert(input.name).second || input.name.empty())
         fail("the input name {} is empty or repeated; export the model again", quote(input.name));
-      if (!stored.contains(input.name))
-        inputs_.push_back(&input);
+      inputs_.push_back(&input);
     }
   }
 
@@ -83,7 +69,7 @@ private:
   };
 
   std::string describeInput(const ModelInput &input) const {
-    return "input " + quote(input.name) + describeReader(graph_, input.name);
+    return "input " + quote(input.name) + describeReader_(input.name);
   }
 
   void checkOptionNames() const {
@@ -211,16 +197,27 @@ private:
          llvm::join(byShape, " "));
   }
 
-  const ModelGraph &graph_;
   const ImportOptions &options_;
+  DescribeReader describeReader_;
   std::vector<const ModelInput *> inputs_;
   std::map<std::string_view, BoundDim> dims_;
 };
 
 } // namespace
 
-std::vector<BoundInput> bindInputs(const ModelGraph &graph, const ImportOptions &options) {
-  return InputBinder(graph, options).bind();
+std::string declaredShape(const ModelInput &input) {
+  if (!input.dims)
+    return "of unknown rank";
+  std::vector<std::string> dims;
+  for (const DeclaredDim &dim : *input.dims)
+    dims.push_back(dim.size >= 0 ? std::to_string(dim.size)
+                                 : std::string(dim.name.empty() ? "?" : dim.name));
+  return "[" + llvm::join(dims, ",") + "]";
 }
 
-} // namespace gradfuse::onnx
+std::vector<BoundInput> bindInputs(llvm::ArrayRef<ModelInput> inputs, const ImportOptions &options,
+                                   DescribeReader describeReader) {
+  return InputBinder(inputs, options, describeReader).bind();
+}
+
+} // namespace gradfuse::importing

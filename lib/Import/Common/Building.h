@@ -1,12 +1,13 @@
-// Building blocks that several families of ops share. Axes may count from the end.
+// Building blocks that the importers of ops share. Axes may count from the end.
 #pragma once
 
-#include "Onnx/Ops/Families.h"
+#include "gradfuse/IR/Math.h"
+#include "gradfuse/Support/Error.h"
 
-namespace gradfuse::onnx {
+namespace gradfuse::importing {
 
 /// The most elements of an index or weight table that an importer computes.
-inline constexpr std::int64_t maxTableElements = std::int64_t{1} << 26;
+inline constexpr std::int64_t maxTableElements = std::int64_t{1} << 24;
 
 /// Refuses a shape of more than maxTableElements; otherwise gives their number.
 std::int64_t tableSize(IntsRef shape);
@@ -25,8 +26,6 @@ std::int64_t wrapIndex(std::int64_t index, std::int64_t size);
 std::int64_t requireSize(std::string_view name, std::int64_t value, std::int64_t least = 1);
 /// Normalizes each axis and keeps their order. Refuses a repeated one.
 Ints normalizeAxes(IntsRef axes, std::int64_t rank);
-/// Refuses a lower rank.
-Expr inputOfRankAtLeast(const NodeView &node, std::size_t index, std::int64_t rank);
 
 /// Keeps the axes before `axis`, and merges the others into one.
 Expr flattenFrom(Expr x, std::int64_t axis);
@@ -65,4 +64,8 @@ Expr root(Expr sum, double p);
 /// NumPy's matmul. A stack of matrices times one matrix becomes a single MatMul.
 Expr numpyMatMul(Expr a, Expr b);
 
-} // namespace gradfuse::onnx
+/// Ends an import: sorts the nodes depth first and drops the dead ones, but not those of the named
+/// values.
+void sortKeeping(Graph &graph, llvm::ArrayRef<std::string> kept);
+
+} // namespace gradfuse::importing

@@ -5,7 +5,7 @@
 
 #include <llvm/ADT/DenseMap.h>
 
-namespace gradfuse::onnx {
+namespace gradfuse::importing {
 
 /// The least that a value can be computed from. Each includes those before it.
 enum class Source : std::uint8_t {
@@ -49,4 +49,4 @@ private:
   std::vector<std::string> weightsRead_;
 };
 
-} // namespace gradfuse::onnx
+} // namespace gradfuse::importing

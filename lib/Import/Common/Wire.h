@@ -1,4 +1,4 @@
-// Protobuf's wire format, on top of protozero. Field numbers are those of onnx.proto.
+// Protobuf's wire format, on top of protozero.
 #pragma once
 
 #include "gradfuse/Support/Error.h"
@@ -7,17 +7,18 @@
 
 #include <string_view>
 
-namespace gradfuse::onnx {
+namespace gradfuse::importing {
 
 [[noreturn]] inline void refuseDamagedFile() {
-  fail("not a whole ONNX model: the file is truncated or damaged; download or export it again");
+  fail("not a whole model: the file is truncated or damaged; download or export it again");
 }
 
 /// One field of a message. Reading it as another wire type than it has refuses the file.
 class Field {
 public:
-  /// Reads the field that `reader` has reached.
-  explicit Field(protozero::pbf_reader &reader) : number_(reader.tag()), type_(reader.wire_type()) {
+  /// Reads the field that `reader` has reached, whose tag is at `tag`.
+  Field(protozero::pbf_reader &reader, const char *tag)
+      : number_(reader.tag()), type_(reader.wire_type()) {
     const char *start = reader.data().data();
     if (type_ == Wire::varint) {
       integer_ = reader.get_int64();
@@ -28,9 +29,12 @@ public:
       reader.skip();
       bytes_ = {start, type_ == Wire::fixed32 ? 4U : 8U};
     }
+    encoded_ = {tag, reader.data().data()};
   }
 
   std::uint32_t number() const { return number_; }
+  /// As it stands in the file, tag and all.
+  std::string_view encoded() const { return encoded_; }
 
   std::int64_t integer() const {
     expect(type_ == Wire::varint);
@@ -69,13 +73,14 @@ private:
   std::uint32_t number_;
   Wire type_;
   std::int64_t integer_ = 0;
-  std::string_view bytes_;
+  std::string_view bytes_, encoded_;
 };
 
 template <class Visit> void forEachField(std::string_view message, Visit visit) {
   try {
-    for (protozero::pbf_reader reader(message.data(), message.size()); reader.next();)
-      visit(Field(reader));
+    protozero::pbf_reader reader(message.data(), message.size());
+    for (const char *tag = message.data(); reader.next(); tag = reader.data().data())
+      visit(Field(reader, tag));
   } catch (const protozero::exception &) {
     refuseDamagedFile();
   }
@@ -98,4 +103,4 @@ struct Entry {
   std::string_view key, value;
 };
 
-} // namespace gradfuse::onnx
+} // namespace gradfuse::importing

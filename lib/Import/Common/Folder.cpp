@@ -1,8 +1,8 @@
-#include "Onnx/Folder.h"
+#include "Common/Folder.h"
 
 #include "gradfuse/Eval/Eval.h"
 
-namespace gradfuse::onnx {
+namespace gradfuse::importing {
 namespace {
 
 /// Enough for shape arithmetic. Whether a larger constant is worth storing is for `simplify` to
@@ -102,4 +102,4 @@ bool Folder::compute(const Node &node, std::int64_t maxResultElements) {
   return results.has_value();
 }
 
-} // namespace gradfuse::onnx
+} // namespace gradfuse::importing
