@@ -2,9 +2,6 @@
 
 #include "Lower.h"
 
-#include "gradfuse/IR/Analysis.h"
-#include "gradfuse/Transforms/Transforms.h"
-
 #include <llvm/ADT/DenseSet.h>
 
 #include <numeric>
@@ -12,113 +9,31 @@
 namespace gradfuse::fusion {
 namespace {
 
-Expr broadcastAs(Expr scalar, const Type &type) {
-  return scalar.builder()
-      .createTyped({Op::BroadcastTo, {{attr::shape, type.shape}}}, {scalar}, {type})
-      .front();
-}
-
-/// The type under which a kernel takes or gives a tensor: the device shape of the value outside.
-Type boundaryType(const Graph &source, const StepGraph &graph, const Read &read) {
-  return loweredType(read.source ? source.type(read.source) : *graph.tensors[read.tensor].type);
-}
-
-/// One kernel of a launch, as a pure function from its inputs to its results.
-struct Part {
-  Graph graph{};
-  llvm::SmallVector<Read, 4> inputs{};
-  llvm::SmallVector<TensorId, 4> results{};
-};
-
-class PartBuilder {
-public:
-  PartBuilder(const Graph &source, const StepGraph &graph)
-      : source_(source), graph_(graph), build_(part_.graph) {}
-
-  void add(const Step &step) {
-    const Primitive &primitive = *step.primitive;
-    const bool copies = step.is(Walk::Store) || primitive.is(Op::TensorMove);
-    const bool isLocated = !copies && !primitive.node->location.node.empty();
-    build_.location = isLocated ? primitive.node->location : step.source->location;
-    Values operands;
-    for (std::size_t index = 0; index < (copies ? 1 : step.reads.size()); ++index)
-      operands.push_back(read(step.reads[index], *primitive.operandTypes[index]));
-    values_[step.result] =
-        copies ? build_(operands[0])
-               : build_.createTyped(*primitive.node, operands, {*primitive.type})[0];
-  }
-
-  void output(TensorId tensor) {
-    part_.graph.outputs.push_back({values_[tensor]});
-    part_.results.push_back(tensor);
-  }
-
-  Part finish() { return std::move(part_); }
-
-private:
-  Expr read(const Read &read, const Type &type) {
-    if (const StepTensor &tensor = graph_.tensors[read.tensor]; tensor.isInline) {
-      const Bytes element = tensor.constant->compacted().bytes();
-      if (type.elements() == 1)
-        return viewAs(build_.constant(Literal(type.dtype, type.shape, element)), type);
-      return broadcastAs(build_.constant(Literal(type.dtype, {}, element)), type);
-    }
-    Expr &value = values_[read.tensor];
-    if (!value) {
-      value = build_.parameter({}, boundaryType(source_, graph_, read));
-      part_.inputs.push_back(read);
-    }
-    return viewAs(value, type);
-  }
-
-  const Graph &source_;
-  const StepGraph &graph_;
-  Part part_;
-  Builder build_;
-  llvm::SmallDenseMap<TensorId, Expr, 32> values_;
-};
-
-/// Marks the reductions whose results are broadcast again, where AKG cuts and stitches a kernel.
-NodeTable<bool> stitchPoints(const Graph &body) {
-  ValueTable<bool> spreads(body, false);
-  NodeTable<bool> points(body, false);
-  for (const Node &node : llvm::reverse(body.nodes())) {
-    if (opInfo(node.op).kind == OpKind::Reduction) {
-      points[node.id] = spreads[node.result()];
-      continue;
-    }
-    for (const ValueId operand : node.operands)
-      spreads[operand] |= spreads[node.result()] ||
-                          body.type(operand).elements() < body.type(node.result()).elements();
-  }
-  return points;
-}
-
 /// Joins the parts of a launch, and ends the body with its writes in place.
 class KernelBuilder {
 public:
-  KernelBuilder(const Graph &source, const Kernels &kernels)
-      : source_(source), kernels_(kernels), graph_(kernels.graph), build_(body_) {}
+  KernelBuilder(Parts &parts, const Kernels &kernels)
+      : parts_(parts), kernels_(kernels), graph_(kernels.graph), build_(body_) {}
 
   void addPart(KernelId id, llvm::function_ref<bool(TensorId)> isNeeded) {
     const Steps &steps = kernels_.all[id].steps;
-    PartBuilder builder(source_, graph_);
-    for (const StepId stepId : steps) {
-      const Step &step = graph_.steps[stepId];
-      builder.add(step);
+    const std::optional<StepId> atomicSum = atomicSumOf(kernels_, id);
+    llvm::SmallVector<std::size_t> outputs;
+    for (std::size_t position = 0; position < steps.size(); ++position) {
+      const Step &step = graph_.steps[steps[position]];
       if (step.is(Walk::Store) && !kernels_.computes(steps, step.target()))
         targets_[step.result] = step.reads[1];
-      if (targets_.count(step.result) != 0 ||
-          (kernels_.home[stepId] == id && isNeeded(step.result)))
-        builder.output(step.result);
+      else if (kernels_.home[steps[position]] != id || !isNeeded(step.result))
+        continue;
+      if (steps[position] == atomicSum)
+        kernel_.atomicResult = outputs.size();
+      outputs.push_back(position);
+      kernel_.results.push_back(step.result);
+      partOf_.push_back(std::ssize(partBytes_));
     }
-    Part part = builder.finish();
-    if (part.results.empty())
+    if (outputs.empty())
       return;
-    simplifyAlgebra(part.graph);
-    eliminateCommonSubexpressions(part.graph);
-    const std::optional<StepId> sum = atomicSumOf(kernels_, id);
-    append(part, sum ? graph_.steps[*sum].result : none);
+    append(parts_.get(steps, outputs));
     partBytes_.push_back(kernels_.all[id].nest.bytes);
   }
 
@@ -145,55 +60,54 @@ public:
   }
 
 private:
-  Expr parameter(const Read &read) {
+  /// A tensor that is overwritten comes in as the value that its alias names, not as a view.
+  Expr parameter(Read read) {
     Expr &value = parameters_[read.tensor];
     if (!value) {
-      value = build_.parameter({}, boundaryType(source_, graph_, read));
+      for (const auto &[result, target] : targets_)
+        if (target.tensor == read.tensor)
+          read = target;
+      value = build_.parameter({}, parts_.boundaryType(read));
       kernel_.operands.push_back(read);
     }
     return value;
   }
 
-  void append(const Part &part, TensorId atomicSum) {
-    const Graph &graph = part.graph;
-    const NodeTable<bool> live = liveNodes(graph);
-    const NodeTable<bool> stitched = stitchPoints(graph);
+  void append(const Part &part) {
+    const Graph &graph = part.body->graph;
     ValueTable<Expr> mapped(graph);
     const auto valueOf = [&](ValueId value) {
       if (!mapped[value])
         mapped[value] = viewAs(parameter(part.inputs[graph.resultIndex(value)]), graph.type(value));
       return mapped[value];
     };
-    const auto *const sum = llvm::find(part.results, atomicSum);
     const Node *atomic = nullptr;
-    if (sum != part.results.end())
-      atomic = graph.producer(graph.outputs[sum - part.results.begin()].value, Op::ReduceSum);
-    if (atomic)
-      kernel_.atomicResult = sum - part.results.begin();
+    if (kernel_.atomicResult)
+      atomic = graph.producer(graph.outputs[*kernel_.atomicResult].value, Op::ReduceSum);
+    if (!atomic)
+      kernel_.atomicResult.reset();
 
     for (const Node &node : graph.nodes()) {
-      if (!live[node.id])
+      if (!part.body->live[node.id])
         continue;
-      build_.location = node.location;
+      build_.location = part.locationOf(node);
       Values operands;
       for (const ValueId operand : node.operands)
         operands.push_back(valueOf(operand));
       Operation operation = node;
-      operation.attrs.set({attr::stitch, stitched[node.id]})
-          .set({attr::atomicAdd, &node == atomic});
+      if (opInfo(node.op).kind == OpKind::Reduction)
+        operation.attrs.set({attr::stitch, part.body->stitched[node.id]})
+            .set({attr::atomicAdd, &node == atomic});
       mapped[node.result()] =
           build_.createTyped(std::move(operation), operands, {graph.type(node.result())})[0];
     }
-    for (std::size_t index = 0; index < part.results.size(); ++index) {
-      values_.push_back(valueOf(graph.outputs[index].value));
-      kernel_.results.push_back(part.results[index]);
-      partOf_.push_back(static_cast<std::int64_t>(partBytes_.size()));
-    }
+    for (const Output &output : graph.outputs)
+      values_.push_back(valueOf(output.value));
   }
 
   /// Each output is the result of an op of its own, under the shape that it has outside.
   Expr ownValue(Expr value, TensorId tensor) {
-    const Type type = boundaryType(source_, graph_, {tensor, graph_.tensors[tensor].source});
+    const Type type = parts_.boundaryType({tensor, graph_.tensors[tensor].source});
     if (body_.constantOf(value))
       return broadcastAs(viewAs(value, {type.dtype}), type);
     if (value.type() == type && body_.producer(value) && outputs_.insert(value.id().index).second)
@@ -220,7 +134,7 @@ private:
     return attrs.set({attr::parallelParts, partOf_}).set({attr::coreNum, cores});
   }
 
-  const Graph &source_;
+  Parts &parts_;
   const Kernels &kernels_;
   const StepGraph &graph_;
   Graph body_;
@@ -238,9 +152,9 @@ private:
 
 } // namespace
 
-std::optional<FusedKernel> buildKernel(const Graph &source, const Kernels &kernels, KernelId launch,
+std::optional<FusedKernel> buildKernel(Parts &parts, const Kernels &kernels, KernelId launch,
                                        llvm::function_ref<bool(TensorId)> isNeeded) {
-  KernelBuilder builder(source, kernels);
+  KernelBuilder builder(parts, kernels);
   builder.addPart(launch, isNeeded);
   for (const KernelId companion : kernels.all[launch].companions)
     builder.addPart(companion, isNeeded);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "Kernels.h"
+#include "Parts.h"
 
 namespace gradfuse::fusion {
 
@@ -16,7 +17,7 @@ struct FusedKernel {
 
 /// The kernel stores the results that `isNeeded`, and those that it writes in place. Nothing if
 /// there are none.
-std::optional<FusedKernel> buildKernel(const Graph &source, const Kernels &kernels, KernelId launch,
+std::optional<FusedKernel> buildKernel(Parts &parts, const Kernels &kernels, KernelId launch,
                                        llvm::function_ref<bool(TensorId)> isNeeded);
 
 /// A kernel without inputs that gives zeros.

@@ -14,39 +14,6 @@ constexpr int maxRounds = 3;
 /// How many earlier readers of a tensor each reader tries to share its load with.
 constexpr std::size_t siblingReach = 3;
 
-/// While each step has one kernel, a result is stored if anything else reads it.
-auto storedIfReadOutside(const StepGraph &graph) {
-  return [&graph](TensorId tensor, std::size_t readsInside) {
-    return graph.tensors[tensor].escapes || graph.tensors[tensor].readers.size() > readsInside;
-  };
-}
-
-/// An update stays whole at any cost, since its halves would pass whole copies of the state.
-bool updatesWeight(const Node &node) {
-  const Refs refs = node.refs();
-  return isComposite(node.op) && refs.size() == node.resultCount;
-}
-
-void seed(Kernels &kernels) {
-  const auto isStored = storedIfReadOutside(kernels.graph);
-  for (const Unit &unit : kernels.graph.units) {
-    if (unit.steps.empty())
-      continue;
-    const Step &first = kernels.graph.steps[unit.steps.front()];
-    if (!first.primitive) {
-      kernels.add(unit.steps, {});
-      continue;
-    }
-    LoopNest nest = kernels.analyze(unit.steps, isStored);
-    if (!nest.refusal && (nest.occupancy == 1 || updatesWeight(*first.source))) {
-      kernels.add(unit.steps, std::move(nest));
-      continue;
-    }
-    for (const StepId step : unit.steps)
-      kernels.add({step}, kernels.analyze({step}, isStored));
-  }
-}
-
 /// Two steps that touch one tensor.
 struct Link {
   TensorId tensor;
@@ -93,7 +60,7 @@ private:
       for (const StepId reader : tensor.readers) {
         if (tensor.producer != none)
           add(edges, id, tensor.producer, reader);
-        if (tensor.constant || tensor.type->elements() == 1 || !graph_.steps[reader].primitive ||
+        if (tensor.constant || tensor.elements() == 1 || !graph_.steps[reader].primitive ||
             (!earlier.empty() && kernels_.home[earlier.back()] == kernels_.home[reader]))
           continue;
         for (const StepId sibling : StepsRef(earlier).take_back(siblingReach))
@@ -112,7 +79,7 @@ private:
   /// for next to no gain. A reduction's result is what stitching is for.
   bool isTooSlight(const Link &link, const Kernel &a, const Kernel &b) const {
     const StepTensor &tensor = graph_.tensors[link.tensor];
-    const std::int64_t elements = tensor.bytes / byteWidth(tensor.type->dtype);
+    const std::int64_t elements = tensor.elements();
     const auto reduces = [&](StepId step) { return graph_.steps[step].is(Walk::Reduce); };
     if (tensor.producer != link.first)
       return elements < std::max(a.nest.extent, b.nest.extent);
@@ -124,12 +91,14 @@ private:
   Kernel judge(const Link &link) {
     const KernelId a = kernels_.home[link.first];
     const KernelId b = kernels_.home[link.second];
+    if (kernels_.all[a].weight + kernels_.all[b].weight > maxKernelOps)
+      return {{}, {tooLarge}};
     if (const Refusal refusal = guard_.check(a, b))
       return {{}, {refusal}};
     if (isTooSlight(link, kernels_.all[a], kernels_.all[b]))
       return {{}, {{Refusal::Kind::Cost, "the value is too small to join them for"}}};
     Kernel merged{unionOf(kernels_.all[a].steps, kernels_.all[b].steps)};
-    merged.nest = kernels_.analyze(merged.steps, storedIfReadOutside(graph_));
+    merged.nest = kernels_.analyzeAlone(merged.steps);
     if (!merged.nest.refusal && merged.nest.seconds(kernels_.policy.target) >=
                                     kernels_.secondsOf(a) + kernels_.secondsOf(b))
       merged.nest.refusal = {Refusal::Kind::Cost, "one kernel would take longer than the two"};
@@ -154,6 +123,7 @@ private:
     for (const StepId step : kernels_.all[gone].steps)
       kernels_.home[step] = kept;
     kernels_.all[gone].steps = Steps();
+    kernels_.all[kept].weight += kernels_.all[gone].weight;
     kernels_.all[kept].steps = std::move(merged.steps);
     kernels_.all[kept].nest = std::move(merged.nest);
     grownAt_[kept] = ++merges_;
@@ -171,7 +141,6 @@ private:
 } // namespace
 
 Refusals cluster(Kernels &kernels) {
-  seed(kernels);
   Clusterer clusterer(kernels);
   clusterer.run();
 

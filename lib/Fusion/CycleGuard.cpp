@@ -5,6 +5,10 @@
 namespace gradfuse::fusion {
 namespace {
 
+/// Where a merge is possible, one of its ends nearly always has few kernels within the band.
+constexpr std::size_t maxSearchedKernels = 24;
+constexpr int maxSearchedEdges = 1024;
+
 /// Calls `visit` with the step at the other end of each edge, until that returns false.
 template <class Visit>
 bool forEachNeighbour(const StepGraph &graph, StepId id, bool forward, Visit visit) {
@@ -21,8 +25,10 @@ bool forEachNeighbour(const StepGraph &graph, StepId id, bool forward, Visit vis
     return false;
   if (step.primitive)
     return visitReaders(step.result);
-  return llvm::all_of(step.source->results(),
-                      [&](ValueId value) { return visitReaders(graph.tensorOf[value.index]); });
+  for (std::size_t index = 0; index < step.source->resultCount; ++index)
+    if (!visitReaders(graph.tensorOf[step.source->result(index).index]))
+      return false;
+  return true;
 }
 
 } // namespace
@@ -32,7 +38,8 @@ CycleGuard::CycleGuard(const Kernels &kernels)
   std::iota(level_.begin(), level_.end(), 0);
 }
 
-CycleGuard::Outcome CycleGuard::search(KernelId start, KernelId goal, bool forward, int budget) {
+CycleGuard::Outcome CycleGuard::search(KernelId start, KernelId goal, bool forward) {
+  int edges = maxSearchedEdges;
   mergedLevel_ = level_[goal];
   visited_ = {start};
   visitedIn_[start] = ++searches_;
@@ -40,11 +47,11 @@ CycleGuard::Outcome CycleGuard::search(KernelId start, KernelId goal, bool forwa
     Outcome outcome = Outcome::Clear;
     const auto visit = [&](StepId step) {
       const KernelId kernel = kernels_.home[step];
-      if (kernel == visited_[next])
+      if (next == 0 && kernel == start)
         return true;
       if (kernel == goal && next > 0) {
         outcome = Outcome::Path;
-      } else if (--budget < 0) {
+      } else if (--edges < 0 || visited_.size() > maxSearchedKernels) {
         outcome = Outcome::GaveUp;
       } else if (kernel != goal && visitedIn_[kernel] != searches_ &&
                  (forward ? level_[kernel] <= mergedLevel_ : level_[kernel] >= mergedLevel_)) {
@@ -61,16 +68,13 @@ CycleGuard::Outcome CycleGuard::search(KernelId start, KernelId goal, bool forwa
 }
 
 Refusal CycleGuard::checkOneWay(KernelId first, KernelId second) {
-  // One end usually has few neighbours within the band, so both get a short turn first.
-  for (const int budget : {32, 1024})
-    for (const bool forward : {false, true}) {
-      const Outcome outcome =
-          forward ? search(first, second, true, budget) : search(second, first, false, budget);
-      if (outcome == Outcome::Clear)
-        return {};
-      if (outcome == Outcome::Path)
-        return {Refusal::Kind::Cycle, "another kernel must run between them"};
-    }
+  for (const bool forward : {false, true}) {
+    const Outcome outcome = forward ? search(first, second, true) : search(second, first, false);
+    if (outcome == Outcome::Clear)
+      return {};
+    if (outcome == Outcome::Path)
+      return {Refusal::Kind::Cycle, "another kernel must run between them"};
+  }
   return {Refusal::Kind::Cycle, "too many kernels lie between them to rule one out"};
 }
 

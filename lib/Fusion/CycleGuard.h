@@ -8,7 +8,7 @@ namespace gradfuse::fusion {
 ///
 /// Each kernel has a level that never falls along an edge, so a path between two kernels stays
 /// within their levels. The guard searches that band from either end, and gives up after a fixed
-/// number of edges. What a search has visited moves to its far end, which makes room for the merge.
+/// number of steps. What a search has visited moves to its far end, which makes room for the merge.
 class CycleGuard {
 public:
   /// The kernels must stand in a topological order.
@@ -23,7 +23,7 @@ private:
 
   /// Looks for a path from `first` to `second` through a third kernel.
   Refusal checkOneWay(KernelId first, KernelId second);
-  Outcome search(KernelId start, KernelId goal, bool forward, int budget);
+  Outcome search(KernelId start, KernelId goal, bool forward);
 
   const Kernels &kernels_;
   std::vector<std::uint32_t> level_;

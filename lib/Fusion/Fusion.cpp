@@ -12,6 +12,7 @@ void fuseGraph(Graph &graph, const Policy &policy, FusionReport &report) {
   transformBlocks(graph, [&](Graph &block) { fuseGraph(block, policy, report); });
   StepGraph steps = expandToSteps(graph, policy);
   Kernels kernels(steps, policy);
+  seed(kernels);
   const Refusals refusals = cluster(kernels);
   if (policy.recompute)
     recompute(kernels);

@@ -16,12 +16,12 @@ Steps unionOf(StepsRef a, StepsRef b) {
   return both;
 }
 
-KernelId Kernels::add(Steps steps, LoopNest nest) {
+void Kernels::add(Steps steps, LoopNest nest) {
   const auto id = static_cast<KernelId>(all.size());
   for (const StepId step : steps)
     home[step] = id;
-  all.push_back({std::move(steps), std::move(nest), {}, id});
-  return id;
+  const int weight = weightOf(steps);
+  all.push_back({std::move(steps), std::move(nest), weight, {}, id});
 }
 
 KernelId Kernels::homeOf(TensorId tensor) const {
@@ -38,11 +38,17 @@ int Kernels::weightOf(StepsRef steps) const {
 
 LoopNest Kernels::analyze(StepsRef steps, IsStored isStored) {
   if (steps.size() > 1 && weightOf(steps) > maxKernelOps)
-    return {{Refusal::Kind::Size, "the kernel would have too many ops"}};
+    return {tooLarge};
   LoopNest nest = analysis_.analyze(steps, isStored);
   if (!nest.refusal && nest.stitched && !policy.stitch)
     nest.refusal = Refusal::flag("stitching is off");
   return nest;
+}
+
+LoopNest Kernels::analyzeAlone(StepsRef steps) {
+  return analyze(steps, [&](TensorId tensor, std::size_t readsInside) {
+    return graph.tensors[tensor].escapes || graph.tensors[tensor].readers.size() > readsInside;
+  });
 }
 
 bool Kernels::computes(StepsRef steps, TensorId tensor) const {

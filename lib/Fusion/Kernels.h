@@ -9,10 +9,13 @@ namespace gradfuse::fusion {
 
 using KernelId = std::uint32_t;
 
+inline constexpr Refusal tooLarge{Refusal::Kind::Size, "the kernel would have too many ops"};
+
 struct Kernel {
   /// One library call, or primitives. Empty once it has merged into another kernel.
   Steps steps{};
   LoopNest nest{};
+  int weight = 0;
   /// With parallel fusion: the independent kernels that run in its launch too.
   llvm::SmallVector<KernelId, 0> companions{};
   /// The kernel whose launch it runs in: its own, unless it is a companion.
@@ -26,13 +29,15 @@ public:
       : graph(stepGraph), policy(fusionPolicy), home(stepGraph.steps.size(), none),
         analysis_(stepGraph, fusionPolicy.target) {}
 
-  KernelId add(Steps steps, LoopNest nest);
+  void add(Steps steps, LoopNest nest);
   bool isLibraryCall(KernelId id) const { return !graph.steps[all[id].steps.front()].primitive; }
   /// None for a parameter or a constant.
   KernelId homeOf(TensorId tensor) const;
   int weightOf(StepsRef steps) const;
   /// The steps' loop nest, unless it is too large or the policy forbids it.
   LoopNest analyze(StepsRef steps, IsStored isStored);
+  /// The same while each step has one kernel: a result is stored if another step reads it.
+  LoopNest analyzeAlone(StepsRef steps);
   double secondsOf(KernelId id) const { return all[id].nest.seconds(policy.target); }
 
   /// The tensors that the steps take from memory, each once, in the order of their first use.
@@ -54,12 +59,14 @@ private:
 
 Steps unionOf(StepsRef a, StepsRef b);
 
+/// Makes a kernel for each source node, or for each of its primitives if one kernel would not do.
+void seed(Kernels &kernels);
+
 /// By tensor and reader.
 using Refusals = llvm::DenseMap<std::pair<TensorId, StepId>, Refusal>;
 
-/// Starts from a kernel for each source node, or for each of its primitives if one kernel would not
-/// do, and merges neighbours while the cost model gains. If the policy asks to explain, returns why
-/// each edge between primitives is left.
+/// Merges neighbours while the cost model gains. If the policy asks to explain, returns why each
+/// edge between primitives is left.
 Refusals cluster(Kernels &kernels);
 
 /// Computes cheap values again in the kernels that read them, where that moves fewer bytes.

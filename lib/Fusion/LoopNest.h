@@ -81,6 +81,7 @@ private:
   void place(Member &member, const IndexMap &map);
   void placeSlot(Slot &slot, const std::optional<IndexMap> &map);
   bool placeByOperand(Member &member, bool computed);
+  bool placeByNeighbour(Member &member);
   bool placeByGuess();
   void checkCuts();
 

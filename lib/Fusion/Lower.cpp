@@ -151,6 +151,12 @@ Expr viewAs(Expr value, const Type &type) {
       .front();
 }
 
+Expr broadcastAs(Expr value, const Type &type) {
+  return value.builder()
+      .createTyped({Op::BroadcastTo, {{attr::shape, type.shape}}}, {value}, {type})
+      .front();
+}
+
 Expr createPrimitive(Builder &build, Operation operation, ValuesRef operands, Layout label) {
   operation.attrs.erase(attr::stitch).erase(attr::dynInputSizes);
   if (opInfo(operation.op).kind == OpKind::Reduction && operation.attrs.has(attr::axes))

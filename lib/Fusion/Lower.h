@@ -29,6 +29,7 @@ Type loweredType(const Type &type);
 
 /// The same elements under another shape and label; `value` itself if it has them.
 Expr viewAs(Expr value, const Type &type);
+Expr broadcastAs(Expr value, const Type &type);
 
 /// Builds a primitive whose result has that label, unless it has rank 0. A reduction leaves out
 /// axes of size 1, and a sum of 16-bit floats is computed in float32.

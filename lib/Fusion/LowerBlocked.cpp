@@ -195,10 +195,8 @@ private:
   /// Broadcasts the value until it varies with those axes too.
   Expr spread(Expr value, IntsRef axes) const {
     const Shape shape = broadcastShapes(value.shape(), frame_.typeOver(value.dtype(), axes).shape);
-    if (shape == value.shape())
-      return value;
-    return createPrimitive(build_, {Op::BroadcastTo, {{attr::shape, shape}}}, {value},
-                           frame_.label());
+    return shape == value.shape() ? value
+                                  : broadcastAs(value, {value.dtype(), shape, frame_.label()});
   }
 
   Expr lower(const Node &node) {

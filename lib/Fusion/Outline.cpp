@@ -14,7 +14,7 @@ class Outliner {
 public:
   Outliner(Graph &source, const Kernels &kernels)
       : source_(source), kernels_(kernels), graph_(kernels.graph), rewriter_(source),
-        needed_(graph_.tensors.size()), inPlace_(graph_.tensors.size()),
+        parts_(source, graph_), needed_(graph_.tensors.size()), inPlace_(graph_.tensors.size()),
         expansionValues_(graph_.tensors.size()) {}
 
   Graph run() {
@@ -60,8 +60,20 @@ private:
     });
   }
 
+  /// The node of the kernel's first product, else of its first reduction, else of its largest op.
+  const Node &dominantNode(KernelId id) const {
+    const auto rank = [&](StepId stepId) {
+      const Step &step = graph_.steps[stepId];
+      return std::tuple(kernels_.home[stepId] == id, step.is(Walk::Product), step.is(Walk::Reduce),
+                        step.primitive ? step.primitive->extent : 0);
+    };
+    const Steps &steps = kernels_.all[id].steps;
+    const auto isLesser = [&](StepId a, StepId b) { return rank(a) < rank(b); };
+    return *graph_.steps[*std::max_element(steps.begin(), steps.end(), isLesser)].source;
+  }
+
   std::optional<Launch> prepare(KernelId id) {
-    const Node &node = *graph_.steps[kernels_.all[id].steps.back()].source;
+    const Node &node = dominantNode(id);
     if (kernels_.isLibraryCall(id) || goesBackToLibrary(id, node)) {
       for (const ValueId operand : node.operands)
         needed_[graph_.tensorOf[operand.index]] = true;
@@ -71,7 +83,7 @@ private:
       return Launch{&node};
     }
     std::optional<FusedKernel> fused =
-        buildKernel(source_, kernels_, id, [&](TensorId tensor) { return needed_[tensor]; });
+        buildKernel(parts_, kernels_, id, [&](TensorId tensor) { return needed_[tensor]; });
     if (!fused)
       return std::nullopt;
     for (const Read &operand : fused->operands)
@@ -162,6 +174,7 @@ private:
   const Kernels &kernels_;
   const StepGraph &graph_;
   Rewriter rewriter_;
+  Parts parts_;
   std::vector<bool> needed_;
   /// The results of the Stores that have gone back to the library.
   std::vector<bool> inPlace_;

@@ -36,7 +36,7 @@ public:
       if (kernels.graph.steps[step].is(Walk::Store))
         written.push_back(kernels.graph.tensors[kernels.graph.steps[step].result].buffer);
 
-    weight_ += kernels.weightOf(steps);
+    weight_ += kernels.all[id].weight;
     if (leader_ == none)
       leader_ = id;
     else if (weight_ > maxKernelOps ||

@@ -107,40 +107,44 @@ bool NestAnalysis::placeByOperand(Member &member, bool computed) {
   return false;
 }
 
+/// Places the member by a value of the kernel that is placed already, if one decides.
+bool NestAnalysis::placeByNeighbour(Member &member) {
+  if (member.placed)
+    return false;
+  const Slot &result = slots_[member.result];
+  if (!result.placed || member.step->is(Walk::Reduce) || member.step->is(Walk::Crop))
+    return placeByOperand(member, true);
+  place(member, IndexMap(result.map));
+  return true;
+}
+
 /// Where no computed value decides, a step follows a shared input, or else the nest itself.
 bool NestAnalysis::placeByGuess() {
-  for (const bool largest : {true, false}) {
-    const auto isOpen = [&](const Member &member) {
-      return !member.placed && (member.primitive().extent == nest_.extent) == largest;
-    };
-    for (Member &member : members_)
-      if (isOpen(member) && placeByOperand(member, false))
-        return true;
-    if (!largest)
-      break;
-    // A reduction goes first, so that what is broadcast against its result lines up with it.
-    auto first = llvm::find_if(
-        members_, [&](const Member &m) { return isOpen(m) && m.step->is(Walk::Reduce); });
-    if (first == members_.end())
-      first = llvm::find_if(members_, isOpen);
-    if (first != members_.end()) {
-      place(*first, IndexMap::identity(nest_.extent));
-      return true;
-    }
+  const auto isOpenAndLargest = [&](const Member &member) {
+    return !member.placed && member.primitive().extent == nest_.extent;
+  };
+  bool progress = false;
+  for (Member &member : members_)
+    if (isOpenAndLargest(member))
+      progress |= placeByNeighbour(member) || placeByOperand(member, false);
+  if (progress)
+    return true;
+
+  // A reduction goes first, so that what is broadcast against its result lines up with it.
+  auto first = llvm::find_if(members_, [&](const Member &member) {
+    return isOpenAndLargest(member) && member.step->is(Walk::Reduce);
+  });
+  if (first == members_.end())
+    first = llvm::find_if(members_, isOpenAndLargest);
+  if (first != members_.end()) {
+    place(*first, IndexMap::identity(nest_.extent));
+    return true;
   }
-  return false;
+  return llvm::any_of(
+      members_, [&](Member &member) { return !member.placed && placeByOperand(member, false); });
 }
 
 void NestAnalysis::placeAll() {
-  const auto tryPlace = [&](Member &member) {
-    if (member.placed)
-      return false;
-    const Slot &result = slots_[member.result];
-    if (!result.placed || member.step->is(Walk::Reduce) || member.step->is(Walk::Crop))
-      return placeByOperand(member, true);
-    place(member, IndexMap(result.map));
-    return true;
-  };
   const auto isPlaced = [](const Member &member) { return member.placed; };
   bool progress = false;
   while (!nest_.refusal && !llvm::all_of(members_, isPlaced)) {
@@ -148,9 +152,9 @@ void NestAnalysis::placeAll() {
       return refuse("the two sides have no loop nest in common");
     progress = false;
     for (Member &member : members_)
-      progress |= tryPlace(member);
+      progress |= placeByNeighbour(member);
     for (Member &member : llvm::reverse(members_))
-      progress |= tryPlace(member);
+      progress |= placeByNeighbour(member);
   }
 }
 

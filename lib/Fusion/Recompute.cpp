@@ -157,6 +157,7 @@ private:
 
   void apply(Change &change) {
     countLoads(change.id, -1);
+    kernels_.all[change.id].weight = kernels_.weightOf(change.steps);
     kernels_.all[change.id].steps = std::move(change.steps);
     kernels_.all[change.id].nest = std::move(change.nest);
     countLoads(change.id, +1);

@@ -43,6 +43,8 @@ StepId StepGraph::addStep(Step step) {
   const auto id = static_cast<StepId>(steps.size());
   if (step.primitive) {
     step.result = addTensor(*step.primitive->type, id);
+    if (step.primitive->is(Op::Concat))
+      step.weight = static_cast<int>(step.reads.size());
     for (std::size_t index = 0; index < step.reads.size(); ++index) {
       const StepTensor &tensor = tensors[step.reads[index].tensor];
       const Type &type = *step.primitive->operandTypes[index];

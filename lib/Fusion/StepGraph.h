@@ -57,6 +57,11 @@ struct StepTensor {
   StepId overwriter = none;
   /// Once for each read.
   llvm::SmallVector<StepId, 2> readers{};
+
+  /// With padding.
+  std::int64_t elements() const {
+    return bytes / static_cast<std::int64_t>(byteWidth(type->dtype));
+  }
 };
 
 /// The live steps that one source node became.
