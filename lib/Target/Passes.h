@@ -43,7 +43,7 @@ void convertByTranspose(Graph &graph, const Context &context);
 void reportConversions(Graph &graph, const Context &context);
 
 /// Replaces each node that `matches` by the results of `rewrite`, and then drops dead nodes. A
-/// graph without a match is not copied.
+/// graph without a match is not copied. `rewrite` is called right after `matches` for that node.
 void rewriteWhere(Graph &graph, llvm::function_ref<bool(const Node &)> matches,
                   llvm::function_ref<Exprs(Rewriter &, const Node &)> rewrite);
 

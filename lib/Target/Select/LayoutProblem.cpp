@@ -155,9 +155,9 @@ private:
   /// Adds nothing for a kernel that can work in the default format.
   void addRowChoices(std::uint32_t index) {
     const Kernel kernel(graph_, *problem_.sites[index].node, table_);
-    const RowRefs &rows = rows_[index] = kernel.usableRows();
-    if (llvm::none_of(rows, [&](const Row *row) { return allDefault(*kernel.layoutsOf(*row)); }))
-      for (const Row *row : rows)
+    rows_[index] = kernel.usableRows();
+    if (kernel.entry.listsFormats && !kernel.canBePlain())
+      for (const Row *row : rows_[index])
         addChoice(index, *kernel.layoutsOf(*row));
   }
 

@@ -3,7 +3,6 @@
 #include "Converter.h"
 #include "Passes.h"
 #include "Select/LayoutProblem.h"
-#include "Table/FormatRules.h"
 
 #include "gradfuse/IR/Math.h"
 
@@ -107,16 +106,23 @@ private:
   NodeTable<std::optional<std::uint32_t>> sites_;
 };
 
+/// Whether any tensor must be in a format other than the default.
+bool needsFormats(const Graph &graph, const OpTable &table) {
+  for (ValueId value{0}; value.index < graph.valueCount(); ++value.index)
+    if (!graph.type(value).layout.isRowMajor())
+      return true;
+  return llvm::any_of(graph.nodes(), [&](const Node &node) {
+    return needsRow(node) && table[node.op].listsFormats &&
+           !Kernel(graph, node, table).canBePlain();
+  });
+}
+
 } // namespace
 
 void selectLayouts(Graph &graph, const Context &context) {
-  if (!context.isAscend() &&
-      llvm::none_of(graph.nodes(), [](const Node &node) { return isConvolution(node.op); }))
+  if (!needsFormats(graph, context.table()))
     return;
   const LayoutProblem problem(graph, context);
-  if (llvm::all_of(problem.sites,
-                   [](const Site &site) { return allDefault(site.choices[0].layouts); }))
-    return;
   Assignment assignment = chooseGreedily(problem);
   if (context.options.layout == LayoutSearch::Global)
     improveGlobally(problem, assignment);

@@ -158,20 +158,18 @@ void selectPrecision(Graph &graph, const Context &context) {
   if (!context.isAscend() && !context.options.mixedPrecision)
     return;
   const PrecisionChooser chooser(graph, context);
-  Rewriter rewriter(graph);
-  Converter converter(rewriter.builder());
-  for (const Node &node : graph.nodes()) {
-    const std::optional<DTypes> dtypes = chooser.choose(node);
-    rewriter.at(node);
-    if (!dtypes)
-      rewriter.keep(node);
-    else if (dtypes->empty())
-      rewriter.keep(node, movedToAiCpu(node, context), idsOf(rewriter[node.operands]));
-    else
-      rewriter.replace(node,
-                       idsOf(rebuildInDTypes(graph, node, *dtypes, rewriter, converter, context)));
-  }
-  graph = rewriter.finish();
+  std::optional<DTypes> dtypes;
+  std::optional<Converter> converter;
+  rewriteWhere(
+      graph, [&](const Node &node) { return (dtypes = chooser.choose(node)).has_value(); },
+      [&](Rewriter &rewriter, const Node &node) {
+        if (dtypes->empty())
+          return rewriter.builder().createAll(movedToAiCpu(node, context),
+                                              idsOf(rewriter[node.operands]));
+        if (!converter)
+          converter.emplace(rewriter.builder());
+        return rebuildInDTypes(graph, node, *dtypes, rewriter, *converter, context);
+      });
   // A Cast that was just inserted may itself lack a row.
   moveToAiCpuWithoutRow(graph, context, [&](const Node &node) {
     return node.op == Op::Cast && Kernel(graph, node, context.table()).usableRows().empty();

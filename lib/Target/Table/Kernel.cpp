@@ -74,6 +74,12 @@ RowRefs Kernel::usableRows() const {
   return rows;
 }
 
+bool Kernel::canBePlain() const {
+  const RowRefs rows = usableRows();
+  return rows.empty() ||
+         llvm::any_of(rows, [&](const Row *row) { return allDefault(*layoutsOf(*row)); });
+}
+
 const Row *Kernel::currentRow() const {
   Layouts current;
   Hint hint;

@@ -29,6 +29,8 @@ struct Kernel {
   std::optional<Layouts> layoutsOf(const Row &row, const Hint &hint = {}) const;
   /// The rows that can run the node with its dtypes; only float32 twins if there are some.
   RowRefs usableRows() const;
+  /// Whether no usable row forces a format other than the default on the node.
+  bool canBePlain() const;
   /// The row for the node's dtypes and layouts as they are, or null.
   const Row *currentRow() const;
 

@@ -89,10 +89,8 @@ void readEntry(Op op, const Json &info, OpEntry &entry) {
   if (info.value("dynamic_format", false))
     return;
   if (!info.value("extend", false))
-    entry = {{},
-             readTupleSlot(info, "dynamic_in", "inputs"),
-             readTupleSlot(info, "dynamic_out", "outputs"),
-             {}};
+    entry = {.tupleInput = readTupleSlot(info, "dynamic_in", "inputs"),
+             .tupleOutput = readTupleSlot(info, "dynamic_out", "outputs")};
   for (const Json &pair : listAt(info, "ref"))
     entry.refs.push_back(
         {readSlot(pair.at(0), info, "outputs"), readSlot(pair.at(1), info, "inputs")});
@@ -101,7 +99,7 @@ void readEntry(Op op, const Json &info, OpEntry &entry) {
       // The registry lists the filter first for this op alone.
       if (op == Op::Conv3DBackpropInput && row->inputs.size() >= 2)
         std::swap(row->inputs[0], row->inputs[1]);
-      entry.rows.push_back(std::move(*row));
+      entry.add(std::move(*row));
     }
 }
 

@@ -75,11 +75,12 @@ void parseRows(StringRef line, OpEntry &entry) {
   const auto [inputs, outputs] = clauses.front().split("->");
   clauses.erase(clauses.begin());
   for (const Bindings &bindings : allBindings(clauses))
-    entry.rows.push_back({parseCells(inputs, bindings, entry.tupleInput),
-                          parseCells(outputs, bindings, entry.tupleOutput), fusedOnly});
+    entry.add({parseCells(inputs, bindings, entry.tupleInput),
+               parseCells(outputs, bindings, entry.tupleOutput), fusedOnly});
 }
 
-void readBuiltInRows(StringRef text, OpTable &table) {
+std::vector<OpEntry> parseTable(StringRef text) {
+  std::vector<OpEntry> entries(allOps().size());
   Words lines;
   text.split(lines, '\n', -1, /*KeepEmpty=*/false);
   llvm::erase_if(lines, [](StringRef line) { return line.front() == '#'; });
@@ -91,8 +92,9 @@ void readBuiltInRows(StringRef text, OpTable &table) {
     for (; line != lines.end() && line->front() == ' '; ++line)
       parseRows(*line, entry);
     for (const StringRef name : names)
-      table[knownWord(parseOp(name), name)] = entry;
+      entries[static_cast<std::size_t>(knownWord(parseOp(name), name))] = entry;
   }
+  return entries;
 }
 
 void addFloat32Twins(OpEntry &entry) {
@@ -111,19 +113,28 @@ void addFloat32Twins(OpEntry &entry) {
 
 } // namespace
 
+void OpEntry::add(Row row) {
+  for (const Cell &cell : llvm::concat<Cell>(row.inputs, row.outputs))
+    listsFormats |= cell.format.value_or(Format::Default) != Format::Default;
+  rows.push_back(std::move(row));
+}
+
 OpTable::OpTable(TargetKind kind, const TargetOptions &options) : entries_(allOps().size()) {
   constexpr int firstLevelThatFusesUpdates = 2;
   if (kind != TargetKind::Ascend) {
     if (!options.opInfoFiles.empty())
       fail("--op-info describes Ascend's kernels, and cannot apply to --target={}",
            targetInfo(kind).name);
-    if (kind == TargetKind::Cpu && options.level > 0)
-      readBuiltInRows(cpuOpsText(), *this);
+    if (kind == TargetKind::Cpu && options.level > 0) {
+      static const std::vector<OpEntry> cpu = parseTable(cpuOpsText());
+      entries_ = cpu;
+    }
     for (OpEntry &entry : entries_)
       entry.rows.push_back({.isFallback = true});
     return;
   }
-  readBuiltInRows(ascendOpsText(), *this);
+  static const std::vector<OpEntry> ascend = parseTable(ascendOpsText());
+  entries_ = ascend;
   for (const std::string &path : options.opInfoFiles)
     readOpInfoFile(path, *this);
   for (OpEntry &entry : entries_) {

@@ -26,11 +26,15 @@ struct Row {
 };
 
 struct OpEntry {
-  std::vector<Row> rows;
+  void add(Row row);
+
+  std::vector<Row> rows{};
   /// The slots that take any number of tensors.
-  std::optional<std::size_t> tupleInput, tupleOutput;
+  std::optional<std::size_t> tupleInput{}, tupleOutput{};
+  /// Whether a row names a format other than the default.
+  bool listsFormats = false;
   /// In-place writes that an op-info file declares.
-  Refs refs;
+  Refs refs{};
 };
 
 class OpTable {
