@@ -1,1 +1,2 @@
-target_sources(gradfuseDriver PRIVATE Inspect.cpp InspectOps.cpp)
+target_sources(gradfuseDriver PRIVATE
+  Compilation.cpp Dot.cpp Folder.cpp Model.cpp Ops.cpp Page.cpp Table.cpp)
