@@ -1,5 +1,15 @@
 # How gradfuse's own libraries and programs are compiled.
 
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+# Under CMAKE_UNITY_BUILD each library is one file, so that its headers are read once.
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+string(REPLACE -O3 -O2 CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
+
 find_program(GRADFUSE_CCACHE ccache)
 if(GRADFUSE_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   set(CMAKE_CXX_COMPILER_LAUNCHER "${GRADFUSE_CCACHE}")
@@ -10,6 +20,10 @@ function(gradfuse_configure_target target)
   # Without contraction, folded constants have the same bits on CPUs with and without FMA.
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -ffp-contract=off
                          $<$<BOOL:${GRADFUSE_WERROR}>:-Werror>)
+  # GCC 12 sees an overlap in "text" + std::string that is not there (its bug 105651).
+  if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION MATCHES "^12\\.")
+    target_compile_options(${target} PRIVATE -Wno-restrict)
+  endif()
   if(GRADFUSE_FUZZ)
     target_compile_options(${target} PRIVATE -fsanitize=fuzzer-no-link)
   endif()

@@ -1,13 +1,20 @@
 #include "gradfuse/Driver/Compile.h"
 
+#include "Depfile.h"
 #include "OutputFolder.h"
 #include "Report.h"
 #include "gradfuse/IR/DeviceShape.h"
 #include "gradfuse/IR/TextForm.h"
 #include "gradfuse/Plan/Plan.h"
 #include "gradfuse/Support/Error.h"
+#include "gradfuse/Support/File.h"
 #include "gradfuse/Support/Stopwatch.h"
 #include "gradfuse/Support/Text.h"
+#include "gradfuse/Support/Zstd.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+#include <future>
 
 namespace gradfuse {
 
@@ -23,6 +30,10 @@ void refuseLateTrainingFlags(const Graph &graph, const AutodiffOptions &options)
          "start from 00_import.ir");
 }
 
+std::string storedName(std::string_view name, const CompileOptions &options) {
+  return std::string(name) + (options.compress ? ".zst" : "");
+}
+
 /// Text IR may leave a parameter or output without a name, but tensor files go by names.
 void nameInterface(Graph &graph) {
   for (std::size_t index = 0; index < graph.parameters().size(); ++index)
@@ -33,52 +44,80 @@ void nameInterface(Graph &graph) {
       graph.outputs[index].name = fmt::format("output_{}", index);
 }
 
+LiteralMap weightsOf(const Graph &graph, const Diagnostics &diagnostics) {
+  LiteralMap weights;
+  std::vector<std::string> valueless;
+  for (const Parameter &parameter : graph.parameters()) {
+    const std::string &name = graph.name(parameter.value).str();
+    if (parameter.role != Role::Input && parameter.initial)
+      weights.emplace(name, *parameter.initial);
+    else if (parameter.role == Role::Weight)
+      valueless.push_back(name);
+  }
+  if (!valueless.empty())
+    diagnostics.warn("the file has no values for the weights " + quoteList(valueless) +
+                     "; give them to `gradfuse run` with --load-weights");
+  return weights;
+}
+
 class Compilation {
 public:
   Compilation(Graph graph, const std::string &folder, const CompileOptions &options,
               const Diagnostics &diagnostics)
-      : graph_(std::move(graph)), target_(targetInfo(graph_.header.target.value())),
-        diagnostics_(diagnostics), pipeline_(options, target_.kind, diagnostics), folder_(folder) {}
+      : graph_(std::move(graph)), target_(targetInfo(*graph_.header.target)),
+        diagnostics_(diagnostics), pipeline_(options, target_.kind, diagnostics),
+        options_(pipeline_.options()), folder_(folder) {}
 
-  CompileSummary run() && {
-    refuseLateTrainingFlags(graph_, pipeline_.options().autodiff);
+  /// Writes every file, and leaves the commit to finish().
+  void stage() {
+    refuseLateTrainingFlags(graph_, options_.autodiff);
     nameInterface(graph_);
     runStages();
-    Stopwatch stopwatch;
-    emitKernels();
-    times_.push_back({"emit", stopwatch.lap()});
-    emitWeights();
-    times_.push_back({"weights", stopwatch.lap()});
-
+    timed("emit", [&] { emitKernels(); });
+    timed("weights", [&] { weightsWritten_.get(); });
     summary_.target = target_.kind;
-    summary_.precision = *pipeline_.options().precision;
-    summary_.level = pipeline_.options().level;
+    summary_.precision = *options_.precision;
+    summary_.level = options_.level;
     summary_.passes = pipeline_.report();
     folder_.write(folder::report, writeReport(summary_));
     for (const auto &[name, text] : summary_.passes.autodiff.ruleDumps)
-      folder_.write("ir/bprop/" + name, text);
-    folder_.commit(folder::kernelGraph);
-    times_.push_back({"commit", stopwatch.lap()});
-    summary_.passes.times.insert(summary_.passes.times.end(), times_.begin(), times_.end());
+      writeCompressible("ir/bprop/" + name, text);
+  }
+
+  CompileSummary finish() {
+    timed("commit", [&] { folder_.commit(storedName(folder::kernelGraph, options_)); });
+    llvm::append_range(summary_.passes.times, times_);
     return std::move(summary_);
   }
 
 private:
-  void dump(const std::string &name) {
+  void timed(std::string_view name, llvm::function_ref<void()> work) {
     Stopwatch stopwatch;
-    folder_.write(name, printGraph(graph_));
-    times_.push_back({"dumps", stopwatch.lap()});
+    work();
+    times_.push_back({name, stopwatch.lap()});
+  }
+
+  void writeCompressible(std::string_view name, const std::string &content) {
+    if (options_.compress)
+      folder_.write(storedName(name, options_), compressZstd(content));
+    else
+      folder_.write(name, content);
+  }
+
+  void dump(const std::string &name) {
+    timed("dumps", [&] { writeCompressible(name, printGraph(graph_)); });
   }
 
   void runStages() {
-    const DumpLevel dumps = pipeline_.options().dumps;
-    if (dumps == DumpLevel::Passes)
+    if (options_.dumps == DumpLevel::Passes)
       pipeline_.afterPass = [this, count = 0](const Pipeline::Step &step, const Graph &) mutable {
         dump(fmt::format("ir/passes/{:02}_{}_{}.ir", ++count, stageName(step.stage), step.name));
       };
     // A graph that was planned is planned again, since text may have been edited.
     for (Stage stage = std::min(graph_.header.stage, Stage::Fuse); stage != Stage::Plan;) {
-      if (dumps != DumpLevel::None)
+      if (stage >= Stage::Bprop && !weightsWritten_.valid())
+        startWritingWeights();
+      if (options_.dumps != DumpLevel::None)
         dump(fmt::format("ir/{:02}_{}.ir", static_cast<int>(stage), stageName(stage)));
       if (stage >= Stage::Ref && summary_.beforeFusion.all.launches == 0)
         summary_.beforeFusion = countLaunches(graph_, target_);
@@ -89,66 +128,89 @@ private:
     summary_.afterFusion = countLaunches(graph_, target_);
   }
 
+  /// No stage after bprop changes a weight's logical value, so they are written meanwhile.
+  void startWritingWeights() {
+    for (const Parameter &parameter : graph_.parameters())
+      if (parameter.role == Role::Weight)
+        summary_.weightBytes += deviceBytes(graph_.type(parameter.value).plain());
+    constexpr std::int64_t worthAThread = 1 << 22;
+    const bool inParallel = options_.threads != 1 && summary_.weightBytes >= worthAThread;
+    weightsWritten_ = std::async(
+        inParallel ? std::launch::async : std::launch::deferred,
+        [path = folder_.add(folder::weights), weights = weightsOf(graph_, diagnostics_)] {
+          writeSafetensors(path, weights);
+        });
+  }
+
   void emitKernels() {
-    const KernelBundle bundle = bundleKernels(graph_);
+    KernelBundle bundle = bundleKernels(graph_);
+    for (TensorEntry &tensor : bundle.graph.tensors)
+      if (tensor.name == "labels")
+        tensor.classes = pipeline_.report().autodiff.labelClasses;
     for (const auto &[name, json] : bundle.kernelFiles)
       folder_.write(name, json);
     if (!bundle.constants.empty())
       writeSafetensors(folder_.add(folder::constants), bundle.constants);
-    folder_.write(folder::kernelGraph, writeKernelGraph(bundle.graph));
+    writeCompressible(folder::kernelGraph, writeKernelGraph(bundle.graph));
+    if (target_.kind == TargetKind::Cpu)
+      for (const auto &[name, text] :
+           generateC(bundle, {options_.name.value_or(symbolPrefixFrom(graph_.header.name)),
+                              options_.cpu.value_or(CpuKind::Any)}))
+        folder_.writeIfChanged(name, text);
     summary_.distinctFusedKernels = static_cast<std::int64_t>(bundle.kernelFiles.size());
     summary_.arenaBytes = bundle.graph.arenaBytes;
     summary_.peakLiveBytes = bundle.peakLiveBytes;
-  }
-
-  void emitWeights() {
-    LiteralMap weights;
-    std::vector<std::string> valueless;
-    for (const Parameter &parameter : graph_.parameters()) {
-      const std::string &name = graph_.name(parameter.value).str();
-      if (parameter.role != Role::Input && parameter.initial)
-        weights.emplace(name, *parameter.initial);
-      if (parameter.role == Role::Weight) {
-        summary_.weightBytes += deviceBytes(graph_.type(parameter.value).plain());
-        if (!parameter.initial)
-          valueless.push_back(name);
-      }
-    }
-    if (!valueless.empty())
-      diagnostics_.warn("the file has no values for the weights " + quoteList(valueless) +
-                        "; give them to `gradfuse run` with --load-weights");
-    writeSafetensors(folder_.add(folder::weights), weights);
   }
 
   Graph graph_;
   const TargetInfo &target_;
   const Diagnostics &diagnostics_;
   Pipeline pipeline_;
+  const CompileOptions &options_;
   OutputFolder folder_;
+  /// After `folder_`, so that a failure waits for the writer before the staged files go.
+  std::future<void> weightsWritten_;
   CompileSummary summary_;
   std::vector<PassTime> times_;
 };
 
 } // namespace
 
+int exitStatusOf(const std::exception &error) {
+  const auto *own = dynamic_cast<const Error *>(&error);
+  const ErrorKind kind = own ? own->kind() : ErrorKind::Internal;
+  return kind == ErrorKind::Input ? 1 : kind == ErrorKind::Mismatch ? 2 : 3;
+}
+
 CompileSummary compile(Graph graph, const std::string &folder, const CompileOptions &options,
                        const Diagnostics &diagnostics) {
   ensure(graph.header.target.has_value(), "a graph that is compiled has a target");
-  return Compilation(std::move(graph), folder, options, diagnostics).run();
+  Compilation compilation(std::move(graph), folder, options, diagnostics);
+  compilation.stage();
+  return compilation.finish();
 }
 
-CompileSummary compile(const std::string &path, const std::string &folder,
-                       const CompileOptions &options, const Diagnostics &diagnostics) {
+CompileSummary compile(const std::string &path, const std::string &folder, CompileOptions options,
+                       const Diagnostics &diagnostics) {
   Stopwatch stopwatch;
+  std::set<std::string> filesRead(options.device.opInfoFiles.begin(),
+                                  options.device.opInfoFiles.end());
+  filesRead.insert(path);
+  options.import.onExternalFile = [&](const std::string &file) { filesRead.insert(file); };
   std::vector<Graph> graphs = importGraphs(path, options, diagnostics, /*joinEnvelope=*/true);
+  if (graphs.size() != 1)
+    fail("{} holds {} graphs; compile takes one", path, graphs.size());
+  if (graphs.front().header.target == TargetKind::Cpu && !options.name && path != "-")
+    options.name = symbolPrefixFrom(
+        pathStem(path.substr(0, path.ends_with(".zst") ? path.size() - 4 : path.size())));
   const PassTime import{"import", stopwatch.lap()};
-  CompileSummary summary =
-      withContext([&] { return path; },
-                  [&] {
-                    if (graphs.size() != 1)
-                      fail("the file holds {} graphs; compile takes one", graphs.size());
-                    return compile(std::move(graphs.front()), folder, options, diagnostics);
-                  });
+
+  Compilation compilation(std::move(graphs.front()), folder, options, diagnostics);
+  withContext([&] { return path; }, [&] { compilation.stage(); });
+  if (!options.depfile.empty())
+    writeFile(options.depfile,
+              depfileRule(joinPath(folder, storedName(folder::kernelGraph, options)), filesRead));
+  CompileSummary summary = compilation.finish();
   summary.passes.times.insert(summary.passes.times.begin(), import);
   return summary;
 }

@@ -11,6 +11,10 @@
 namespace gradfuse {
 
 static CompileOptions resolveOptions(CompileOptions options, TargetKind target) {
+  if (options.level < 0 || options.level > 3)
+    fail("there is no -O{}; the levels are -O0 to -O3", options.level);
+  if ((options.name || options.cpu) && target != TargetKind::Cpu)
+    fail("--{} cannot apply: only --target=cpu writes C", options.name ? "name" : "cpu");
   options.target = target;
   if (!options.precision)
     options.precision = target == TargetKind::Ascend ? Precision::Mixed : Precision::Fp32;

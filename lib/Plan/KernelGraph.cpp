@@ -63,6 +63,8 @@ Json tensorToJson(const TensorEntry &tensor) {
   entry["role"] = roleName(tensor.role);
   if (tensor.offset)
     entry["offset"] = *tensor.offset;
+  if (tensor.classes)
+    entry["classes"] = *tensor.classes;
   if (tensor.viewOf)
     entry["view_of"] = *tensor.viewOf;
   if (type.layout.groups != 1)
@@ -196,6 +198,8 @@ TensorEntry tensorFromJson(const Json &entry) {
          toString(type));
   if (entry.contains("offset"))
     tensor.offset = integerFromJson(entry.at("offset"));
+  if (entry.contains("classes"))
+    tensor.classes = integerFromJson(entry.at("classes"));
   if (entry.contains("view_of"))
     tensor.viewOf = entry.at("view_of").get<std::string>();
   if (entry.contains("fill"))

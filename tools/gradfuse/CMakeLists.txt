@@ -1,6 +1,7 @@
 add_executable(gradfuse-tool
   CompileCommand.cpp CompileFlags.cpp Flags.cpp InspectCommand.cpp Main.cpp OptCommand.cpp
   RunCommand.cpp Terminal.cpp)
+add_executable(gradfuse::tool ALIAS gradfuse-tool)
 gradfuse_configure_target(gradfuse-tool)
 set_target_properties(gradfuse-tool PROPERTIES OUTPUT_NAME gradfuse)
 target_compile_definitions(gradfuse-tool PRIVATE GRADFUSE_VERSION="${PROJECT_VERSION}")

@@ -46,6 +46,14 @@ struct CompileFlags::Declarations {
   Texts opInfo{"op-info", cl::desc("Extends or overrides the target's op table"),
                cl::value_desc("FILE"), cl::cat(device)};
 
+  Text name{"name",
+            cl::desc("For cpu: the prefix of the C files and symbols (default: the model's stem)"),
+            cl::value_desc("NAME"), cl::cat(device)};
+  Text cpu{
+      "cpu",
+      cl::desc("For cpu: generic, avx2, avx512 or neon (default: as the C compiler's flags say)"),
+      cl::value_desc("KIND"), cl::cat(device)};
+
   cl::OptionCategory gradients{"Gradients"};
   cl::opt<GradSet> grad{
       "grad", cl::desc("Which tensors get gradients"), cl::cat(gradients),
@@ -160,12 +168,16 @@ CompileFlags::~CompileFlags() = default;
 
 CompileOptions CompileFlags::options() const {
   const Declarations &flags = *flags_;
-  if (flags.level > 3)
-    fail("there is no -O{}; the levels are -O0 to -O3", flags.level.getValue());
   CompileOptions options;
   options.target = ifGiven(flags.target);
   options.precision = ifGiven(flags.precision);
   options.level = static_cast<int>(flags.level);
+  options.name = ifGiven(flags.name);
+  if (ifGiven(flags.cpu)) {
+    options.cpu = parseCpuKind(flags.cpu);
+    if (!options.cpu)
+      fail("unknown --cpu {}; use generic, avx2, avx512 or neon", quote(flags.cpu));
+  }
   options.dumps = flags.dumps;
   for (const llvm::StringRef rename : flags.renames) {
     const auto [from, to] = rename.rsplit('=');

@@ -1,4 +1,5 @@
 #include "Commands.h"
+#include "gradfuse/Driver/Compile.h"
 #include "gradfuse/Support/Error.h"
 #include "gradfuse/Support/Text.h"
 
@@ -61,10 +62,6 @@ void dispatch(llvm::ArrayRef<const char *> arguments, std::optional<CommandLine>
   fail("unknown command {}{}\n{}", quote(name), suggest(name, known), usage());
 }
 
-int exitStatusOf(ErrorKind kind) {
-  return kind == ErrorKind::Input ? 1 : kind == ErrorKind::Mismatch ? 2 : 3;
-}
-
 } // namespace
 } // namespace gradfuse::tool
 
@@ -77,21 +74,18 @@ int main(int argc, char **argv) {
   // LLVM's containers would abort.
   llvm::install_bad_alloc_error_handler([](void *, const char *, bool) { throw std::bad_alloc(); });
   std::optional<CommandLine> line;
-  const auto complain = [&](ErrorKind kind, const char *message) {
-    (line ? line->terminal() : Terminal())
-        .report(kind == ErrorKind::Internal ? "internal error" : "error", message);
-    return exitStatusOf(kind);
-  };
   try {
     llvm::BumpPtrAllocator memory;
     llvm::StringSaver saver(memory);
     dispatch(expandResponseFiles({argv + 1, argv + argc}, saver), line);
     return 0;
-  } catch (const Error &error) {
-    return complain(error.kind(), error.what());
-  } catch (const std::bad_alloc &) {
-    return complain(ErrorKind::System, "out of memory");
   } catch (const std::exception &error) {
-    return complain(ErrorKind::Internal, error.what());
+    const auto *own = dynamic_cast<const Error *>(&error);
+    const bool outOfMemory = dynamic_cast<const std::bad_alloc *>(&error) != nullptr;
+    const bool internal = own ? own->kind() == ErrorKind::Internal : !outOfMemory;
+    (line ? line->terminal() : Terminal())
+        .report(internal ? "internal error" : "error",
+                outOfMemory ? "out of memory" : error.what());
+    return exitStatusOf(error);
   }
 }

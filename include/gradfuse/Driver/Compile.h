@@ -30,9 +30,12 @@ struct CompileSummary {
   PipelineReport passes;
 };
 
+/// 1 for bad input, 2 for a failed comparison, 3 for anything else.
+int exitStatusOf(const std::exception &error);
+
 /// If this throws, an earlier output in `folder` is as it was.
-CompileSummary compile(const std::string &path, const std::string &folder,
-                       const CompileOptions &options, const Diagnostics &diagnostics);
+CompileSummary compile(const std::string &path, const std::string &folder, CompileOptions options,
+                       const Diagnostics &diagnostics);
 
 /// The same for a graph in memory, whose header names its target.
 CompileSummary compile(Graph graph, const std::string &folder, const CompileOptions &options,

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "gradfuse/Autodiff/Autodiff.h"
+#include "gradfuse/CodeGen/CodeGen.h"
 #include "gradfuse/Fusion/Fusion.h"
 #include "gradfuse/Import/Onnx.h"
 #include "gradfuse/Target/Target.h"
@@ -22,6 +23,9 @@ struct CompileOptions {
   /// 0 to 3.
   int level = 2;
   DumpLevel dumps = DumpLevel::Stages;
+  /// For cpu: the prefix of the generated C, by default from the model's stem, and its vectors.
+  std::optional<std::string> name;
+  std::optional<CpuKind> cpu;
   bool compress = false;
   /// Where to write a rule for Make; empty for none.
   std::string depfile;

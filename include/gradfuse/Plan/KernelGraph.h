@@ -29,6 +29,8 @@ struct TensorEntry {
   /// A splat: the content of a constant, or of an input, weight or state that is not given. Other
   /// constants and defaults of inputs are in the folder's constants file.
   std::optional<Literal> fill{};
+  /// Of an input of class labels: each must be below this, or -100.
+  std::optional<std::int64_t> classes{};
 };
 
 struct KernelEntry;

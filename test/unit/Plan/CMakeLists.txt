@@ -1,0 +1,1 @@
+gradfuse_unit_test(plan SOURCES ArenaTest.cpp USES Plan)
