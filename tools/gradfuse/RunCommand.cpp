@@ -1,6 +1,7 @@
 #include "Commands.h"
 #include "gradfuse/Driver/Run.h"
 #include "gradfuse/Support/Error.h"
+#include "gradfuse/Support/File.h"
 #include "gradfuse/Support/Stopwatch.h"
 #include "gradfuse/Support/Text.h"
 
@@ -15,6 +16,8 @@ struct RunFlags {
   cl::opt<std::string> path{cl::Positional, cl::desc("PATH")};
   cl::opt<std::string> inputs{"inputs", cl::desc("The input tensors, as safetensors"),
                               cl::value_desc("FILE")};
+  cl::list<std::string> npyInputs{"input", cl::desc("One input tensor, as a NumPy file"),
+                                  cl::value_desc("NAME=FILE.npy")};
   cl::opt<std::string> outputs{"outputs", cl::desc("Where the last step's outputs go"),
                                cl::value_desc("FILE")};
   cl::opt<std::string> loadWeights{"load-weights",
@@ -22,8 +25,13 @@ struct RunFlags {
                                    cl::value_desc("FILE")};
   cl::opt<std::string> saveWeights{"save-weights", cl::desc("Where weights and optimizer state go"),
                                    cl::value_desc("FILE")};
-  cl::opt<std::string> engine{"engine", cl::desc("What computes the kernels"),
-                              cl::value_desc("reference"), cl::init("reference")};
+  cl::opt<std::string> check{"check",
+                             cl::desc("Compares a folder's first step with the unoptimized model"),
+                             cl::value_desc("MODEL")};
+  cl::opt<std::string> engine{
+      "engine", cl::desc("What computes the kernels (default: native for cpu folders)"),
+      cl::value_desc("reference|native")};
+  cl::opt<bool> profile{"profile", cl::desc("Prints what each kernel costs on the native engine")};
   cl::opt<std::int64_t> seed{"seed", cl::desc("For --shuffle, and for Dropout in a model"),
                              cl::value_desc("N")};
 
@@ -42,13 +50,33 @@ struct RunFlags {
   ShapeFlags shapes;
 };
 
+std::optional<Engine> parseEngine(const std::optional<std::string> &name) {
+  if (!name)
+    return std::nullopt;
+  if (name != "reference" && name != "native")
+    fail("unknown engine {}; use --engine=reference or --engine=native", quote(*name));
+  return name == "native" ? Engine::Native : Engine::Reference;
+}
+
+/// A name and a path may both hold `=`, so each is split where a file that exists follows.
+std::map<std::string, std::string> parseNpyInputs(llvm::ArrayRef<std::string> flags) {
+  std::map<std::string, std::string> files;
+  for (const std::string &flag : flags) {
+    std::size_t split = flag.find('=');
+    if (split == std::string::npos)
+      fail("--input needs NAME=FILE.npy, but got {}; a safetensors file goes with --inputs",
+           quote(flag));
+    while (split != flag.rfind('=') && !pathExists(flag.substr(split + 1)))
+      split = flag.find('=', split + 1);
+    if (!files.emplace(flag.substr(0, split), flag.substr(split + 1)).second)
+      fail("--input gives {} twice", quote(flag.substr(0, split)));
+  }
+  return files;
+}
+
 RunOptions RunFlags::options() const {
   if (path.empty())
     fail("run needs a compiled folder, a model or a kernel: gradfuse run PATH --inputs FILE");
-  if (engine == "native")
-    fail("--engine=native needs generated C, which this version lacks; use --engine=reference");
-  if (engine != "reference")
-    fail("unknown engine {}; use --engine=reference", quote(engine));
   if (metric.getNumOccurrences() > 0 && metric != "accuracy")
     fail("unknown metric {}; use --metric=accuracy", quote(metric));
   return {.path = path,
@@ -56,6 +84,10 @@ RunOptions RunFlags::options() const {
           .outputs = outputs,
           .loadWeights = loadWeights,
           .saveWeights = saveWeights,
+          .npyInputs = parseNpyInputs(npyInputs),
+          .check = check,
+          .engine = parseEngine(ifGiven(engine)),
+          .profile = profile,
           .steps = ifGiven(steps),
           .epochs = ifGiven(epochs),
           .shuffle = shuffle,
@@ -91,16 +123,25 @@ void runCommand(const CommandLine &line) {
   line.parse(
       "Runs a compiled folder, a model or an AKG kernel on this machine's CPU.\n\n"
       "  gradfuse run out --inputs data.safetensors --epochs 3 --save-weights w.safetensors\n");
-  const RunOptions options = flags.options();
-  const RunSummary summary = run(options, terminalDiagnostics(), ProgressPrinter());
+  RunOptions options = flags.options();
+  options.threads = line.threads();
+  const Terminal terminal = line.terminal();
+  std::function<void(const StepProgress &)> onStep;
+  if (!terminal.quiet && terminal.format == MessageFormat::Text)
+    onStep = ProgressPrinter();
+  const RunSummary summary = run(options, terminal.diagnostics(), onStep);
 
-  std::string text = fmt::format("Ran {}\n", plural(summary.steps, "step"));
+  std::string text = summary.profile + fmt::format("Ran {}\n", plural(summary.steps, "step"));
   if (summary.loss)
     text += fmt::format("  loss      {:.6g}\n", *summary.loss);
   if (summary.accuracy)
     text += fmt::format("  accuracy  {:.4f}\n", *summary.accuracy);
+  if (summary.checkError)
+    text += fmt::format("  check     passed; the largest relative error is {:.2g}\n",
+                        *summary.checkError);
+  text += fmt::format("step_ms: {:.4f}\n", summary.stepSeconds * 1000);
   // Standard output may be where the tensors went.
-  if (options.outputs != "/dev/stdout" && options.saveWeights != "/dev/stdout")
+  if (!terminal.quiet && options.outputs != "/dev/stdout" && options.saveWeights != "/dev/stdout")
     print(text);
 }
 

@@ -1,3 +1,3 @@
 target_sources(gradfuseDriver PRIVATE
-  Checkpoint.cpp Feed.cpp FolderMemory.cpp FolderProgram.cpp GraphProgram.cpp Program.cpp Run.cpp
-  Scores.cpp)
+  Check.cpp Checkpoint.cpp Feed.cpp FolderContents.cpp FolderMemory.cpp FolderProgram.cpp Given.cpp
+  GraphProgram.cpp Program.cpp Run.cpp Scores.cpp Source.cpp)

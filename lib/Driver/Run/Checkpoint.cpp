@@ -23,14 +23,6 @@ std::optional<DataPosition> positionIn(Metadata &metadata) {
   return position;
 }
 
-std::optional<Literal> findInFile(const Port &port, const LiteralMap &tensors,
-                                  const std::string &path) {
-  const auto found = tensors.find(port.name);
-  if (found == tensors.end())
-    return std::nullopt;
-  return withContext([&] { return path; }, [&] { return fitToPort(found->second, port); });
-}
-
 Literal initialValue(const Port &port) {
   if (port.initial)
     return *port.initial;
@@ -41,10 +33,9 @@ Literal initialValue(const Port &port) {
 
 } // namespace
 
-std::optional<DataPosition> restoreWeights(Program &program, const LiteralMap &given,
-                                           const RunOptions &options,
+std::optional<DataPosition> restoreWeights(Program &program, const GivenTensors &given,
+                                           const std::string &path,
                                            const Diagnostics &diagnostics) {
-  const std::string &path = options.loadWeights;
   Metadata metadata;
   const LiteralMap saved = path.empty() ? LiteralMap() : readSafetensors(path, &metadata);
   std::vector<std::string> restored, kept;
@@ -52,7 +43,7 @@ std::optional<DataPosition> restoreWeights(Program &program, const LiteralMap &g
     const Port &port = program.ports[index];
     if (port.role == Role::Input)
       continue;
-    std::optional<Literal> value = findInFile(port, given, options.inputs);
+    std::optional<Literal> value = findInFile(port, given.tensors, given.fileOf(port.name));
     if (!value && (value = findInFile(port, saved, path)))
       restored.push_back(port.name);
     if (!value && port.role == Role::Weight)
@@ -70,17 +61,21 @@ std::optional<DataPosition> restoreWeights(Program &program, const LiteralMap &g
   return positionIn(metadata);
 }
 
-void saveWeights(const Program &program, const std::optional<DataPosition> &position,
-                 const std::string &path) {
+LiteralMap weightsOf(const Program &program) {
   LiteralMap tensors;
   for (std::size_t index = 0; index < program.ports.size(); ++index)
     if (program.ports[index].role != Role::Input)
       tensors.emplace(program.ports[index].name, program.get(index));
+  return tensors;
+}
+
+void saveWeights(const Program &program, const std::optional<DataPosition> &position,
+                 const std::string &path) {
   Metadata metadata;
   if (position)
     metadata = {{dataKey, std::to_string(position->fingerprint)},
                 {stepKey, std::to_string(position->step)}};
-  writeSafetensors(path, tensors, metadata);
+  writeSafetensors(path, weightsOf(program), metadata);
 }
 
 void warnOfUnused(const std::string &path, LiteralMap tensors, llvm::ArrayRef<std::string> used,

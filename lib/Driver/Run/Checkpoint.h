@@ -1,9 +1,8 @@
 // Weights and state on their way into and out of a run.
 #pragma once
 
+#include "Given.h"
 #include "Program.h"
-
-#include "gradfuse/Driver/Run.h"
 
 namespace gradfuse {
 
@@ -13,11 +12,13 @@ struct DataPosition {
   std::int64_t step = 0;
 };
 
-/// Sets each weight and each piece of state: from the inputs, else from the checkpoint, else to its
-/// initial value. Returns the checkpoint's position, if it has one.
-std::optional<DataPosition> restoreWeights(Program &program, const LiteralMap &given,
-                                           const RunOptions &options,
-                                           const Diagnostics &diagnostics);
+/// Sets each weight and each piece of state: from the inputs, else from the checkpoint at `path`,
+/// else to its initial value. Returns the checkpoint's position, if it has one.
+std::optional<DataPosition> restoreWeights(Program &program, const GivenTensors &given,
+                                           const std::string &path, const Diagnostics &diagnostics);
+
+/// With the state.
+LiteralMap weightsOf(const Program &program);
 
 void saveWeights(const Program &program, const std::optional<DataPosition> &position,
                  const std::string &path);

@@ -35,7 +35,7 @@ Literal takeRows(const Literal &tensor, llvm::ArrayRef<std::int64_t> rows) {
   return {tensor.type().dtype, shape, Bytes(std::move(bytes))};
 }
 
-Feed::Feed(const Program &program, const LiteralMap &given, const RunOptions &options)
+Feed::Feed(const Program &program, const GivenTensors &given, const RunOptions &options)
     : dropsRemainder_(program.trains) {
   if (options.shuffle)
     shuffleSeed_ = options.seed;
@@ -45,10 +45,9 @@ Feed::Feed(const Program &program, const LiteralMap &given, const RunOptions &op
     const Port &port = program.ports[index];
     if (port.role != Role::Input)
       continue;
-    if (const auto found = given.find(port.name); found != given.end())
-      sources_.push_back(
-          withContext([&] { return options.inputs; },
-                      [&] { return sourceOf(index, port, found->second, scoresRows); }));
+    if (const Literal *tensor = given.find(port.name))
+      sources_.push_back(withContext([&] { return given.fileOf(port.name); },
+                                     [&] { return sourceOf(index, port, *tensor, scoresRows); }));
     else if (port.initial)
       sources_.push_back({index, *port.initial, Pace::Repeats});
     else
@@ -62,7 +61,7 @@ Feed::Feed(const Program &program, const LiteralMap &given, const RunOptions &op
   const std::string list =
       llvm::join(llvm::ArrayRef<std::string>(missing).take_front(5), ", ") + more;
   if (options.inputs.empty())
-    fail("missing input {}; pass a safetensors file with --inputs", list);
+    fail("missing input {}; pass --inputs FILE.safetensors, or --input NAME=FILE.npy", list);
   fail("{}: missing input {}", options.inputs, list);
 }
 

@@ -1,9 +1,8 @@
 // What the inputs hold in each step.
 #pragma once
 
+#include "Given.h"
 #include "Program.h"
-
-#include "gradfuse/Driver/Run.h"
 
 namespace gradfuse {
 
@@ -20,7 +19,7 @@ Literal takeRows(const Literal &tensor, llvm::ArrayRef<std::int64_t> rows);
 class Feed {
 public:
   /// Sorts the inputs into those that repeat, data sets and schedules. Refuses what does not fit.
-  Feed(const Program &program, const LiteralMap &given, const RunOptions &options);
+  Feed(const Program &program, const GivenTensors &given, const RunOptions &options);
 
   /// Without a data set these are zero, and a batch has no rows.
   std::int64_t rows() const { return rows_; }

@@ -2,13 +2,12 @@
 // device layouts, temps lie at their offsets, and fused kernels come from their .info files.
 // Whatever a device would leave undefined is NaN, so that a fault in the folder shows in the
 // results.
+#include "FolderContents.h"
 #include "FolderMemory.h"
-#include "Program.h"
 
 #include "gradfuse/Akg/Akg.h"
 #include "gradfuse/Eval/Eval.h"
 #include "gradfuse/Support/Error.h"
-#include "gradfuse/Support/File.h"
 #include "gradfuse/Support/Text.h"
 
 #include <llvm/ADT/STLExtras.h>
@@ -139,41 +138,36 @@ void executeAll(const std::vector<Launch> &launches) {
     withContext([&] { return launch.name; }, [&] { executeLaunch(launch); });
 }
 
-KernelGraph loadKernelGraph(const std::string &path) {
-  const Bytes file = mapFile(path);
-  return withContext([&] { return path; }, [&] { return readKernelGraph(file.view()); });
-}
-
 class FolderProgram final : public Program {
 public:
-  explicit FolderProgram(const std::string &folder)
-      : folder_(folder), graph_(loadKernelGraph(joinPath(folder, folder::kernelGraph))) {
-    withContext([&] { return joinPath(folder, folder::kernelGraph); },
-                [&] {
-                  memory_.emplace(graph_);
-                  launches_ = bindAll(graph_.kernels);
-                  for (const OutputEntry &output : graph_.outputs)
-                    outputs.emplace_back(output.name, tensor(output.tensor).type().plain());
-                  for (const RefPair &pair : graph_.refPairs)
-                    trains |= memory_->ownerOf(pair.output).role == TensorRole::Weight;
-                });
-    loadTensors();
+  FolderProgram(const FolderContents &contents, KernelObserver observer)
+      : Program(contents.signature), bundle_(contents.bundle), observer_(std::move(observer)),
+        memory_(bundle_.graph), launches_(bindAll(bundle_.graph.kernels)) {
+    for (const TensorEntry &entry : bundle_.graph.tensors)
+      if (entry.role == TensorRole::Constant && !entry.viewOf)
+        store(entry.name, entry.fill
+                              ? Literal(entry.type.dtype, entry.type.shape, entry.fill->bytes())
+                              : bundle_.constants.at(entry.name));
   }
 
   void set(std::size_t port, const Literal &value) override { store(ports[port].name, value); }
   Literal get(std::size_t port) const override { return toHost(tensor(ports[port].name)); }
 
   void step() override {
-    memory_->poisonArena();
-    executeAll(launches_);
+    memory_.poisonArena();
+    for (std::size_t i = 0; i < launches_.size(); ++i) {
+      withContext([&] { return launches_[i].name; }, [&] { executeLaunch(launches_[i]); });
+      if (observer_)
+        observer_(bundle_.graph.kernels[i], launches_[i].outputs);
+    }
   }
 
   Literal output(std::size_t index) const override {
-    return toHost(tensor(graph_.outputs[index].tensor));
+    return toHost(tensor(bundle_.graph.outputs[index].tensor));
   }
 
 private:
-  const Tensor &tensor(const std::string &name) const { return (*memory_)[name]; }
+  const Tensor &tensor(const std::string &name) const { return memory_[name]; }
 
   void store(const std::string &name, const Literal &value) {
     copyBytes(toDevice(value, tensor(name).type()), tensor(name));
@@ -204,7 +198,7 @@ private:
     launch.inputs = tensorsOf(kernel.inputs);
     launch.outputs = tensorsOf(kernel.outputs);
     for (const std::string &name : kernel.outputs)
-      if (memory_->ownerOf(name).name == name)
+      if (memory_.ownerOf(name).name == name)
         launch.freshOutputs.push_back(tensor(name));
     for (const BlockEntry &block : kernel.blocks)
       launch.blocks.push_back(
@@ -224,9 +218,8 @@ private:
   const Operation &decode(const std::string &info) {
     const auto [entry, isNew] = decoded_.try_emplace(info);
     if (isNew) {
-      const Bytes file = mapFile(joinPath(folder_, info));
-      const auto kernels =
-          withContext([&] { return info; }, [&] { return readAkgKernels(file.view()); });
+      const auto kernels = withContext(
+          [&] { return info; }, [&] { return readAkgKernels(bundle_.kernelFiles.at(info)); });
       if (kernels.size() != 1)
         fail("{} must hold one kernel, but holds {}", info, kernels.size());
       entry->second = kernels.front();
@@ -234,54 +227,19 @@ private:
     return entry->second;
   }
 
-  /// Makes the ports, and fills the constants.
-  void loadTensors() {
-    std::map<std::string_view, LiteralMap> files;
-    const auto contentOf = [&](const Port &port, std::string_view file,
-                               bool required) -> std::optional<Literal> {
-      const std::string path = joinPath(folder_, file);
-      if (!files.contains(file) && (required || pathExists(path)))
-        files[file] = readSafetensors(path);
-      const auto found = files[file].find(port.name);
-      if (found != files[file].end())
-        return withContext([&] { return path; }, [&] { return fitToPort(found->second, port); });
-      if (required)
-        fail("{} lacks the tensor {}", path, quote(port.name));
-      return std::nullopt;
-    };
-    for (const TensorEntry &entry : graph_.tensors) {
-      const TensorRole role = entry.role;
-      if (role == TensorRole::Temp || role == TensorRole::Output ||
-          &memory_->ownerOf(entry.name) != &entry)
-        continue;
-      const bool isStored = role == TensorRole::Weight || role == TensorRole::State;
-      Port port{entry.name, entry.type.plain()};
-      port.initial = entry.fill ? Literal(port.type.dtype, port.type.shape, entry.fill->bytes())
-                                : contentOf(port, isStored ? folder::weights : folder::constants,
-                                            role == TensorRole::Constant);
-      if (role == TensorRole::Constant) {
-        store(entry.name, *port.initial);
-        continue;
-      }
-      if (isStored)
-        port.role = role == TensorRole::Weight ? Role::Weight : Role::State;
-      ports.push_back(std::move(port));
-    }
-  }
-
-  std::string folder_;
-  KernelGraph graph_;
-  std::optional<FolderMemory> memory_;
+  const KernelBundle &bundle_;
+  KernelObserver observer_;
+  FolderMemory memory_;
   llvm::StringMap<Operation> decoded_;
   std::vector<Launch> launches_;
 };
 
 } // namespace
 
-std::unique_ptr<Program> programOfFolder(const std::string &folder) {
-  if (!pathExists(joinPath(folder, folder::kernelGraph)))
-    fail("{} has no {}; give a folder that `gradfuse compile` wrote", folder, folder::kernelGraph);
-  return std::make_unique<FolderProgram>(folder);
+std::unique_ptr<Program> programOfFolder(const FolderContents &contents, KernelObserver observer) {
+  return withContext(
+      [&] { return contents.graphPath; },
+      [&] { return std::make_unique<FolderProgram>(contents, std::move(observer)); });
 }
 
 } // namespace gradfuse

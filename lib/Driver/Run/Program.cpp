@@ -30,4 +30,12 @@ Literal fitToPort(const Literal &given, const Port &port) {
   return given.reshaped(port.type.shape);
 }
 
+std::optional<Literal> findInFile(const Port &port, const LiteralMap &tensors,
+                                  const std::string &path) {
+  const auto found = tensors.find(port.name);
+  if (found == tensors.end())
+    return std::nullopt;
+  return withContext([&] { return path; }, [&] { return fitToPort(found->second, port); });
+}
+
 } // namespace gradfuse

@@ -18,8 +18,17 @@ struct Port {
   std::optional<Literal> initial{};
 };
 
-class Program {
+struct Signature {
+  std::vector<Port> ports;
+  /// Their types are in the default layout.
+  std::vector<std::pair<std::string, Type>> outputs;
+  /// Whether a step overwrites a weight.
+  bool trains = false;
+};
+
+class Program : public Signature {
 public:
+  explicit Program(Signature signature = {}) : Signature(std::move(signature)) {}
   virtual ~Program() = default;
 
   /// `value` has the port's type. Every port must be set before the first step.
@@ -28,16 +37,9 @@ public:
   virtual void step() = 0;
   /// Of the last step. It stays as it is during later ones.
   virtual Literal output(std::size_t index) const = 0;
-
-  std::vector<Port> ports;
-  /// Their types are in the default layout.
-  std::vector<std::pair<std::string, Type>> outputs;
-  /// Whether a step overwrites a weight.
-  bool trains = false;
+  /// A table of what the kernels have cost so far, if the engine was asked to keep one.
+  virtual std::string profile() const { return {}; }
 };
-
-/// The reference executor. It knows nothing but what the folder holds.
-std::unique_ptr<Program> programOfFolder(const std::string &folder);
 
 /// Evaluates the graph, and carries what it writes in place over to the next step.
 std::unique_ptr<Program> programOfGraph(Graph graph);
@@ -49,5 +51,8 @@ Literal toHost(const Tensor &tensor);
 
 /// `given` in the port's type, or an error that names the tensor. [] and [1] are the same to it.
 Literal fitToPort(const Literal &given, const Port &port);
+/// The port's tensor, fitted, if the file at `path` has one.
+std::optional<Literal> findInFile(const Port &port, const LiteralMap &tensors,
+                                  const std::string &path);
 
 } // namespace gradfuse

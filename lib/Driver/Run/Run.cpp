@@ -1,5 +1,6 @@
 #include "gradfuse/Driver/Run.h"
 
+#include "Check.h"
 #include "Checkpoint.h"
 #include "Scores.h"
 
@@ -8,6 +9,7 @@
 #include "gradfuse/Driver/Load.h"
 #include "gradfuse/Support/Error.h"
 #include "gradfuse/Support/File.h"
+#include "gradfuse/Support/Stopwatch.h"
 #include "gradfuse/Support/Text.h"
 
 #include <llvm/ADT/STLExtras.h>
@@ -30,6 +32,12 @@ void checkRunOptions(const RunOptions &options) {
     fail("--collect needs --outputs, the file to gather into");
   if (!options.outputs.empty() && options.outputs == options.saveWeights)
     fail("--outputs and --save-weights name the same file");
+  if (isFolder(options.path) &&
+      (!options.import.dims.empty() || !options.import.inputShapes.empty()))
+    fail("--dim and --input-shape apply to a model; the shapes of {} are compiled in",
+         options.path);
+  if (!isFolder(options.path) && !options.check.empty())
+    fail("--check compares a compiled folder with its model, but {} is no folder", options.path);
   for (const std::string &path : {options.outputs, options.saveWeights})
     if (!path.empty() && (isFolder(path) || !isFolder(parentPath(path))))
       fail("cannot write {}: name a file in a folder that exists", path);
@@ -52,15 +60,9 @@ void giveDropoutItsMasks(Graph &graph, std::int64_t seed, const Diagnostics &dia
     pass.run(graph, {options, diagnostics, report});
 }
 
-std::unique_ptr<Program> loadProgram(const RunOptions &options, const LiteralMap &given,
-                                     const Diagnostics &diagnostics) {
+std::unique_ptr<Program> programOfFile(const RunOptions &options, const LiteralMap &given,
+                                       const Diagnostics &diagnostics) {
   ImportOptions import = options.import;
-  if (isFolder(options.path)) {
-    if (!import.dims.empty() || !import.inputShapes.empty())
-      fail("--dim and --input-shape apply to a model; the shapes of {} are compiled in",
-           options.path);
-    return programOfFolder(options.path);
-  }
   import.givenInputs = given;
   LoadedFile file = loadFile(options.path, import, diagnostics);
   if (file.graphs.size() != 1 && file.kind != FileKind::AkgKernel)
@@ -71,19 +73,33 @@ std::unique_ptr<Program> loadProgram(const RunOptions &options, const LiteralMap
   return programOfGraph(std::move(graph));
 }
 
-void reviewInputs(const Program &program, const Feed &feed, const LiteralMap &given,
+std::unique_ptr<Program> chooseEngine(const std::optional<FolderContents> &folder,
+                                      const LiteralMap &given, const RunOptions &options,
+                                      const Diagnostics &diagnostics) {
+  if (options.engine == Engine::Native)
+    fail("--engine=native needs generated C, which this version lacks; use --engine=reference");
+  if (options.profile)
+    fail("--profile needs the native engine, which runs folders compiled with --target=cpu");
+  return folder ? programOfFolder(*folder) : programOfFile(options, given, diagnostics);
+}
+
+void reviewInputs(const Program &program, const Feed &feed, const GivenTensors &given,
                   const RunOptions &options, const Diagnostics &diagnostics) {
   std::vector<std::string> used;
   for (const Port &port : program.ports)
     used.push_back(port.name);
-  if (const auto labels = given.find(labelsName);
-      labels != given.end() && llvm::is_contained(used, labelsName) && feed.rows() > 0 &&
-      labels->second.type().rank() > 0 && labels->second.type().dim(0) != feed.rows())
+  if (const Literal *labels = given.find(labelsName);
+      labels && llvm::is_contained(used, labelsName) && feed.rows() > 0 &&
+      labels->type().rank() > 0 && labels->type().dim(0) != feed.rows())
     diagnostics.warn(fmt::format("'{}' holds one batch, which repeats beside a data set of {}",
                                  labelsName, plural(feed.rows(), "row")));
   if (options.accuracy)
     used.emplace_back(labelsName);
-  warnOfUnused(options.inputs, given, used, diagnostics);
+  std::map<std::string, LiteralMap> files;
+  for (const auto &entry : given.tensors)
+    files[given.fileOf(entry.first)].insert(entry);
+  for (const auto &[path, tensors] : files)
+    warnOfUnused(path, tensors, used, diagnostics);
 
   if (options.shuffle && feed.rows() == 0)
     diagnostics.warn("--shuffle changes nothing: no input has more rows than one batch");
@@ -123,23 +139,32 @@ void writeOutputs(const Program &program, const Collector &collector, const std:
 RunSummary run(const RunOptions &options, const Diagnostics &diagnostics,
                const std::function<void(const StepProgress &)> &onStep) {
   checkRunOptions(options);
-  const LiteralMap given = options.inputs.empty() ? LiteralMap() : readSafetensors(options.inputs);
-  const std::unique_ptr<Program> program = loadProgram(options, given, diagnostics);
+  const GivenTensors given(options);
+  const std::optional<FolderContents> folder =
+      isFolder(options.path) ? std::optional(readFolder(options.path)) : std::nullopt;
+  const std::unique_ptr<Program> program =
+      chooseEngine(folder, given.tensors, options, diagnostics);
   Feed feed(*program, given, options);
   Collector collector(*program, feed, options.collect);
   std::optional<Accuracy> accuracy;
   if (options.accuracy)
-    accuracy.emplace(*program, feed, given, options.collect);
-  std::optional<DataPosition> position =
-      startingPosition(*program, feed, restoreWeights(*program, given, options, diagnostics));
+    accuracy.emplace(*program, feed, given.tensors, options.collect);
+  std::optional<DataPosition> position = startingPosition(
+      *program, feed, restoreWeights(*program, given, options.loadWeights, diagnostics));
   reviewInputs(*program, feed, given, options, diagnostics);
 
   RunSummary summary;
   summary.steps = options.steps.value_or(options.epochs.value_or(1) * feed.stepsPerEpoch());
   const std::optional<std::size_t> loss = lossOutput(*program);
+  std::vector<double> seconds;
   for (std::int64_t step = 0; step < summary.steps; ++step) {
     const Batch batch = feed.load(position ? position->step++ : step, *program);
-    program->step();
+    Stopwatch stopwatch;
+    if (step == 0 && !options.check.empty())
+      summary.checkError = checkedStep(*program, *folder, given, options);
+    else
+      program->step();
+    seconds.push_back(stopwatch.lap());
     collector.add(*program, batch);
     if (accuracy)
       accuracy->add(*program, batch);
@@ -157,6 +182,9 @@ RunSummary run(const RunOptions &options, const Diagnostics &diagnostics,
     writeOutputs(*program, collector, options.outputs);
   if (accuracy)
     summary.accuracy = accuracy->result();
+  llvm::sort(seconds);
+  summary.stepSeconds = (seconds[(seconds.size() - 1) / 2] + seconds[seconds.size() / 2]) / 2;
+  summary.profile = program->profile();
   return summary;
 }
 

@@ -1,10 +1,12 @@
-"""Makes and prints small safetensors files.
+"""Makes and prints small safetensors files, and makes float32 .npy files.
 
 files.py make FILE NAME=DTYPE:SHAPE:VALUES...    for example x=F32:2,1:0.5,3
 files.py show FILE
 """
 
+import struct
 import sys
+from pathlib import Path
 
 import tensors
 
@@ -16,8 +18,17 @@ def parse(text):
     return tensors.Tensor(dtype, dims, [number(value) for value in values.split(",")])
 
 
+def save_npy(path, tensor):
+    header = f"{{'descr': '<f4', 'fortran_order': False, 'shape': {tuple(tensor.shape)}}}\n"
+    layout = f"<H{len(header)}s{len(tensor.values)}f"
+    content = struct.pack(layout, len(header), header.encode(), *tensor.values)
+    Path(path).write_bytes(b"\x93NUMPY\x01\x00" + content)
+
+
 command, path, *entries = sys.argv[1:]
-if command == "make":
+if command == "make" and path.endswith(".npy"):
+    save_npy(path, parse(entries[0].split("=")[1]))
+elif command == "make":
     tensors.save(path, {name: parse(text) for name, text in (e.split("=") for e in entries)})
 else:
     for name, tensor in sorted(tensors.load(path).items()):
