@@ -7,7 +7,6 @@ operands. Those are the tensors `N.in0`, `N.in1`, ..., and the results are `N.ou
 
 import json
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -217,16 +216,18 @@ def pools() -> None:
         max_pool = getattr(F, f"max_pool{rank}d")
         y, positions = max_pool(x, dilation=dilations, return_indices=True, **window)
         dy = variable(*y.shape)
-        pool: Callable[..., None] = partial(case, dilations=dilations, **attrs)
-        pool(f"MaxPool{suffix}", [x], y)
-        pool("MaxPoolWithArgmax", [x], y, positions)
-        pool(f"MaxPool{suffix}Grad", [x, y, dy], *torch.autograd.grad(y, x, dy))
+        attrs["dilations"] = dilations
+        case(f"MaxPool{suffix}", [x], y, **attrs)
+        case("MaxPoolWithArgmax", [x], y, positions, **attrs)
+        case(f"MaxPool{suffix}Grad", [x, y, dy], *torch.autograd.grad(y, x, dy), **attrs)
         for counted in (False, True):
             y = getattr(F, f"avg_pool{rank}d")(x, count_include_pad=counted, **window)
             dy = variable(*y.shape)
-            pool = partial(case, dilations=ones, count_include_pad=counted, **attrs)
-            pool(f"AvgPool{suffix}", [x], y)
-            pool(f"AvgPool{suffix}Grad", [dy], *torch.autograd.grad(y, x, dy), shape=x.shape)
+            attrs |= {"dilations": ones, "count_include_pad": counted}
+            case(f"AvgPool{suffix}", [x], y, **attrs)
+            case(
+                f"AvgPool{suffix}Grad", [dy], *torch.autograd.grad(y, x, dy), shape=x.shape, **attrs
+            )
 
 
 def main() -> None:
