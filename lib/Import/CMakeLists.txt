@@ -5,6 +5,7 @@ gradfuse_library(Import
     Onnx/Initializers.cpp Onnx/Model.cpp Onnx/ModelReader.cpp
     Onnx/NodeView.cpp Onnx/Onnx.cpp Onnx/OpTable.cpp Onnx/Scope.cpp Onnx/TensorNames.cpp
     Onnx/TensorReader.cpp Onnx/TensorUses.cpp Onnx/TiedWeights.cpp Onnx/Weights.cpp
+    Onnx/Message.cpp Onnx/ModelWriter.cpp Onnx/Outline.cpp Onnx/Save.cpp
     Onnx/Ops/Activations.cpp
     Onnx/Ops/Attention.cpp
     Onnx/Ops/ControlFlow.cpp

@@ -8,6 +8,8 @@
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringExtras.h>
 
+#include <set>
+
 namespace gradfuse::importing {
 namespace {
 
@@ -25,12 +27,11 @@ class InputBinder {
 public:
   InputBinder(llvm::ArrayRef<ModelInput> inputs, const ImportOptions &options,
               DescribeReader describeReader)
-      : options_(options), describeReader_(describeReader) {
+      : options_(options), describeReader_(describeReader), inputs_(inputs) {
     llvm::DenseSet<llvm::StringRef> seen;
     for (const ModelInput &input : inputs) {
       if (!seen.insert(input.name).second || input.name.empty())
         fail("the input name {} is empty or repeated; export the model again", quote(input.name));
-      inputs_.push_back(&input);
     }
   }
 
@@ -38,23 +39,23 @@ public:
     checkOptionNames();
     for (const auto &[name, size] : options_.dims)
       dims_[name] = {size, "--dim"};
-    for (const ModelInput *input : inputs_)
-      if (const Shape *shape = requestedShape(*input))
-        withContext([&] { return describeInput(*input); }, [&] { learnDims(*input, *shape); });
-    for (const ModelInput *input : inputs_)
-      if (const Shape *shape = givenShape(*input); shape && input->dims)
+    for (const ModelInput &input : inputs_)
+      if (const Shape *shape = requestedShape(input))
+        withContext([&] { return describeInput(input); }, [&] { learnDims(input, *shape); });
+    for (const ModelInput &input : inputs_)
+      if (const Shape *shape = givenShape(input); shape && input.dims)
         for (std::size_t axis = 0; axis < shape->size(); ++axis)
-          if (const std::string_view name = (*input->dims)[axis].name; !name.empty())
+          if (const std::string_view name = (*input.dims)[axis].name; !name.empty())
             dims_.try_emplace(name, BoundDim{(*shape)[axis], {}});
 
     std::vector<BoundInput> bound;
     std::vector<const ModelInput *> open;
-    for (const ModelInput *input : inputs_) {
+    for (const ModelInput &input : inputs_) {
       if (auto type =
-              withContext([&] { return describeInput(*input); }, [&] { return typeOf(*input); }))
-        bound.push_back({input->name, std::move(*type)});
+              withContext([&] { return describeInput(input); }, [&] { return typeOf(input); }))
+        bound.push_back({input.name, std::move(*type)});
       else
-        open.push_back(input);
+        open.push_back(&input);
     }
     if (!open.empty())
       refuseOpenDims(open);
@@ -74,19 +75,12 @@ private:
 
   void checkOptionNames() const {
     std::vector<std::string> inputNames;
-    std::vector<std::string> dimNames;
-    for (const ModelInput *input : inputs_) {
-      inputNames.emplace_back(input->name);
-      for (const DeclaredDim &dim : input->dims.value_or(std::vector<DeclaredDim>()))
-        if (!dim.name.empty())
-          dimNames.emplace_back(dim.name);
-    }
-    llvm::sort(dimNames);
-    dimNames.erase(std::unique(dimNames.begin(), dimNames.end()), dimNames.end());
+    for (const ModelInput &input : inputs_)
+      inputNames.emplace_back(input.name);
     for (const auto &entry : options_.inputShapes)
       requireKnownName("--input-shape", "input", entry.first, inputNames);
     for (const auto &entry : options_.dims)
-      requireKnownName("--dim", "named dim", entry.first, dimNames);
+      requireKnownName("--dim", "named dim", entry.first, namedDims(inputs_));
   }
 
   const Shape *requestedShape(const ModelInput &input) const {
@@ -199,7 +193,7 @@ private:
 
   const ImportOptions &options_;
   DescribeReader describeReader_;
-  std::vector<const ModelInput *> inputs_;
+  llvm::ArrayRef<ModelInput> inputs_;
   std::map<std::string_view, BoundDim> dims_;
 };
 
@@ -213,6 +207,15 @@ std::string declaredShape(const ModelInput &input) {
     dims.push_back(dim.size >= 0 ? std::to_string(dim.size)
                                  : std::string(dim.name.empty() ? "?" : dim.name));
   return "[" + llvm::join(dims, ",") + "]";
+}
+
+std::vector<std::string> namedDims(llvm::ArrayRef<ModelInput> inputs) {
+  std::set<std::string> names;
+  for (const ModelInput &input : inputs)
+    for (const DeclaredDim &dim : input.dims.value_or(std::vector<DeclaredDim>()))
+      if (!dim.name.empty())
+        names.emplace(dim.name);
+  return {names.begin(), names.end()};
 }
 
 std::vector<BoundInput> bindInputs(llvm::ArrayRef<ModelInput> inputs, const ImportOptions &options,

@@ -18,10 +18,15 @@ struct ModelInput {
   std::int64_t elementType = 0;
   /// Missing if even the rank is open.
   std::optional<std::vector<DeclaredDim>> dims;
+  /// As the file encodes it.
+  std::string_view message{};
 };
 
 /// "[batch,3,?]".
 std::string declaredShape(const ModelInput &input);
+
+/// The names of their dims, sorted.
+std::vector<std::string> namedDims(llvm::ArrayRef<ModelInput> inputs);
 
 struct BoundInput {
   std::string_view name;

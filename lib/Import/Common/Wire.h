@@ -96,6 +96,16 @@ inline std::string_view bytesField(std::string_view message, std::uint32_t numbe
   return found;
 }
 
+/// The last integer with that number; zero if there is none.
+inline std::int64_t integerField(std::string_view message, std::uint32_t number) {
+  std::int64_t found = 0;
+  forEachField(message, [&](const Field &field) {
+    if (field.number() == number)
+      found = field.integer();
+  });
+  return found;
+}
+
 /// A StringStringEntryProto.
 struct Entry {
   explicit Entry(std::string_view message)

@@ -47,12 +47,22 @@ void hoistInitializers(Model &model) {
         do
           initializer.name = model.keep(fmt::format("{}_{}", local, ++lastNumber[local]));
         while (counts[initializer.name]++ > 0);
-        subgraph->nodes.push_back({local, "Identity", {}, {}, {initializer.name}, {local}, {}});
+        subgraph->nodes.push_back({.name = local,
+                                   .opType = "Identity",
+                                   .inputs = {initializer.name},
+                                   .outputs = {local}});
       }
       model.graph.initializers.push_back(initializer);
     }
   }
-  sortNodes(model.graph);
+  sortNodes(model);
+}
+
+bool looksUniform(const Literal &value) {
+  for (std::int64_t index = 1; index < std::min<std::int64_t>(value.type().elements(), 64); ++index)
+    if (value.doubleAt(index) != value.doubleAt(0))
+      return false;
+  return true;
 }
 
 class Collector {
@@ -64,11 +74,12 @@ public:
       add(initializer.name, withContext([&] { return describeInitializer(initializer.name); },
                                         [&] { return tensors_.read(initializer.tensor); }));
     const bool isSkeleton = computesItsFilters();
+    const bool hasClones = hasClonedLayers();
     llvm::erase_if(model_.graph.nodes, [&](const ModelNode &node) {
       if (isSkeleton && isFill(node))
         add(node.outputs[0],
             withContext([&] { return describe(node); }, [&] { return filledTensor(node); }));
-      else if (restoresMergedWeight(node))
+      else if (restoresMergedWeight(node, hasClones))
         add(node.outputs[0], *find(node.inputs[0]));
       else
         return false;
@@ -98,14 +109,28 @@ private:
            node.outputs.size() == 1 && !node.outputs[0].empty() && find(node.inputs[0]);
   }
 
+  bool copiesStoredFloats(const ModelNode &node) const {
+    return readsOneStored(node, "Identity") && isFloat(find(node.inputs[0])->type().dtype) &&
+           !llvm::is_contained(model_.graph.outputs, node.outputs[0]);
+  }
+
+  /// Whether named parameters have the same random values, as in untrained copies of one layer.
+  bool hasClonedLayers() const {
+    return llvm::any_of(model_.graph.nodes, [&](const ModelNode &node) {
+      return copiesStoredFloats(node) && isModulePath(node.outputs[0]) &&
+             !looksUniform(*find(node.inputs[0]));
+    });
+  }
+
   /// PyTorch stores parameters that happen to be equal once, as fresh biases and running
   /// statistics are, and names the others by Identity nodes. They must be free to drift apart.
-  bool restoresMergedWeight(const ModelNode &node) const {
-    if (!readsOneStored(node, "Identity") || !isFloat(find(node.inputs[0])->type().dtype) ||
-        llvm::is_contained(model_.graph.outputs, node.outputs[0]))
+  /// It does the same with one parameter that it folded twice, which must stay one.
+  bool restoresMergedWeight(const ModelNode &node, bool hasClones) const {
+    if (!copiesStoredFloats(node))
       return false;
     return isModulePath(node.outputs[0]) ||
-           (model_.producer == "pytorch" && node.name.starts_with("Identity_"));
+           (model_.producer == "pytorch" && node.name.starts_with("Identity_") &&
+            (hasClones || looksUniform(*find(node.inputs[0]))));
   }
 
   /// Merging can also leave no trace, so that one tensor of zeros is both a bias and a running

@@ -32,16 +32,6 @@ Definitions findDefinitions(const ModelGraph &graph) {
   return definitions;
 }
 
-/// The node's inputs, and what its subgraphs capture.
-Names namesReadBy(const ModelNode &node) {
-  Names names = node.inputs;
-  for (const Attribute &attribute : node.attributes)
-    if (const ModelGraph *subgraph = attribute.graph())
-      names.append(subgraph->captures);
-  llvm::erase_value(names, std::string_view());
-  return names;
-}
-
 std::vector<std::size_t> topologicalOrder(const ModelGraph &graph, const Definitions &definitions) {
   enum class Mark : std::uint8_t { New, Open, Done };
   std::vector<Mark> marks(graph.nodes.size(), Mark::New);
@@ -84,6 +74,24 @@ Names findCaptures(const ModelGraph &graph, const Definitions &definitions) {
   return Names(captures.begin(), captures.end());
 }
 
+void sortGraph(ModelGraph &graph) {
+  for (const ModelNode &node : graph.nodes)
+    for (const Attribute &attribute : node.attributes)
+      if (ModelGraph *subgraph = attribute.graph())
+        sortGraph(*subgraph);
+
+  const Definitions definitions = findDefinitions(graph);
+  graph.captures = findCaptures(graph, definitions);
+  const std::vector<std::size_t> order = topologicalOrder(graph, definitions);
+  if (llvm::is_sorted(order))
+    return;
+  std::vector<ModelNode> sorted;
+  sorted.reserve(order.size());
+  for (const std::size_t index : order)
+    sorted.push_back(std::move(graph.nodes[index]));
+  graph.nodes = std::move(sorted);
+}
+
 template <class AnyGraph, class Visit> void visitNodes(AnyGraph &graph, Visit visit) {
   for (auto &node : graph.nodes) {
     visit(node);
@@ -105,22 +113,19 @@ const Function *Model::functionFor(const ModelNode &node) const {
   return found == functions.end() ? nullptr : &found->second;
 }
 
-void sortNodes(ModelGraph &graph) {
-  for (const ModelNode &node : graph.nodes)
-    for (const Attribute &attribute : node.attributes)
-      if (ModelGraph *subgraph = attribute.graph())
-        sortNodes(*subgraph);
+Names namesReadBy(const ModelNode &node) {
+  Names names = node.inputs;
+  for (const Attribute &attribute : node.attributes)
+    if (const ModelGraph *subgraph = attribute.graph())
+      names.append(subgraph->captures);
+  llvm::erase_value(names, std::string_view());
+  return names;
+}
 
-  const Definitions definitions = findDefinitions(graph);
-  graph.captures = findCaptures(graph, definitions);
-  const std::vector<std::size_t> order = topologicalOrder(graph, definitions);
-  if (llvm::is_sorted(order))
-    return;
-  std::vector<ModelNode> sorted;
-  sorted.reserve(order.size());
-  for (const std::size_t index : order)
-    sorted.push_back(std::move(graph.nodes[index]));
-  graph.nodes = std::move(sorted);
+void sortNodes(Model &model) {
+  sortGraph(model.graph);
+  for (auto &function : model.functions)
+    sortGraph(function.second.body);
 }
 
 void forEachNode(ModelGraph &graph, llvm::function_ref<void(ModelNode &)> visit) {

@@ -1,4 +1,5 @@
-// The parts of an ONNX file that the importer uses. Strings point into the file.
+// The parts of an ONNX file that the importer uses. Strings point into the file. Each
+// `message` is the part as it is encoded there, or empty for a part that was made later.
 #pragma once
 
 #include "Common/Inputs.h"
@@ -19,7 +20,9 @@ using namespace importing;
 struct ModelGraph;
 
 /// How deep subgraphs and calls of functions may nest.
-inline constexpr int maxNesting = 100;
+inline constexpr int maxNesting = 64;
+/// Of one graph in the file, and of the graph that is built.
+inline constexpr std::size_t maxNodes = 3'000'000;
 
 using Names = llvm::SmallVector<std::string_view, 2>;
 
@@ -29,24 +32,25 @@ struct StoredTensor {
 };
 
 struct Attribute {
-  std::string_view name;
+  std::string_view message{}, name{};
   /// In a function: the caller's attribute that gives the value.
-  std::string_view reference;
+  std::string_view reference{};
   /// Empty for the kinds that no supported op has.
   std::variant<std::monostate, std::int64_t, double, std::string_view, StoredTensor,
                std::shared_ptr<ModelGraph>, Ints, std::vector<double>,
                std::vector<std::string_view>>
-      value;
+      value{};
 
   ModelGraph *graph() const;
 };
 
 struct ModelNode {
   /// The default domain is empty. A node that the file leaves unnamed has its first output's name.
-  std::string_view name, opType, domain, overload;
+  std::string_view name{}, opType{}, domain{}, overload{};
   /// An empty name is an input or output that is left out.
-  Names inputs, outputs;
-  std::vector<Attribute> attributes;
+  Names inputs{}, outputs{};
+  std::vector<Attribute> attributes{};
+  std::string_view message{};
 };
 
 struct Initializer {
@@ -63,9 +67,12 @@ struct Provenance {
 };
 
 struct ModelGraph {
+  std::string_view message;
   std::vector<ModelNode> nodes;
   std::vector<ModelInput> inputs;
   Names outputs;
+  /// Empty in a function.
+  std::vector<ModelInput> declaredOutputs;
   std::vector<Initializer> initializers;
   /// The names that it takes from enclosing graphs. sortNodes sets them.
   Names captures;
@@ -83,7 +90,7 @@ struct Function {
 };
 
 struct Model {
-  std::string_view producer;
+  std::string_view message, producer;
   /// Of the default domain; zero if the file names none.
   std::int64_t opset = 0;
   ModelGraph graph;
@@ -103,7 +110,10 @@ Model readModel(std::string_view bytes);
 
 /// Puts each node after those that it reads, in subgraphs too, and keeps an order that is already
 /// so. Refuses a cycle and a name that is defined twice.
-void sortNodes(ModelGraph &graph);
+void sortNodes(Model &model);
+
+/// The node's inputs, and what its subgraphs capture.
+Names namesReadBy(const ModelNode &node);
 
 /// Visits the nodes of a graph and of its subgraphs.
 void forEachNode(ModelGraph &graph, llvm::function_ref<void(ModelNode &)> visit);

@@ -1,5 +1,6 @@
-// Decodes the messages of onnx.proto. Each function names the fields that it reads.
+// Decodes the messages of onnx.proto.
 #include "Common/Wire.h"
+#include "Onnx/Fields.h"
 #include "Onnx/Model.h"
 
 namespace gradfuse::onnx {
@@ -25,61 +26,59 @@ template <class T> T &hold(Attribute &attribute) {
 
 /// Writers may leave out a zero or an empty list; the declared type then says which it is.
 void applyDeclaredType(Attribute &attribute, std::int64_t type) {
-  enum { Float = 1, Int = 2, String = 3, Floats = 6, IntList = 7, Strings = 8 };
-  if (type == Float)
+  if (type == AttributeType::Float)
     hold<double>(attribute);
-  else if (type == Int)
+  else if (type == AttributeType::Int)
     hold<std::int64_t>(attribute);
-  else if (type == String)
+  else if (type == AttributeType::String)
     hold<std::string_view>(attribute);
-  else if (type == Floats)
+  else if (type == AttributeType::Floats)
     hold<std::vector<double>>(attribute);
-  else if (type == IntList)
+  else if (type == AttributeType::Ints)
     hold<Ints>(attribute);
-  else if (type == Strings)
+  else if (type == AttributeType::Strings)
     hold<std::vector<std::string_view>>(attribute);
 }
 
 Attribute readAttribute(std::string_view message, int depth) {
-  enum { Name = 1, F, I, S, T, G, Floats, IntList, Strings, Kind = 20, Reference };
-  Attribute attribute;
+  Attribute attribute{.message = message};
   std::int64_t type = 0;
   forEachField(message, [&](const Field &field) {
     switch (field.number()) {
-    case Name:
+    case AttributeProto::Name:
       attribute.name = field.bytes();
       break;
-    case F: {
+    case AttributeProto::Float: {
       std::vector<double> values;
       appendFloats(field, values);
       attribute.value = values.empty() ? 0.0 : values.back();
       break;
     }
-    case I:
+    case AttributeProto::Int:
       attribute.value = field.integer();
       break;
-    case S:
+    case AttributeProto::String:
       attribute.value = field.bytes();
       break;
-    case T:
+    case AttributeProto::Tensor:
       attribute.value = StoredTensor{field.bytes()};
       break;
-    case G:
+    case AttributeProto::Graph:
       attribute.value = std::make_shared<ModelGraph>(readGraph(field.bytes(), depth + 1));
       break;
-    case Floats:
+    case AttributeProto::Floats:
       appendFloats(field, hold<std::vector<double>>(attribute));
       break;
-    case IntList:
+    case AttributeProto::Ints:
       field.forEachInteger([&](std::int64_t value) { hold<Ints>(attribute).push_back(value); });
       break;
-    case Strings:
+    case AttributeProto::Strings:
       hold<std::vector<std::string_view>>(attribute).push_back(field.bytes());
       break;
-    case Kind:
+    case AttributeProto::Type:
       type = field.integer();
       break;
-    case Reference:
+    case AttributeProto::Reference:
       attribute.reference = field.bytes();
       break;
     }
@@ -90,29 +89,28 @@ Attribute readAttribute(std::string_view message, int depth) {
 }
 
 ModelNode readNode(std::string_view message, int depth) {
-  enum { Input = 1, Output, Name, OpType, Attributes, Domain = 7, Overload };
-  ModelNode node;
+  ModelNode node{.message = message};
   forEachField(message, [&](const Field &field) {
     switch (field.number()) {
-    case Input:
+    case NodeProto::Inputs:
       node.inputs.push_back(field.bytes());
       break;
-    case Output:
+    case NodeProto::Outputs:
       node.outputs.push_back(field.bytes());
       break;
-    case Name:
+    case NodeProto::Name:
       node.name = field.bytes();
       break;
-    case OpType:
+    case NodeProto::OpType:
       node.opType = field.bytes();
       break;
-    case Attributes:
+    case NodeProto::Attributes:
       node.attributes.push_back(readAttribute(field.bytes(), depth));
       break;
-    case Domain:
+    case NodeProto::Domain:
       node.domain = canonicalDomain(field.bytes());
       break;
-    case Overload:
+    case NodeProto::Overload:
       node.overload = field.bytes();
       break;
     }
@@ -123,77 +121,80 @@ ModelNode readNode(std::string_view message, int depth) {
   return node;
 }
 
+void addNode(ModelGraph &graph, std::string_view message, int depth) {
+  if (graph.nodes.size() == maxNodes)
+    fail("a graph has more than {} nodes, the most that are supported; split the model", maxNodes);
+  graph.nodes.push_back(readNode(message, depth));
+}
+
 std::vector<DeclaredDim> readDims(std::string_view shape) {
-  enum { Dim = 1, Size = 1, Name = 2 };
   std::vector<DeclaredDim> dims;
   forEachField(shape, [&](const Field &entry) {
-    if (entry.number() != Dim)
+    if (entry.number() != TypeProto::Dims)
       return;
     DeclaredDim &dim = dims.emplace_back();
     forEachField(entry.bytes(), [&](const Field &field) {
-      if (field.number() == Size)
+      if (field.number() == TypeProto::DimSize)
         dim.size = field.integer();
-      else if (field.number() == Name && field.bytes() != "?")
+      else if (field.number() == TypeProto::DimName && field.bytes() != "?")
         dim.name = field.bytes();
     });
   });
   return dims;
 }
 
-enum ValueInfoField { ValueName = 1, ValueType = 2, ValueMetadata = 4 };
-
 ModelInput readInput(std::string_view valueInfo) {
-  enum { TensorType = 1, ElementType = 1, Dims = 2 };
   ModelInput input;
-  input.name = bytesField(valueInfo, ValueName);
-  forEachField(bytesField(bytesField(valueInfo, ValueType), TensorType), [&](const Field &field) {
-    input.isTensor = true;
-    if (field.number() == ElementType)
-      input.elementType = field.integer();
-    else if (field.number() == Dims)
-      input.dims = readDims(field.bytes());
-  });
+  input.message = valueInfo;
+  input.name = bytesField(valueInfo, ValueInfoProto::Name);
+  forEachField(bytesField(bytesField(valueInfo, ValueInfoProto::Type), TypeProto::Tensor),
+               [&](const Field &field) {
+                 input.isTensor = true;
+                 if (field.number() == TypeProto::ElementType)
+                   input.elementType = field.integer();
+                 else if (field.number() == TypeProto::Shape)
+                   input.dims = readDims(field.bytes());
+               });
   return input;
 }
 
 void readProvenance(std::string_view valueInfo, ModelGraph &graph) {
   forEachField(valueInfo, [&](const Field &field) {
-    if (field.number() != ValueMetadata)
+    if (field.number() != ValueInfoProto::Metadata)
       return;
     const Entry entry(field.bytes());
     if (entry.key == "pkg.torch.export.graph_signature.InputSpec.kind")
-      graph.provenance[bytesField(valueInfo, ValueName)].kind = entry.value;
+      graph.provenance[bytesField(valueInfo, ValueInfoProto::Name)].kind = entry.value;
     else if (entry.key == "pkg.onnxscript.optimizer.folded_from")
-      graph.provenance[bytesField(valueInfo, ValueName)].foldedFrom = entry.value;
+      graph.provenance[bytesField(valueInfo, ValueInfoProto::Name)].foldedFrom = entry.value;
   });
 }
 
 ModelGraph readGraph(std::string_view message, int depth) {
-  enum { Nodes = 1, Initializers = 5, Inputs = 11, Outputs, ValueInfos, Sparse = 15, Metadata };
-  enum { TensorName = 8 };
   if (depth > maxNesting)
     fail("subgraphs nest more than {} deep; flatten the model's control flow", maxNesting);
   ModelGraph graph;
+  graph.message = message;
   forEachField(message, [&](const Field &field) {
     switch (field.number()) {
-    case Nodes:
-      graph.nodes.push_back(readNode(field.bytes(), depth));
+    case GraphProto::Nodes:
+      addNode(graph, field.bytes(), depth);
       break;
-    case Initializers:
-      graph.initializers.push_back({bytesField(field.bytes(), TensorName), {field.bytes()}});
+    case GraphProto::Initializers:
+      graph.initializers.push_back({bytesField(field.bytes(), TensorProto::Name), {field.bytes()}});
       break;
-    case Inputs:
+    case GraphProto::Inputs:
       graph.inputs.push_back(readInput(field.bytes()));
       break;
-    case Outputs:
-      graph.outputs.push_back(bytesField(field.bytes(), ValueName));
+    case GraphProto::Outputs:
+      graph.outputs.push_back(graph.declaredOutputs.emplace_back(readInput(field.bytes())).name);
       break;
-    case ValueInfos:
+    case GraphProto::ValueInfos:
       readProvenance(field.bytes(), graph);
       break;
-    case Sparse:
+    case GraphProto::Sparse:
       fail("sparse initializers are not supported; store them as dense tensors");
-    case Metadata:
+    case GraphProto::Metadata:
       if (const Entry entry(field.bytes());
           entry.key == "pkg.torch.export.ExportedProgram.graph_signature")
         graph.signature = entry.value;
@@ -204,62 +205,61 @@ ModelGraph readGraph(std::string_view message, int depth) {
 }
 
 void readOpset(std::string_view message, std::int64_t &opset) {
-  enum { Domain = 1, Version };
-  if (!canonicalDomain(bytesField(message, Domain)).empty())
+  if (!canonicalDomain(bytesField(message, OpsetProto::Domain)).empty())
     return;
   forEachField(message, [&](const Field &field) {
-    if (field.number() == Version)
+    if (field.number() == OpsetProto::Version)
       opset = field.integer();
   });
 }
 
 void readFunction(std::string_view message, Model &model) {
-  enum { Name = 1, Inputs = 4, Outputs, Nodes = 7, Opsets = 9, Domain, Defaults, Overload = 13 };
   Function function;
   forEachField(message, [&](const Field &field) {
     switch (field.number()) {
-    case Inputs:
+    case FunctionProto::Inputs:
       function.body.inputs.emplace_back().name = field.bytes();
       break;
-    case Outputs:
+    case FunctionProto::Outputs:
       function.body.outputs.push_back(field.bytes());
       break;
-    case Nodes:
-      function.body.nodes.push_back(readNode(field.bytes(), 0));
+    case FunctionProto::Nodes:
+      addNode(function.body, field.bytes(), 0);
       break;
-    case Opsets:
+    case FunctionProto::Opsets:
       readOpset(field.bytes(), function.opset);
       break;
-    case Defaults:
+    case FunctionProto::Defaults:
       function.defaults.push_back(readAttribute(field.bytes(), 0));
       break;
     }
   });
-  model.functions[{canonicalDomain(bytesField(message, Domain)), bytesField(message, Name),
-                   bytesField(message, Overload)}] = std::move(function);
+  model.functions[{canonicalDomain(bytesField(message, FunctionProto::Domain)),
+                   bytesField(message, FunctionProto::Name),
+                   bytesField(message, FunctionProto::Overload)}] = std::move(function);
 }
 
 } // namespace
 
 Model readModel(std::string_view bytes) {
-  enum { Producer = 2, MainGraph = 7, Opsets, Functions = 25 };
   Model model;
+  model.message = bytes;
   bool hasGraph = false;
   bool hasOpsets = false;
   forEachField(bytes, [&](const Field &field) {
     switch (field.number()) {
-    case Producer:
+    case ModelProto::Producer:
       model.producer = field.bytes();
       break;
-    case MainGraph:
+    case ModelProto::Graph:
       model.graph = readGraph(field.bytes(), 0);
       hasGraph = true;
       break;
-    case Opsets:
+    case ModelProto::Opsets:
       readOpset(field.bytes(), model.opset);
       hasOpsets = true;
       break;
-    case Functions:
+    case ModelProto::Functions:
       readFunction(field.bytes(), model);
       break;
     }

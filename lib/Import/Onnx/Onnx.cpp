@@ -107,9 +107,7 @@ Graph importModel(Model &model, TensorReader &tensors, const OpTable &ops,
   const std::vector<BoundInput> inputs =
       bindInputs(openInputs(model.graph), options,
                  [&](std::string_view name) { return describeReader(model.graph, name); });
-  sortNodes(model.graph);
-  for (auto &function : model.functions)
-    sortNodes(function.second.body);
+  sortNodes(model);
   StoredValues stored = takeInitializers(model, tensors);
   chooseWeights(stored, model, options.weightGlobs);
 

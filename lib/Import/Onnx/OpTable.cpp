@@ -17,9 +17,9 @@ constexpr std::array families{
 };
 
 /// NonZero has a row, but only for a constant.
-bool shapeDependsOnData(const ModelNode &node) {
-  constexpr std::array opTypes{"Compress", "NonMaxSuppression", "NonZero", "Unique"};
-  return node.domain.empty() && llvm::is_contained(opTypes, node.opType);
+bool shapeDependsOnData(std::string_view opName) {
+  return llvm::is_contained(std::array{"Compress", "NonMaxSuppression", "NonZero", "Unique"},
+                            opName);
 }
 
 std::string printable(std::string_view text) {
@@ -50,31 +50,40 @@ std::vector<OnnxOpSupport> OpTable::support() const {
   return ops;
 }
 
-void OpTable::refuseUnsupportedOps(const Model &model) const {
-  std::map<std::string, std::vector<const ModelNode *>> unsupported;
+std::vector<OnnxOutline::OpCount> OpTable::countOps(const Model &model) const {
+  std::map<std::string, OnnxOutline::OpCount> counts;
   std::set<const Function *> called;
   for (std::vector<const ModelGraph *> pending{&model.graph}; !pending.empty();) {
     const ModelGraph &graph = *pending.back();
     pending.pop_back();
     forEachNode(graph, [&](const ModelNode &node) {
-      if (find(node) && !shapeDependsOnData(node))
+      const Function *function = find(node) ? nullptr : model.functionFor(node);
+      if (function && called.insert(function).second)
+        pending.push_back(&function->body);
+      if (function)
         return;
-      if (const Function *function = model.functionFor(node)) {
-        if (called.insert(function).second)
-          pending.push_back(&function->body);
-        return;
-      }
-      const std::string domain = node.domain.empty() ? "" : printable(node.domain) + ".";
-      unsupported[domain + printable(node.opType)].push_back(&node);
+      const std::string name =
+          (node.domain.empty() ? "" : printable(node.domain) + ".") + printable(node.opType);
+      OnnxOutline::OpCount &entry = counts[name];
+      if (entry.count++ == 0)
+        entry = {name, 1, std::string(node.name), find(node) && !shapeDependsOnData(name)};
     });
   }
+  std::vector<OnnxOutline::OpCount> sorted;
+  sorted.reserve(counts.size());
+  for (auto &entry : counts)
+    sorted.push_back(std::move(entry.second));
+  return sorted;
+}
 
+void OpTable::refuseUnsupportedOps(const Model &model) const {
   std::vector<std::string> entries;
-  for (const auto &[name, nodes] : unsupported)
-    entries.push_back(
-        fmt::format("{} ({}, {} {}{})", name, plural(std::ssize(nodes), "node"),
-                    nodes.size() == 1 ? "named" : "such as", quote(nodes.front()->name),
-                    shapeDependsOnData(*nodes.front()) ? ", whose shape depends on data" : ""));
+  for (const OnnxOutline::OpCount &op : countOps(model))
+    if (!op.supported)
+      entries.push_back(
+          fmt::format("{} ({}, {} {}{})", op.name, plural(op.count, "node"),
+                      op.count == 1 ? "named" : "such as", quote(op.firstNode),
+                      shapeDependsOnData(op.name) ? ", whose shape depends on data" : ""));
   fail("{}: {}; export the model without {} (`gradfuse inspect --ops` lists the supported ops)",
        plural(std::ssize(entries), "unsupported op"), llvm::join(entries, ", "),
        entries.size() == 1 ? "it" : "them");

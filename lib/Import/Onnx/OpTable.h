@@ -3,6 +3,7 @@
 #include "Onnx/Model.h"
 #include "Onnx/Ops/Families.h"
 #include "gradfuse/Import/Onnx.h"
+#include "gradfuse/Import/OnnxOutline.h"
 
 #include <llvm/ADT/DenseMap.h>
 
@@ -25,6 +26,7 @@ public:
   /// Sorted by name.
   std::vector<OnnxOpSupport> support() const;
 
+  std::vector<OnnxOutline::OpCount> countOps(const Model &model) const;
   /// Names each op of the model that has no row, with a count and one node.
   [[noreturn]] void refuseUnsupportedOps(const Model &model) const;
 

@@ -4,10 +4,10 @@
 
 #include <llvm/ADT/StringExtras.h>
 
+#include <utility>
+
 namespace gradfuse::onnx {
 namespace {
-
-constexpr std::int64_t maxSteps = std::int64_t{1} << 22;
 
 void requireOpset(std::int64_t opset, const ModelNode &node) {
   // Not has had no version since the first, so tools stamp a model of it alone with opset 1.
@@ -60,9 +60,10 @@ const Attribute *Scope::findAttribute(llvm::ArrayRef<Attribute> attributes,
   return call_->scope.findAttribute(call_->function.defaults, found->reference);
 }
 
-void Scope::countStep() {
-  if (++context_.steps > maxSteps)
-    fail("the model unrolls to more than {} nodes; lower the trip counts of its loops", maxSteps);
+void Scope::countUnrolled(std::size_t work) {
+  context_.unrolled += static_cast<std::int64_t>(work);
+  if (context_.unrolled > maxUnrolled)
+    fail("loops and functions unroll to more than {} nodes; lower the trip counts", maxUnrolled);
 }
 
 Bindings Scope::importNodes(const ModelGraph &graph) {
@@ -71,6 +72,9 @@ Bindings Scope::importNodes(const ModelGraph &graph) {
     try {
       importNode(node);
     } catch (const Error &error) {
+      // A deep chain of calls is told by its outer nodes and the innermost.
+      if (depth_ > 2 && std::exchange(context_.hasBlamedNode, true))
+        throw;
       throw explain(node, error);
     }
   }
@@ -98,7 +102,7 @@ Bindings Scope::importRegion(Builder &region, const ModelGraph &graph,
 }
 
 Bindings Scope::importBody(const ModelGraph &graph, llvm::ArrayRef<Binding> arguments) {
-  countStep();
+  countUnrolled(1 + graph.nodes.size() + graph.initializers.size());
   if (arguments.size() != graph.inputs.size())
     fail("its body takes {}, but gets {}", plural(std::ssize(graph.inputs), "input"),
          arguments.size());
@@ -110,7 +114,8 @@ Bindings Scope::importBody(const ModelGraph &graph, llvm::ArrayRef<Binding> argu
 }
 
 void Scope::importNode(const ModelNode &node) {
-  countStep();
+  const std::size_t nodesBefore = builder().graph().nodes().size();
+  const std::int64_t unrolledBefore = context_.unrolled;
   builder().location = {prefix_ + std::string(node.name)};
   Bindings results;
   if (const OpRow *row = context_.ops.find(node)) {
@@ -130,8 +135,18 @@ void Scope::importNode(const ModelNode &node) {
       fail("output {}, {}, is not supported", index, quote(name));
     if (Expr &tensor = results[index].tensor)
       tensor = named(folder_.fold(tensor), name);
+    // Each change to a sequence copies it.
+    if (const auto &sequence = results[index].sequence)
+      countUnrolled(sequence->size() / 32);
     bind(name, std::move(results[index]));
   }
+
+  const std::size_t nodes = builder().graph().nodes().size();
+  if (nodes > maxNodes)
+    fail("the model grows to more than {} nodes, the most that are supported; split it", maxNodes);
+  // The nodes of a call or subgraph have counted themselves.
+  if (depth_ > 0 && context_.unrolled == unrolledBefore)
+    countUnrolled(nodes - nodesBefore);
 }
 
 Bindings Scope::call(const ModelNode &node, const Function &function) {
@@ -143,7 +158,9 @@ Bindings Scope::call(const ModelNode &node, const Function &function) {
   const Call call{*this, node, function};
   Scope inner(*this, folder_);
   inner.call_ = &call;
-  inner.prefix_ = fmt::format("{}{}/", prefix_, node.name);
+  constexpr std::size_t maxPrefixLength = 200;
+  if (prefix_.size() + node.name.size() < maxPrefixLength)
+    inner.prefix_ = fmt::format("{}{}/", prefix_, node.name);
   if (function.opset != 0)
     inner.opset_ = function.opset;
   return inner.importBody(function.body, arguments);

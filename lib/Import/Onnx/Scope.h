@@ -9,14 +9,18 @@
 
 namespace gradfuse::onnx {
 
+/// Keeps loops and calls from unrolling without end.
+inline constexpr std::int64_t maxUnrolled = 2'000'000;
+
 /// What all scopes of one import share.
 struct ImportContext {
   const Model &model;
   const ImportOptions &options;
   TensorReader &tensors;
   const OpTable &ops;
-  /// Counts every pass through a node or graph, so that loops and calls cannot unroll without end.
-  std::int64_t steps = 0;
+  /// The work spent in subgraphs and functions: the nodes that were read there, and those made.
+  std::int64_t unrolled = 0;
+  bool hasBlamedNode = false;
 };
 
 class Scope {
@@ -56,7 +60,7 @@ private:
   Scope(const Scope &outer, Folder &folder);
 
   const Binding *find(std::string_view name) const;
-  void countStep();
+  void countUnrolled(std::size_t work);
   Bindings importBody(const ModelGraph &graph, llvm::ArrayRef<Binding> arguments);
   void importNode(const ModelNode &node);
   Bindings call(const ModelNode &node, const Function &function);

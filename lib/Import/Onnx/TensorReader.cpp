@@ -1,23 +1,11 @@
 #include "Onnx/TensorReader.h"
 
 #include "Common/Wire.h"
+#include "Onnx/Fields.h"
 #include "gradfuse/Support/Text.h"
 
 namespace gradfuse::onnx {
 namespace {
-
-enum TensorField {
-  TensorDims = 1,
-  TensorElementType = 2,
-  FloatData = 4,
-  Int32Data = 5,
-  Int64Data = 7,
-  RawData = 9,
-  DoubleData = 10,
-  UInt64Data = 11,
-  ExternalData = 13,
-  DataLocation = 14,
-};
 
 /// Elements that are stored field by field. One packed run of floats needs no copy.
 Bytes readTypedData(const Bytes &file, std::string_view message, DType dtype) {
@@ -26,11 +14,12 @@ Bytes readTypedData(const Bytes &file, std::string_view message, DType dtype) {
   std::string data;
   forEachField(message, [&](const Field &field) {
     const std::uint32_t number = field.number();
-    if ((number == FloatData && dtype == DType::Float32) ||
-        (number == DoubleData && dtype == DType::Float64))
+    if ((number == TensorProto::FloatData && dtype == DType::Float32) ||
+        (number == TensorProto::DoubleData && dtype == DType::Float64))
       runs.push_back(field.fixedWidth(width));
     // A 16-bit float is stored as the integer of its bits.
-    if (number == Int32Data || number == Int64Data || number == UInt64Data)
+    if (number == TensorProto::Int32Data || number == TensorProto::Int64Data ||
+        number == TensorProto::UInt64Data)
       field.forEachInteger([&](std::int64_t value) {
         data.resize(data.size() + width);
         storeInteger(isHalf(dtype) ? DType::UInt16 : dtype, &data[data.size() - width], value);
@@ -53,38 +42,39 @@ std::size_t parseByteCount(const Entry &entry) {
 
 } // namespace
 
-Literal TensorReader::read(StoredTensor tensor) {
+Type typeOf(StoredTensor tensor) {
   Shape shape;
-  std::int64_t elementType = 0;
-  std::string_view raw;
-  bool isExternal = false;
   forEachField(tensor.message, [&](const Field &field) {
-    switch (field.number()) {
-    case TensorDims:
+    if (field.number() == TensorProto::Dims)
       field.forEachInteger([&](std::int64_t dim) { shape.push_back(dim); });
-      break;
-    case TensorElementType:
-      elementType = field.integer();
-      break;
-    case RawData:
-      raw = field.bytes();
-      break;
-    case DataLocation:
-      isExternal = field.integer() == 1;
-      break;
-    }
   });
   requireValidShape(shape);
+  return {dtypeOf(integerField(tensor.message, TensorProto::ElementType)), shape};
+}
 
-  const DType dtype = dtypeOf(elementType);
-  const std::size_t size = elementCount(shape) * byteWidth(dtype);
+bool isHollow(StoredTensor tensor) {
+  bool hollow = true;
+  forEachField(tensor.message, [&](const Field &field) {
+    const std::uint32_t number = field.number();
+    hollow = hollow && (number == TensorProto::Name || number == TensorProto::Dims ||
+                        number == TensorProto::ElementType);
+  });
+  return hollow;
+}
+
+Literal TensorReader::read(StoredTensor tensor) {
+  const Type type = typeOf(tensor);
+  const DType dtype = type.dtype;
+  const bool isExternal = integerField(tensor.message, TensorProto::IsExternal) == 1;
+  const std::string_view raw = bytesField(tensor.message, TensorProto::RawData);
+  const std::size_t size = type.elements() * byteWidth(dtype);
   Bytes data = isExternal    ? readExternal(tensor.message, size)
                : raw.empty() ? readTypedData(file_, tensor.message, dtype)
                              : file_.share(raw);
   if (data.size() != size)
-    fail("it holds {} bytes, but {} needs {}; export the model again", data.size(),
-         toString(Type{dtype, shape}), size);
-  return {dtype, std::move(shape), std::move(data)};
+    fail("it holds {} bytes, but {} needs {}; export the model again", data.size(), toString(type),
+         size);
+  return {dtype, type.shape, std::move(data)};
 }
 
 Bytes TensorReader::readExternal(std::string_view message, std::size_t size) {
@@ -92,7 +82,7 @@ Bytes TensorReader::readExternal(std::string_view message, std::size_t size) {
   std::size_t offset = 0;
   std::size_t length = size;
   forEachField(message, [&](const Field &field) {
-    if (field.number() != ExternalData)
+    if (field.number() != TensorProto::ExternalData)
       return;
     const Entry entry(field.bytes());
     if (entry.key == "location")

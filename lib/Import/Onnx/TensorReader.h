@@ -5,6 +5,10 @@
 
 namespace gradfuse::onnx {
 
+Type typeOf(StoredTensor tensor);
+/// Whether it has nothing but a name and a type.
+bool isHollow(StoredTensor tensor);
+
 /// Decodes tensors. Data that the file holds as plain bytes is shared, not copied.
 class TensorReader {
 public:

@@ -7,9 +7,7 @@
 namespace gradfuse::onnx {
 namespace {
 
-/// A longer loop stays a loop.
-constexpr std::int64_t maxUnrolledTrips = std::int64_t{1} << 20;
-/// The same for a loop whose end shows only while it is unrolled, or when it runs.
+/// A longer loop stays a loop, if its end shows only while it is unrolled, or when it runs.
 constexpr std::int64_t maxConditionalTrips = 4096;
 
 Exprs tensorsOf(llvm::ArrayRef<Binding> bindings) {
@@ -172,7 +170,8 @@ public:
   Bindings import() {
     if (!node_.has(0) && !node_.has(1))
       fail("it has neither a trip count nor a condition, and so never ends");
-    unroll();
+    if (!unroll())
+      return LoopImporter(node_).importAsWhile();
     if (trip_ == 0 && !scans_.empty())
       scans_.add(node_.scope().inlineGraph(body_, arguments()));
     Bindings results = carried_;
@@ -201,24 +200,30 @@ private:
            llvm::any_of(carried_, [](const Binding &one) { return !one.tensor; });
   }
 
-  void unroll() {
-    const bool isCounted = knownLimit_ && *knownLimit_ <= maxUnrolledTrips;
+  /// False if the loop has to stay one.
+  bool unroll() {
     const Source allowed = mustUnroll() ? Source::GivenInputs : Source::Constants;
-    for (; !knownLimit_ || trip_ < *knownLimit_; ++trip_) {
+    const std::int64_t &unrolled = node_.scope().context().unrolled;
+    for (std::int64_t lastCost = 0; !knownLimit_ || trip_ < *knownLimit_; ++trip_) {
       const std::optional<std::int64_t> goesOn = knownInteger(node_, condition_, allowed);
       if (goesOn == 0)
-        return;
-      const bool isDecided = goesOn && (knownLimit_ || !limit_);
-      if (isDecided && (isCounted || trip_ < maxConditionalTrips))
+        break;
+      // Past the first trips, a loop is taken to run to its limit.
+      const bool runsToLimit = !node_.has(1) || trip_ >= maxConditionalTrips;
+      if (runsToLimit &&
+          (!knownLimit_ ||
+           *knownLimit_ - trip_ > (maxUnrolled - unrolled) / std::max<std::int64_t>(lastCost, 1)))
+        return false;
+      const std::int64_t before = unrolled;
+      if (goesOn && (knownLimit_ || !limit_))
         inlineTrip();
-      else if (mustUnroll())
-        fail("the shape of its outputs depends on the number of trips, which depends on data or is "
-             "too large; export it with a constant trip count and no early exit");
-      else if (knownLimit_ && *knownLimit_ <= maxConditionalTrips)
+      else if (!mustUnroll() && knownLimit_ && *knownLimit_ <= maxConditionalTrips)
         guardTrip();
       else
-        return finishAsWhile();
+        return false;
+      lastCost = unrolled - before;
     }
+    return true;
   }
 
   Bindings arguments() const {
@@ -268,10 +273,13 @@ private:
   }
 
   /// The While carries (trip, limit, condition, carried..., captured...).
-  void finishAsWhile() {
+  Bindings importAsWhile() {
+    if (mustUnroll())
+      fail("the shape of its outputs depends on the number of trips, which depends on data or is "
+           "too large to unroll; export it with a small constant trip count and no early exit");
     Builder &outer = node_.builder();
     const Captures captures(node_, {&body_});
-    Exprs own{outer.scalar(DType::Int64, trip_),
+    Exprs own{outer.scalar(DType::Int64, 0),
               limit_ ? cast(limit_, DType::Int64) : outer.scalar(DType::Int64, 0x1p62)};
     own.append(state());
     const auto goesOn = [](Builder &, llvm::ArrayRef<Expr> parameters) {
@@ -285,6 +293,7 @@ private:
     };
     const Exprs results = outer.whileLoop(captures.after(own), goesOn, step);
     advance(bindingsOf(llvm::ArrayRef<Expr>(results).drop_front(2)));
+    return carried_;
   }
 
   const NodeView &node_;

@@ -1,0 +1,47 @@
+// What an ONNX file declares, read without importing it, and so also when that would fail.
+#pragma once
+
+#include "gradfuse/IR/Type.h"
+#include "gradfuse/Support/Bytes.h"
+
+#include <vector>
+
+namespace gradfuse {
+
+struct OnnxOutline {
+  struct Tensor {
+    std::string name;
+    /// "float32 [batch,3,?]".
+    std::string type;
+    /// Whether a dim or the rank is open.
+    bool isOpen = false;
+  };
+  struct Weight {
+    std::string name;
+    Type type;
+    bool trainable = false;
+  };
+  struct OpCount {
+    /// With its domain, unless that is the default one.
+    std::string name;
+    std::int64_t count = 0;
+    std::string firstNode;
+    bool supported = true;
+  };
+
+  std::string producer;
+  std::int64_t opset = 0;
+  std::vector<Tensor> inputs, outputs;
+  /// The named dims of the inputs, sorted.
+  std::vector<std::string> openDims;
+  std::vector<Weight> weights;
+  /// Why there are no weights, if they could not be read.
+  std::string weightsError;
+  /// Sorted by name. Subgraphs and called functions count once each.
+  std::vector<OpCount> ops;
+};
+
+/// Refuses only a damaged file. External data lies in `folder`.
+OnnxOutline outlineOnnx(const Bytes &file, const std::string &folder);
+
+} // namespace gradfuse

@@ -1,0 +1,35 @@
+// Writes an ONNX model again with trained weights, so that it deploys as it did before.
+#pragma once
+
+#include "gradfuse/Support/Diagnostics.h"
+#include "gradfuse/Tensor/Safetensors.h"
+
+#include <optional>
+
+namespace gradfuse {
+
+/// The model without the data of the named weights, and with no external data: what a compiled
+/// folder keeps of its source.
+std::string onnxSkeleton(const Bytes &file, const std::string &folder,
+                         llvm::ArrayRef<std::string> weights);
+
+/// What --new-head did: the model ends at `tensor`, and a linear layer of the weights
+/// `new_head.weight` and `new_head.bias` gives its one output, `logits`.
+struct OnnxHead {
+  std::string tensor;
+  std::int64_t logitsRank = 2;
+};
+
+struct OnnxSaveOptions {
+  /// By the model's own names, without an optimizer's state.
+  LiteralMap weights;
+  std::optional<OnnxHead> head;
+  /// Protobuf reads less than 2 GiB. Above this size, large tensors go to the file PATH.data.
+  std::size_t maxFileBytes = 2'000'000'000;
+};
+
+/// Fills a skeleton with the weights, and writes it to `path`. Open dims stay open.
+void saveOnnx(const Bytes &skeleton, const std::string &path, const OnnxSaveOptions &options,
+              const Diagnostics &diagnostics);
+
+} // namespace gradfuse

@@ -1,0 +1,67 @@
+#include "Onnx/Message.h"
+
+#include <protozero/buffer_string.hpp>
+#include <protozero/varint.hpp>
+
+namespace gradfuse::onnx {
+
+Message &Message::integer(std::uint32_t field, std::int64_t value) {
+  appendVarint(field << 3);
+  appendVarint(value);
+  return *this;
+}
+
+Message &Message::text(std::uint32_t field, std::string_view content) {
+  startField(field, content.size());
+  return append(content);
+}
+
+Message &Message::message(std::uint32_t field, const Message &nested) {
+  startField(field, nested.size());
+  for (const Run &run : nested.runs_) {
+    append(run.bytes);
+    if (run.elements)
+      append(*run.elements);
+  }
+  return *this;
+}
+
+Message &Message::append(std::string_view encoded) {
+  if (runs_.empty() || runs_.back().elements)
+    runs_.emplace_back();
+  runs_.back().bytes += encoded;
+  size_ += encoded.size();
+  return *this;
+}
+
+Message &Message::append(const Literal &elements) {
+  append(std::string_view());
+  runs_.back().elements = elements;
+  size_ += elements.type().elements() * byteWidth(elements.type().dtype);
+  return *this;
+}
+
+void Message::emit(llvm::function_ref<void(std::string_view)> write) const {
+  for (const Run &run : runs_) {
+    write(run.bytes);
+    if (!run.elements)
+      continue;
+    const std::int64_t copies = run.elements->isSplat() ? run.elements->type().elements() : 1;
+    for (std::int64_t copy = 0; copy < copies; ++copy)
+      write(run.elements->bytes().view());
+  }
+}
+
+void Message::appendVarint(std::uint64_t value) {
+  std::string bytes;
+  protozero::add_varint_to_buffer(&bytes, value);
+  append(bytes);
+}
+
+void Message::startField(std::uint32_t field, std::size_t length) {
+  constexpr std::uint32_t lengthDelimited = 2;
+  appendVarint(field << 3 | lengthDelimited);
+  appendVarint(length);
+}
+
+} // namespace gradfuse::onnx

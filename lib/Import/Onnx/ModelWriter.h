@@ -1,0 +1,40 @@
+#pragma once
+
+#include "Onnx/Initializers.h"
+#include "Onnx/Message.h"
+
+#include <llvm/ADT/DenseSet.h>
+
+namespace gradfuse::onnx {
+
+/// Encodes a model that was read and then changed. The nodes, their inputs and outputs, and the
+/// initializers come from `model` and `stored`; all else is copied from the source file.
+class ModelWriter {
+public:
+  /// Large initializers go to the file `dataName` beside the model, unless that is empty.
+  /// One whose storage is not Constant is written hollow: with its type, but no data.
+  ModelWriter(const Model &model, const StoredValues &stored, TensorReader &tensors,
+              std::string dataName);
+
+  const Message &model() const { return encoded_; }
+  const Message &data() const { return data_; }
+
+private:
+  Message encodeGraph(const ModelGraph &graph);
+  void addDeclarations(const ModelGraph &graph, Message &message) const;
+  Message encodeNode(const ModelNode &node);
+  Message encodeAttribute(const Attribute &attribute);
+  Message encodeTensor(std::string_view name, const Literal &value, bool isHollow = false);
+
+  const Model &model_;
+  TensorReader &tensors_;
+  std::string dataName_;
+  /// What the main graph still defines.
+  llvm::DenseSet<llvm::StringRef> defined_;
+  Message encoded_, data_;
+};
+
+/// ONNX's number for the type.
+std::int64_t elementTypeOf(DType dtype);
+
+} // namespace gradfuse::onnx

@@ -1,0 +1,1 @@
+gradfuse_unit_test(import SOURCES Onnx.cpp USES Import)
