@@ -13,6 +13,7 @@ namespace {
 constexpr int maxRounds = 3;
 /// How many earlier readers of a tensor each reader tries to share its load with.
 constexpr std::size_t siblingReach = 3;
+constexpr std::size_t manyReaders = 8;
 
 /// Two steps that touch one tensor.
 struct Link {
@@ -83,6 +84,9 @@ private:
     const auto reduces = [&](StepId step) { return graph_.steps[step].is(Walk::Reduce); };
     if (tensor.producer != link.first)
       return elements < std::max(a.nest.extent, b.nest.extent);
+    // All the other readers would have to wait for the one that took it in.
+    if (elements < b.nest.extent && tensor.readers.size() > manyReaders)
+      return true;
     return elements < std::min(a.nest.extent, b.nest.extent) && llvm::none_of(a.steps, reduces) &&
            !graph_.steps[link.first].is(Walk::Crop);
   }

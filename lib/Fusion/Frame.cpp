@@ -155,19 +155,22 @@ Expr Frame::toPlain(Expr value) const {
 }
 
 Expr Frame::mask(Expr value, IntsRef axes, double fill) const {
-  Builder &build = value.builder();
   for (const std::int64_t axis : axes) {
-    if (!isPadded(axis))
+    if (paddedSize(axis) == shape_[axis])
       continue;
     Ints isData(paddedSize(axis), 0);
     std::fill_n(isData.begin(), shape_[axis], 1);
-    const Type type = typeOver(DType::Bool, {axis});
-    const Expr mask =
-        viewAs(build.constant(Literal::ofIntegers(DType::Bool, type.shape, isData)), type);
-    const Expr filler = build.scalar(value.dtype(), fill);
-    value = createPrimitive(build, {Op::Select}, {mask, value, filler}, label_);
+    const Shape shape = typeOver(DType::Bool, {axis}).shape;
+    value = select(Literal::ofIntegers(DType::Bool, shape, isData), value, fill);
   }
   return value;
+}
+
+Expr Frame::select(const Literal &isData, Expr value, double fill) const {
+  Builder &build = value.builder();
+  const Expr condition = viewAs(build.constant(isData), isData.type().with(label_));
+  const Expr filler = build.scalar(value.dtype(), fill);
+  return createPrimitive(build, {Op::Select}, {condition, value, filler}, label_);
 }
 
 } // namespace gradfuse::fusion

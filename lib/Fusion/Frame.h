@@ -33,13 +33,14 @@ public:
   Pieces piecesOver(IntsRef axes) const;
   /// The logical axes that a value in the frame varies with.
   Ints axesOf(Expr value) const;
-  bool isPadded(std::int64_t axis) const { return paddedSize(axis) != shape_[axis]; }
 
   /// Brings in a row-major value that varies with those axes, with zeros in the padding.
   Expr fromPlain(Expr value, IntsRef axes) const;
   Expr toPlain(Expr value) const;
   /// `value` with `fill` in the padding of those axes.
   Expr mask(Expr value, IntsRef axes, double fill) const;
+  /// The same by a mask of the frame's rank.
+  Expr select(const Literal &isData, Expr value, double fill) const;
 
 private:
   std::int64_t paddedSize(std::int64_t axis) const;

@@ -2,7 +2,10 @@
 
 #include "Kernels.h"
 
+#include "gradfuse/Akg/Akg.h"
 #include "gradfuse/IR/Rewriter.h"
+
+#include <llvm/ADT/STLExtras.h>
 
 namespace gradfuse {
 namespace fusion {
@@ -43,7 +46,9 @@ llvm::ArrayRef<Pass<FusionContext>> fusePasses() {
 }
 
 bool isFusible(Op op, TargetKind target) {
-  return fusion::isListedByDefault(op, target, FusionOptions().level - 1);
+  const bool akgLacksIt = opInfo(op).kind == OpKind::Elementwise && !isComposite(op) &&
+                          !isAkgPrimitive({op}, {Type{}}, target);
+  return !akgLacksIt && fusion::isListedByDefault(op, target, FusionOptions().level - 1);
 }
 
 } // namespace gradfuse

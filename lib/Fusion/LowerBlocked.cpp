@@ -7,6 +7,7 @@
 
 #include "gradfuse/IR/Analysis.h"
 #include "gradfuse/IR/DeviceShape.h"
+#include "gradfuse/Tensor/Convert.h"
 
 #include <llvm/ADT/IntEqClasses.h>
 #include <llvm/ADT/STLExtras.h>
@@ -110,6 +111,12 @@ double neutralElement(Op reduction) {
   if (reduction == Op::ReduceMax || reduction == Op::ReduceMin)
     return reduction == Op::ReduceMax ? -infinity : infinity;
   return reduction == Op::ReduceProd ? 1 : 0;
+}
+
+/// Over the device shape: true for data, and false for padding.
+Literal dataPositions(const Type &type) {
+  const Tensor all = Tensor::of(Literal::splat(DType::Bool, type.shape, 1));
+  return convertLayout(all, type.layout).viewAs({DType::Bool, deviceShape(type)}).literal();
 }
 
 /// An operand or a result: its value in the logical graph, and its type outside.
@@ -235,8 +242,12 @@ private:
   Expr lowerReduction(const Node &node, Expr operand) const {
     const Ints axes = droppedAxes(node);
     const Attrs attrs{{attr::axes, frame_.deviceAxes(axes)}, {attr::keepDims, true}};
-    return createPrimitive(build_, {node.op, attrs},
-                           {frame_.mask(operand, axes, neutralElement(node.op))}, frame_.label());
+    const double neutral = neutralElement(node.op);
+    if (!uniform_)
+      operand = frame_.mask(operand, axes, neutral);
+    else if (!axes.empty() && hasPadding(reference_))
+      operand = frame_.select(dataPositions(reference_), operand, neutral);
+    return createPrimitive(build_, {node.op, attrs}, {operand}, frame_.label());
   }
 
   /// Takes an axis whole, or its first element, which is the first of each of its pieces.
@@ -263,6 +274,7 @@ private:
 };
 
 /// Whether the op treats all positions of the reference's buffer alike, whatever they stand for.
+/// A full reduction does, under a mask; but a format with pieces has smaller masks.
 bool isUniform(const Graph &logical, llvm::ArrayRef<Port> ports, const Type &reference) {
   const auto fitsPort = [&](const Port &port) {
     return isPlain(port.type) ? port.type.elements() == 1
@@ -271,7 +283,7 @@ bool isUniform(const Graph &logical, llvm::ArrayRef<Port> ports, const Type &ref
   const auto fitsNode = [&](const Node &node) {
     const Type &type = logical.type(node.result());
     if (reducesAxes(node))
-      return type.elements() == 1 && !hasPadding(reference);
+      return type.elements() == 1 && (!hasPadding(reference) || !piecesOf(reference));
     return (type.elements() == 1 || type.shape == reference.shape) &&
            (node.op == Op::Constant || isView(node) || broadcastsOperands(node));
   };

@@ -35,7 +35,7 @@ void NestAnalysis::collect(StepsRef steps) {
       if (slot.computed && read.fenced)
         nest_.refusal = Refusal::flag("the reshape between them may not be clustered");
       if (slot.cropped && !step.is(Walk::Store))
-        refuse("a value loses its padding only on the way to memory");
+        refuse("padding is cut or added only on the way to memory");
       if (index < primitive.operandMaps.size() || step.is(Walk::Store))
         continue;
       if (slot.computed)
@@ -79,7 +79,7 @@ void NestAnalysis::place(Member &member, const IndexMap &map) {
     slot.broadcast |= operandMap.count() < primitive.extent;
     placeSlot(slot, map.then(operandMap));
   }
-  // A cropped value keeps the map that it had with its padding.
+  // A value keeps its map when its padding changes.
   placeSlot(slots_[member.result],
             primitive.walk == Walk::Reduce ? map.then(primitive.resultMap) : map);
 }

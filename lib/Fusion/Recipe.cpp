@@ -40,10 +40,8 @@ void walkTransData(Primitive &primitive) {
   const bool toPlain = operand.layout.format == Format::FractalNZ;
   if (operand.elements() == result.elements())
     primitive.operandMaps = {toPlain ? plainToFractal(result) : plainToFractal(operand).inverse()};
-  else if (toPlain)
-    walkOverOperand(primitive, Walk::Crop);
   else
-    primitive.walk = Walk::Fetch;
+    walkOverOperand(primitive, Walk::Crop);
 }
 
 void walkReduction(Primitive &primitive) {

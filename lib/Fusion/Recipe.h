@@ -12,7 +12,7 @@ enum class Walk : std::uint8_t {
   Reduce,  ///< Runs over its operand, and accumulates.
   Fetch,   ///< Picks elements by a rule of its own, so its operands must be in memory.
   Product, ///< A matrix product: a Fetch that is too costly to repeat.
-  Crop,    ///< Runs over its operand and leaves out the padding, so its result goes to memory.
+  Crop,    ///< Runs over its operand and cuts or adds padding, so its result goes to memory.
   Store,   ///< Copies its first operand into the buffer of its second.
 };
 

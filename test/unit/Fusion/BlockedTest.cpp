@@ -109,23 +109,24 @@ TEST_CASE("row-wise ops in FRACTAL_NZ") {
   checkOp({Op::ReduceMin, {{attr::axes, {1, 2}}, {attr::keepDims, true}}}, {x}, plain);
 }
 
-TEST_CASE("the BatchNorm family in NC1HWC0") {
+TEST_CASE("the BatchNorm family in NC1HWC0 and NHWC") {
+  const Layout data{GENERATE(Format::NC1HWC0, Format::NHWC)};
   const Shape shape = GENERATE(Shape{2, 19, 3, 2}, Shape{16, 32, 1, 2}, Shape{1, 3, 2, 2});
-  const Type x = f32(shape, fiveHd);
-  const Type c = f32({shape[1]}, GENERATE(fiveHd, plain));
+  const Type x = f32(shape, data);
+  const Type c = f32({shape[1]}, GENERATE(true, false) ? data : plain);
   const Attrs inference{{attr::epsilon, 1e-5}};
   const Attrs training = inference.with({attr::isTraining, true});
   const Attrs updating = training.with({attr::updateStatistics, true}).with({attr::momentum, 0.1});
   for (const Attrs &attrs : {inference, training, updating})
-    checkOp({Op::BatchNorm, attrs}, {x, c, c, c, c}, {fiveHd, c.layout});
-  checkOp({Op::BatchNormGrad, training}, {x, x, c, c, c}, {fiveHd, c.layout});
+    checkOp({Op::BatchNorm, attrs}, {x, c, c, c, c}, {data, c.layout});
+  checkOp({Op::BatchNormGrad, training}, {x, x, c, c, c}, {data, c.layout});
   checkOp({Op::BNTrainingReduce}, {x}, c.layout);
   checkOp({Op::BNTrainingUpdate, inference.with({attr::factor, 0.1})}, {x, c, c, c, c, c, c},
-          {fiveHd, c.layout});
-  checkOp({Op::BNTrainingReduceGrad, inference}, {x, x, c, c, c, c, c}, fiveHd);
-  checkOp({Op::BiasAdd}, {x, c}, fiveHd);
+          {data, c.layout});
+  checkOp({Op::BNTrainingReduceGrad, inference}, {x, x, c, c, c, c, c}, data);
+  checkOp({Op::BiasAdd}, {x, c}, data);
   checkOp({Op::BiasAddGrad}, {x}, c.layout);
-  checkOp({Op::ReduceMean, {{attr::axes, {2, 3}}, {attr::keepDims, true}}}, {x}, fiveHd);
+  checkOp({Op::ReduceMean, {{attr::axes, {2, 3}}, {attr::keepDims, true}}}, {x}, data);
 }
 
 TEST_CASE("optimizers in every weight format") {
@@ -138,12 +139,14 @@ TEST_CASE("optimizers in every weight format") {
   checkOp({Op::Lamb}, {w, w, w, s, s, s, s, s, s, w}, w.layout);
 }
 
-TEST_CASE("a format that mixes axes takes elementwise ops, and no reduction") {
+TEST_CASE("a format that mixes axes takes elementwise ops and full reductions only") {
   const Type w = GENERATE(f32({12, 2, 3, 3}, {Format::FracZ, false, {}, 4}),
                           f32({1, 19, 3, 3}, {Format::C1HWNCoC0}));
   const Type s = f32({}, plain);
   checkOp({Op::Adam}, {w, w, w, s, s, s, s, s, s, w}, w.layout, Expect::AnyPadding);
-  checkOp({Op::ReduceSum, {{attr::axes, {0, 1, 2, 3}}}}, {w}, plain, Expect::LibraryCall);
+  checkOp({Op::Lamb}, {w, w, w, s, s, s, s, s, s, w}, w.layout, Expect::AnyPadding);
+  checkOp({Op::ReduceSum, {{attr::axes, {0, 1, 2, 3}}}}, {w}, plain);
+  checkOp({Op::ReduceSum, {{attr::axes, {2, 3}}}}, {w}, plain, Expect::LibraryCall);
 }
 
 TEST_CASE("one channel among padding does not broadcast") {

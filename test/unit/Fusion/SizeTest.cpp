@@ -30,6 +30,17 @@ TEST_CASE("stacked diamonds are cut into kernels of bounded size") {
   checkKernelSizes(graph, 3 * diamonds);
 }
 
+TEST_CASE("a scalar that many kernels read joins none of them") {
+  Graph graph;
+  Builder build(graph);
+  const Expr rate = exp(build.parameter({}, {DType::Float32}));
+  for (std::int64_t size = 2; size < 22; ++size)
+    graph.outputs.push_back({tanh(build.parameter({}, {DType::Float32, {size}}) * rate)});
+  const Graph result = test::fused(graph, TargetKind::Cpu);
+  REQUIRE(test::launchesOf(result).size() == 21);
+  CHECK(test::launchesOf(result).front()->op == Op::Exp);
+}
+
 TEST_CASE("a sum of more operands than a kernel holds is cut too") {
   constexpr std::size_t terms = 1000;
   Graph graph;
