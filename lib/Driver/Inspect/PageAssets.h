@@ -74,7 +74,7 @@ th[aria-sort=descending] button::after { content: " \2193"; }
 tbody tr:hover { background: var(--faint); }
 summary { cursor: pointer; }
 #kernels summary, #kernels td:nth-child(3) { white-space: nowrap; overflow: hidden; text-overflow: ellipsis; }
-#kernels details > :not(summary) { width: 200%; box-sizing: border-box; }
+#kernels details > :not(summary) { width: 194%; box-sizing: border-box; }
 td dl { margin: 6px 0; }
 td dd { margin-left: 16px; }
 pre { background: var(--faint); font-size: 12px; margin: 0 0 6px; padding: 8px; overflow-x: auto; }
