@@ -31,7 +31,7 @@ public:
   }
 
   Expr convert(Expr value, const Type &to) const {
-    const Type from = value.type();
+    const Type &from = value.type();
     if (crossesDefault(from, to))
       return convert(convert(value, from.plain()), to);
     if (!crossesHwcn(from, to))

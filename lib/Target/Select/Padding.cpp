@@ -91,7 +91,7 @@ bool hasSelectFor(const Type &type, const OpTable &table) {
 /// A mask that is true for every element is false in its own padding.
 Expr withZeroPadding(Expr value, const OpTable &table) {
   Builder &build = value.builder();
-  const Type type = value.type();
+  const Type &type = value.type();
   if (!hasSelectFor(type, table))
     return createAs(build, {Op::TransData},
                     {createAs(build, {Op::TransData}, {value}, type.plain())}, type);

@@ -12,6 +12,8 @@
 
 #include <llvm/ADT/STLExtras.h>
 
+#include <tuple>
+
 namespace gradfuse::target {
 namespace {
 
@@ -64,7 +66,10 @@ private:
   struct Distance {
     bool missesHalf = false, reduces = false;
     int changedSlots = 0;
-    auto operator<=>(const Distance &) const = default;
+    bool operator<(const Distance &other) const {
+      return std::tie(missesHalf, reduces, changedSlots) <
+             std::tie(other.missesHalf, other.reduces, other.changedSlots);
+    }
   };
 
   ValueId valueAt(const Node &node, std::size_t slot) const {

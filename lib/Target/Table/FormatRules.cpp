@@ -50,10 +50,9 @@ bool allowsElementwise(const Kernel &kernel, Layouts &layouts) {
       layouts[slot] = {};
       if (isBlocked(layout.format) && !(dims && llvm::all_of(*dims, isAligned)))
         return false;
-    } else if (layouts[slot] != layout) {
-      return false;
-    } else if (operand.shape != result.shape &&
-               !(broadcasts && dims && blockedDims(operand.shape, layout.format) == dims)) {
+    } else if (layouts[slot] != layout ||
+               (operand.shape != result.shape &&
+                !(broadcasts && dims && blockedDims(operand.shape, layout.format) == dims))) {
       return false;
     }
   }
