@@ -20,10 +20,10 @@ function(gradfuse_configure_target target)
   # Without contraction, folded constants have the same bits on CPUs with and without FMA.
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -ffp-contract=off
                          $<$<BOOL:${GRADFUSE_WERROR}>:-Werror>)
-  # GCC 12 sees an overlap in "text" + std::string that is not there (its bug 105651).
-  if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION MATCHES "^12\\.")
-    target_compile_options(${target} PRIVATE -Wno-restrict)
-  endif()
+  # GCC's optimizer takes a SmallVector's spare room for uninitialized elements, and GCC 12 sees an
+  # overlap in "text" + std::string (its bug 105651). Clang's build checks the same code.
+  target_compile_options(${target} PRIVATE
+                         "$<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized;-Wno-restrict>")
   if(GRADFUSE_FUZZ)
     target_compile_options(${target} PRIVATE -fsanitize=fuzzer-no-link)
   endif()

@@ -79,7 +79,7 @@ public:
     summary_.precision = *options_.precision;
     summary_.level = options_.level;
     summary_.passes = pipeline_.report();
-    folder_.write(folder::report, writeReport(summary_));
+    folder_.write(folder::report, writeReport(summary_, options_));
     for (const auto &[name, text] : summary_.passes.autodiff.ruleDumps)
       writeCompressible("ir/bprop/" + name, text);
   }

@@ -1,5 +1,6 @@
 #include "Report.h"
 
+#include "Run/Source.h"
 #include "gradfuse/Plan/Plan.h"
 #include "gradfuse/Support/Json.h"
 
@@ -49,7 +50,7 @@ static Json launchesToJson(const LaunchCounts &counts) {
           {"transdata", counts.transData}};
 }
 
-std::string writeReport(const CompileSummary &summary) {
+std::string writeReport(const CompileSummary &summary, const CompileOptions &options) {
   Json conversions = Json::array();
   std::int64_t convertedBytes = 0;
   for (const TargetReport::Conversion &each : summary.passes.target.conversions) {
@@ -68,6 +69,7 @@ std::string writeReport(const CompileSummary &summary) {
   report["target"] = targetInfo(summary.target).name;
   report["precision"] = summary.precision == Precision::Mixed ? "mixed" : "fp32";
   report["opt_level"] = summary.level;
+  report["source"] = sourceToJson(options);
   report["variables"] = summary.passes.autodiff.variables;
   report["before_fusion"] = launchesToJson(summary.beforeFusion);
   report["after_fusion"] = launchesToJson(summary.afterFusion);

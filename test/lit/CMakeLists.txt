@@ -6,6 +6,7 @@ cmake_path(GET GRADFUSE_FILECHECK PARENT_PATH llvm_tools)
 file(GENERATE OUTPUT lit.site.cfg.py CONTENT "\
 config.tool_folders = [r'$<TARGET_FILE_DIR:gradfuse-tool>', r'${llvm_tools}']
 config.test_exec_root = r'${CMAKE_CURRENT_BINARY_DIR}'
+config.lit_program = r'${GRADFUSE_LIT}'
 lit_config.load_config(config, r'${CMAKE_CURRENT_SOURCE_DIR}/lit.cfg.py')
 ")
 add_test(NAME lit COMMAND Python3::Interpreter "${GRADFUSE_LIT}" -sv "${CMAKE_CURRENT_BINARY_DIR}")

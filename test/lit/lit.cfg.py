@@ -18,6 +18,7 @@ config.environment["PYTHONDONTWRITEBYTECODE"] = "1"
 config.substitutions += [
     ("%data", str(here.parents[1] / "testdata")),
     ("%python", sys.executable),
+    ("%lit", f"{sys.executable} {config.lit_program}"),
     # `not` would also accept an internal failure; a refusal has status 1.
     ("%refused", """sh -c '"$@"; test $? -eq 1' --"""),
 ]

@@ -42,8 +42,6 @@ private:
                              cl::value_desc("N")};
 };
 
-inline Diagnostics terminalDiagnostics() { return Terminal().diagnostics(); }
-
 template <class T> std::optional<T> ifGiven(const cl::opt<T> &flag) {
   return flag.getNumOccurrences() > 0 ? std::optional<T>(flag.getValue()) : std::nullopt;
 }
