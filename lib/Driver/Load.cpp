@@ -34,7 +34,7 @@ static std::string_view explainForeignFile(std::string_view bytes) {
   return {};
 }
 
-static FileKind kindOfFile(std::string_view bytes) {
+FileKind kindOfFile(std::string_view bytes) {
   if (const std::string_view reason = explainForeignFile(bytes); !reason.empty())
     fail("{}", reason);
   const std::string_view text = llvm::StringRef(skipByteOrderMark(bytes)).ltrim();
@@ -69,7 +69,11 @@ LoadedFile loadFile(const std::string &path, const ImportOptions &options,
                     const Diagnostics &diagnostics) {
   if (isFolder(path))
     fail("{} is a folder; give a model, text IR or AKG JSON file", path);
-  const Bytes bytes = mapFile(path);
+  return loadFile(mapFile(path), path, options, diagnostics);
+}
+
+LoadedFile loadFile(const Bytes &bytes, const std::string &path, const ImportOptions &options,
+                    const Diagnostics &diagnostics) {
   return withContext([&] { return path; },
                      [&] {
                        const FileKind kind = kindOfFile(bytes.view());
