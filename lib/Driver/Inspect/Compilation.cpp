@@ -27,7 +27,7 @@ std::int64_t addBytes(std::int64_t sum, std::int64_t bytes) {
 
 template <class Read>
 decltype(auto) readFolderFile(const std::string &folder, std::string_view name, Read read) {
-  const std::string path = plainOrCompressed(joinPath(folder, name));
+  std::string path = plainOrCompressed(joinPath(folder, name));
   const Bytes file = mapFile(path);
   return withContext([&] { return path; }, [&] { return read(file.view()); });
 }

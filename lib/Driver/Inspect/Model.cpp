@@ -2,16 +2,47 @@
 #include "Table.h"
 #include "gradfuse/Driver/Inspect.h"
 #include "gradfuse/Driver/Load.h"
+#include "gradfuse/Import/OnnxOutline.h"
+#include "gradfuse/Support/Error.h"
+#include "gradfuse/Support/File.h"
 #include "gradfuse/Support/Text.h"
 
-#include <fmt/core.h>
+#include <llvm/ADT/STLExtras.h>
 
 namespace gradfuse::inspect {
 namespace {
 
-using OpCounts = std::map<std::string_view, std::int64_t>;
+class WeightList {
+public:
+  void add(const std::string &name, const Type &type, bool trainable) {
+    table_.add({name, toString(type), trainable ? "" : "not trained by default"});
+    tensors_ += trainable ? 1 : 0;
+    elements_ += trainable ? static_cast<double>(type.elements()) : 0;
+  }
 
-void countOps(const Graph &graph, OpCounts &counts) {
+  std::string section() const {
+    return table_.section(fmt::format("weights; {} with {:.0f} elements trainable",
+                                      plural(tensors_, "tensor"), elements_));
+  }
+
+private:
+  Table table_{"<<<"};
+  std::int64_t tensors_ = 0;
+  /// A sum of sizes that a file only declares could overflow an integer.
+  double elements_ = 0;
+};
+
+std::string inputsAndOutputs(const Graph &graph) {
+  Table inputs("<<"), outputs("<<");
+  for (const Parameter &parameter : graph.parameters())
+    if (parameter.role == Role::Input)
+      inputs.add({graph.name(parameter.value).str(), toString(graph.type(parameter.value))});
+  for (const Output &output : graph.outputs)
+    outputs.add({output.name.str(), toString(graph.type(output.value))});
+  return inputs.section("inputs") + outputs.section("outputs");
+}
+
+void countOps(const Graph &graph, std::map<std::string_view, std::int64_t> &counts) {
   for (const Node &node : graph.nodes()) {
     if (node.op != Op::Constant && node.op != Op::Fused)
       ++counts[opName(node.op)];
@@ -21,23 +52,14 @@ void countOps(const Graph &graph, OpCounts &counts) {
 }
 
 std::string describeGraph(const Graph &graph) {
-  Table inputs("<<"), outputs("<<"), weights("<<<"), ops("><");
-  std::int64_t trainable = 0;
-  for (const Parameter &parameter : graph.parameters()) {
-    const std::string &name = graph.name(parameter.value).str();
-    const Type &type = graph.type(parameter.value);
-    if (parameter.role == Role::Input) {
-      inputs.add({name, toString(type)});
-      continue;
-    }
-    const char *untrained = parameter.role == Role::State ? "state" : "not trained by default";
-    weights.add({name, toString(type), parameter.trainable ? "" : untrained});
-    trainable += parameter.trainable ? 1 : 0;
-  }
-  for (const Output &output : graph.outputs)
-    outputs.add({output.name.str(), toString(graph.type(output.value))});
-  OpCounts counts;
+  WeightList weights;
+  for (const Parameter &parameter : graph.parameters())
+    if (parameter.role != Role::Input)
+      weights.add(graph.name(parameter.value).str(), graph.type(parameter.value),
+                  parameter.trainable);
+  std::map<std::string_view, std::int64_t> counts;
   countOps(graph, counts);
+  Table ops("><");
   for (const auto &[name, count] : counts)
     ops.add({std::to_string(count), std::string(name)});
 
@@ -45,9 +67,58 @@ std::string describeGraph(const Graph &graph) {
   if (graph.header.target)
     title += fmt::format(" for {} ({})", targetInfo(*graph.header.target).name,
                          targetInfo(*graph.header.target).process);
-  return fmt::format("{}\n{}{}{}{}", title, inputs.section("inputs"), outputs.section("outputs"),
-                     weights.section(fmt::format("weights, {} of them trainable", trainable)),
+  return fmt::format("{}\n{}{}{}", title, inputsAndOutputs(graph), weights.section(),
                      ops.section("ops"));
+}
+
+/// As the file declares them, with the flags that bind what is open.
+std::string declaredInputsAndOutputs(const OnnxOutline &outline) {
+  Table inputs("<<"), outputs("<<"), open("<<");
+  for (const std::string &dim : outline.openDims)
+    open.add({dim, fmt::format("bind it with --dim={}:N", dim)});
+  for (const OnnxOutline::Tensor &input : outline.inputs) {
+    inputs.add({input.name, input.type});
+    if (input.isOpen)
+      open.add(
+          {"in " + input.name, fmt::format("bind them with --input-shape={}:AxBxC", input.name)});
+  }
+  for (const OnnxOutline::Tensor &output : outline.outputs)
+    outputs.add({output.name, output.type});
+  return inputs.section("inputs") + outputs.section("outputs") + open.section("open dims");
+}
+
+std::string describeOnnx(const Bytes &file, const std::string &path, const ImportOptions &options,
+                         const Diagnostics &diagnostics) {
+  const OnnxOutline outline = outlineOnnx(file, parentPath(path));
+  WeightList weights;
+  for (const OnnxOutline::Weight &weight : outline.weights)
+    weights.add(weight.name, weight.type, weight.trainable);
+  Table ops("><"), unsupported("><<"), faults("<");
+  for (const OnnxOutline::OpCount &op : outline.ops) {
+    if (op.supported)
+      ops.add({std::to_string(op.count), op.name});
+    else
+      unsupported.add({std::to_string(op.count), op.name, "first at node " + quote(op.firstNode)});
+  }
+
+  // Only an import finds the real shapes, and an attribute or a type that is unsupported.
+  std::string interface = declaredInputsAndOutputs(outline);
+  const bool bindsDims = !options.dims.empty() || !options.inputShapes.empty();
+  const bool isOpen = llvm::any_of(outline.inputs, [](const auto &input) { return input.isOpen; });
+  if (!outline.weightsError.empty()) {
+    faults.add({outline.weightsError});
+  } else if (unsupported.empty() && (bindsDims || !isOpen)) {
+    try {
+      interface = inputsAndOutputs(importOnnx(file, parentPath(path), options, diagnostics));
+    } catch (const Error &error) {
+      if (error.kind() != ErrorKind::Input)
+        throw;
+      faults.add({error.what()});
+    }
+  }
+  return fmt::format("ONNX model, opset {}, from {}\n{}{}{}{}{}", outline.opset,
+                     quote(outline.producer), interface, weights.section(), ops.section("ops"),
+                     unsupported.section("unsupported ops"), faults.section("cannot be imported"));
 }
 
 } // namespace
@@ -57,8 +128,13 @@ namespace gradfuse {
 
 std::string describeFile(const std::string &path, const ImportOptions &options,
                          const Diagnostics &diagnostics) {
+  const Bytes file = mapFile(path);
+  const auto inFile = [&] { return path; };
+  if (withContext(inFile, [&] { return kindOfFile(file.view()); }) == FileKind::Onnx)
+    return withContext(inFile,
+                       [&] { return inspect::describeOnnx(file, path, options, diagnostics); });
   std::string text;
-  for (const Graph &graph : loadFile(path, options, diagnostics).graphs)
+  for (const Graph &graph : loadFile(file, path, options, diagnostics).graphs)
     text += (text.empty() ? "" : "\n") + inspect::describeGraph(graph);
   return text;
 }
