@@ -3,8 +3,10 @@
 #include "Depfile.h"
 #include "OutputFolder.h"
 #include "Report.h"
+#include "gradfuse/Driver/Load.h"
 #include "gradfuse/IR/DeviceShape.h"
 #include "gradfuse/IR/TextForm.h"
+#include "gradfuse/Import/OnnxSave.h"
 #include "gradfuse/Plan/Plan.h"
 #include "gradfuse/Support/Error.h"
 #include "gradfuse/Support/File.h"
@@ -60,6 +62,18 @@ LiteralMap weightsOf(const Graph &graph, const Diagnostics &diagnostics) {
   return weights;
 }
 
+/// The folder keeps the model itself, not its path, which would differ from one checkout to the
+/// next.
+std::string skeletonOf(const Bytes &file, const std::string &path, const Graph &graph,
+                       const CompileOptions &options) {
+  std::vector<std::string> weights;
+  for (const Parameter &parameter : graph.parameters())
+    if (parameter.role == Role::Weight)
+      weights.push_back(options.originalName(graph.name(parameter.value).str()));
+  return withContext([&] { return path; },
+                     [&] { return onnxSkeleton(file, parentPath(path), weights); });
+}
+
 class Compilation {
 public:
   Compilation(Graph graph, const std::string &folder, const CompileOptions &options,
@@ -83,6 +97,8 @@ public:
     for (const auto &[name, text] : summary_.passes.autodiff.ruleDumps)
       writeCompressible("ir/bprop/" + name, text);
   }
+
+  void addFile(std::string_view name, std::string_view content) { folder_.write(name, content); }
 
   CompileSummary finish() {
     timed("commit", [&] { folder_.commit(storedName(folder::kernelGraph, options_)); });
@@ -197,16 +213,21 @@ CompileSummary compile(const std::string &path, const std::string &folder, Compi
                                   options.device.opInfoFiles.end());
   filesRead.insert(path);
   options.import.onExternalFile = [&](const std::string &file) { filesRead.insert(file); };
-  std::vector<Graph> graphs = importGraphs(path, options, diagnostics, /*joinEnvelope=*/true);
+  const Bytes file = mapFile(path);
+  std::vector<Graph> graphs = importGraphs(file, path, options, diagnostics, /*joinEnvelope=*/true);
   if (graphs.size() != 1)
     fail("{} holds {} graphs; compile takes one", path, graphs.size());
   if (graphs.front().header.target == TargetKind::Cpu && !options.name && path != "-")
     options.name = symbolPrefixFrom(
         pathStem(path.substr(0, path.ends_with(".zst") ? path.size() - 4 : path.size())));
+  const bool isOnnx = kindOfFile(file.view()) == FileKind::Onnx;
+  const std::string source = isOnnx ? skeletonOf(file, path, graphs.front(), options) : "";
   const PassTime import{"import", stopwatch.lap()};
 
   Compilation compilation(std::move(graphs.front()), folder, options, diagnostics);
   withContext([&] { return path; }, [&] { compilation.stage(); });
+  if (isOnnx)
+    compilation.addFile(folder::source, source);
   if (!options.depfile.empty())
     writeFile(options.depfile,
               depfileRule(joinPath(folder, storedName(folder::kernelGraph, options)), filesRead));

@@ -6,26 +6,29 @@
 #include "gradfuse/Driver/Load.h"
 #include "gradfuse/IR/Verifier.h"
 #include "gradfuse/Support/Error.h"
+#include "gradfuse/Support/File.h"
 #include "gradfuse/Support/Text.h"
 
 #include <llvm/ADT/STLExtras.h>
 
 namespace gradfuse {
 
+std::string CompileOptions::originalName(std::string tensor) const {
+  for (const Rename &rename : llvm::reverse(renames))
+    if (rename.to == tensor)
+      tensor = rename.from;
+  return tensor;
+}
+
 /// The importer must keep what later stages refer to, and knows it by the model's own names.
 static ImportOptions importOptionsOf(const CompileOptions &options) {
-  const auto original = [&](const std::string &name) {
-    const auto rename =
-        llvm::find_if(options.renames, [&](const Rename &each) { return each.to == name; });
-    return rename == options.renames.end() ? name : rename->from;
-  };
   ImportOptions import = options.import;
   for (const std::string &glob : options.autodiff.wrt)
-    import.weightGlobs.push_back(original(glob));
+    import.weightGlobs.push_back(options.originalName(glob));
   if (options.autodiff.lossOn)
-    import.keepTensors.push_back(original(*options.autodiff.lossOn));
+    import.keepTensors.push_back(options.originalName(*options.autodiff.lossOn));
   if (options.autodiff.newHead)
-    import.keepTensors.push_back(original(options.autodiff.newHead->tensor));
+    import.keepTensors.push_back(options.originalName(options.autodiff.newHead->tensor));
   return import;
 }
 
@@ -87,7 +90,13 @@ static void chooseTarget(GraphHeader &header, std::optional<TargetKind> wanted) 
 
 std::vector<Graph> importGraphs(const std::string &path, const CompileOptions &options,
                                 const Diagnostics &diagnostics, bool joinEnvelope) {
-  LoadedFile file = loadFile(path, importOptionsOf(options), diagnostics);
+  return importGraphs(mapFile(path), path, options, diagnostics, joinEnvelope);
+}
+
+std::vector<Graph> importGraphs(const Bytes &bytes, const std::string &path,
+                                const CompileOptions &options, const Diagnostics &diagnostics,
+                                bool joinEnvelope) {
+  LoadedFile file = loadFile(bytes, path, importOptionsOf(options), diagnostics);
   withContext([&] { return path; },
               [&] {
                 if (joinEnvelope && file.kind == FileKind::AkgKernel && file.graphs.size() > 1)

@@ -67,8 +67,6 @@ static std::vector<Graph> readGraphs(FileKind kind, const Bytes &bytes, const st
 
 LoadedFile loadFile(const std::string &path, const ImportOptions &options,
                     const Diagnostics &diagnostics) {
-  if (isFolder(path))
-    fail("{} is a folder; give a model, text IR or AKG JSON file", path);
   return loadFile(mapFile(path), path, options, diagnostics);
 }
 

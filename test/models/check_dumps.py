@@ -7,13 +7,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from cases import call, compile_case
+from cases import call, compile_case, content
 
 FLAGS = ["--loss=mse", "--optimizer=momentum", "--weight-layout=plain"]
-
-
-def content(folder):
-    return {p.relative_to(folder): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
 
 
 def check(gradfuse, case, scratch):

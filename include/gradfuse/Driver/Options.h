@@ -33,6 +33,8 @@ struct CompileOptions {
   unsigned threads = 0;
   /// Applied on import. All other options but `import` use the new names.
   std::vector<Rename> renames;
+  /// What the model calls a tensor.
+  std::string originalName(std::string tensor) const;
 
   // The driver fills in what these repeat of the options above, and of one another.
   ImportOptions import;

@@ -9,6 +9,10 @@ namespace gradfuse {
 /// With `joinEnvelope`, the kernels of an envelope become one graph.
 std::vector<Graph> importGraphs(const std::string &path, const CompileOptions &options,
                                 const Diagnostics &diagnostics, bool joinEnvelope);
+/// The same for a file that is already mapped.
+std::vector<Graph> importGraphs(const Bytes &bytes, const std::string &path,
+                                const CompileOptions &options, const Diagnostics &diagnostics,
+                                bool joinEnvelope);
 
 struct PassTime {
   std::string_view pass;

@@ -13,6 +13,7 @@ inline constexpr std::string_view kernelGraph = "kernel_graph.json";
 inline constexpr std::string_view weights = "weights.safetensors";
 inline constexpr std::string_view constants = "constants.safetensors";
 inline constexpr std::string_view report = "report.json";
+inline constexpr std::string_view source = "source.onnx";
 } // namespace folder
 
 enum class TensorRole : std::uint8_t { Input, Weight, State, Constant, Temp, Output };
