@@ -74,10 +74,10 @@ std::string skeletonOf(const Bytes &file, const std::string &path, const Graph &
                      [&] { return onnxSkeleton(file, parentPath(path), weights); });
 }
 
-class Compilation {
+class CompileJob {
 public:
-  Compilation(Graph graph, const std::string &folder, const CompileOptions &options,
-              const Diagnostics &diagnostics)
+  CompileJob(Graph graph, const std::string &folder, const CompileOptions &options,
+             const Diagnostics &diagnostics)
       : graph_(std::move(graph)), target_(targetInfo(*graph_.header.target)),
         diagnostics_(diagnostics), pipeline_(options, target_.kind, diagnostics),
         options_(pipeline_.options()), folder_(folder) {}
@@ -201,9 +201,9 @@ int exitStatusOf(const std::exception &error) {
 CompileSummary compile(Graph graph, const std::string &folder, const CompileOptions &options,
                        const Diagnostics &diagnostics) {
   ensure(graph.header.target.has_value(), "a graph that is compiled has a target");
-  Compilation compilation(std::move(graph), folder, options, diagnostics);
-  compilation.stage();
-  return compilation.finish();
+  CompileJob job(std::move(graph), folder, options, diagnostics);
+  job.stage();
+  return job.finish();
 }
 
 CompileSummary compile(const std::string &path, const std::string &folder, CompileOptions options,
@@ -224,14 +224,14 @@ CompileSummary compile(const std::string &path, const std::string &folder, Compi
   const std::string source = isOnnx ? skeletonOf(file, path, graphs.front(), options) : "";
   const PassTime import{"import", stopwatch.lap()};
 
-  Compilation compilation(std::move(graphs.front()), folder, options, diagnostics);
-  withContext([&] { return path; }, [&] { compilation.stage(); });
+  CompileJob job(std::move(graphs.front()), folder, options, diagnostics);
+  withContext([&] { return path; }, [&] { job.stage(); });
   if (isOnnx)
-    compilation.addFile(folder::source, source);
+    job.addFile(folder::source, source);
   if (!options.depfile.empty())
     writeFile(options.depfile,
               depfileRule(joinPath(folder, storedName(folder::kernelGraph, options)), filesRead));
-  CompileSummary summary = compilation.finish();
+  CompileSummary summary = job.finish();
   summary.passes.times.insert(summary.passes.times.begin(), import);
   return summary;
 }
