@@ -55,6 +55,15 @@ StepId StepGraph::addStep(Step step) {
   return id;
 }
 
+/// An op that takes its operands from memory can take a uniform tensor as the number that it is.
+Read StepGraph::beforeBroadcast(const Read &read) const {
+  const StepId producer = tensors[read.tensor].producer;
+  if (read.source || producer == none || !steps[producer].primitive->is(Op::BroadcastTo))
+    return read;
+  const Read &operand = steps[producer].reads.front();
+  return tensors[operand.tensor].isInline ? operand : read;
+}
+
 llvm::SmallVector<TensorId>
 StepGraph::addRecipe(const Recipe &recipe, llvm::ArrayRef<Read> operands, const Node &source) {
   const Graph &body = *recipe.body;
@@ -74,7 +83,9 @@ StepGraph::addRecipe(const Recipe &recipe, llvm::ArrayRef<Read> operands, const 
     } else {
       Step step{&*primitive++, &source};
       for (const ValueId operand : node.operands)
-        step.reads.push_back(reads[operand.index]);
+        step.reads.push_back(step.primitive->operandMaps.empty()
+                                 ? beforeBroadcast(reads[operand.index])
+                                 : reads[operand.index]);
       result = {steps[addStep(std::move(step))].result};
     }
   }

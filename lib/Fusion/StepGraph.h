@@ -94,6 +94,8 @@ public:
   std::deque<Recipe> recipes;
 
 private:
+  Read beforeBroadcast(const Read &read) const;
+
   std::unordered_multimap<std::uint64_t, TensorId> constants_;
 };
 

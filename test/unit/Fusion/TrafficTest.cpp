@@ -75,6 +75,13 @@ TEST_CASE("a slice reads only what it takes") {
   CHECK(floatsWhenFused(graph) == Ints{6000});
 }
 
+TEST_CASE("a gather reads only what it takes, also by uniform indices") {
+  const Graph graph = graphOver({{1000, 10}}, [](Builder &build, llvm::ArrayRef<Expr> in) {
+    return Exprs{exp(gather(in[0], build.splat(DType::Int64, {3}, 7), 0))};
+  });
+  CHECK(floatsWhenFused(graph) == Ints{30 + 30});
+}
+
 TEST_CASE("the parts of a parallel kernel add up") {
   const Graph graph = graphOver({{7}, {100}}, [](Builder &, llvm::ArrayRef<Expr> in) {
     return Exprs{exp(-in[0]), log(abs(in[1]))};
