@@ -1,17 +1,16 @@
 #include "gradfuse/CodeGen/CodeGen.h"
 
+#include "CpuChoice.h"
+
 #include <llvm/ADT/StringExtras.h>
-#include <llvm/ADT/StringSwitch.h>
 
 namespace gradfuse {
 
 std::optional<CpuKind> parseCpuKind(std::string_view name) {
-  return llvm::StringSwitch<std::optional<CpuKind>>(name)
-      .Case("generic", CpuKind::Generic)
-      .Case("avx2", CpuKind::Avx2)
-      .Case("avx512", CpuKind::Avx512)
-      .Case("neon", CpuKind::Neon)
-      .Default(std::nullopt);
+  for (std::size_t index = 1; index < codegen::cpuChoices.size(); ++index)
+    if (codegen::cpuChoices.at(index).name == name)
+      return static_cast<CpuKind>(index);
+  return std::nullopt;
 }
 
 std::string symbolPrefixFrom(std::string_view text) {

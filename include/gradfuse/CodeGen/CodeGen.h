@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace gradfuse {
 
@@ -29,5 +30,9 @@ std::string symbolPrefixFrom(std::string_view text);
 /// Refuses a name that is no symbol prefix, and a graph whose kernels do not fit their tensors.
 std::map<std::string, std::string> generateC(const KernelBundle &bundle,
                                              const CodeGenOptions &options);
+
+/// The arithmetic of each kernel, with a kernel before those of its blocks. Products and
+/// convolutions count as their definitions do, whichever way they are computed.
+std::vector<double> kernelFlops(const KernelBundle &bundle);
 
 } // namespace gradfuse

@@ -2,6 +2,7 @@
 
 #include "Check.h"
 #include "Checkpoint.h"
+#include "Native/Native.h"
 #include "Scores.h"
 
 #include "gradfuse/Akg/Akg.h"
@@ -76,10 +77,16 @@ std::unique_ptr<Program> programOfFile(const RunOptions &options, const LiteralM
 std::unique_ptr<Program> chooseEngine(const std::optional<FolderContents> &folder,
                                       const LiteralMap &given, const RunOptions &options,
                                       const Diagnostics &diagnostics) {
-  if (options.engine == Engine::Native)
-    fail("--engine=native needs generated C, which this version lacks; use --engine=reference");
-  if (options.profile)
+  const bool canBeNative = folder && folder->bundle.graph.target == TargetKind::Cpu;
+  if (options.engine == Engine::Native && !canBeNative)
+    fail("--engine=native runs only folders that were compiled with --target=cpu");
+  if (canBeNative && options.engine != Engine::Reference) {
+    if (auto program =
+            nativeProgramOfFolder(*folder, {options.profile, options.threads}, diagnostics))
+      return program;
+  } else if (options.profile) {
     fail("--profile needs the native engine, which runs folders compiled with --target=cpu");
+  }
   return folder ? programOfFolder(*folder) : programOfFile(options, given, diagnostics);
 }
 

@@ -5,6 +5,7 @@
 #include "gradfuse/Eval/Eval.h"
 #include "gradfuse/IR/TextForm.h"
 #include "gradfuse/Tensor/Elements.h"
+#include "gradfuse/Tensor/Safetensors.h"
 
 #include <cmath>
 
@@ -31,11 +32,20 @@ inline Graph graphOfCall(std::string call, const Tensors &operands, std::size_t 
   for (std::size_t index = 0; index < results; ++index)
     returned += fmt::format("{}%y{}", index > 0 ? ", " : "", index);
   call.insert(call.find("()") + 1, names);
-  return parseGraph(fmt::format("graph @g({}) {{ {} = {} return {} }}", parameters, returned, call, returned));
+  return parseGraph(
+      fmt::format("graph @g({}) {{ {} = {} return {} }}", parameters, returned, call, returned));
 }
 
 inline Tensors runCall(const std::string &call, const Tensors &operands, std::size_t results = 1) {
   return evaluateGraph(graphOfCall(call, operands, results), operands);
+}
+
+/// The tensors named PREFIX0, PREFIX1 and so on.
+inline Tensors numberedTensors(const LiteralMap &file, const std::string &prefix) {
+  Tensors tensors;
+  while (file.contains(prefix + std::to_string(tensors.size())))
+    tensors.push_back(Tensor::of(file.at(prefix + std::to_string(tensors.size()))));
+  return tensors;
 }
 
 /// Integers, infinities, NaN and 16-bit floats must match exactly.
@@ -45,7 +55,9 @@ inline void checkClose(const Tensor &actual, const Tensor &expected) {
     CHECK(valuesOf<std::int64_t>(actual) == valuesOf<std::int64_t>(expected));
     return;
   }
-  const double tolerance = actual.dtype() == DType::Float64 ? 1e-14 : isHalf(actual.dtype()) ? 0 : 2e-6;
+  const double tolerance = actual.dtype() == DType::Float64 ? 1e-14
+                           : isHalf(actual.dtype())         ? 0
+                                                            : 2e-6;
   for (std::int64_t index = 0; index < actual.size(); ++index) {
     const double a = actual.doubleAt(index), e = expected.doubleAt(index);
     const bool close = std::isfinite(e) ? std::abs(a - e) <= tolerance * (1 + std::abs(e))

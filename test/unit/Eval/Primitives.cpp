@@ -10,13 +10,6 @@ using namespace gradfuse::test;
 
 namespace {
 
-Tensors numberedTensors(const LiteralMap &file, const std::string &prefix) {
-  Tensors tensors;
-  while (file.contains(prefix + std::to_string(tensors.size())))
-    tensors.push_back(Tensor::of(file.at(prefix + std::to_string(tensors.size()))));
-  return tensors;
-}
-
 Reals dropoutMaskOf(std::int64_t count, double keep, int step, int seed, int stream) {
   const std::string call =
       fmt::format("DropoutGenMask() {{shape = [{}], keep_prob = {}, seed = {}, stream = {}}}",

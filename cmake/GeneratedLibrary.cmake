@@ -1,0 +1,38 @@
+# How the C that `gradfuse compile --target=cpu` writes becomes a library. Each output folder's
+# CMakeLists.txt holds a copy of this text.
+
+# Sets `variable` to the paths of the sources and headers.
+function(_gradfuse_generated_files variable name folder)
+  set(files .h _internal.h _scalars.h _vectors.h .c _runtime.c _weights.c _library.c _products.c
+            _winograd.c _kernels0.c _kernels1.c _kernels2.c _kernels3.c)
+  list(TRANSFORM files PREPEND "${folder}/${name}")
+  set(${variable} "${files}" PARENT_SCOPE)
+endfunction()
+
+# `cpu` is the value of --cpu. Without one the library is for this machine, unless the build is a
+# cross build or its flags name a CPU.
+function(_gradfuse_add_c_library name folder cpu)
+  _gradfuse_generated_files(files ${name} "${folder}")
+  add_library(${name} STATIC ${files})
+  set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE ON UNITY_BUILD OFF)
+  target_compile_features(${name} PRIVATE c_std_11)
+  target_include_directories(${name} INTERFACE "${folder}")
+  target_link_libraries(${name} PRIVATE -lm)
+
+  # In a debug build too, where the kernels would be many times slower.
+  target_compile_options(${name} PRIVATE -O2 -ffp-contract=off -fno-math-errno)
+  if(cpu STREQUAL "avx2")
+    target_compile_options(${name} PRIVATE -mavx2 -mfma)
+  elseif(cpu STREQUAL "avx512")
+    target_compile_options(${name} PRIVATE -mavx512f -mavx512dq -mavx512bw -mavx512vl -mfma)
+  elseif(cpu STREQUAL "" AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|amd64"
+         AND NOT CMAKE_CROSSCOMPILING AND NOT CMAKE_C_FLAGS MATCHES "-march=")
+    target_compile_options(${name} PRIVATE -march=native)
+  endif()
+
+  # Without OpenMP a step runs on one thread.
+  find_package(OpenMP COMPONENTS C)
+  if(OpenMP_C_FOUND)
+    target_link_libraries(${name} PRIVATE OpenMP::OpenMP_C)
+  endif()
+endfunction()

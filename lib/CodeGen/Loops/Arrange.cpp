@@ -1,0 +1,277 @@
+// Chooses the order of a nest's loops: which give the rows that threads share out, which one moves
+// by vectors, and which go inside that one so that sums stay in registers or transposes in cache.
+#include "Loops/Formulas.h"
+#include "Loops/Nest.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+namespace gradfuse::codegen {
+namespace {
+
+using Loops = llvm::SmallVector<std::size_t>;
+
+/// Elements times values, from which on starting the threads pays.
+constexpr std::int64_t leastParallelWork = 1 << 16;
+constexpr std::int64_t enoughRows = 64;
+/// Longer runs are cut, which gives rows to a flat nest and keeps float sums accurate.
+constexpr std::int64_t longestRun = 4096;
+constexpr std::int64_t tileSize = 16;
+constexpr std::int64_t longestRegisterSum = 64;
+/// For estimates only.
+constexpr std::int64_t typicalLanes = 8;
+
+std::int64_t turnsOf(const Nest &nest, llvm::ArrayRef<std::size_t> loops) {
+  std::int64_t turns = 1;
+  for (const std::size_t loop : loops)
+    turns *= nest.sizes[loop];
+  return turns;
+}
+
+Loops loopsWhere(const Nest &nest, llvm::function_ref<bool(std::size_t)> holds) {
+  Loops loops;
+  for (std::size_t loop = 0; loop < nest.sizes.size(); ++loop)
+    if (!llvm::is_contained(nest.rowLoops, loop) && holds(loop))
+      loops.push_back(loop);
+  return loops;
+}
+
+bool readsMemory(const Value &value) {
+  return value.term.kind == Term::Kind::Load || value.term.kind == Term::Kind::Lookup;
+}
+
+std::vector<const Access *> memoryAccesses(const Nest &nest) {
+  std::vector<const Access *> accesses;
+  for (const Value &value : nest.values)
+    if (readsMemory(value))
+      accesses.push_back(&value.access);
+  for (const Write &write : nest.writes)
+    accesses.push_back(&write.access);
+  return accesses;
+}
+
+/// A scatter, whose updates must keep their order.
+bool isOrdered(const Nest &nest) { return !nest.writes.front().job.indices.empty(); }
+
+bool canVectorize(const Nest &nest, std::size_t loop) {
+  const std::vector<bool> varies = nest.varyingAlong(loop);
+  const auto moves = [&](const Index &index) -> bool { return varies[index.term]; };
+  for (std::size_t id = 0; id < nest.values.size(); ++id) {
+    const Term &term = nest.values[id].term;
+    if (varies[id] &&
+        (!hasVectors(term.dtype) || llvm::any_of(term.indices, moves) ||
+         (term.kind == Term::Kind::Map &&
+          !hasVectorFormula(term.op, nest.values[term.operands.back()].term.dtype, term.dtype))))
+      return false;
+  }
+  return llvm::all_of(nest.writes, [&](const Write &write) {
+    const DType dtype = nest.values[write.job.value].term.dtype;
+    if (write.job.kind == Job::Kind::Update &&
+        (write.access.strides[loop] == 0 || llvm::any_of(write.job.indices, moves)))
+      return false;
+    return write.job.kind == Job::Kind::Store ? hasVectors(dtype) : dtype == DType::Float32;
+  });
+}
+
+/// Roughly the instructions for each element, if the loop is the one that runs along memory.
+double costAlong(const Nest &nest, std::size_t loop) {
+  const std::int64_t size = nest.sizes[loop];
+  const bool byVectors = canVectorize(nest, loop);
+  const auto accessCost = [&](const Access &access, double scattered) {
+    const std::int64_t stride = access.strides[loop];
+    return stride == 0 || stride == 1 ? 1 : byVectors ? scattered : 2;
+  };
+  double cost = 0;
+  for (const Value &value : nest.values)
+    cost += readsMemory(value) ? accessCost(value.access, typicalLanes) : 0.5;
+  for (const Write &write : nest.writes)
+    cost += accessCost(write.access, 2 * typicalLanes);
+  const std::int64_t turns = byVectors ? ceilDiv(size, typicalLanes) : size;
+  return cost * static_cast<double>(turns) / static_cast<double>(size);
+}
+
+std::optional<std::size_t> leadingLoop(const Nest &nest) {
+  const Loops loops = loopsWhere(nest, [](std::size_t) { return true; });
+  if (loops.empty())
+    return std::nullopt;
+  if (isOrdered(nest))
+    return loops.back();
+  std::size_t best = loops.back();
+  double lowest = costAlong(nest, best);
+  for (const std::size_t loop : llvm::drop_begin(llvm::reverse(loops))) {
+    // The order of the elements is the default, which only a clear gain upsets.
+    if (const double cost = costAlong(nest, loop); cost < 0.7 * lowest) {
+      best = loop;
+      lowest = cost;
+    }
+  }
+  return best;
+}
+
+/// Splits off an inner loop of `least` to `most` turns, a multiple of the tile size if possible.
+bool splitOff(Nest &nest, std::size_t loop, std::int64_t least, std::int64_t most) {
+  if (nest.sizes[loop] <= most)
+    return false;
+  for (const std::int64_t step : {tileSize, std::int64_t{1}}) {
+    for (std::int64_t inner = most; inner >= least; inner -= step) {
+      if (nest.sizes[loop] % inner == 0) {
+        nest.split({loop, inner});
+        return true;
+      }
+    }
+  }
+  return false;
+}
+
+/// The loops that go inside the leading one. May split a loop, which can renumber `leading`.
+Loops loopsInside(Nest &nest, std::size_t &leading) {
+  if (isOrdered(nest))
+    return {};
+  for (const Write &write : nest.writes) {
+    const Loops summed =
+        loopsWhere(nest, [&](std::size_t loop) { return write.access.strides[loop] == 0; });
+    if (!summed.empty() && !llvm::is_contained(summed, leading) &&
+        turnsOf(nest, summed) <= longestRegisterSum)
+      return summed;
+  }
+  for (const Access *access : memoryAccesses(nest)) {
+    const Loops across =
+        loopsWhere(nest, [&](std::size_t loop) { return access->strides[loop] == 1; });
+    if (std::abs(access->strides[leading]) <= 1 || across.empty())
+      continue;
+    const std::size_t loop = across.back();
+    if (!splitOff(nest, loop, tileSize / 4, tileSize))
+      return {loop};
+    leading += leading > loop ? 1 : 0;
+    return {loop + 1};
+  }
+  return {};
+}
+
+/// Whether the access stays within a range of `length` from 0, leaving the rows aside.
+bool staysWithin(const Nest &nest, const Access &access, std::int64_t length) {
+  std::int64_t lowest = access.offset, highest = access.offset;
+  for (const std::size_t loop : loopsWhere(nest, [](std::size_t) { return true; }))
+    (access.strides[loop] < 0 ? lowest : highest) += access.strides[loop] * (nest.sizes[loop] - 1);
+  return lowest >= 0 && highest < length;
+}
+
+/// Whether row r touches only the r-th of as many equal parts of the buffer as there are rows.
+bool keepsToItsRow(const Nest &nest, const Access &access, const Buffer &buffer) {
+  const std::int64_t rows = turnsOf(nest, nest.rowLoops);
+  std::int64_t stride = buffer.elements / rows;
+  if (buffer.elements % rows != 0 || !staysWithin(nest, access, stride))
+    return false;
+  return llvm::all_of(llvm::reverse(nest.rowLoops), [&](std::size_t loop) {
+    return access.strides[loop] == std::exchange(stride, stride * nest.sizes[loop]);
+  });
+}
+
+/// Fills in the inner loops. With `wantsRows`, outer ones become the rows.
+void orderLoops(const Kernel &kernel, Nest &nest, bool wantsRows) {
+  std::optional<std::size_t> leading = leadingLoop(nest);
+  if (!leading)
+    return;
+  if (splitOff(nest, *leading, longestRun / tileSize, longestRun))
+    ++*leading;
+  const Loops inside = loopsInside(nest, *leading);
+  Loops outside = loopsWhere(nest, [&](std::size_t loop) {
+    return loop != *leading && !llvm::is_contained(inside, loop);
+  });
+
+  // Windows overlap, so only whole images of a fold are independent.
+  const Write &first = nest.writes.front();
+  const bool isUpdate = first.job.kind == Job::Kind::Update;
+  while (wantsRows && !outside.empty() && turnsOf(nest, nest.rowLoops) < enoughRows) {
+    nest.rowLoops.push_back(outside.front());
+    if (isUpdate &&
+        (isOrdered(nest) || !keepsToItsRow(nest, first.access, kernel.buffers[first.job.target]))) {
+      nest.rowLoops.pop_back();
+      break;
+    }
+    outside.erase(outside.begin());
+  }
+  nest.innerLoops = outside;
+  nest.innerLoops.push_back(*leading);
+  nest.innerLoops.append(inside);
+  if (canVectorize(nest, *leading))
+    nest.vectorLoop = leading;
+}
+
+/// Makes rows of the loops that step over at least `length` elements, the longest steps first.
+void takeRowsFrom(Nest &nest, const Access &access, std::int64_t length) {
+  for (std::size_t loop = 0; loop < nest.sizes.size(); ++loop) {
+    const std::int64_t stride = access.strides[loop];
+    if (stride > 0 && stride < length && length % stride == 0 &&
+        nest.sizes[loop] > length / stride && nest.sizes[loop] % (length / stride) == 0)
+      nest.split({loop, length / stride});
+  }
+  nest.rowLoops =
+      loopsWhere(nest, [&](std::size_t loop) { return access.strides[loop] >= length; });
+  llvm::stable_sort(nest.rowLoops, [&](std::size_t a, std::size_t b) {
+    return access.strides[a] > access.strides[b];
+  });
+}
+
+/// Gives the nest the rows of the stage, if each row needs only what the same row has written.
+bool followRows(const Kernel &kernel, const Stage &stage, Nest &nest) {
+  if (llvm::any_of(nest.writes,
+                   [](const Write &write) { return write.job.after || write.job.overwrites; }))
+    return false;
+  for (const Nest &earlier : stage.nests) {
+    for (const Write &write : earlier.writes) {
+      const Buffer &buffer = kernel.buffers[write.job.target];
+      for (const Value &value : nest.values) {
+        if (!readsMemory(value) || value.term.buffer != write.job.target)
+          continue;
+        if (value.term.kind == Term::Kind::Lookup || !keepsToItsRow(earlier, write.access, buffer))
+          return false;
+        if (nest.rowLoops.empty())
+          takeRowsFrom(nest, value.access, buffer.elements / stage.rows);
+        if (turnsOf(nest, nest.rowLoops) != stage.rows ||
+            !keepsToItsRow(nest, value.access, buffer))
+          return false;
+      }
+    }
+  }
+  return !nest.rowLoops.empty();
+}
+
+/// The rows of a reduction that runs along memory, if the nest has one.
+bool takeRowsOfReduction(const Kernel &kernel, Nest &nest) {
+  constexpr std::int64_t fewestRows = 4;
+  const std::optional<std::size_t> leading = leadingLoop(nest);
+  for (const Write &write : nest.writes) {
+    if (write.job.kind == Job::Kind::Reduce && write.access.strides[*leading] == 0 &&
+        kernel.buffers[write.job.target].elements >= fewestRows) {
+      takeRowsFrom(nest, write.access, 1);
+      return true;
+    }
+  }
+  return false;
+}
+
+} // namespace
+
+void appendNest(const Kernel &kernel, Nest nest, std::vector<Stage> &stages) {
+  if (!stages.empty() && stages.back().isOpen) {
+    if (Nest joining = nest; followRows(kernel, stages.back(), joining)) {
+      orderLoops(kernel, joining, false);
+      stages.back().nests.push_back(std::move(joining));
+      return;
+    }
+  }
+  const auto values = static_cast<std::int64_t>(nest.values.size() + nest.writes.size());
+  const bool isLarge =
+      !nest.sizes.empty() && elementCount(nest.sizes) >= leastParallelWork / values;
+  Stage &stage = stages.emplace_back();
+  stage.isOpen = isLarge && takeRowsOfReduction(kernel, nest);
+  orderLoops(kernel, nest, isLarge && !stage.isOpen);
+  stage.rows = turnsOf(nest, nest.rowLoops);
+  stage.isParallel = stage.rows > 1;
+  stage.nests.push_back(std::move(nest));
+}
+
+} // namespace gradfuse::codegen

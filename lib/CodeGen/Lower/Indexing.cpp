@@ -1,0 +1,123 @@
+// Gathers and scatters. A gather and its adjoint share their addressing.
+#include "Access.h"
+#include "Lower/Lower.h"
+
+namespace gradfuse::codegen {
+namespace {
+
+/// For each element that moves, its position in the data.
+struct Addressing {
+  StridedView view;
+  Indices indices;
+};
+
+Addressing alongAxis(Arrays &arrays, IntsRef data, const Array &indices, std::int64_t axis) {
+  const std::int64_t outer = elementCount(data.take_front(axis));
+  const std::int64_t inner = elementCount(data.drop_front(axis + 1));
+  const Shape moved{outer, indices.elements(), inner};
+  return {{moved, {data[axis] * inner, 0, 1}},
+          {{arrays.view(indices, {moved, {0, 1, 0}}).term, data[axis], inner}}};
+}
+
+Addressing byElement(IntsRef data, const Array &indices, std::int64_t axis) {
+  StridedView view = StridedView::box(data, indices.shape);
+  const std::int64_t stride = std::exchange(view.strides[axis], 0);
+  return {view, {{indices.term, data[axis], stride}}};
+}
+
+Addressing byCoordinates(Arrays &arrays, IntsRef data, const Array &indices) {
+  const std::int64_t depth = indices.shape.back();
+  const Shape moved{elementCount(IntsRef(indices.shape).drop_back()),
+                    elementCount(data.drop_front(depth))};
+  Addressing addressing{{moved, {0, 1}}, {}};
+  for (std::int64_t axis = 0; axis < depth; ++axis)
+    addressing.indices.push_back(
+        {arrays.view(indices, {moved, {depth, 0}, axis}).term, data[axis], stridesOf(data)[axis]});
+  return addressing;
+}
+
+/// A bad index is reported and taken as 0, but an empty array does not even have that.
+std::optional<Array> refuseEmpty(Arrays &arrays, const Array &data, const Addressing &addressing,
+                                 IntsRef result) {
+  if (data.elements() > 0 || elementCount(addressing.view.shape) == 0)
+    return std::nullopt;
+  const BufferId nothing = arrays.kernel().addBuffer(data.dtype, elementCount(result));
+  arrays.call(nothing, {}, "gf_report_index(context, 0, 0);");
+  return arrays.load(nothing, result);
+}
+
+Array gatherFrom(Arrays &arrays, const Primitive &primitive, const Addressing &addressing) {
+  const Shape &shape = primitive.result().shape;
+  if (const std::optional<Array> refused = refuseEmpty(arrays, primitive[0], addressing, shape))
+    return *refused;
+  return arrays.lookup(primitive[0], addressing.view, addressing.indices).reshaped(shape);
+}
+
+Array scatterInto(Arrays &arrays, const Array &base, const Array &updates,
+                  const Addressing &addressing, std::optional<Op> combine) {
+  if (const std::optional<Array> refused = refuseEmpty(arrays, base, addressing, base.shape))
+    return *refused;
+  return arrays.update(base, {updates, addressing.view}, combine, addressing.indices);
+}
+
+std::optional<Op> combinerOf(ScatterMode mode) {
+  switch (mode) {
+  case ScatterMode::Add:
+    return Op::Add;
+  case ScatterMode::Mul:
+    return Op::Mul;
+  case ScatterMode::Max:
+    return Op::Maximum;
+  case ScatterMode::Min:
+    return Op::Minimum;
+  case ScatterMode::Replace:
+    break;
+  }
+  return std::nullopt;
+}
+
+Array oneHot(Arrays &arrays, const Primitive &primitive) {
+  const IntsRef shape = primitive.result().shape;
+  const std::int64_t axis = primitive.attrs.get(attr::axis);
+  const Array classes = arrays.positions({shape[axis], 1});
+  const Array indices = primitive[0].reshaped(
+      {elementCount(shape.take_front(axis)), 1, elementCount(shape.drop_front(axis + 1))});
+  const Array isHot =
+      arrays.map(Op::Equal, {classes, arrays.cast(indices, classes.dtype)}, DType::Bool);
+  return arrays.map(Op::Select, {isHot, primitive[1].reshaped({}), primitive[2].reshaped({})})
+      .reshaped(shape);
+}
+
+} // namespace
+
+ArrayList lowerIndexing(Arrays &arrays, const Primitive &primitive) {
+  const Array &x = primitive[0];
+  const std::int64_t axis = primitive.attrs.getOr(attr::axis, 0);
+  switch (primitive.op) {
+  case Op::Gather:
+    return {gatherFrom(arrays, primitive, alongAxis(arrays, x.shape, primitive[1], axis))};
+  case Op::GatherD:
+    return {gatherFrom(arrays, primitive, byElement(x.shape, primitive[1], axis))};
+  case Op::GatherNd:
+    return {gatherFrom(arrays, primitive, byCoordinates(arrays, x.shape, primitive[1]))};
+  case Op::UnsortedSegmentSum: {
+    const Array zeros = arrays.splat(x.dtype, primitive.result().shape, 0);
+    return {
+        scatterInto(arrays, zeros, x, alongAxis(arrays, zeros.shape, primitive[1], 0), Op::Add)};
+  }
+  case Op::TensorScatterElements:
+    return {scatterInto(arrays, x, primitive[2], byElement(x.shape, primitive[1], axis),
+                        combinerOf(primitive.attrs.getOr(attr::reduction, ScatterMode::Replace)))};
+  case Op::TensorScatterAdd:
+    return {scatterInto(arrays, x, primitive[2], byCoordinates(arrays, x.shape, primitive[1]),
+                        Op::Add)};
+  case Op::TensorScatterUpdate:
+    return {scatterInto(arrays, x, primitive[2], byCoordinates(arrays, x.shape, primitive[1]), {})};
+  case Op::OneHot:
+    return {oneHot(arrays, primitive)};
+  default:
+    return {};
+  }
+}
+
+} // namespace gradfuse::codegen

@@ -1,0 +1,122 @@
+// Ops that combine or order the elements along axes.
+#include "Loops/Formulas.h"
+#include "Lower/Lower.h"
+#include "gradfuse/Support/Error.h"
+
+#include <fmt/core.h>
+
+namespace gradfuse::codegen {
+namespace {
+
+/// `x` as [outer, the primitive's axis, inner].
+Array aroundAxis(const Primitive &primitive) {
+  const IntsRef shape = primitive[0].shape;
+  const std::int64_t axis = primitive.attrs.get(attr::axis);
+  return primitive[0].reshaped({elementCount(shape.take_front(axis)), shape[axis],
+                                elementCount(shape.drop_front(axis + 1))});
+}
+
+Array argExtreme(Arrays &arrays, const Primitive &primitive) {
+  const Array x = aroundAxis(primitive);
+  if (x.shape[1] == 0 && primitive.result().elements() > 0)
+    fail("an axis of size 0 has no index to give");
+  arrays.inMemory(x); // Both passes must see the same bits.
+  const Array extreme = arrays.reduce(primitive.op == Op::Argmax ? Op::Maximum : Op::Minimum, x, 1);
+  return arrays.cast(firstPositionOf(arrays, extreme, x, arrays.positions({x.shape[1], 1}), 1),
+                     primitive.result().dtype);
+}
+
+Array cumulate(Arrays &arrays, const Primitive &primitive) {
+  const DType dtype = primitive[0].dtype, wide = isFloat(dtype) ? DType::Float64 : dtype;
+  const Array x = arrays.cast(aroundAxis(primitive), wide);
+  if (x.elements() == 0)
+    return primitive[0];
+  const bool isSum = primitive.op == Op::CumSum;
+  const BufferId from = arrays.inMemory(x), to = arrays.kernel().addBuffer(wide, x.elements());
+  arrays.call(
+      to, {from},
+      fmt::format(R"(for (int64_t line = 0; line < {lines}; ++line) {{
+  {type} total = {start};
+  for (int64_t step = 0; step < {size}; ++step) {{
+    const int64_t at = (line / {inner} * {size} + {position}) * {inner} + line % {inner};
+    const {type} next = {next};
+    {to}[at] = {result};
+    total = next;
+  }}
+}})",
+                  fmt::arg("lines", x.shape[0] * x.shape[2]), fmt::arg("size", x.shape[1]),
+                  fmt::arg("inner", x.shape[2]), fmt::arg("type", scalarType(wide)),
+                  fmt::arg("start", isSum ? 0 : 1), fmt::arg("to", nameOf(to)),
+                  fmt::arg("position", primitive.attrs.get(attr::reverse)
+                                           ? fmt::format("{} - step", x.shape[1] - 1)
+                                           : "step"),
+                  fmt::arg("next", scalarFormula(isSum ? Op::Add : Op::Mul, wide, wide,
+                                                 {"total", nameOf(from) + "[at]"})),
+                  fmt::arg("result", primitive.attrs.get(attr::exclusive) ? "total" : "next")));
+  return arrays.cast(arrays.load(to, x.shape), dtype);
+}
+
+ArrayList topK(Arrays &arrays, const Primitive &primitive) {
+  const Array x = aroundAxis(primitive);
+  const std::int64_t outer = x.shape[0], size = x.shape[1], inner = x.shape[2];
+  const Shape shape{outer, primitive.attrs.get(attr::k), inner};
+  const DType keyType = isFloat(x.dtype)      ? DType::Float64
+                        : isUnsigned(x.dtype) ? DType::UInt64
+                                              : DType::Int64;
+  const BufferId keys = arrays.inMemory(arrays.cast(x, keyType));
+  const BufferId order = arrays.kernel().addBuffer(DType::Int64, elementCount(shape));
+  arrays.call(order, {keys},
+              fmt::format("gf_top_k({}, '{}', {}, {}, {}, {}, {:d}, {});", nameOf(keys),
+                          dtypeShortName(keyType).front(), outer, size, inner, shape[1],
+                          primitive.attrs.get(attr::smallest), nameOf(order)));
+  const Array indices = arrays.load(order, shape);
+  return {arrays.lookup(x, {shape, {size * inner, 0, 1}}, {{indices.term, size, inner}}), indices};
+}
+
+Array anyAboveZero(Arrays &arrays, const Primitive &primitive) {
+  const Array &x = primitive[0];
+  const Array above = arrays.map(Op::Greater, {x, arrays.splat(x.dtype, {}, 0)}, DType::Bool);
+  return arrays.cast(arrays.reduce(Op::Maximum, above, axisRange(0, x.rank())),
+                     primitive.result().dtype);
+}
+
+} // namespace
+
+Array firstPositionOf(Arrays &arrays, const Array &extreme, const Array &x, const Array &positions,
+                      IntsRef axes) {
+  Array matches = arrays.map(Op::Equal, {x, extreme}, DType::Bool);
+  if (isFloat(x.dtype))
+    matches = arrays.map(Op::LogicalOr, {matches, arrays.map(Op::IsNan, x, DType::Bool)});
+  const Array none = arrays.neutral(Op::Minimum, positions.dtype);
+  return arrays.reduce(Op::Minimum, arrays.map(Op::Select, {matches, positions, none}), axes);
+}
+
+ArrayList lowerReduction(Arrays &arrays, const Primitive &primitive) {
+  const auto reduceWith = [&](Op combine) -> ArrayList {
+    return {arrays.reduce(combine, primitive[0], primitive.attrs.get(attr::axes))};
+  };
+  switch (primitive.op) {
+  case Op::ReduceSum:
+    return reduceWith(Op::Add);
+  case Op::ReduceProd:
+    return reduceWith(Op::Mul);
+  case Op::ReduceMax:
+    return reduceWith(Op::Maximum);
+  case Op::ReduceMin:
+    return reduceWith(Op::Minimum);
+  case Op::Argmax:
+  case Op::Argmin:
+    return {argExtreme(arrays, primitive)};
+  case Op::ElemAny:
+    return {anyAboveZero(arrays, primitive)};
+  case Op::CumSum:
+  case Op::CumProd:
+    return {cumulate(arrays, primitive)};
+  case Op::TopK:
+    return topK(arrays, primitive);
+  default:
+    return {};
+  }
+}
+
+} // namespace gradfuse::codegen

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "gradfuse/Support/Diagnostics.h"
+
+#include <llvm/ADT/ArrayRef.h>
+
+#include <string>
+#include <string_view>
+
+namespace gradfuse {
+
+/// Built files by the digest of all that went into them, in a folder that only the user can write
+/// to. Several processes may share it.
+class BuildCache {
+public:
+  /// Without such a folder, files last only as long as this object.
+  explicit BuildCache(const Diagnostics &diagnostics);
+  BuildCache(const BuildCache &) = delete;
+  BuildCache &operator=(const BuildCache &) = delete;
+  ~BuildCache();
+
+  std::string pathOf(llvm::ArrayRef<std::string_view> ingredients, std::string_view suffix) const;
+  /// A file that was damaged does not count.
+  static bool holds(const std::string &path);
+  /// Copies `built` there.
+  static void store(const std::string &built, const std::string &path);
+
+  /// A private folder for one build, which goes away with this object.
+  const std::string &workFolder();
+
+private:
+  std::string folder_, workFolder_;
+};
+
+} // namespace gradfuse

@@ -1,0 +1,153 @@
+#include "Native/CCompiler.h"
+
+#include "gradfuse/Support/Error.h"
+#include "gradfuse/Support/File.h"
+
+#include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringExtras.h>
+#include <llvm/Support/FileSystem.h>
+#include <llvm/Support/Program.h>
+#include <llvm/Support/Threading.h>
+
+#include <atomic>
+#include <cstdlib>
+#include <fstream>
+#include <future>
+
+namespace gradfuse {
+namespace {
+
+/// What -march=native goes by, since machines may share a home folder.
+std::string describeProcessor() {
+  std::ifstream info("/proc/cpuinfo");
+  std::string description;
+  for (std::string line; std::getline(info, line) && !line.empty();)
+    if (line.starts_with("model") || line.starts_with("flags") || line.starts_with("Features"))
+      description += line;
+  return description;
+}
+
+/// Passes on an error once all have ended.
+void forEachInParallel(std::size_t count, const std::function<void(std::size_t)> &work) {
+  std::atomic<std::size_t> next = 0;
+  std::vector<std::future<void>> workers;
+  while (workers.size() <
+         std::min<std::size_t>(count, llvm::hardware_concurrency().compute_thread_count()))
+    workers.push_back(std::async(std::launch::async, [&] {
+      for (std::size_t index = next++; index < count; index = next++)
+        work(index);
+    }));
+  for (std::future<void> &worker : workers)
+    worker.get();
+}
+
+} // namespace
+
+std::optional<CCompiler> CCompiler::find() {
+  const char *chosen = std::getenv("CC");
+  llvm::SmallVector<llvm::StringRef> words;
+  if (chosen && llvm::sys::fs::can_execute(chosen))
+    words.emplace_back(chosen);
+  else if (chosen)
+    llvm::SplitString(chosen, words);
+  const auto usual = std::to_array<llvm::StringRef>({"cc", "gcc", "clang"});
+  for (const llvm::StringRef name : words.empty()
+                                        ? llvm::ArrayRef<llvm::StringRef>(usual)
+                                        : llvm::ArrayRef<llvm::StringRef>(words).take_front()) {
+    const auto path = llvm::sys::findProgramByName(name);
+    if (!path || !llvm::sys::fs::can_execute(*path))
+      continue;
+    CCompiler compiler;
+    compiler.command_.push_back(*path);
+    for (std::size_t index = 1; index < words.size(); ++index)
+      compiler.command_.push_back(words[index].str());
+#ifdef __x86_64__
+    compiler.command_.emplace_back("-march=native");
+#endif
+    return compiler.with({"-O2", "-fPIC", "-ffp-contract=off", "-fno-math-errno", "-pipe"});
+  }
+  return std::nullopt;
+}
+
+CCompiler CCompiler::with(std::initializer_list<const char *> flags) const {
+  CCompiler other = *this;
+  llvm::append_range(other.command_, flags);
+  return other;
+}
+
+std::string CCompiler::identity() const {
+  llvm::sys::fs::file_status status;
+  if (llvm::sys::fs::status(command_.front(), status))
+    failSystem("cannot read the C compiler {}", command_.front());
+  return fmt::format("{}\n{} {}\n{}", llvm::join(command_, "\n"), status.getSize(),
+                     status.getLastModificationTime().time_since_epoch().count(),
+                     describeProcessor());
+}
+
+void CCompiler::make(const std::string &output, std::vector<std::string> arguments) const {
+  arguments.insert(arguments.begin(), command_.begin(), command_.end());
+  arguments.insert(arguments.end(), {"-o", output});
+  const std::string logPath = output + ".log";
+  const llvm::StringRef log = logPath;
+  std::string problem;
+  if (llvm::sys::ExecuteAndWait(command_.front(),
+                                std::vector<llvm::StringRef>(arguments.begin(), arguments.end()),
+                                {}, {llvm::StringRef(), log, log}, 0, 0, &problem) == 0 &&
+      pathExists(output))
+    return;
+  constexpr std::size_t longestExcerpt = 2000;
+  if (pathExists(logPath))
+    problem += mapFile(logPath).view().substr(0, longestExcerpt);
+  failSystem("the C compiler {} failed; set CC to gcc or clang, or use --engine=reference\n{}",
+             command_.front(), problem);
+}
+
+void CCompiler::build(const Files &files, const std::string &library, BuildCache &cache) const {
+  const std::string &folder = cache.workFolder();
+  std::string shared = identity();
+  std::vector<const Files::value_type *> sources;
+  for (const auto &file : files) {
+    writeFile(joinPath(folder, file.first), file.second);
+    if (file.first.ends_with(".c"))
+      sources.push_back(&file);
+    else
+      shared += file.second;
+  }
+  llvm::stable_sort(sources, [](auto *a, auto *b) { return a->second.size() > b->second.size(); });
+  std::vector<std::string> arguments(sources.size());
+  forEachInParallel(sources.size(), [&](std::size_t index) {
+    const std::string source = joinPath(folder, sources[index]->first);
+    const std::string &object = arguments[index] =
+        cache.pathOf({shared, sources[index]->second}, ".o");
+    if (BuildCache::holds(object))
+      return;
+    make(source + ".o", {"-c", source});
+    BuildCache::store(source + ".o", object);
+  });
+  arguments.insert(arguments.end(), {"-shared", "-lm"});
+  make(joinPath(folder, "step.so"), arguments);
+  BuildCache::store(joinPath(folder, "step.so"), library);
+}
+
+std::string CCompiler::buildLibrary(const Files &files, BuildCache &cache,
+                                    const Diagnostics &diagnostics) const {
+  const auto libraryBy = [&](const CCompiler &compiler) {
+    const std::string identity = compiler.identity();
+    std::vector<std::string_view> ingredients{identity};
+    llvm::append_range(ingredients, llvm::make_second_range(files));
+    std::string library = cache.pathOf(ingredients, ".so");
+    if (!BuildCache::holds(library))
+      compiler.build(files, library, cache);
+    return library;
+  };
+  try {
+    return libraryBy(with({"-fopenmp"}));
+  } catch (const Error &) {
+    std::string library = libraryBy(*this);
+    diagnostics.warn(
+        fmt::format("{} cannot build with -fopenmp, so steps use one thread", command_.front()));
+    return library;
+  }
+}
+
+} // namespace gradfuse

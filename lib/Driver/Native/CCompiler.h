@@ -1,0 +1,32 @@
+#pragma once
+
+#include "Native/BuildCache.h"
+
+#include <map>
+#include <optional>
+#include <vector>
+
+namespace gradfuse {
+
+/// The system's C compiler, set to build for this machine. No shell is involved.
+class CCompiler {
+public:
+  using Files = std::map<std::string, std::string>;
+
+  /// $CC, or else the first of cc, gcc and clang.
+  static std::optional<CCompiler> find();
+
+  /// The path of a shared library of the files whose names end in .c. Builds what the cache lacks.
+  std::string buildLibrary(const Files &files, BuildCache &cache,
+                           const Diagnostics &diagnostics) const;
+
+private:
+  CCompiler with(std::initializer_list<const char *> flags) const;
+  std::string identity() const;
+  void build(const Files &files, const std::string &library, BuildCache &cache) const;
+  void make(const std::string &output, std::vector<std::string> arguments) const;
+
+  std::vector<std::string> command_;
+};
+
+} // namespace gradfuse
