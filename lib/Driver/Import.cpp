@@ -102,7 +102,7 @@ std::vector<Graph> importGraphs(const Bytes &bytes, const std::string &path,
                 if (joinEnvelope && file.kind == FileKind::AkgKernel && file.graphs.size() > 1)
                   file.graphs = {joinKernels(file.graphs)};
                 for (Graph &graph : file.graphs) {
-                  if (file.kind != FileKind::Onnx)
+                  if (file.kind != FileKind::Onnx && file.kind != FileKind::MindIR)
                     checkFixedShapes(graph, options.import, file.kind);
                   for (const Rename &rename : options.renames)
                     renameTensor(graph, rename, file.kind);

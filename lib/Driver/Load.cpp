@@ -2,6 +2,7 @@
 
 #include "gradfuse/Akg/Akg.h"
 #include "gradfuse/IR/TextForm.h"
+#include "gradfuse/Import/MindIR.h"
 #include "gradfuse/Support/Error.h"
 #include "gradfuse/Support/File.h"
 #include "gradfuse/Support/Text.h"
@@ -35,6 +36,8 @@ static std::string_view explainForeignFile(std::string_view bytes) {
 }
 
 FileKind kindOfFile(std::string_view bytes) {
+  if (looksLikeMindIR(bytes))
+    return FileKind::MindIR;
   if (const std::string_view reason = explainForeignFile(bytes); !reason.empty())
     fail("{}", reason);
   const std::string_view text = llvm::StringRef(skipByteOrderMark(bytes)).ltrim();
@@ -43,7 +46,7 @@ FileKind kindOfFile(std::string_view bytes) {
   if (text.starts_with("//") || text.starts_with("graph") || text.starts_with("ir_version"))
     return FileKind::TextIr;
   if (!looksLikeOnnx(bytes))
-    fail("this is not an ONNX model, text IR or AKG JSON; give one of those");
+    fail("this is not an ONNX or MindIR model, text IR or AKG JSON; give one of those");
   return FileKind::Onnx;
 }
 
@@ -53,6 +56,9 @@ static std::vector<Graph> readGraphs(FileKind kind, const Bytes &bytes, const st
   switch (kind) {
   case FileKind::Onnx:
     graphs.push_back(importOnnx(bytes, parentPath(path), options, diagnostics));
+    break;
+  case FileKind::MindIR:
+    graphs.push_back(importMindIR(bytes, path, options, diagnostics));
     break;
   case FileKind::TextIr:
     graphs = parseGraphs(bytes.view());

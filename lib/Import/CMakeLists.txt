@@ -6,11 +6,11 @@ gradfuse_library(Import
     Onnx/NodeView.cpp Onnx/Onnx.cpp Onnx/OpTable.cpp Onnx/Scope.cpp Onnx/TensorNames.cpp
     Onnx/TensorReader.cpp Onnx/TensorUses.cpp Onnx/TiedWeights.cpp Onnx/Weights.cpp
     Onnx/Message.cpp Onnx/ModelWriter.cpp Onnx/Outline.cpp Onnx/Save.cpp
+    Common/Einsum.cpp Common/Layers.cpp Common/Resampling.cpp Common/Slicing.cpp
     Onnx/Ops/Activations.cpp
     Onnx/Ops/Attention.cpp
     Onnx/Ops/ControlFlow.cpp
     Onnx/Ops/Convolutions.cpp
-    Onnx/Ops/Einsum.cpp
     Onnx/Ops/Elementwise.cpp
     Onnx/Ops/Generators.cpp
     Onnx/Ops/Indexing.cpp
@@ -28,3 +28,4 @@ gradfuse_library(Import
     Onnx/Ops/Windows.cpp
   USES Eval)
 target_include_directories(gradfuseImport SYSTEM PRIVATE "${GRADFUSE_PROTOZERO_HEADERS}")
+add_subdirectory(MindIR)

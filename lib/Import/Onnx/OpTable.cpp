@@ -10,7 +10,7 @@ namespace gradfuse::onnx {
 namespace {
 
 constexpr std::array families{
-    activationOps,  attentionOps,     controlFlowOps, convolutionOps, einsumOps,
+    activationOps,  attentionOps,     controlFlowOps, convolutionOps, 
     elementwiseOps, generatorOps,     indexingOps,    lossOps,        matrixOps,
     movementOps,    normalizationOps, poolingOps,     recurrentOps,   reductionOps,
     resizeOps,      samplingOps,      sequenceOps,    shapeOps,

@@ -1,5 +1,6 @@
 // Activations that are not one IR op. Each takes PyTorch's side at a kink, and keeps the branch
 // that it does not select finite, so that no NaN leaks into a gradient.
+#include "Common/Layers.h"
 #include "Onnx/Ops/Families.h"
 #include "Onnx/Scope.h"
 
@@ -17,13 +18,6 @@ Bindings importPRelu(const NodeView &node) {
   return {where(isPositive, x, where(isPositive, 0, x) * node.input(1))};
 }
 
-/// x above zero, else alpha * (exp(x / width) - 1).
-Expr exponentialLinear(Expr x, double alpha, double width = 1) {
-  const Expr isPositive = greater(x, 0);
-  const Expr negative = where(isPositive, 0, x);
-  return where(isPositive, x, unary(Op::Expm1, width == 1 ? negative : negative / width) * alpha);
-}
-
 Bindings importElu(const NodeView &node) {
   return {exponentialLinear(node.input(0), node.real("alpha", 1))};
 }
@@ -36,12 +30,6 @@ Bindings importSelu(const NodeView &node) {
 Bindings importCelu(const NodeView &node) {
   const double alpha = node.real("alpha", 1);
   return {exponentialLinear(node.input(0), alpha, alpha)};
-}
-
-/// Unlike Clip, it has no gradient at the bounds.
-Expr hardSigmoid(Expr x, double alpha, double beta) {
-  const Expr line = x * alpha + beta;
-  return where(lessEqual(line, 0), 0, where(greaterEqual(line, 1), 1, line));
 }
 
 Bindings importHardSigmoid(const NodeView &node) {

@@ -23,7 +23,6 @@ OpRows activationOps();
 OpRows attentionOps();
 OpRows controlFlowOps();
 OpRows convolutionOps();
-OpRows einsumOps();
 OpRows elementwiseOps();
 OpRows generatorOps();
 OpRows indexingOps();

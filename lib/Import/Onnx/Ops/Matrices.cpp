@@ -1,3 +1,4 @@
+#include "Common/Einsum.h"
 #include "Onnx/Ops/Families.h"
 
 namespace gradfuse::onnx {
@@ -35,10 +36,14 @@ Bindings importGemm(const NodeView &node) {
   return {product + addend};
 }
 
+Bindings importEinsum(const NodeView &node) {
+  return {einsum(node.text("equation"), node.inputs())};
+}
+
 } // namespace
 
 OpRows matrixOps() {
-  return {{"Gemm", importGemm, Op::MatMul}, {"MatMul", importMatMul, Op::MatMul}};
+  return {{"Einsum", importEinsum, Op::BatchMatMul}, {"Gemm", importGemm, Op::MatMul}, {"MatMul", importMatMul, Op::MatMul}};
 }
 
 } // namespace gradfuse::onnx

@@ -1,3 +1,4 @@
+#include "Common/Layers.h"
 #include "Onnx/Ops/Families.h"
 
 namespace gradfuse::onnx {
@@ -28,17 +29,6 @@ Bindings importBatchNormalization(const NodeView &node) {
     return cast(reshape(updated, node.input(index).shape()), node.input(index).dtype());
   };
   return {y, running(3, results[1]), running(4, results[2]), results[1], results[2]};
-}
-
-/// Over the axes from `axis` on. A null gamma or beta leaves the result as it is.
-Expr layerNorm(Expr x, std::int64_t axis, double epsilon, Expr gamma = {}, Expr beta = {}) {
-  const Shape shape(x.shape().begin() + axis, x.shape().end());
-  const auto operand = [&](Expr given, double neutral) {
-    return given ? broadcastTo(cast(given, x.dtype()), shape)
-                 : x.builder().splat(x.dtype(), shape, neutral);
-  };
-  return x.builder().create(Op::LayerNorm, {x, operand(gamma, 1), operand(beta, 0)},
-                            {{attr::axis, axis}, {attr::epsilon, epsilon}});
 }
 
 struct Moments {

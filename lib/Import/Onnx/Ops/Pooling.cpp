@@ -1,3 +1,4 @@
+#include "Common/Layers.h"
 #include "Onnx/Ops/Windows.h"
 
 namespace gradfuse::onnx {
@@ -15,16 +16,6 @@ Attrs poolAttrs(const NodeView &node, const Sliding &sliding) {
   // auto_pad fixes the size of the output by itself.
   const bool ceilMode = node.flag("ceil_mode") && autoPadOf(node) == "NOTSET";
   return sliding.poolAttrs().with({attr::ceilMode, ceilMode});
-}
-
-Expr maxPool(Expr x, const Attrs &attrs) {
-  const Op op = x.rank() == 5 ? Op::MaxPool3D : Op::MaxPool;
-  return lowerLike(x.builder().create(op, {raiseLine(x)}, attrs), x);
-}
-
-Expr averagePool(Expr x, const Attrs &attrs) {
-  const Op op = x.rank() == 5 ? Op::AvgPool3D : Op::AvgPool;
-  return lowerLike(x.builder().create(op, {raiseLine(x)}, attrs), x);
 }
 
 /// ONNX numbers positions through the whole tensor, and in a channel by rows or by columns.

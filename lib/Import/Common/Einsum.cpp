@@ -1,5 +1,7 @@
 // Einsum as diagonals, sums and matrix products. Operands are contracted from left to right.
-#include "Onnx/Ops/Families.h"
+#include "Common/Einsum.h"
+
+#include "gradfuse/Support/Error.h"
 #include "gradfuse/Support/Text.h"
 
 #include <llvm/ADT/STLExtras.h>
@@ -8,7 +10,7 @@
 #include <algorithm>
 #include <map>
 
-namespace gradfuse::onnx {
+namespace gradfuse::importing {
 namespace {
 
 /// A letter's code for each axis. The axes of an ellipsis count -1, -2, ... from its right end.
@@ -180,18 +182,20 @@ EinsumTerm contractTerms(const EinsumTerm &left, const EinsumTerm &right, IntsRe
           joined(batch, rows, columns)};
 }
 
-Bindings importEinsum(const NodeView &node) {
-  std::string equation(node.text("equation"));
+} // namespace
+
+Expr einsum(std::string_view spelling, llvm::ArrayRef<Expr> operands) {
+  std::string equation(spelling);
   std::erase(equation, ' ');
   const auto [inputText, outputText] = llvm::StringRef(equation).split("->");
   llvm::SmallVector<llvm::StringRef> texts;
   inputText.split(texts, ',');
-  if (texts.size() != node.inputCount())
+  if (texts.size() != operands.size())
     fail("the equation {} has {}, but the node has {}", quote(equation),
-         plural(texts.size(), "operand"), node.inputCount());
+         plural(texts.size(), "operand"), operands.size());
   std::vector<EinsumTerm> terms;
   for (const llvm::StringRef text : texts)
-    terms.push_back(parseTerm(text, node.input(terms.size())));
+    terms.push_back(parseTerm(text, operands[terms.size()]));
   LabelUses uses = labelUses(terms);
   const Subscripts output = llvm::StringRef(equation).contains("->")
                                 ? explicitOutput(outputText, uses)
@@ -208,11 +212,7 @@ Bindings importEinsum(const NodeView &node) {
     const EinsumTerm term = withDistinctLabels(withoutBroadcastAxes(given, uses));
     result = result.value ? contractTerms(result, term, needed) : term;
   }
-  return {arranged(summedTo(result, output), output)};
+  return arranged(summedTo(result, output), output);
 }
 
-} // namespace
-
-OpRows einsumOps() { return {{"Einsum", importEinsum, Op::BatchMatMul}}; }
-
-} // namespace gradfuse::onnx
+} // namespace gradfuse::importing

@@ -1,0 +1,123 @@
+#include "MindIR/Call.h"
+
+#include "gradfuse/Support/Text.h"
+
+namespace gradfuse::mindir {
+namespace {
+
+/// Bools, then integers, then floats.
+int categoryOf(DType dtype) { return isFloat(dtype) ? 2 : static_cast<int>(isInteger(dtype)); }
+
+DType promote(DType a, DType b) {
+  if (categoryOf(a) != categoryOf(b))
+    return categoryOf(a) > categoryOf(b) ? a : b;
+  if (holdsAllValuesOf(a, b))
+    return a;
+  if (holdsAllValuesOf(b, a))
+    return b;
+  return isFloat(a) ? DType::Float32 : DType::Int64;
+}
+
+/// A Python number takes the tensor's dtype, unless it is of a higher category.
+DType promoteNumber(DType number, DType tensor) {
+  if (categoryOf(number) <= categoryOf(tensor))
+    return tensor;
+  return isFloat(number) ? DType::Float32 : number;
+}
+
+} // namespace
+
+const Value &Call::argument(std::size_t index) const {
+  if (index >= arguments_.size())
+    fail("it has {}, but needs at least {}", plural(std::ssize(arguments_), "input"), index + 1);
+  return arguments_[index];
+}
+
+bool Call::has(std::size_t index) const {
+  return index < arguments_.size() && !arguments_[index].isNone() && !arguments_[index].as<Monad>();
+}
+
+Expr Call::optionalTensor(std::size_t index, DType dtype) const {
+  return has(index) ? tensor(index, dtype) : Expr();
+}
+
+Expr Call::floats(std::size_t index) const {
+  const Expr x = tensor(index);
+  return isFloat(x.dtype()) ? x : cast(x, DType::Float32);
+}
+
+Expr Call::tensorOfRank(std::size_t index, std::int64_t least, std::int64_t most) const {
+  const Expr x = tensor(index);
+  if (x.rank() < least || x.rank() > most)
+    fail("input {} must have a rank from {} to {}, but is {}", index, least, most,
+         toString(x.type()));
+  return x;
+}
+
+Exprs Call::tensorList() const {
+  Exprs tensors;
+  for (const Value &item : argument(0).as(CompoundKind::Tuple) ? argument(0).items() : arguments_)
+    tensors.push_back(block_.tensorOf(item));
+  if (tensors.empty())
+    fail("it has no tensors to work on");
+  DType common = tensors.front().dtype();
+  for (const Expr each : tensors)
+    common = promote(common, each.dtype());
+  for (Expr &each : tensors)
+    each = cast(each, common);
+  return tensors;
+}
+
+std::pair<Expr, Expr> Call::promoted(std::size_t first, std::size_t second) const {
+  const Expr a = tensor(first), b = tensor(second);
+  DType common = promote(a.dtype(), b.dtype());
+  if (const bool isNumber = argument(first).isNumber(); isNumber != argument(second).isNumber())
+    common = isNumber ? promoteNumber(a.dtype(), b.dtype()) : promoteNumber(b.dtype(), a.dtype());
+  return {cast(a, common), cast(b, common)};
+}
+
+Variable Call::variable(std::size_t index) const {
+  if (const auto *found = argument(index).as<Variable>())
+    return *found;
+  fail("it overwrites input {}, which is no Parameter; compute a new tensor instead", index);
+}
+
+DType Call::resultDType(DType otherwise) const {
+  const std::optional<TensorHeader> declared = declaredTensor(node_);
+  return declared ? dtypeOf(declared->elementType) : otherwise;
+}
+
+void Call::requireChannelsFirst(std::size_t index) const {
+  constexpr std::int64_t nhwc = 1, ndhwc = 17;
+  for (const Setting &format : {setting(index, "format"), attribute("data_format")}) {
+    const auto *name = format.value().as<std::string_view>();
+    if (name ? name->ends_with('C') : format.integer(0) == nhwc || format.integer(0) == ndhwc)
+      fail("its data has the channels last; export the model with data_format='NCHW'");
+  }
+}
+
+Setting Call::attribute(std::string_view name) const {
+  for (const Attribute &each : node_.attributes)
+    if (each.name == name)
+      return {name, decoder_.value(each.message)};
+  return {name, {}};
+}
+
+Setting Call::setting(std::size_t index, std::string_view name) const {
+  if (!has(index))
+    return attribute(name);
+  return {name, mapLeaves(arguments_[index], [&](const Value &leaf) { return known(leaf, name); })};
+}
+
+Value Call::known(const Value &value, std::string_view name) const {
+  if (!value.as<Expr>() && !value.as<Variable>())
+    return value;
+  const Expr x = block_.tensorOf(value);
+  if (std::optional<Literal> literal = block_.folder().evaluate(x, Source::GivenInputs))
+    return Value::of(std::move(*literal));
+  const std::string culprit = block_.folder().culprit(x);
+  fail("its {} must be known at compile time, but depends on {}; make it a constant", name,
+       culprit.empty() ? "data" : quote(culprit));
+}
+
+} // namespace gradfuse::mindir

@@ -1,0 +1,115 @@
+// The losses that are ops of their own. MindSpore builds the others from arithmetic.
+#include "MindIR/OpTable.h"
+
+namespace gradfuse::mindir {
+namespace {
+
+std::string_view reductionOf(const Call &call, std::size_t index, std::string_view otherwise) {
+  return call.setting(index, "reduction").choice({"sum", "mean", "none", "batchmean"}, otherwise);
+}
+
+Expr reduced(Expr losses, std::string_view reduction) {
+  const Ints all = axisRange(0, losses.rank());
+  if (reduction == "batchmean")
+    return reduceSum(losses, all, false) / (all.empty() ? 1 : losses.dim(0));
+  if (reduction == "none")
+    return losses;
+  return reduce(reduction == "sum" ? Op::ReduceSum : Op::ReduceMean, losses, all, false);
+}
+
+Value importSparseCrossEntropy(const Call &call) {
+  return call.builder().create(call.mainOp(), {call.floats(0), call.tensor(1)},
+                               {{attr::isGrad, call.attribute("is_grad").flag()}});
+}
+
+/// MindSpore gives the labels no gradient.
+Value importCrossEntropy(const Call &call) {
+  const Expr logits = call.floats(0);
+  const Expr labels = unary(Op::StopGradient, call.tensor(1, logits.dtype()));
+  const Exprs results = call.builder().createAll({call.mainOp()}, {logits, labels});
+  return results.size() == 1 ? results.front() : Value::tuple(results);
+}
+
+Value importBceWithLogits(const Call &call) {
+  const Expr x = call.floats(0), target = call.tensor(1, x.dtype());
+  const Expr positive = call.has(3) ? target * call.tensor(3, x.dtype()) : target;
+  const Expr losses = positive * unary(Op::Softplus, -x) + (1 - target) * unary(Op::Softplus, x);
+  return reduced(call.has(2) ? losses * call.tensor(2, x.dtype()) : losses,
+                 reductionOf(call, 4, "mean"));
+}
+
+Value importBce(const Call &call) {
+  constexpr double epsilon = 1e-12;
+  const Expr x = widened(call.floats(0)), target = call.tensor(1, x.dtype());
+  const Expr losses = -(target * log(x + epsilon) + (1 - target) * log(1 - x + epsilon));
+  return reduced(call.has(2) ? losses * call.tensor(2, x.dtype()) : losses,
+                 reductionOf(call, 3, "mean"));
+}
+
+/// Gives the loss and the sum of the weights.
+Value importNllLoss(const Call &call) {
+  const Expr x = call.tensorOfRank(0, 2), given = call.tensor(1, DType::Int64);
+  const Expr counted = notEqual(given, call.setting(4, "ignore_index").real(-100));
+  const Expr labels = where(counted, given, 0);
+  const Expr weights = where(counted, gather(call.tensor(2, x.dtype()), labels, 0), 0);
+  const Expr picked = squeeze(gatherElements(x, unsqueeze(labels, 1), 1), 1);
+  const Expr losses = where(counted, -picked, 0) * weights, total = reduced(weights, "sum");
+  const std::string_view reduction = reductionOf(call, 3, "mean");
+  return Value::tuple(
+      {reduction == "mean" ? reduced(losses, "sum") / total : reduced(losses, reduction), total});
+}
+
+Value importKlDivergence(const Call &call) {
+  const auto [x, target] = call.promoted();
+  const Expr losses = call.setting(3, "log_target").flag()
+                          ? exp(target) * (target - x)
+                          : where(greater(target, 0),
+                                  target * (log(where(greater(target, 0), target, 1)) - x), 0);
+  return reduced(losses, reductionOf(call, 2, "mean"));
+}
+
+Value importSmoothL1(const Call &call) {
+  const auto [x, target] = call.promoted();
+  const double beta = call.setting(2, "beta").real(1);
+  const Expr distance = abs(x - target);
+  const Expr losses = beta == 0 ? distance
+                                : where(less(distance, beta), distance * distance / (2 * beta),
+                                        distance - beta / 2);
+  return reduced(losses, reductionOf(call, 3, "none"));
+}
+
+Value importDistanceLoss(const Call &call) {
+  const auto [x, target] = call.promoted();
+  return reduced(unary(call.mainOp(), x - target), reductionOf(call, 2, "mean"));
+}
+
+Value importSoftMargin(const Call &call) {
+  const auto [x, target] = call.promoted();
+  return reduced(unary(Op::Softplus, -(x * target)), reductionOf(call, 2, "mean"));
+}
+
+} // namespace
+
+OpRows lossOps() {
+  return {
+      {"SparseSoftmaxCrossEntropyWithLogits", importSparseCrossEntropy,
+       Op::SparseSoftmaxCrossEntropyWithLogits},
+      {"SoftmaxCrossEntropyWithLogits", importCrossEntropy, Op::SoftmaxCrossEntropyWithLogits},
+      {"SigmoidCrossEntropyWithLogits", importCrossEntropy, Op::SigmoidCrossEntropyWithLogits},
+      {"BCEWithLogitsLoss", importBceWithLogits, Op::Softplus},
+      {"BinaryCrossEntropy", importBce, Op::Log},
+      {"NLLLoss NLLLoss2d", importNllLoss, Op::GatherD},
+      {"KLDivLoss KLDiv", importKlDivergence, Op::Log},
+      {"SmoothL1Loss", importSmoothL1, Op::Select},
+      {"MSELossExt", importDistanceLoss, Op::Square},
+      {"L1LossExt", importDistanceLoss, Op::Abs},
+      {"SoftMarginLoss", importSoftMargin, Op::Softplus},
+      {"L2Loss",
+       [](const Call &call) -> Value {
+         return reduced(absolutePower(call.floats(0), 2), "sum") / 2;
+       },
+       Op::Square},
+  };
+}
+
+} // namespace gradfuse::mindir

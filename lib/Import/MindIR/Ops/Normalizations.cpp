@@ -1,0 +1,154 @@
+// Normalizations, and the gradients of the two that a training step usually holds.
+#include "Common/Layers.h"
+#include "Common/Sliding.h"
+#include "MindIR/OpTable.h"
+
+namespace gradfuse::mindir {
+namespace {
+
+DType statisticsType(Expr x) { return isHalf(x.dtype()) ? DType::Float32 : x.dtype(); }
+
+/// Inputs 3 and 4 are never trained, whatever their names.
+void markAsStatistic(const Call &call, Expr value) {
+  Graph &graph = call.block().graph();
+  if (graph.parameterOf(value))
+    graph.parameter(graph.resultIndex(value)).trainable = false;
+}
+
+/// Gives y and the batch's statistics. In training it updates the running ones, as MindSpore does
+/// on every run.
+Exprs batchNorm(const Call &call, bool isTraining, double epsilon, double momentum) {
+  const Expr x = call.tensorOfRank(0, 2);
+  const DType dtype = statisticsType(x);
+  const bool updates = isTraining && call.has(3) && call.argument(3).as<Variable>() &&
+                       call.argument(4).as<Variable>();
+  Exprs operands{x};
+  for (std::size_t index = 1; index <= 4; ++index) {
+    const double neutral = index == 1 || index == 4 ? 1 : 0;
+    if (index >= 3 && call.has(index))
+      markAsStatistic(call, call.tensor(index));
+    if (index >= 3 && updates)
+      operands.push_back(call.block().overwritable(call.variable(index)));
+    else
+      operands.push_back(call.has(index) ? call.tensor(index, dtype)
+                                         : call.builder().splat(dtype, {x.dim(1)}, neutral));
+  }
+  const Attrs attrs{{attr::epsilon, epsilon},
+                    {attr::momentum, momentum},
+                    {attr::isTraining, isTraining},
+                    {attr::updateStatistics, updates}};
+  const Exprs results = call.builder().createAll({Op::BatchNorm, attrs}, idsOf(operands));
+  for (std::size_t index = 3; updates && index <= 4; ++index)
+    call.block().record(call.variable(index), results[index]);
+  if (!isTraining)
+    return {results[0], operands[3], operands[4]};
+  return {results[0], results[1], results[2]};
+}
+
+Value importBatchNorm(const Call &call) {
+  call.requireChannelsFirst(8);
+  const Exprs results =
+      batchNorm(call, call.setting(5, "is_training").flag(call.op() != "BatchNorm"),
+                call.setting(6, "epsilon").real(1e-5), call.setting(7, "momentum").real(0.1));
+  // What the other four hold depends on the device. BatchNormGrad is given the last two.
+  return Value::tuple({results[0], results[1], results[2], results[1], results[2]});
+}
+
+Value importBatchNormExt(const Call &call) {
+  const double epsilon = call.setting(7, "epsilon").real(1e-5);
+  const Exprs results = batchNorm(call, call.setting(5, "training").flag(), epsilon,
+                                  call.setting(6, "momentum").real(0.1));
+  return Value::tuple({results[0], results[1], rsqrt(results[2] + epsilon)});
+}
+
+Value importBatchNormGrad(const Call &call) {
+  call.requireChannelsFirst(8);
+  const Attrs attrs{{attr::isTraining, call.setting(6, "is_training").flag()},
+                    {attr::epsilon, call.setting(7, "epsilon").real(1e-5)}};
+  return Value::tuple(call.builder().createAll(
+      {Op::BatchNormGrad, attrs},
+      {call.tensor(0), call.tensor(1), call.tensor(2), call.tensor(3), call.tensor(4)}));
+}
+
+/// Gamma and beta may cover other axes than those that are normalized.
+Value importLayerNorm(const Call &call) {
+  const Expr x = call.floats(0), gamma = call.tensor(1, x.dtype()), beta = call.tensor(2, x.dtype());
+  const std::int64_t axis = call.setting(3, "begin_norm_axis").axis(x.rank(), 1);
+  const double epsilon = call.setting(5, "epsilon").real(1e-7);
+  const bool isWider = gamma.rank() > x.rank() - axis;
+  const Expr y = isWider ? layerNorm(x, axis, epsilon) : layerNorm(x, axis, epsilon, gamma, beta);
+  const Exprs results = call.builder().exprs(call.block().graph().producer(y)->results());
+  return Value::tuple({isWider ? y * gamma + beta : y, results[1], results[2]});
+}
+
+Value importLayerNormExt(const Call &call) {
+  const Expr x = call.floats(0);
+  const std::int64_t rank = std::ssize(call.setting(1, "normalized_shape").shape());
+  const Expr y = layerNorm(x, normalizeAxis(-rank, x.rank()), call.setting(4, "eps").real(1e-5),
+                           call.optionalTensor(2, x.dtype()), call.optionalTensor(3, x.dtype()));
+  return Value::tuple({y, Value(), Value()});
+}
+
+/// Older releases leave its epsilon out, so that is taken from the LayerNorm that it belongs to.
+Value importLayerNormGrad(const Call &call) {
+  const Expr variance = call.tensor(2);
+  const Node *forward = call.block().graph().producer(variance, Op::LayerNorm);
+  if (!forward)
+    fail("its variance does not come straight from a LayerNorm; export the forward graph alone");
+  return Value::tuple(call.builder().createAll(
+      {Op::LayerNormGrad, forward->attrs},
+      {call.tensor(0), call.tensor(1), variance, call.tensor(3), call.tensor(4)}));
+}
+
+Value importGroupNorm(const Call &call) {
+  const Expr x = call.tensorOfRank(0, 2);
+  const std::int64_t groups = requireSize("num_groups", call.setting(1, "num_groups").integer());
+  const std::int64_t size = elementCount(IntsRef(x.shape()).drop_front()) / groups;
+  const double epsilon = call.setting(4, "eps").real(1e-5);
+  Expr y = reshape(layerNorm(reshape(x, {x.dim(0), groups, size}), 2, epsilon), x.shape());
+  if (call.has(2))
+    y = y * alongAxis(call.tensor(2, x.dtype()), 1, x.rank());
+  if (call.has(3))
+    y = y + alongAxis(call.tensor(3, x.dtype()), 1, x.rank());
+  return Value::tuple({y, Value(), Value()});
+}
+
+Value importRmsNorm(const Call &call) {
+  const Expr x = widened(call.floats(0)), gamma = call.tensorOfRank(1, 1, x.rank());
+  const Expr meanSquare =
+      reduceMean(absolutePower(x, 2), axisRange(x.rank() - gamma.rank(), x.rank()), true);
+  const Expr scale = rsqrt(meanSquare + call.setting(2, "epsilon").real(1e-6));
+  return Value::tuple({x * scale * cast(gamma, x.dtype()), scale});
+}
+
+Value importLrn(const Call &call) {
+  const Expr x = call.tensorOfRank(0, 4, 4);
+  const std::int64_t radius = std::min(
+      requireSize("depth_radius", call.attribute("depth_radius").integer(5), 0), x.dim(1));
+  // The channels become the rows of an image, over which a pool slides.
+  Sliding sliding({2 * radius + 1, 1});
+  sliding.padBefore = sliding.padAfter = {radius, 0};
+  const Expr mean = averagePool(unsqueeze(flattenFrom(absolutePower(x, 2), 2), 1),
+                                sliding.poolAttrs().with({attr::countIncludePad, true}));
+  const Expr base = mean * (call.attribute("alpha").real(1) * sliding.kernel[0]) +
+                    call.attribute("bias").real(1);
+  return x * pow(reshape(base, x.shape()), -call.attribute("beta").real(0.5));
+}
+
+} // namespace
+
+OpRows normalizationOps() {
+  return {
+      {"BatchNorm FusedBatchNorm FusedBatchNormEx", importBatchNorm, Op::BatchNorm},
+      {"BatchNormExt", importBatchNormExt, Op::BatchNorm},
+      {"BatchNormGrad", importBatchNormGrad, Op::BatchNormGrad},
+      {"LayerNorm", importLayerNorm, Op::LayerNorm},
+      {"LayerNormExt", importLayerNormExt, Op::LayerNorm},
+      {"LayerNormGrad", importLayerNormGrad, Op::LayerNormGrad},
+      {"GroupNorm", importGroupNorm, Op::LayerNorm},
+      {"RmsNorm", importRmsNorm, Op::ReduceMean},
+      {"LRN", importLrn, Op::AvgPool},
+  };
+}
+
+} // namespace gradfuse::mindir

@@ -1,0 +1,102 @@
+// Pools with a fixed window, and their gradients.
+#include "Common/Layers.h"
+#include "MindIR/Ops/Windows.h"
+#include "MindIR/OpTable.h"
+
+namespace gradfuse::mindir {
+namespace {
+
+/// The settings of a classic pool, which are inputs from `first` on if they are not attributes.
+Attrs classicPool(const Call &call, Expr x, std::size_t first) {
+  call.requireChannelsFirst(first + 3);
+  const bool isOld = static_cast<bool>(call.attribute("ksize"));
+  Sliding sliding(call.setting(first, isOld ? "ksize" : "kernel_size").perAxis(x.rank() - 2, 1));
+  sliding.strides = call.setting(first + 1, "strides").perAxis(sliding.rank(), 1);
+  const std::string_view mode = paddingMode(call.setting(first + 2, isOld ? "padding" : "pad_mode"));
+  applyPadding(sliding, call, mode, spatialSize(x));
+  return sliding.poolAttrs()
+      .with({attr::ceilMode, mode != "same" && call.attribute("ceil_mode").integer(0) == 1})
+      .with({attr::countIncludePad, call.op().starts_with("AvgPool3D") &&
+                                        call.attribute("count_include_pad").flag(true)});
+}
+
+/// An average whose sum is divided by `divisor` instead, unless that is zero.
+Expr dividedPool(Expr x, const Attrs &attrs, std::int64_t divisor) {
+  if (divisor == 0)
+    return averagePool(x, attrs);
+  if (attrs.get(attr::ceilMode))
+    fail("divisor_override with ceil_mode is not supported; use one of them");
+  return averagePool(x, attrs.with({attr::countIncludePad, true})) *
+         (1.0 * elementCount(attrs.get(attr::kernelSize)) / divisor);
+}
+
+Value importMaxPool(const Call &call) {
+  const Expr x = call.tensorOfRank(0, 4, 5);
+  const Expr y = maxPool(x, classicPool(call, x, 1));
+  // What its indices mean depends on the device.
+  return call.op() == "MaxPoolWithArgmax" ? Value::tuple({y, Value()}) : y;
+}
+
+Value importAvgPool(const Call &call) {
+  const Expr x = call.tensorOfRank(0, 4, 5);
+  return dividedPool(x, classicPool(call, x, 1), call.attribute("divisor_override").integer(0));
+}
+
+/// PyTorch's kernel, stride and padding, as inputs 1 to 3 or as attributes.
+Sliding paddedSliding(const Call &call, Expr x) {
+  Sliding sliding(
+      call.setting(1, call.attribute("ksize") ? "ksize" : "kernel_size").perAxis(x.rank() - 2, 1));
+  const Setting strides = call.setting(2, "strides");
+  sliding.strides = strides ? strides.perAxis(sliding.rank(), 1) : sliding.kernel;
+  sliding.padBefore = sliding.padAfter = call.setting(3, "pads").perAxis(sliding.rank(), 0);
+  return sliding;
+}
+
+Value importMaxPoolWithIndices(const Call &call) {
+  const Expr x = call.tensorOfRank(0, 4, 5);
+  Sliding sliding = paddedSliding(call, x);
+  sliding.dilations = call.setting(4, "dilation").perAxis(sliding.rank(), 1);
+  const Attrs attrs =
+      sliding.poolAttrs().with({attr::ceilMode, call.setting(5, "ceil_mode").flag()});
+  const Expr positions = call.builder().createAll({Op::MaxPoolWithArgmax, attrs}, {x})[1];
+  const DType indexType = call.setting(6, "argmax_type").dtype(DType::Int64);
+  return Value::tuple(
+      {maxPool(x, attrs), call.op() == "MaxPoolWithMask" ? Expr() : cast(positions, indexType)});
+}
+
+Value importPaddedAvgPool(const Call &call) {
+  const Expr x = call.tensorOfRank(0, 3, 5);
+  const Attrs attrs =
+      paddedSliding(call, x)
+          .poolAttrs()
+          .with({attr::ceilMode, call.setting(4, "ceil_mode").flag()})
+          .with({attr::countIncludePad, call.setting(5, "count_include_pad").flag(true)});
+  return dividedPool(x, attrs, call.setting(6, "divisor_override").integer(0));
+}
+
+/// (x, y, dy).
+Value importPoolGrad(const Call &call) {
+  const Expr x = call.tensorOfRank(0, 4, 5), dy = call.tensor(2);
+  const Attrs attrs = classicPool(call, x, 3);
+  if (call.mainOp() == Op::AvgPoolGrad)
+    return call.builder().create(Op::AvgPoolGrad, {dy}, attrs.with({attr::shape, x.shape()}));
+  return call.builder().create(call.mainOp(), {x, call.tensor(1), dy}, attrs);
+}
+
+} // namespace
+
+OpRows poolingOps() {
+  return {
+      {"MaxPool MaxPoolWithArgmax", importMaxPool, Op::MaxPool},
+      {"MaxPool3D", importMaxPool, Op::MaxPool3D},
+      {"AvgPool", importAvgPool, Op::AvgPool},
+      {"AvgPool3D", importAvgPool, Op::AvgPool3D},
+      {"MaxPoolWithArgmaxV2 MaxPool3DWithArgmax MaxPoolWithIndices MaxPoolWithMask",
+       importMaxPoolWithIndices, Op::MaxPool},
+      {"AvgPool1D AvgPool2D AvgPool3DExt", importPaddedAvgPool, Op::AvgPool},
+      {"MaxPoolGrad", importPoolGrad, Op::MaxPoolGrad},
+      {"AvgPoolGrad", importPoolGrad, Op::AvgPoolGrad},
+  };
+}
+
+} // namespace gradfuse::mindir

@@ -1,0 +1,170 @@
+// Sums, extremes, norms and sorting.
+#include "MindIR/OpTable.h"
+
+#include <cmath>
+
+namespace gradfuse::mindir {
+namespace {
+
+/// No axes means all of them.
+Ints axesOf(const Setting &setting, Expr x) {
+  const Ints axes = setting.integersOrNone();
+  return axes.empty() || x.rank() == 0 ? axisRange(0, x.rank()) : normalizeAxes(axes, x.rank());
+}
+
+Value importReduction(const Call &call) {
+  const Expr x = call.tensor(0, call.resultDType(call.tensor(0).dtype()));
+  const Setting axes = call.setting(1, "axis");
+  if (call.op() == "ReduceSum" && call.setting(3, "skip_mode").flag() &&
+      axes.integersOrNone().empty())
+    return x;
+  return reduce(call.mainOp(), x, axesOf(axes, x), call.setting(2, "keep_dims").flag());
+}
+
+Expr positionOfExtreme(const Call &call, Expr x, std::int64_t axis) {
+  return call.builder().create(call.mainOp(), {x},
+                               {{attr::axis, axis}, {attr::dstType, DType::Int64}});
+}
+
+Value importArgExtreme(const Call &call) {
+  const Expr x = call.tensor(0);
+  return cast(positionOfExtreme(call, x, call.setting(1, "axis").axis(x.rank(), -1)),
+              call.setting(2, "output_type").dtype(DType::Int32));
+}
+
+/// Without a dim, over all elements.
+Value importArgExtremeExt(const Call &call) {
+  const Expr given = call.tensor(0);
+  const Expr x = call.has(1) ? given : flattenFrom(given, 0);
+  const std::int64_t axis = call.setting(1, "dim").axis(x.rank(), 0);
+  const Expr position = positionOfExtreme(call, x, axis);
+  return call.setting(2, "keepdim").flag() ? unsqueeze(position, axis) : position;
+}
+
+/// Only the first of tied extremes gets a gradient.
+Value importExtremeWithIndex(const Call &call) {
+  const Expr x = call.tensor(0);
+  const std::int64_t axis = call.setting(1, "axis").axis(x.rank(), 0);
+  Expr index = unsqueeze(positionOfExtreme(call, x, axis), axis);
+  Expr extreme = gatherElements(x, index, axis);
+  if (!call.setting(2, "keep_dims").flag()) {
+    index = squeeze(index, axis);
+    extreme = squeeze(extreme, axis);
+  }
+  return call.op().ends_with("Dim") ? Value::tuple({extreme, index})
+                                    : Value::tuple({index, extreme});
+}
+
+Value importCumulative(const Call &call) {
+  const Expr x = call.tensor(0, call.resultDType(call.tensor(0).dtype()));
+  Attrs attrs{{attr::axis, call.setting(1, "axis").axis(x.rank(), 0)}};
+  if (call.op() != "CumsumExt")
+    attrs.set({attr::exclusive, call.setting(2, "exclusive").flag()})
+        .set({attr::reverse, call.setting(3, "reverse").flag()});
+  return call.builder().create(call.mainOp(), {x}, attrs);
+}
+
+/// Var, Std, VarMean, StdMean and ReduceStd.
+Value importSpread(const Call &call) {
+  const Expr x = call.floats(0);
+  const Ints axes = axesOf(call.setting(1, "axis"), x);
+  const Expr mean = reduceMean(x, axes, true);
+  const bool keepDims = call.setting(3, "keep_dims").flag();
+  double count = 1;
+  for (const std::int64_t axis : axes)
+    count *= x.dim(axis);
+  Expr spread = reduceSum(absolutePower(x - mean, 2), axes, keepDims) /
+                (count - call.setting(2, "unbiased").real(1));
+  if (!call.op().starts_with("Var"))
+    spread = root(spread, 2);
+  if (call.op() == "Var" || call.op() == "Std")
+    return spread;
+  return Value::tuple({spread, reshape(mean, spread.shape())});
+}
+
+Expr vectorNorm(Expr x, double p, IntsRef axes, bool keepDims) {
+  if (std::isinf(p))
+    return reduce(p > 0 ? Op::ReduceMax : Op::ReduceMin, abs(x), axes, keepDims);
+  return p == 0 ? reduceSum(cast(notEqual(x, 0), x.dtype()), axes, keepDims)
+                : norm(x, p, axes, keepDims);
+}
+
+Value importNorm(const Call &call) {
+  const Expr x = call.floats(0);
+  const Expr length =
+      vectorNorm(x, call.setting(1, "p").real(2), axesOf(call.setting(2, "axis"), x),
+                 call.setting(3, "keep_dims").flag());
+  const double least = call.attribute("epsilon").real(0);
+  return least > 0 ? maximum(length, least) : length;
+}
+
+Value importL2Normalize(const Call &call) {
+  const Expr x = call.floats(0);
+  const Expr squares = reduceSum(absolutePower(x, 2), axesOf(call.attribute("axis"), x), true);
+  return x / sqrt(maximum(squares, call.attribute("epsilon").real(1e-4)));
+}
+
+Value importClipByNorm(const Call &call) {
+  const Expr x = widened(call.floats(0)), limit = call.tensor(1, x.dtype());
+  return x * limit / maximum(norm(x, 2, axesOf(call.attribute("axis"), x), true), limit);
+}
+
+Value importLogSumExp(const Call &call) {
+  const Expr x = call.floats(0);
+  const Ints axes = axesOf(call.setting(1, "dim"), x);
+  const Expr top = unary(Op::StopGradient, reduce(Op::ReduceMax, x, axes, true));
+  const Expr shift = where(unary(Op::IsFinite, top), top, 0);
+  const Expr sum = reduceSum(exp(x - shift), axes, call.setting(2, "keepdim").flag());
+  return log(sum) + reshape(shift, sum.shape());
+}
+
+Value topK(const Call &call, std::int64_t count, std::int64_t axis, bool largest) {
+  const Expr x = call.tensor(0);
+  const Exprs results = call.builder().createAll(
+      {Op::TopK,
+       {{attr::k, count}, {attr::axis, normalizeAxis(axis, x.rank())}, {attr::smallest, !largest}}},
+      {x});
+  const bool isClassic = call.op() == "TopK" || call.op() == "Sort";
+  return Value::tuple({results[0], isClassic ? cast(results[1], DType::Int32) : results[1]});
+}
+
+Value importTopK(const Call &call) {
+  return topK(call, call.setting(1, "k").integer(), call.setting(2, "dim").integer(-1),
+              call.setting(3, "largest").flag(true));
+}
+
+Value importSort(const Call &call) {
+  const std::int64_t axis = call.setting(1, "axis").integer(-1);
+  const Value sorted =
+      topK(call, call.tensor(0).dim(axis), axis, call.setting(2, "descending").flag());
+  return call.op() == "ArgSort" ? sorted.items()[1] : sorted;
+}
+
+} // namespace
+
+OpRows reductionOps() {
+  return {
+      {"ReduceSum SumExt", importReduction, Op::ReduceSum},
+      {"ReduceMean MeanExt", importReduction, Op::ReduceMean},
+      {"ReduceProd ProdExt", importReduction, Op::ReduceProd},
+      {"ReduceMax Max ReduceAny Any AnyExt", importReduction, Op::ReduceMax},
+      {"ReduceMin Min ReduceAll", importReduction, Op::ReduceMin},
+      {"Argmax", importArgExtreme, Op::Argmax},
+      {"Argmin", importArgExtreme, Op::Argmin},
+      {"ArgMaxExt", importArgExtremeExt, Op::Argmax},
+      {"ArgMinExt ArgminV2", importArgExtremeExt, Op::Argmin},
+      {"ArgMaxWithValue MaxDim", importExtremeWithIndex, Op::Argmax},
+      {"ArgMinWithValue MinDim", importExtremeWithIndex, Op::Argmin},
+      {"CumSum CumsumExt", importCumulative, Op::CumSum},
+      {"CumProd", importCumulative, Op::CumProd},
+      {"Var Std VarMean StdMean ReduceStd", importSpread, Op::ReduceSum},
+      {"LpNorm LpNormV2 Norm LinalgVectorNorm", importNorm, Op::ReduceSum},
+      {"L2Normalize", importL2Normalize, Op::ReduceSum},
+      {"ClipByNorm", importClipByNorm, Op::ReduceSum},
+      {"LogSumExp", importLogSumExp, Op::ReduceSum},
+      {"TopK TopkExt", importTopK, Op::TopK},
+      {"Sort SortExt ArgSort", importSort, Op::TopK},
+  };
+}
+
+} // namespace gradfuse::mindir

@@ -1,0 +1,1 @@
+"""The cases that make_mindir_fixtures.py exports."""

@@ -1,0 +1,122 @@
+"""Check the reader on files that MindSpore's exporter does not write today, and on bad ones.
+
+usage: check_files.py GRADFUSE
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import tensors
+from cases import call
+from mindir_writer import constant, external, graph, node, save, tensor
+from onnx_writer import field
+
+GRADFUSE = sys.argv[1]
+MODEL = Path("net_graph.mindir")
+
+
+def run():
+    """The outputs for x = [1, 2]."""
+    tensors.save("in", {"x": tensors.Tensor("F32", [2], [1, 2])})
+    call(GRADFUSE, "run", MODEL, "--inputs", "in", "--outputs", "out")
+    return {name: value.values for name, value in tensors.load("out").items()}
+
+
+def expect_refusal(*phrases):
+    done = subprocess.run([GRADFUSE, "compile", MODEL, "-o", "dir"], capture_output=True, text=True)
+    assert done.returncode == 1 and all(words in done.stderr for words in phrases), done
+
+
+def save_nodes(nodes, *functions, weights=()):
+    save(MODEL, graph("g", {"x": [2]}, nodes, "y", weights), *functions)
+
+
+def check_a_load_reads_the_version_of_its_monad():
+    nodes = [
+        constant("u0", "U"),
+        node("AssignAdd", "g:w x u0", "write"),
+        node("UpdateState", "u0 write", "u1"),
+        node("Load", "g:w u1", "new"),
+        node("Load", "g:w u0", "old"),
+        node("make_tuple", "old new", "y"),
+    ]
+    save_nodes(nodes, weights=[tensor("g:w", [2], [10, 20])])
+    assert run() == {"output_0": [10, 20], "output_1": [11, 22]}
+
+
+def check_a_function_sees_its_callers_values():
+    body = graph("f", {"a": [2]}, [node("TensorAdd", "a square", "sum")], "sum")
+    calls = [node("REF::f", "x", "once"), node("REF::f", "once", "y")]
+    save_nodes([node("Mul", "x x", "square"), *calls], body)
+    assert run() == {"output": [3, 10]}
+
+
+def check_split_weights():
+    product = [node("Mul", "x g:w", "y")]
+    data = Path("net_variables/data_0")
+    data.parent.mkdir()
+    data.write_bytes(field(3, tensor("g:w", [2], [3, 4])))
+    save_nodes(product)
+    assert run() == {"output": [3, 8]}
+
+    data.write_bytes(b"\1".ljust(64, b"\0") + tensor("", [], [5, 6])[-8:])
+    save_nodes(product, weights=[tensor("g:w", [2], data=external(str(data), 64, 8))])
+    assert run() == {"output": [5, 12]}
+    for location, offset, phrase in [
+        (str(data.resolve()), 64, "outside the model's folder"),
+        (f"net_variables/../{data}", 64, "outside the model's folder"),
+        (str(data), 65, "truncated"),
+        (str(data), -1, "truncated"),
+        ("net_variables/data_1", 64, "missing"),
+    ]:
+        save_nodes(product, weights=[tensor("g:w", [2], data=external(location, offset, 8))])
+        expect_refusal("weight 'w'", phrase)
+    data.unlink()
+
+
+def check_refusals():
+    MODEL.write_bytes(b"\xd8\x5e\x3a\x7f" + bytes(60))
+    expect_refusal("encrypted")
+    save_nodes([node("S-Prim-Mul", "x x", "y")])
+    expect_refusal("unspecialised")
+    save_nodes([node("Unique", "x", "a"), node("NonZero", "a", "b"), node("Unique", "b", "y")])
+    expect_refusal("2 unsupported ops", "NonZero (1 node", "Unique (2 nodes")
+    save_nodes([node("Neg", "y", "a"), node("Neg", "a", "y")])
+    expect_refusal("cycle")
+    save_nodes([constant("shape", (3,)), node("Reshape", "x shape", "y")])
+    expect_refusal("Reshape node 'y' on f32[2]")
+    save_nodes([node("Reshape", "x x", "y")])
+    expect_refusal("known at compile time", "'x'")
+    save_nodes([node("Mul", "x g:w", "y")], weights=[tensor("g:w", [2**40, 2**40], [1])])
+    expect_refusal("weight 'w'", "elements")
+    MODEL.write_bytes(MODEL.read_bytes()[:-3])
+    expect_refusal("truncated")
+    save(MODEL, graph("g", {"g:x": [-1, 2]}, [], "g:x"))
+    expect_refusal("--input-shape=x:Nx2")
+
+
+def check_limits():
+    doubling = [node("make_tuple", f"t{level} t{level}", f"t{level + 1}") for level in range(60)]
+    save_nodes([node("Neg", "x", "t0"), *doubling, node("make_tuple", "t60", "y")])
+    expect_refusal("a tuple may nest")
+    # The nodes after the call count against the limit, and are never reached.
+    endless = [node("REF::f", "a", "b")] + [node("Neg", "b", f"n{index}") for index in range(500)]
+    save_nodes([node("REF::f", "x", "y")], graph("f", {"a": [2]}, endless, "b"))
+    expect_refusal("unroll to more than")
+    again = [node("ReduceSum", "x", "sum"), node("Switch", "sum f f", "arm")]
+    again.append(node("REF::arm", "a", "b"))
+    save_nodes([node("REF::f", "x", "y")], graph("f", {"a": [2]}, again, "b"))
+    expect_refusal("a loop whose end depends on data")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        check_a_load_reads_the_version_of_its_monad()
+        check_a_function_sees_its_callers_values()
+        check_split_weights()
+        check_refusals()
+        check_limits()
