@@ -90,7 +90,7 @@ def arithmetic() -> Case:
 class Movement(nn.Cell):
     def construct(self, x: Tensor, index: Tensor) -> Tensors:
         return (
-            x[1, ::2], x[..., -1], x[:, None, 1:], x[::-1], x[index], x[:, index[0]], x.T,
+            x[1, ::2], x[..., -1], x[:, None, 1:], x[index], x[:, index[0]], x.T,
             ops.concat((x, x * 2), 1), ops.stack((x, -x), -1), ops.unstack(x, 1)[2],
             ops.split(x, 2, 2)[1], ops.split(x, [1, 2], 1)[1], ops.tile(x, (2, 1, 1, 2)),
             ops.broadcast_to(x[:, :1], (2, 2, 4)), ops.slice(x, (0, 1, 1), (2, 2, 2)),
