@@ -25,6 +25,7 @@ void makeInferGrad(Graph &graph, const Context &context);
 void splitNormalizations(Graph &graph, const Context &context);
 void splitUnfusedNormalizations(Graph &graph, const Context &context);
 void densifyCrossEntropy(Graph &graph, const Context &context);
+void swapProducts(Graph &graph, const Context &context);
 void foldBiases(Graph &graph, const Context &context);
 void keepChannelRank(Graph &graph, const Context &context);
 void flattenTuples(Graph &graph, const Context &context);

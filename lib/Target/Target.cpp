@@ -68,6 +68,8 @@ llvm::ArrayRef<Pass<TargetContext>> rewritePasses() {
        onAscend<splitNormalizations>},
       {"dense-cross-entropy", "computes sparse cross-entropy from one-hot labels",
        onAscend<densifyCrossEntropy>},
+      {"swap-products", "computes a transposed product from swapped operands",
+       onAscend<swapProducts>},
       {"fold-biases", "moves a bias into its matrix product", onAscend<foldBiases>},
       {"keep-channel-rank", "keeps reductions and broadcasts of feature maps at rank 4",
        withLayouts<keepChannelRank>},

@@ -67,6 +67,21 @@ private:
   const OpTable &table_;
 };
 
+/// A write-back stays a kernel of its own, so that the ref pairs show what it is.
+void keepWriteBacksUnfused(Graph &graph) {
+  ValueTable<bool> writesBack(graph);
+  for (const Alias &alias : graph.aliases)
+    writesBack[alias.value] = true;
+  rewriteWhere(
+      graph,
+      [&](const Node &node) { return node.op == Op::TransData && writesBack[node.result()]; },
+      [&](Rewriter &rewriter, const Node &node) {
+        return rewriter.builder().createTyped({node.op, node.attrs.with({attr::skip, true})},
+                                              idsOf(rewriter[node.operands]),
+                                              graph.types(node.results()));
+      });
+}
+
 } // namespace
 
 void splitTransData(Graph &graph, const Context &context) {
@@ -80,6 +95,7 @@ void splitTransData(Graph &graph, const Context &context) {
       [&](Rewriter &rewriter, const Node &node) {
         return Exprs{splitter.convert(rewriter[node.operands[0]], graph.type(node.result()))};
       });
+  keepWriteBacksUnfused(graph);
   moveToAiCpuWithoutRow(graph, context, [](const Node &node) {
     return node.op == Op::TransData || node.op == Op::Transpose || node.op == Op::Cast ||
            node.op == Op::TensorMove;

@@ -40,6 +40,16 @@ bool isBiasGradient(const Graph &graph, const ValueTable<bool> &inProduct, const
          isFloat(graph.type(node.result()).dtype) && node.attrs.get(attr::axes) == Ints{0};
 }
 
+bool transposesProduct(const Graph &graph, const Uses &uses, const Node &node) {
+  const Node *product = node.op == Op::Transpose ? graph.producer(node.operands[0]) : nullptr;
+  if (product == nullptr || !isMatrixProduct(product->op) || product->operands.size() != 2 ||
+      !uses.hasOneUse(product->result()))
+    return false;
+  Ints lastTwoSwapped = axisRange(0, graph.type(node.result()).rank());
+  std::reverse(lastTwoSwapped.end() - 2, lastTwoSwapped.end());
+  return node.attrs.get(attr::perm) == lastTwoSwapped;
+}
+
 bool dropsDimsOfFeatureMap(const Graph &graph, const Node &node) {
   if (node.op != Op::BiasAddGrad && opInfo(node.op).kind != OpKind::Reduction)
     return false;
@@ -67,6 +77,20 @@ Expr withChannelRank(const Graph &graph, const Node &node, Exprs operands) {
 }
 
 } // namespace
+
+void swapProducts(Graph &graph, const Context & /*context*/) {
+  const Uses uses(graph);
+  rewriteWhere(
+      graph, [&](const Node &node) { return transposesProduct(graph, uses, node); },
+      [&](Rewriter &rewriter, const Node &node) {
+        const Node &product = *graph.producer(node.operands[0]);
+        const Exprs operands = rewriter[product.operands];
+        Attrs attrs = product.attrs;
+        attrs.set({attr::transposeA, !product.attrs.get(attr::transposeB)});
+        attrs.set({attr::transposeB, !product.attrs.get(attr::transposeA)});
+        return Exprs{rewriter.at(product).create(product.op, {operands[1], operands[0]}, attrs)};
+      });
+}
 
 void foldBiases(Graph &graph, const Context & /*context*/) {
   const Uses uses(graph);
