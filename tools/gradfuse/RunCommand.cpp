@@ -25,6 +25,9 @@ struct RunFlags {
                                    cl::value_desc("FILE")};
   cl::opt<std::string> saveWeights{"save-weights", cl::desc("Where weights and optimizer state go"),
                                    cl::value_desc("FILE")};
+  cl::opt<std::string> saveModel{"save-model",
+                                 cl::desc("Where the source model with the trained weights goes"),
+                                 cl::value_desc("OUT.onnx")};
   cl::opt<std::string> check{"check",
                              cl::desc("Compares a folder's first step with the unoptimized model"),
                              cl::value_desc("MODEL")};
@@ -84,6 +87,7 @@ RunOptions RunFlags::options() const {
           .outputs = outputs,
           .loadWeights = loadWeights,
           .saveWeights = saveWeights,
+          .saveModel = saveModel,
           .npyInputs = parseNpyInputs(npyInputs),
           .check = check,
           .engine = parseEngine(ifGiven(engine)),

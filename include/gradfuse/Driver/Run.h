@@ -10,7 +10,7 @@ enum class Engine : std::uint8_t { Reference, Native };
 struct RunOptions {
   std::string path;
   /// Files; empty when not given.
-  std::string inputs, outputs, loadWeights, saveWeights;
+  std::string inputs, outputs, loadWeights, saveWeights, saveModel;
   /// .npy files, by the name of the input.
   std::map<std::string, std::string> npyInputs;
   /// A model to compare the first step of a folder with.

@@ -67,6 +67,9 @@ Feed::Feed(const Program &program, const GivenTensors &given, const RunOptions &
 
 Feed::Source Feed::sourceOf(std::size_t index, const Port &port, const Literal &given,
                             bool scoresRows) {
+  if (port.classes && given.type().dtype == port.type.dtype)
+    for (std::int64_t i = 0, count = given.type().elements(); i < count; ++i)
+      checkLabel(port.name, given.integerAt(i), *port.classes);
   const IntsRef shape = given.type().shape;
   const IntsRef wanted = port.type.shape;
   if (given.type().dtype == port.type.dtype && !shape.empty() && shape[0] > 0) {

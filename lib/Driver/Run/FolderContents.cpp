@@ -31,7 +31,7 @@ void readPortsAndConstants(const std::string &folder, FolderContents &contents) 
   for (const TensorEntry &entry : contents.bundle.graph.tensors) {
     if (entry.role == TensorRole::Temp || entry.role == TensorRole::Output || entry.viewOf)
       continue;
-    Port port{entry.name, entry.type.plain()};
+    Port port{.name = entry.name, .type = entry.type.plain(), .classes = entry.classes};
     if (entry.role == TensorRole::Weight || entry.role == TensorRole::State)
       port.role = entry.role == TensorRole::Weight ? Role::Weight : Role::State;
     if (entry.fill)

@@ -6,6 +6,12 @@
 
 namespace gradfuse {
 
+void checkLabel(std::string_view tensor, std::int64_t label, std::int64_t classes) {
+  if (label != ignoredLabel && (label < 0 || label >= classes))
+    fail("{} holds {}, but there are {} classes: a label must be from 0 to {}, or {} to be ignored",
+         quote(tensor), label, classes, classes - 1, ignoredLabel);
+}
+
 Tensor toDevice(const Literal &value, const Type &type) {
   const Tensor plain = Tensor::of(value);
   return type.layout.isRowMajor() ? plain.viewAs(type) : convertLayout(plain, type.layout);

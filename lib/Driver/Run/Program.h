@@ -16,7 +16,14 @@ struct Port {
   Role role = Role::Input;
   /// What it holds when it is not given. State without one starts at zero.
   std::optional<Literal> initial{};
+  /// Set for an input of class labels.
+  std::optional<std::int64_t> classes{};
 };
+
+inline constexpr std::int64_t ignoredLabel = -100;
+
+/// Refuses a label that is neither a class nor ignoredLabel.
+void checkLabel(std::string_view tensor, std::int64_t label, std::int64_t classes);
 
 struct Signature {
   std::vector<Port> ports;

@@ -2,6 +2,7 @@
 
 #include "Check.h"
 #include "Checkpoint.h"
+#include "ModelSaver.h"
 #include "Native/Native.h"
 #include "Scores.h"
 
@@ -39,7 +40,7 @@ void checkRunOptions(const RunOptions &options) {
          options.path);
   if (!isFolder(options.path) && !options.check.empty())
     fail("--check compares a compiled folder with its model, but {} is no folder", options.path);
-  for (const std::string &path : {options.outputs, options.saveWeights})
+  for (const std::string &path : {options.outputs, options.saveWeights, options.saveModel})
     if (!path.empty() && (isFolder(path) || !isFolder(parentPath(path))))
       fail("cannot write {}: name a file in a folder that exists", path);
 }
@@ -146,6 +147,9 @@ void writeOutputs(const Program &program, const Collector &collector, const std:
 RunSummary run(const RunOptions &options, const Diagnostics &diagnostics,
                const std::function<void(const StepProgress &)> &onStep) {
   checkRunOptions(options);
+  std::optional<ModelSaver> modelSaver;
+  if (!options.saveModel.empty())
+    modelSaver.emplace(options.path);
   const GivenTensors given(options);
   const std::optional<FolderContents> folder =
       isFolder(options.path) ? std::optional(readFolder(options.path)) : std::nullopt;
@@ -185,6 +189,8 @@ RunSummary run(const RunOptions &options, const Diagnostics &diagnostics,
 
   if (!options.saveWeights.empty())
     saveWeights(*program, position, options.saveWeights);
+  if (modelSaver)
+    modelSaver->save(*program, options.saveModel, diagnostics);
   if (!options.outputs.empty())
     writeOutputs(*program, collector, options.outputs);
   if (accuracy)

@@ -10,8 +10,6 @@
 namespace gradfuse {
 namespace {
 
-constexpr std::int64_t ignoredLabel = -100;
-
 bool matchesAnyGlob(llvm::ArrayRef<std::string> globs, std::string_view name) {
   return llvm::any_of(globs, [&](const std::string &glob) { return matchesGlob(glob, name); });
 }
@@ -118,8 +116,7 @@ std::optional<bool> Accuracy::isRight(const Literal &logits, const Literal &labe
            (logits.doubleAt(at) > 0) == (labels.doubleAt(at) > 0.5);
 
   const std::int64_t label = labels.integerAt(at);
-  if (label < 0 || label >= classes_)
-    fail("'{}' holds {}, but there are {} classes", labelsName, label, classes_);
+  checkLabel(labelsName, label, classes_);
   const auto logit = [&](std::int64_t index) {
     return logits.doubleAt((at / inner_ * classes_ + index) * inner_ + at % inner_);
   };

@@ -70,6 +70,7 @@ LiteralMap Trial::resultsOf(const std::string &program, const std::string &input
   options.outputs = file("outputs");
   options.saveWeights = file("weights");
   options.steps = 2;
+  options.engine = Engine::Reference;
   run(options, {}, {});
   LiteralMap results = readSafetensors(options.outputs);
   results.merge(readSafetensors(options.saveWeights));

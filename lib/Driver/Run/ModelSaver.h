@@ -1,0 +1,22 @@
+#pragma once
+
+#include "Program.h"
+
+#include "gradfuse/Driver/Options.h"
+
+namespace gradfuse {
+
+/// --save-model. It is made before the first step, so that a folder without a model is refused
+/// then.
+class ModelSaver {
+public:
+  explicit ModelSaver(const std::string &folder);
+
+  void save(const Program &program, const std::string &path, const Diagnostics &diagnostics) const;
+
+private:
+  Bytes skeleton_;
+  CompileOptions compiled_;
+};
+
+} // namespace gradfuse
