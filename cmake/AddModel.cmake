@@ -6,6 +6,7 @@
 # that folder. GRADFUSE_EXECUTABLE names the program to use, which a cross build must.
 
 cmake_policy(VERSION 3.21...3.25)
+include("${CMAKE_CURRENT_LIST_DIR}/GeneratedLibrary.cmake")
 
 function(gradfuse_add_model name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "MODEL" "FLAGS")
@@ -32,9 +33,11 @@ function(gradfuse_add_model name)
   set(generated)
   if(NOT ";${arg_FLAGS};" MATCHES ";--?target[=;](ascend|gpu);")
     list(APPEND arg_FLAGS --target=cpu --name=${name})
-    set(generated .h _internal.h _vectors.h _scalars.h .c _runtime.c _weights.c _library.c _dnnl.c
-        _kernels0.c _kernels1.c _kernels2.c _kernels3.c)
-    list(TRANSFORM generated PREPEND "${folder}/${name}")
+    _gradfuse_generated_files(generated ${name} "${folder}")
+    get_property(languages GLOBAL PROPERTY ENABLED_LANGUAGES)
+    if(NOT "C" IN_LIST languages)
+      message(FATAL_ERROR "gradfuse_add_model compiles C: add C to the LANGUAGES of project()")
+    endif()
   endif()
 
   # The C files are by-products: one that does not change keeps its time, and is not compiled again.
@@ -50,20 +53,12 @@ function(gradfuse_add_model name)
   add_custom_target(${name}_compile ALL DEPENDS "${stamp}")
 
   if(generated)
-    _gradfuse_add_c_library(${name} "${folder}" ${generated})
+    string(REGEX MATCH ";--?cpu[=;]([a-z0-9]+);" cpu_flag ";${arg_FLAGS};")
+    _gradfuse_add_c_library(${name} "${folder}" "${CMAKE_MATCH_1}")
   else()
     add_library(${name} INTERFACE)
   endif()
   add_dependencies(${name} ${name}_compile)
   set_target_properties(${name} PROPERTIES GRADFUSE_DIR "${folder}")
   set(${name}_DIR "${folder}" PARENT_SCOPE)
-endfunction()
-
-function(_gradfuse_add_c_library name folder)
-  get_property(languages GLOBAL PROPERTY ENABLED_LANGUAGES)
-  if(NOT "C" IN_LIST languages)
-    message(FATAL_ERROR "gradfuse_add_model compiles C: add C to the LANGUAGES of project()")
-  endif()
-  add_library(${name} STATIC ${ARGN})
-  target_include_directories(${name} PUBLIC "${folder}")
 endfunction()

@@ -9,7 +9,8 @@ install(EXPORT gradfuse NAMESPACE gradfuse:: FILE gradfuseTargets.cmake DESTINAT
 install(FILES include/gradfuse/Compiler.h DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}/gradfuse")
 
 write_basic_package_version_file(gradfuseConfigVersion.cmake COMPATIBILITY AnyNewerVersion ARCH_INDEPENDENT)
-install(FILES cmake/gradfuseConfig.cmake cmake/AddModel.cmake "${PROJECT_BINARY_DIR}/gradfuseConfigVersion.cmake"
+install(FILES cmake/gradfuseConfig.cmake cmake/AddModel.cmake cmake/GeneratedLibrary.cmake
+              "${PROJECT_BINARY_DIR}/gradfuseConfigVersion.cmake"
         DESTINATION "${package_folder}")
 install(FILES tools/completion/gradfuse.bash RENAME gradfuse
         DESTINATION "${CMAKE_INSTALL_DATADIR}/bash-completion/completions")
