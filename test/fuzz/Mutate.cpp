@@ -81,9 +81,11 @@ std::vector<std::string> filesIn(const std::string &folder) {
 
 int main(int argc, char **argv) {
   ensure(argc == 4, "the arguments are a reader, a folder and a count");
-  const std::string reader = argv[1];
+  const std::string reader = argv[1], lastInput = reader + ".last-input";
   const auto accepts = [&](const std::string &bytes) {
-    std::ofstream(reader + ".last-input", std::ios::binary) << bytes;
+    // Some file systems flush a file that is overwritten, but not a new one.
+    std::filesystem::remove(lastInput);
+    std::ofstream(lastInput, std::ios::binary) << bytes;
     return test::readerAccepts(reader, bytes);
   };
   std::vector<std::string> seeds = filesIn(argv[2]);

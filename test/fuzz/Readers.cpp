@@ -3,9 +3,11 @@
 #include "gradfuse/Akg/Akg.h"
 #include "gradfuse/IR/TextForm.h"
 #include "gradfuse/IR/Verifier.h"
+#include "gradfuse/Import/MindIR.h"
 #include "gradfuse/Import/Onnx.h"
 #include "gradfuse/Plan/KernelGraph.h"
 #include "gradfuse/Support/Error.h"
+#include "gradfuse/Support/File.h"
 #include "gradfuse/Support/Text.h"
 #include "gradfuse/Tensor/Npy.h"
 #include "gradfuse/Tensor/Safetensors.h"
@@ -34,6 +36,11 @@ void touchElements(const Literal &literal) { stableHash(literal.bytes().view());
 
 void readAsOnnx(const Bytes &bytes) {
   const Graph graph = importOnnx(bytes, noFolder, {}, {});
+  mustSucceed([&] { verify(graph); });
+}
+
+void readAsMindIR(const Bytes &bytes) {
+  const Graph graph = importMindIR(bytes, joinPath(noFolder, "model.mindir"), {}, {});
   mustSucceed([&] { verify(graph); });
 }
 
@@ -70,6 +77,7 @@ void readAsNpy(const Bytes &bytes) { touchElements(parseNpy(bytes)); }
 bool readerAccepts(std::string_view reader, std::string_view bytes) {
   static const std::map<std::string_view, void (*)(const Bytes &)> readers{
       {"onnx", readAsOnnx},
+      {"mindir", readAsMindIR},
       {"ir", readAsTextIr},
       {"akg", readAsAkg},
       {"kernel-graph", readAsKernelGraph},
