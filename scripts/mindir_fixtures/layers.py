@@ -127,7 +127,9 @@ class Losses(nn.Cell):
     def construct(self, logits: Tensor, labels: Tensor, scores: Tensor) -> Tensors:
         targets = ops.softmax(scores)
         results = self.by_label(logits, labels) + self.by_value(logits, targets)
-        return results + self.by_probability(ops.sigmoid(logits), targets)
+        # Releases disagree on the gradient of these targets, so they come from integers.
+        fixed = ops.softmax((labels[:, None] * ops.arange(4)).astype(ms.float32))
+        return results + self.by_probability(ops.sigmoid(logits), fixed)
 
 
 def losses() -> Case:

@@ -1,6 +1,7 @@
 #include "gradfuse/Driver/Inspect.h"
 
 #include "gradfuse/Driver/Options.h"
+#include "gradfuse/Import/MindIR.h"
 
 #include <fmt/core.h>
 #include <llvm/ADT/StringExtras.h>
@@ -27,9 +28,12 @@ static std::string supportRow(std::string_view onnxName, Op op) {
                      targetSupport(op, Gpu), targetSupport(op, Cpu)});
 }
 
+static std::string opTableHeading(std::string_view source) {
+  return opTableRow({source, "op", "gradient", "fusion", "ascend", "gpu", "cpu"});
+}
+
 std::string describeOps() {
-  std::string text =
-      opTableRow({"import from ONNX", "op", "gradient", "fusion", "ascend", "gpu", "cpu"});
+  std::string text = opTableHeading("import from ONNX");
   std::vector<bool> listed(allOps().size());
   for (const OnnxOpSupport &imported : supportedOnnxOps()) {
     text += supportRow(imported.name, imported.op);
@@ -38,6 +42,10 @@ std::string describeOps() {
   for (const Op op : allOps())
     if (!listed[static_cast<std::size_t>(op)])
       text += supportRow("-", op);
+
+  text += '\n' + opTableHeading("import from MindIR");
+  for (const OnnxOpSupport &imported : supportedMindIROps())
+    text += supportRow(imported.name, imported.op);
   return text;
 }
 

@@ -22,10 +22,13 @@ Value importSparseCrossEntropy(const Call &call) {
                                {{attr::isGrad, call.attribute("is_grad").flag()}});
 }
 
-/// MindSpore gives the labels no gradient.
+/// Input 1 of a loss in which MindSpore gives it no gradient.
+Expr fixedLabels(const Call &call, DType dtype) {
+  return unary(Op::StopGradient, call.tensor(1, dtype));
+}
+
 Value importCrossEntropy(const Call &call) {
-  const Expr logits = call.floats(0);
-  const Expr labels = unary(Op::StopGradient, call.tensor(1, logits.dtype()));
+  const Expr logits = call.floats(0), labels = fixedLabels(call, logits.dtype());
   const Exprs results = call.builder().createAll({call.mainOp()}, {logits, labels});
   return results.size() == 1 ? results.front() : Value::tuple(results);
 }
@@ -40,7 +43,7 @@ Value importBceWithLogits(const Call &call) {
 
 Value importBce(const Call &call) {
   constexpr double epsilon = 1e-12;
-  const Expr x = widened(call.floats(0)), target = call.tensor(1, x.dtype());
+  const Expr x = widened(call.floats(0)), target = fixedLabels(call, x.dtype());
   const Expr losses = -(target * log(x + epsilon) + (1 - target) * log(1 - x + epsilon));
   return reduced(call.has(2) ? losses * call.tensor(2, x.dtype()) : losses,
                  reductionOf(call, 3, "mean"));
@@ -60,11 +63,13 @@ Value importNllLoss(const Call &call) {
 }
 
 Value importKlDivergence(const Call &call) {
-  const auto [x, target] = call.promoted();
-  const Expr losses = call.setting(3, "log_target").flag()
-                          ? exp(target) * (target - x)
-                          : where(greater(target, 0),
-                                  target * (log(where(greater(target, 0), target, 1)) - x), 0);
+  const Expr x = call.floats(0);
+  const Expr target =
+      call.op() == "KLDivLoss" ? fixedLabels(call, x.dtype()) : call.tensor(1, x.dtype());
+  const Expr losses =
+      call.setting(3, "log_target").flag()
+          ? exp(target) * (target - x)
+          : where(greater(target, 0), target * (log(where(greater(target, 0), target, 1)) - x), 0);
   return reduced(losses, reductionOf(call, 2, "mean"));
 }
 
