@@ -313,7 +313,7 @@ private:
     return viewAs(sliceOf(x, begin, end, strides), declared_.with(x.dtype()));
   }
 
-  Attrs withResultType(Attrs attrs) const {
+  Attrs withResultType(const Attrs &attrs) const {
     return declared_.dtype == operand(0).dtype() ? attrs : attrs.with(dstType());
   }
 

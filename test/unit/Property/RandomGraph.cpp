@@ -259,7 +259,7 @@ private:
   Expr convolved(Expr x) {
     x = image(x);
     const std::int64_t channels = x.dim(1), size = dice_.oneOf({1, 1, 3});
-    const std::int64_t groups = dice_.oneOf<std::int64_t>({1, 1, channels, 2 - channels % 2});
+    const auto groups = dice_.oneOf<std::int64_t>({1, 1, channels, 2 - channels % 2});
     const std::int64_t outputs = groups > 2 ? groups * (1 + dice_.oneIn(4)) : groups * randomDim();
     if (outputs * channels / groups > mostElements)
       return x;
