@@ -15,7 +15,14 @@ foreach(description IN LISTS cases)
   gradfuse_model_test(model-${name}-ascend-fp32 check_case.py "${case}" --precision=fp32)
   gradfuse_model_test(model-${name}-gpu check_case.py "${case}" --target=gpu)
   gradfuse_model_test(model-${name}-cpu check_case.py "${case}" --target=cpu)
-  gradfuse_model_test(model-${name}-cpu-O0 check_case.py "${case}" --target=cpu -O0)
+  gradfuse_model_test(model-${name}-cpu-O0 check_case.py "${case}" --target=cpu -O0
+                      --engine=reference)
+endforeach()
+
+# The C compiler takes seconds for each of these, so unfused kernels get only a sample.
+foreach(name bert lenet)
+  gradfuse_model_test(model-${name}-cpu-O0-native check_case.py
+                      "${PROJECT_SOURCE_DIR}/testdata/cases/${name}" --target=cpu -O0)
 endforeach()
 
 foreach(name bert lenet mobilenet_v2 unet)

@@ -1,6 +1,6 @@
 """Compile and run a case, and compare every output and gradient with PyTorch's in float64.
 
-usage: check_case.py GRADFUSE CASE [COMPILE_FLAG...]
+usage: check_case.py GRADFUSE CASE [COMPILE_FLAG...] [--engine=ENGINE]
 
 Errors are relative L2 norms. In float32 each tensor must be within 1e-3. In mixed precision outputs
 must be within 0.02, each gradient within 0.8 and their median within 0.3, because float16 rounding
@@ -36,10 +36,13 @@ def compare(actual, expected, mixed):
 
 def check(gradfuse, case, flags, scratch):
     out, result = scratch / "out", scratch / "result.safetensors"
+    engine = [flags.pop()] if flags and flags[-1].startswith("--engine") else []
     graph = compile_case(gradfuse, case, out, "--grad=all", *flags)
     shutil.rmtree(out / "ir")  # The executor must not need the IR.
     (out / "kernel_graph.ir").unlink()
-    call(gradfuse, "run", out, "--inputs", case / "inputs.safetensors", "--outputs", result)
+    call(
+        gradfuse, "run", out, *engine, "--inputs", case / "inputs.safetensors", "--outputs", result
+    )
     mixed = graph["target"] == "ascend" and "--precision=fp32" not in flags
     compare(tensors.load(result), tensors.load(case / "expected.safetensors"), mixed)
 

@@ -76,20 +76,31 @@ bool canVectorize(const Nest &nest, std::size_t loop) {
 }
 
 /// Roughly the instructions for each element, if the loop is the one that runs along memory.
-double costAlong(const Nest &nest, std::size_t loop) {
+double costAlong(const Nest &nest, std::size_t loop, bool byVectors) {
   const std::int64_t size = nest.sizes[loop];
-  const bool byVectors = canVectorize(nest, loop);
-  const auto accessCost = [&](const Access &access, double scattered) {
+  const auto accessCost = [&](const Access &access, double laneByLane) {
     const std::int64_t stride = access.strides[loop];
-    return stride == 0 || stride == 1 ? 1 : byVectors ? scattered : 2;
+    if (stride != 0 && stride != 1)
+      return byVectors ? laneByLane : 1.5;
+    return byVectors && size < typicalLanes ? 2.0 : 1.0;
   };
   double cost = 0;
   for (const Value &value : nest.values)
-    cost += readsMemory(value) ? accessCost(value.access, typicalLanes) : 0.5;
+    cost += readsMemory(value) ? accessCost(value.access, 1.5 * typicalLanes)
+            : byVectors        ? 0.5
+                               : 1.5;
   for (const Write &write : nest.writes)
-    cost += accessCost(write.access, 2 * typicalLanes);
+    cost += accessCost(write.access, 3 * typicalLanes);
   const std::int64_t turns = byVectors ? ceilDiv(size, typicalLanes) : size;
   return cost * static_cast<double>(turns) / static_cast<double>(size);
+}
+
+bool suitsVectors(const Nest &nest, std::size_t loop) {
+  return canVectorize(nest, loop) && costAlong(nest, loop, true) <= costAlong(nest, loop, false);
+}
+
+double costAlong(const Nest &nest, std::size_t loop) {
+  return costAlong(nest, loop, suitsVectors(nest, loop));
 }
 
 std::optional<std::size_t> leadingLoop(const Nest &nest) {
@@ -125,27 +136,35 @@ bool splitOff(Nest &nest, std::size_t loop, std::int64_t least, std::int64_t mos
   return false;
 }
 
-/// The loops that go inside the leading one. May split a loop, which can renumber `leading`.
+/// The loop, or an inner part of it of about a tile. A split can renumber `leading`.
+std::size_t blockOf(Nest &nest, std::size_t loop, std::size_t &leading) {
+  if (!splitOff(nest, loop, tileSize / 4, tileSize))
+    return loop;
+  leading += leading > loop ? 1 : 0;
+  return loop + 1;
+}
+
+/// The loops that go inside the leading one.
 Loops loopsInside(Nest &nest, std::size_t &leading) {
   if (isOrdered(nest))
     return {};
   for (const Write &write : nest.writes) {
     const Loops summed =
         loopsWhere(nest, [&](std::size_t loop) { return write.access.strides[loop] == 0; });
-    if (!summed.empty() && !llvm::is_contained(summed, leading) &&
-        turnsOf(nest, summed) <= longestRegisterSum)
+    if (summed.empty() || llvm::is_contained(summed, leading))
+      continue;
+    if (turnsOf(nest, summed) <= longestRegisterSum)
       return summed;
+    // Short rows would wait for their own totals in memory.
+    if (nest.sizes[leading] <= longestRegisterSum)
+      return {blockOf(nest, summed.back(), leading)};
   }
   for (const Access *access : memoryAccesses(nest)) {
     const Loops across =
         loopsWhere(nest, [&](std::size_t loop) { return access->strides[loop] == 1; });
     if (std::abs(access->strides[leading]) <= 1 || across.empty())
       continue;
-    const std::size_t loop = across.back();
-    if (!splitOff(nest, loop, tileSize / 4, tileSize))
-      return {loop};
-    leading += leading > loop ? 1 : 0;
-    return {loop + 1};
+    return {blockOf(nest, across.back(), leading)};
   }
   return {};
 }
@@ -196,7 +215,7 @@ void orderLoops(const Kernel &kernel, Nest &nest, bool wantsRows) {
   nest.innerLoops = outside;
   nest.innerLoops.push_back(*leading);
   nest.innerLoops.append(inside);
-  if (canVectorize(nest, *leading))
+  if (suitsVectors(nest, *leading))
     nest.vectorLoop = leading;
 }
 

@@ -91,6 +91,13 @@ std::unique_ptr<Program> chooseEngine(const std::optional<FolderContents> &folde
   return folder ? programOfFolder(*folder) : programOfFile(options, given, diagnostics);
 }
 
+/// Once they are set. That unmaps their file, which would double the memory that they take.
+void forgetFirstWeights(Signature &signature) {
+  for (Port &port : signature.ports)
+    if (port.role != Role::Input)
+      port.initial.reset();
+}
+
 void reviewInputs(const Program &program, const Feed &feed, const GivenTensors &given,
                   const RunOptions &options, const Diagnostics &diagnostics) {
   std::vector<std::string> used;
@@ -151,7 +158,7 @@ RunSummary run(const RunOptions &options, const Diagnostics &diagnostics,
   if (!options.saveModel.empty())
     modelSaver.emplace(options.path);
   const GivenTensors given(options);
-  const std::optional<FolderContents> folder =
+  std::optional<FolderContents> folder =
       isFolder(options.path) ? std::optional(readFolder(options.path)) : std::nullopt;
   const std::unique_ptr<Program> program =
       chooseEngine(folder, given.tensors, options, diagnostics);
@@ -162,6 +169,9 @@ RunSummary run(const RunOptions &options, const Diagnostics &diagnostics,
     accuracy.emplace(*program, feed, given.tensors, options.collect);
   std::optional<DataPosition> position = startingPosition(
       *program, feed, restoreWeights(*program, given, options.loadWeights, diagnostics));
+  forgetFirstWeights(*program);
+  if (folder)
+    forgetFirstWeights(folder->signature);
   reviewInputs(*program, feed, given, options, diagnostics);
 
   RunSummary summary;

@@ -2,6 +2,7 @@
 // -O3, as under plain evaluation. A failure is shrunk, and printed with the flags that repeat it.
 //
 // For a longer search, run `unit-property [search] --rng-seed N`: it tries 200 seeds from N on.
+// [native-search] does the same with the native engine.
 #include "Catch.h"
 #include "RandomGraph.h"
 #include "Shrink.h"
@@ -78,7 +79,11 @@ WithFlags<CompileOptions> randomBuild(Dice &dice, TargetKind target, int level, 
   return {options, flags};
 }
 
-std::vector<WithFlags<CompileOptions>> randomBuilds(Dice &dice, bool smooth) {
+std::vector<WithFlags<CompileOptions>> randomBuilds(Dice &dice, bool smooth, Engine engine) {
+  if (engine == Engine::Native) {
+    const int level = dice.oneOf({0, 2, 3});
+    return {randomBuild(dice, TargetKind::Cpu, level, smooth && dice.oneIn(3))};
+  }
   std::vector<WithFlags<CompileOptions>> builds;
   for (const TargetKind target : {TargetKind::Cpu, TargetKind::Gpu, TargetKind::Ascend})
     for (const int level : {0, 3})
@@ -88,21 +93,22 @@ std::vector<WithFlags<CompileOptions>> randomBuilds(Dice &dice, bool smooth) {
   return builds;
 }
 
-void checkSeed(std::uint64_t seed, const std::string &scratch) {
+void checkSeed(std::uint64_t seed, const std::string &scratch, Engine engine) {
   Dice dice(seed);
   const bool smooth = dice.oneIn(2);
   const Graph graph = randomGraph(dice, smooth);
   const WithFlags<AutodiffOptions> training = randomTraining(dice, graph);
   const Trial trial(graph, training.options, scratch);
-  for (const WithFlags<CompileOptions> &build : randomBuilds(dice, smooth)) {
-    std::string failure = trial.failureUnder(build.options);
+  for (const WithFlags<CompileOptions> &build : randomBuilds(dice, smooth, engine)) {
+    std::string failure = trial.failureUnder(build.options, engine);
     if (failure.empty())
       continue;
     const Graph small = shrink(graph, [&](const Graph &candidate) {
       std::string found;
       // A candidate that plain evaluation refuses, as one with nothing to train, is no failure.
-      refusalOf(
-          [&] { found = Trial(candidate, training.options, scratch).failureUnder(build.options); });
+      refusalOf([&] {
+        found = Trial(candidate, training.options, scratch).failureUnder(build.options, engine);
+      });
       if (!found.empty())
         failure = found;
       return !found.empty();
@@ -114,14 +120,14 @@ void checkSeed(std::uint64_t seed, const std::string &scratch) {
   SUCCEED();
 }
 
-void checkSeeds(std::uint64_t first, std::uint64_t count) {
+void checkSeeds(std::uint64_t first, std::uint64_t count, Engine engine = Engine::Reference) {
   llvm::SmallString<128> path;
   REQUIRE(!llvm::sys::fs::createUniqueDirectory("gradfuse-property", path));
   const std::string scratch(path);
   const auto cleanUp = llvm::make_scope_exit([&] { std::filesystem::remove_all(scratch); });
   for (std::uint64_t seed = first; seed < first + count; ++seed) {
     INFO("seed " << seed);
-    CHECK_NOTHROW(checkSeed(seed, scratch));
+    CHECK_NOTHROW(checkSeed(seed, scratch, engine));
   }
 }
 
@@ -131,4 +137,10 @@ TEST_CASE("compiling a random graph does not change its results") { checkSeeds(0
 
 TEST_CASE("a longer search finds no wrong result", "[.][search]") {
   checkSeeds(Catch::rngSeed(), 200);
+}
+
+TEST_CASE("a random graph has the same results as C") { checkSeeds(0, 10, Engine::Native); }
+
+TEST_CASE("a longer search finds no wrong result in C", "[.][native-search]") {
+  checkSeeds(Catch::rngSeed(), 200, Engine::Native);
 }

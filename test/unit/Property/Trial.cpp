@@ -63,21 +63,22 @@ Trial::Trial(Graph graph, const AutodiffOptions &autodiff, std::string scratch)
 
 std::string Trial::file(const char *name) const { return joinPath(scratch_, name); }
 
-LiteralMap Trial::resultsOf(const std::string &program, const std::string &inputs) const {
+LiteralMap Trial::resultsOf(const std::string &program, const std::string &inputs,
+                            Engine engine) const {
   RunOptions options;
   options.path = program;
   options.inputs = inputs;
   options.outputs = file("outputs");
   options.saveWeights = file("weights");
   options.steps = 2;
-  options.engine = Engine::Reference;
+  options.engine = engine;
   run(options, {}, {});
   LiteralMap results = readSafetensors(options.outputs);
   results.merge(readSafetensors(options.saveWeights));
   return results;
 }
 
-std::string Trial::failureUnder(CompileOptions options) const {
+std::string Trial::failureUnder(CompileOptions options, Engine engine) const {
   options.autodiff = autodiff_;
   options.dumps = DumpLevel::None;
   Graph graph = graph_;
@@ -85,7 +86,7 @@ std::string Trial::failureUnder(CompileOptions options) const {
   LiteralMap actual;
   try {
     compile(std::move(graph), file("folder"), options, {});
-    actual = resultsOf(file("folder"), file("inputs"));
+    actual = resultsOf(file("folder"), file("inputs"), engine);
   } catch (const Error &error) {
     return error.what();
   }

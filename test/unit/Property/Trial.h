@@ -1,6 +1,7 @@
 #pragma once
 
 #include "gradfuse/Driver/Options.h"
+#include "gradfuse/Driver/Run.h"
 #include "gradfuse/Tensor/Safetensors.h"
 
 namespace gradfuse::test {
@@ -13,11 +14,12 @@ public:
   Trial(Graph graph, const AutodiffOptions &autodiff, std::string scratch);
 
   /// Compiles to a folder and runs that. Says what went wrong, or nothing.
-  std::string failureUnder(CompileOptions options) const;
+  std::string failureUnder(CompileOptions options, Engine engine) const;
 
 private:
   /// The outputs of the second step, with the weights and the state after it.
-  LiteralMap resultsOf(const std::string &program, const std::string &inputs) const;
+  LiteralMap resultsOf(const std::string &program, const std::string &inputs,
+                       Engine engine = Engine::Reference) const;
   std::string file(const char *name) const;
 
   Graph graph_;

@@ -1,0 +1,89 @@
+// Shapes that are large enough for threads, tiles and packing, and odd enough for their edges.
+#include "Engines.h"
+
+#include <random>
+
+using namespace gradfuse;
+using namespace gradfuse::test;
+
+namespace {
+
+Tensor randomTensor(const Type &type, std::mt19937 &generator) {
+  Reals values(type.elements());
+  for (double &value : values)
+    value = isFloat(type.dtype) ? std::ldexp(generator(), -31) - 1
+                                : static_cast<double>(generator() % 5);
+  return tensorOf(type, values);
+}
+
+void checkAgainstEval(std::string_view text, int level) {
+  const std::vector<Graph> graphs = parseGraphs(text);
+  const Graph all = sideBySide(graphs);
+  std::mt19937 generator(level);
+  Tensors arguments;
+  for (const ValueId parameter : all.parameterValues())
+    arguments.push_back(randomTensor(all.type(parameter), generator));
+  const Tensors actual = runNatively(all, arguments, level),
+                expected = evaluateGraph(all, arguments);
+  std::size_t next = 0;
+  for (const Graph &graph : graphs) {
+    for (std::size_t output = 0; output < graph.outputs.size(); ++output, ++next) {
+      const Reals a = valuesOf<double>(actual[next]), e = valuesOf<double>(expected[next]);
+      double error = 0, size = 0;
+      for (std::size_t index = 0; index < e.size(); ++index) {
+        error += std::abs(a.at(index) - e[index]);
+        size += std::abs(e[index]);
+      }
+      INFO(graph.header.name << ", output " << output);
+      CHECK(error <= 3e-6 * size);
+    }
+  }
+}
+
+} // namespace
+
+TEST_CASE("loop nests agree with the reference") {
+  checkAgainstEval(R"(
+graph @rows(%x: f32[6,50,203], %mask: f32[6,1,203]) {
+  %s = Add(%x, %mask) %y = Softmax(%s) {axis = 2} %columns = ReduceSum(%y) {axes = [0, 1]}
+  return %y, %columns }
+graph @middle_axis(%x: f32[7,10,900]) {
+  %mean = ReduceMean(%x) {axes = [0, 2], keep_dims = true} %y = Sub(%x, %mean) return %y }
+graph @columns_and_all(%x: f32[3001,21]) {
+  %a = ReduceMax(%x) {axes = [0]} %p = Abs(%x) %b = ReduceSum(%p) {axes = [0, 1]} return %a, %b }
+graph @transposes(%x: f32[300,131], %z: f32[5,24,16,20]) {
+  %t = Transpose(%x) {perm = [1, 0]} %r = Reshape(%t) {shape = [300, 131]} %y = Mul(%r, %x)
+  %u = Transpose(%z) {perm = [0, 2, 3, 1]} return %y, %u }
+graph @scatter(%x: f32[400,100], %i: i64[400]) {
+  %y = UnsortedSegmentSum(%x, %i) {num_segments = 5} %z = Gather(%y, %i) {axis = 0} return %z }
+graph @dropout(%step: i64[]) {
+  %m = DropoutGenMask(%step) {shape = [1001], keep_prob = 0.7, seed = -5, stream = 3} return %m }
+graph @halves(%x: f16[999], %y: bf16[999], %z: f32[999]) {
+  %a = Mul(%x, %x) %b = Add(%y, %y) %c = Mul(%z, %z) %d = Mul(%c, %c) %e = Mul(%d, %d)
+  %f = Cast(%e) {dst_type = f16} return %a, %b, %f }
+)",
+                   2);
+}
+
+TEST_CASE("products and convolutions agree with the reference") {
+  checkAgainstEval(R"(
+graph @products(%a: f32[67,300], %b: f32[300,45], %c: f32[29,300], %d: f32[300,59]) {
+  %y = MatMul(%a, %b) %z = MatMul(%a, %c) {transpose_b = true}
+  %w = MatMul(%d, %b) {transpose_a = true} return %y, %z, %w }
+graph @wide(%a: f32[7,256], %b: f32[256,601]) { %y = MatMul(%a, %b) return %y }
+graph @batches(%a: f32[3,1,33,40], %b: f32[5,40,24]) { %y = BatchMatMul(%a, %b) return %y }
+graph @winograd(%x: f32[3,32,11,14], %w: f32[48,32,3,3], %dy: f32[3,48,11,13]) {
+  %y = Conv2D(%x, %w) {strides = [1, 1], dilations = [1, 1], pads = [1, 0, 1, 1], group = 1}
+  %dx = Conv2DBackpropInput(%dy, %w)
+    {strides = [1, 1], dilations = [1, 1], pads = [1, 0, 1, 1], group = 1, shape = [3, 32, 11, 14]}
+  %dw = Conv2DBackpropFilter(%dy, %x)
+    {strides = [1, 1], dilations = [1, 1], pads = [1, 0, 1, 1], group = 1, shape = [48, 32, 3, 3]}
+  return %y, %dx, %dw }
+graph @pools(%x: f32[4,20,31,31]) {
+  %y = MaxPool(%x) {kernel_size = [3, 3], strides = [2, 2], dilations = [1, 1], pads = [1, 1, 1, 1]}
+  %dx = MaxPoolGrad(%x, %y, %y)
+    {kernel_size = [3, 3], strides = [2, 2], dilations = [1, 1], pads = [1, 1, 1, 1]}
+  return %y, %dx }
+)",
+                   0);
+}
