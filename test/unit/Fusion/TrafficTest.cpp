@@ -64,7 +64,7 @@ TEST_CASE("rows do not form around an input that each of them would have to read
     });
   };
   CHECK(floatsWhenFused(scaledByRowSum(1000)) == Ints{80 * 1000 + 1000 + 80});
-  CHECK(floatsWhenFused(scaledByRowSum(50000)) == Ints{80 * 50000 + 50000 + 80, 2 * 80});
+  CHECK(floatsWhenFused(scaledByRowSum(50000)) == Ints{80 * 50000 + 50000 + 80, 80 + 80});
 }
 
 TEST_CASE("a slice reads only what it takes") {
