@@ -135,8 +135,9 @@ def volume() -> Example:
     layers = [
         nn.Conv3d(2, 4, 3, padding=1, padding_mode="circular"), nn.InstanceNorm3d(4, affine=True),
         nn.ELU(), nn.MaxPool3d(2, ceil_mode=True), nn.ConvTranspose3d(4, 4, 2, 2, groups=2),
-        nn.GroupNorm(2, 4), nn.Hardswish(), nn.AvgPool3d(3, 2, 1), nn.Flatten(3), nn.PixelShuffle(2),
-        nn.Mish(), nn.Flatten(2), nn.ConvTranspose1d(1, 3, 3, 2), nn.PReLU(3), nn.LPPool1d(2, 3),
+        nn.GroupNorm(2, 4), nn.Hardswish(), nn.AvgPool3d(3, 2, 1), nn.Flatten(3),
+        nn.PixelShuffle(2), nn.Mish(), nn.Flatten(2), nn.ConvTranspose1d(1, 3, 3, 2), nn.PReLU(3),
+        nn.LPPool1d(2, 3),
     ]  # fmt: skip
     return on_random(nn.Sequential(*layers), 2, 2, 5, 6, 7)
 
@@ -177,7 +178,7 @@ def download_minilm(path: Path) -> Example:
 def parameter_gradients(graph: onnx.GraphProto, model: nn.Module) -> Tensors:
     """Finds each parameter among the initializers by value: as it is, reshaped or transposed."""
     stored = {i.name: torch.tensor(numpy_helper.to_array(i)).double() for i in graph.initializer}
-    gradients = {}
+    gradients: Tensors = {}
     for parameter in model.parameters():
         if parameter.grad is None:
             continue

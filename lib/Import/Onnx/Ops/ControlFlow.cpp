@@ -203,13 +203,15 @@ private:
   /// False if the loop has to stay one.
   bool unroll() {
     const Source allowed = mustUnroll() ? Source::GivenInputs : Source::Constants;
+    const ValueId firstCondition = condition_;
     const std::int64_t &unrolled = node_.scope().context().unrolled;
     for (std::int64_t lastCost = 0; !knownLimit_ || trip_ < *knownLimit_; ++trip_) {
       const std::optional<std::int64_t> goesOn = knownInteger(node_, condition_, allowed);
       if (goesOn == 0)
         break;
-      // Past the first trips, a loop is taken to run to its limit.
-      const bool runsToLimit = !node_.has(1) || trip_ >= maxConditionalTrips;
+      // Past the first trips, any loop is taken to run to its limit.
+      const bool keepsCondition = !node_.has(1) || (trip_ > 0 && condition_.id() == firstCondition);
+      const bool runsToLimit = keepsCondition || trip_ >= maxConditionalTrips;
       if (runsToLimit &&
           (!knownLimit_ ||
            *knownLimit_ - trip_ > (maxUnrolled - unrolled) / std::max<std::int64_t>(lastCost, 1)))

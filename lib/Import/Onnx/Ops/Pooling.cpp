@@ -46,8 +46,16 @@ Bindings importMaxPool(const NodeView &node) {
 
 Bindings importAveragePool(const NodeView &node) {
   const Expr x = imageInput(node);
-  return {averagePool(x, poolAttrs(node, slidingOfPool(node, x))
-                             .with({attr::countIncludePad, node.flag("count_include_pad")}))};
+  const Sliding sliding = slidingOfPool(node, x);
+  const bool countsPadding = node.flag("count_include_pad");
+  const Expr y =
+      averagePool(x, poolAttrs(node, sliding).with({attr::countIncludePad, countsPadding}));
+  // Without dilation PyTorch settles it: what overhangs the padding does not count.
+  if (countsPadding && sliding.dilations != Ints(sliding.rank(), 1) &&
+      y.shape() != averagePool(x, sliding.poolAttrs()).shape())
+    fail("releases of ONNX disagree on what count_include_pad counts in a dilated window that "
+         "ceil_mode adds; pad the input instead");
+  return {y};
 }
 
 double powerOf(const NodeView &node) { return requireSize("p", node.integer("p", 2)); }
@@ -93,17 +101,19 @@ Bindings importMaxUnpool(const NodeView &node) {
   for (std::size_t axis = 0; axis < sliding.rank(); ++axis)
     shape.push_back(elementCount({spatialSize(x)[axis] - 1, sliding.strides[axis]}) +
                     sliding.span(axis) - sliding.padBefore[axis] - sliding.padAfter[axis]);
+  if (node.has(2) && node.constantIntegers(2) != shape) {
+    // A MaxPool's indices refer to its input, whose shape output_shape restores.
+    if (const Node *source = node.builder().graph().producer(node.input(1));
+        !source || source->op == Op::Constant)
+      fail("releases of ONNX disagree on whether its indices refer to output_shape or to {}; take "
+           "them from a MaxPool",
+           toString(shape));
+    shape = node.constantIntegers(2);
+  }
   const Expr zeros = node.builder().splat(x.dtype(), {elementCount(shape)}, 0);
-  const Expr placed = scatterElements(zeros, flattenFrom(node.input(1), 0), flattenFrom(x, 0), 0,
-                                      ScatterMode::Replace);
-  // The indices refer to that shape, and a larger output_shape adds zeros at the ends.
-  const Ints requested = node.has(2) ? node.constantIntegers(2) : shape;
-  if (requested.size() != shape.size())
-    fail("output_shape is {}, but must have {} entries", toString(requested), shape.size());
-  Ints pads(shape.size(), 0);
-  for (std::size_t axis = 0; axis < shape.size(); ++axis)
-    pads.push_back(requireSize("output_shape", requested[axis], shape[axis]) - shape[axis]);
-  return {pad(reshape(placed, shape), pads)};
+  return {reshape(scatterElements(zeros, flattenFrom(node.input(1), 0), flattenFrom(x, 0), 0,
+                                  ScatterMode::Replace),
+                  shape)};
 }
 
 } // namespace

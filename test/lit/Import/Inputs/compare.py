@@ -1,4 +1,4 @@
-"""usage: compare.py ACTUAL EXPECTED       Every expected element must be there, to float32's precision."""
+"""usage: compare.py ACTUAL EXPECTED       Compares each element, to the precision of float32."""
 
 import math
 import sys

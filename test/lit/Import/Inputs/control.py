@@ -64,6 +64,7 @@ start = {"x": [1, 2]}
 case("counted", powers(2, scanned="all"), start, {"y": [1, 8], "all": rows, "x.grad": [8, 28]})
 case("early", powers(5, limit=8), start, {"y": [1, 8], "x.grad": [3, 12]})
 case("unbounded", powers(None, limit=100), start, {"y": [1, 128]})
+save("long.onnx", powers(10**12))
 save("ragged.onnx", powers(5, limit=8, scanned="all"))
 save("endless.onnx", powers(None, scanned="all"))
 

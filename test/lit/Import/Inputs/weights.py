@@ -49,6 +49,12 @@ chain("merged.onnx", [step], [noise("bn.weight", 4), noise("bn.bias", 4)], befor
 before = [node("Identity", "w", "alias")]
 chain("alias.onnx", [("MatMul", "w"), ("MatMul", "alias")], [noise("w", 4, 4)], before)
 
+before = [node("Identity", "onnx::MatMul_1", "onnx::MatMul_2", name="Identity_0")]
+steps = [("MatMul", "onnx::MatMul_1"), ("MatMul", "onnx::MatMul_2")]
+chain("refolded.onnx", steps, [noise("onnx::MatMul_1", 4, 4)], before, "pytorch")
+before.append(node("Identity", "0.bias", "1.bias", name="Identity_1"))
+chain("cloned.onnx", steps, [noise("onnx::MatMul_1", 4, 4), noise("0.bias", 4)], before, "pytorch")
+
 statistics = [noise(name, 4) for name in ("ones", "zeros")]
 step = ("BatchNormalization", "ones", "zeros", "zeros", "ones")
 chain("shared.onnx", [step], statistics)
