@@ -127,9 +127,7 @@ class Losses(nn.Cell):
     def construct(self, logits: Tensor, labels: Tensor, scores: Tensor) -> Tensors:
         targets = ops.softmax(scores)
         results = self.by_label(logits, labels) + self.by_value(logits, targets)
-        # Releases disagree on the gradient of these targets, so they come from integers.
-        fixed = ops.softmax((labels[:, None] * ops.arange(4)).astype(ms.float32))
-        return results + self.by_probability(ops.sigmoid(logits), fixed)
+        return results + self.by_probability(ops.sigmoid(logits), targets)
 
 
 def losses() -> Case:

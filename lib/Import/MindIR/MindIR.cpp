@@ -86,7 +86,7 @@ private:
     if (!name.consume_back("_graph"))
       return;
     for (int index = 0;; ++index) {
-      const std::string location = fmt::format("{}_variables/data_{}", name.str(), index);
+      std::string location = fmt::format("{}_variables/data_{}", name.str(), index);
       if (!pathExists(joinPath(parentPath(path), location)))
         return;
       const Bytes &file = external_.whole(location);
@@ -100,7 +100,8 @@ private:
     for (std::size_t index = 0; index < leaves.size(); ++index) {
       if (!leaves[index].isTensor() && !leaves[index].isNumber())
         continue;
-      std::string name = result.as(CompoundKind::Tuple) ? fmt::format("output_{}", index) : "output";
+      std::string name =
+          result.as(CompoundKind::Tuple) ? fmt::format("output_{}", index) : "output";
       while (names_.contains(name))
         name += '_';
       block_.graph().outputs.push_back({block_.tensorOf(leaves[index]), name});

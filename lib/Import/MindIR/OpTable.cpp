@@ -7,9 +7,10 @@
 namespace gradfuse::mindir {
 
 OpTable::OpTable() {
-  for (const auto family : {activationOps, convolutionOps, elementwiseOps, gradientOps, indexingOps,
-                            languageOps, lossOps, matrixOps, movementOps, normalizationOps,
-                            optimizerOps, poolingOps, recurrentOps, reductionOps, resamplingOps, scalarOps, shapeOps})
+  for (const auto family :
+       {activationOps, convolutionOps, elementwiseOps, gradientOps, indexingOps, languageOps,
+        lossOps, matrixOps, movementOps, normalizationOps, optimizerOps, poolingOps, recurrentOps,
+        reductionOps, resamplingOps, scalarOps, shapeOps})
     for (const OpRow &row : family())
       for (const llvm::StringRef name : llvm::split(row.names, ' '))
         ensure(rows_.try_emplace(name, row).second, "each MindSpore op has one row");
@@ -24,6 +25,7 @@ void OpTable::requireAll(const Model &model) const {
   if (unsupported.empty())
     return;
   std::vector<std::string> entries;
+  entries.reserve(unsupported.size());
   for (const auto &[name, nodes] : unsupported)
     entries.push_back(fmt::format(
         "{} ({}, {} {})", llvm::all_of(name, llvm::isPrint) ? std::string(name) : quote(name),
