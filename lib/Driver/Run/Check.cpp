@@ -100,7 +100,8 @@ LiteralMap resultsOfStep(const Program &program) {
 Graph plannedGraph(const std::string &folder) {
   const std::string path = plainOrCompressed(joinPath(folder, "kernel_graph.ir"));
   const Bytes file = mapFile(path);
-  return withContext([&] { return path; }, [&] { return parseGraph(file.view()); });
+  return withContext([&]() -> const std::string & { return path; },
+                     [&] { return parseGraph(file.view()); });
 }
 
 /// Also returns, under the keys of `inner`, the inner tensors of those names that the model has.

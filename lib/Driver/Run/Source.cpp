@@ -86,7 +86,7 @@ CompileOptions readSourceOptions(const std::string &folder) {
   };
   const std::string path = plainOrCompressed(joinPath(folder, folder::report));
   const Bytes file = mapFile(path);
-  withContext([&] { return path; }, [&] { readJson(file.view(), read); });
+  withContext([&]() -> const std::string & { return path; }, [&] { readJson(file.view(), read); });
   return options;
 }
 
