@@ -7,6 +7,8 @@
 #include "gradfuse/Tensor/Elements.h"
 #include "gradfuse/Tensor/Safetensors.h"
 
+#include <cmath>
+
 namespace gradfuse::test {
 namespace {
 
@@ -46,6 +48,17 @@ TEST_CASE("at a bound of ClipByValue the whole gradient goes to x") {
   CHECK(results.at("x.grad") == Numbers{1, 1});
   CHECK(results.at("low.grad") == Numbers{0});
   CHECK(results.at("high.grad") == Numbers{0});
+}
+
+TEST_CASE("LogSoftmax keeps the tiny logarithm of a class that is all but certain") {
+  const NamedNumbers results = run(parseGraph(R"(
+    graph @g(%x: f32[3,3] = [0, -18, -18, 5, -inf, -5, 4, 4, -96]) {
+      %y = LogSoftmax(%x) {axis = 1}
+      return %y
+    })"));
+  const Numbers &y = results.at("y");
+  checkClose({y[0], y[3], y[6]},
+             {-std::log1p(2 * std::exp(-18)), -std::log1p(std::exp(-10)), -std::log(2)}, 1e-6, 0);
 }
 
 TEST_CASE("batch statistics stay accurate when the mean is far larger than the spread") {

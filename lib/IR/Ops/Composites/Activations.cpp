@@ -9,15 +9,19 @@ namespace {
 /// At most zero, so that its exponential cannot overflow.
 Expr belowMaximum(Expr x, std::int64_t axis) { return x - reduce(Op::ReduceMax, x, {axis}, true); }
 
+/// AKG has no Log1p: the last term gives back what rounding 1 + x has lost.
+Expr logOfOnePlus(Expr x) {
+  const Expr sum = x + 1;
+  return log(sum) + (x - (sum - 1)) / sum;
+}
+
 } // namespace
 
 Expr sigmoid(Expr x) { return unary(Op::Reciprocal, exp(-x) + 1); }
 
 Expr softplus(Expr x) {
-  // AKG has no Log1p: the last term gives back what rounding 1 + small has lost.
-  const Expr small = exp(-abs(x));
-  const Expr sum = small + 1;
-  return maximum(x, 0) + (log(sum) + (small - (sum - 1)) / sum);
+  const Expr excess = logOfOnePlus(exp(-abs(x)));
+  return maximum(x, 0) + excess;
 }
 
 Expr softmax(Expr x, std::int64_t axis) {
@@ -102,8 +106,15 @@ Expr softmaxGradFormula(const Attrs &attrs, ExprsRef in) {
   return y * (dy - sumOver(dy * y, {attrs.get(attr::axis)}));
 }
 
+/// The maxima are counted apart from the other terms, which their 1 would swallow. So a class that
+/// is all but certain keeps its tiny logarithm, at the cost of one sum more than in `logSoftmax`.
 Expr logSoftmaxFormula(const Attrs &attrs, ExprsRef in) {
-  return logSoftmax(in[0], attrs.get(attr::axis));
+  const std::int64_t axis = attrs.get(attr::axis);
+  const Expr shifted = belowMaximum(in[0], axis);
+  const Expr isMaximum = equal(shifted, 0);
+  const Expr ties = sumOver(cast(isMaximum, shifted.dtype()), {axis}) - 1;
+  const Expr others = sumOver(where(isMaximum, 0, exp(shifted)), {axis});
+  return shifted - logOfOnePlus(ties + others);
 }
 
 Expr logSoftmaxGradFormula(const Attrs &attrs, ExprsRef in) {
