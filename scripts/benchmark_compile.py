@@ -60,10 +60,9 @@ def time_compiles(gradfuse: str, cases: list[Path], scratch: Path) -> bool:
             copying, compiling = map(statistics.median, zip(*pairs, strict=True))
             heap = heap_mb(scratch, *command)
             met &= compiling - copying <= MOST_EXTRA_SECONDS and (heap or 0) < MOST_HEAP_MB
-            print(
-                f"| {case.name} | {' '.join(flags) or 'none'} | {compiling:.2f} s | {copying:.2f} s "
-                f"| {compiling - copying:.2f} s | {'-' if heap is None else f'{heap:.0f} MB'} |"
-            )
+            times = [f"{each:.2f} s" for each in (compiling, copying, compiling - copying)]
+            memory = "-" if heap is None else f"{heap:.0f} MB"
+            print(f"| {' | '.join([case.name, ' '.join(flags) or 'none', *times, memory])} |")
     return met
 
 

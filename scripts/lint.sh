@@ -11,8 +11,8 @@ find include lib test tools \( -name '*.h' -o -name '*.cpp' \) -exec clang-forma
 
 python3 -m venv $build/python
 $build/python/bin/pip install --quiet --disable-pip-version-check -r scripts/lint-requirements.txt
-$build/python/bin/ruff check scripts test
-$build/python/bin/ruff format --check scripts test
+$build/python/bin/ruff check examples scripts test
+$build/python/bin/ruff format --check examples scripts test
 $build/python/bin/mypy scripts
 
 # A library at a time, as one unity file: clang-tidy spends most of its time in system headers.

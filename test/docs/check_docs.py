@@ -36,6 +36,8 @@ def lay_out_examples(gradfuse, folder):
     (folder / "testdata").symlink_to(ROOT / "testdata")
     for name, case in {"model": "mlp", "bert": "bert_dynamic", "resnet": "resnet"}.items():
         shutil.copy(CASES / case / "model.onnx", folder / f"{name}.onnx")
+    for name, case in {"lenet": "lenet-2.7", "bert": "bert_dynamic-2.7"}.items():
+        shutil.copy(CASES.parent / "mindir" / case / "model.mindir", folder / f"{name}.mindir")
     shutil.copy(CASES / "mlp" / "inputs.safetensors", folder)
     labels = Tensor("I64", [24], [row % 10 for row in range(24)])
     for name in ("data", "held-out"):
