@@ -19,8 +19,23 @@ Origins::Origins(const Graph &graph, const OpTable &table)
     trace.copied |= !isView(node);
     if (node.op == Op::Transpose || from.shape != to.shape ||
         (node.op == Op::Reformat && to.rank() > 1))
-      trace.lastMove = &node;
+      trace.lastMove = &moves_.emplace_back(moveEndingAt(node));
   }
+}
+
+Move Origins::moveEndingAt(const Node &node) const {
+  Move move{&node, node.operands[0]};
+  if (node.op != Op::Transpose)
+    return move;
+  move.perm = node.attrs.get(attr::perm);
+  const Move *earlier = lastMove(move.source);
+  if (earlier != nullptr && earlier->last->op == Op::Transpose &&
+      graph_.type(earlier->source).layout == graph_.type(move.source).layout) {
+    move.source = earlier->source;
+    for (std::int64_t &axis : move.perm)
+      axis = earlier->perm[axis];
+  }
+  return move;
 }
 
 Refs Origins::refsOf(const Node &node) const {

@@ -2,7 +2,18 @@
 
 #include "Table/OpTable.h"
 
+#include <deque>
+
 namespace gradfuse::target {
+
+/// A node that moves elements to other indices, or a run of Transposes taken as one.
+struct Move {
+  const Node *last = nullptr;
+  /// What the first node reads.
+  ValueId source{};
+  /// Of all the Transposes together.
+  Ints perm{};
+};
 
 /// Traces each value back through in-place writes, Cast, TransData, Transpose and views.
 class Origins {
@@ -14,21 +25,24 @@ public:
 
   /// The value itself if it comes from anything else.
   ValueId operator[](ValueId value) const { return traces_[value].origin; }
-  /// The last node on the way that moved elements to other indices, or null.
-  const Node *lastMove(ValueId value) const { return traces_[value].lastMove; }
+  /// The last move on the way, or null.
+  const Move *lastMove(ValueId value) const { return traces_[value].lastMove; }
   /// Whether no node on the way made a copy.
   bool sharesBuffer(ValueId value) const { return !traces_[value].copied; }
 
 private:
   struct Trace {
     ValueId origin{};
-    const Node *lastMove = nullptr;
+    const Move *lastMove = nullptr;
     bool copied = false;
   };
+
+  Move moveEndingAt(const Node &node) const;
 
   const Graph &graph_;
   const OpTable &table_;
   ValueTable<Trace> traces_;
+  std::deque<Move> moves_;
 };
 
 } // namespace gradfuse::target

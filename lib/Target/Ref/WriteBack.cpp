@@ -96,18 +96,19 @@ private:
   }
 
   Expr inTypeOfOrigin(Expr value, ValueId operand) {
-    for (const Node *move = origins_.lastMove(operand); move != nullptr;
-         move = origins_.lastMove(move->operands[0]))
-      value = undo(*move, converter_.toLayout(value, graph_.type(move->result()).layout));
+    for (const Move *move = origins_.lastMove(operand); move != nullptr;
+         move = origins_.lastMove(move->source))
+      value = undo(*move, converter_.toLayout(value, graph_.type(move->last->result()).layout));
     const Type &origin = graph_.type(origins_[operand]);
     return converter_.toDType(converter_.toLayout(value, origin.layout), origin.dtype);
   }
 
-  Expr undo(const Node &move, Expr value) {
-    const Type before = graph_.type(move.operands[0]).with(value.dtype());
-    Operation inverse{move.op == Op::ExpandDims ? Op::Reshape : move.op};
-    if (move.op == Op::Transpose)
-      inverse.attrs.set({attr::perm, inversePermutation(move.attrs.get(attr::perm))});
+  Expr undo(const Move &move, Expr value) {
+    const Type before = graph_.type(move.source).with(value.dtype());
+    const Op op = move.last->op;
+    Operation inverse{op == Op::ExpandDims ? Op::Reshape : op};
+    if (op == Op::Transpose)
+      inverse.attrs.set({attr::perm, inversePermutation(move.perm)});
     else
       inverse.attrs.set({attr::shape, before.shape});
     return createAs(rewriter_.builder(), inverse, {value}, before);
