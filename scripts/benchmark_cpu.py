@@ -22,8 +22,8 @@ import numpy as np
 from safetensors.numpy import load_file, save_file
 
 HERE = Path(__file__).resolve().parent
-SMALL_STEPS = {"mlp": 5000, "lenet": 2000, "bert": 500, "resnet": 300}
-FULL_STEPS = {"resnet50": 7, "bert_base": 5}
+SMALL_STEPS = {"mlp": 2000, "lenet": 500, "bert": 300, "resnet": 200}
+FULL_STEPS = {"resnet50": 5, "bert_base": 3}
 SQUARE = 2048
 
 
@@ -55,7 +55,7 @@ def time_gradfuse(
     gradfuse: Path, model: list[str | Path], inputs: Path, steps: int, threads: int, scratch: Path
 ) -> Result:
     build = [gradfuse, "compile", *model, "-o", scratch / "out", "--target=cpu", "--quiet"]
-    run: list[str | Path] = [gradfuse, "run", scratch / "out", "--inputs", inputs, "--quiet"]
+    run: list[str | Path] = [gradfuse, "run", scratch / "out", "--inputs", inputs]
     first = sum(measure(command, threads, scratch)[1] for command in (build, run))
     line, _, peak = measure([*run, f"--steps={steps}"], threads, scratch)
     return Result(float(line.removeprefix("step_ms:")), first, peak)
@@ -119,7 +119,7 @@ def race(name: str, case: Path, options: argparse.Namespace, scratch: Path) -> d
     model = [case / "model.onnx", *flags, "--loss=softmax-ce", "--optimizer=sgd", "--lr=0.001"]
     steps, threads = (SMALL_STEPS | FULL_STEPS)[name], options.threads
     results = {"gradfuse": time_gradfuse(options.gradfuse, model, inputs, steps, threads, scratch)}
-    frameworks = {
+    frameworks: dict[str, list[str | Path]] = {
         "eager": [sys.executable, HERE / "benchmark_torch.py"],
         "torch.compile": [sys.executable, HERE / "benchmark_torch.py", "--compile"],
     }

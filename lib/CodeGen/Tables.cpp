@@ -125,11 +125,12 @@ private:
   void addPort(const std::string &name, const Place &place, std::string_view role) {
     const Type &type = place.tensor->type;
     const Shape shape = deviceShape(type);
-    ports_.push_back(fmt::format(R"({{{}, {}, {}, {}, {{{}, {}}}, "{}", {}, {}, {}_{}}})",
+    const std::int64_t classes = type.dtype == DType::Int64 ? place.tensor->classes.value_or(0) : 0;
+    ports_.push_back(fmt::format(R"({{{}, {}, {}, {}, {{{}, {}}}, "{}", {}, {}, {}_{}, {}}})",
                                  addContent(name + '\0'), name.size(), dims_.size(),
                                  deviceBytes(type), place.buffer, place.offset,
                                  llvm::StringRef(dtypeShortName(type.dtype)).upper(), shape.size(),
-                                 byteWidth(type.dtype), prefix_, role));
+                                 byteWidth(type.dtype), prefix_, role, classes));
     for (const std::int64_t dim : shape)
       dims_.push_back(std::to_string(dim));
   }

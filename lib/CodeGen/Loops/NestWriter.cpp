@@ -81,7 +81,7 @@ private:
     code_.open("for (int64_t i{0} = 0; i{0} < {1}; i{0} += {2}) {{", loop, nest_.sizes[loop],
                isVectorLoop ? "GF_LANES" : "1");
     if (isVectorLoop && hasTail())
-      code_.line("GF_UNUSED const int lanes = GF_LANES_AT(i{}, {});", loop, nest_.sizes[loop]);
+      code_.line("GF_LANES_AT(i{}, {});", loop, nest_.sizes[loop]);
   }
 
   void writeElement(const Write &write) {
@@ -101,25 +101,28 @@ private:
     if (combines)
       value = combined(write, load(dtype, place, write.access, isVector), value, isVector);
     if (isVector)
-      code_.line("gf_store{}, {});", vectorAccess(dtype, place, write.access), value);
+      code_.line("gf_store{}, {});", vectorAccess(dtype, place, write.access, true), value);
     else
       code_.line("*({}) = {};", place, scalarForStore(dtype, value));
   }
 
   std::string load(DType dtype, const std::string &place, const Access &access,
                    bool isVector) const {
-    return isVector ? "gf_load" + vectorAccess(dtype, place, access) + ")"
+    return isVector ? "gf_load" + vectorAccess(dtype, place, access, false) + ")"
                     : "(" + scalarLoad(dtype, "*(" + place + ")") + ")";
   }
 
   /// The end of the helper's name, and its first arguments.
-  std::string vectorAccess(DType dtype, const std::string &place, const Access &access) const {
+  std::string vectorAccess(DType dtype, const std::string &place, const Access &access,
+                           bool stores) const {
     const std::int64_t stride = strideOfLanes(access);
     const std::string_view lanes = hasTail() ? "lanes" : "GF_LANES";
-    if (dtype == DType::Bool || stride != 1)
-      return fmt::format("_{}({}, {}, {}", dtype == DType::Bool ? "mask" : "strided", place, stride,
-                         lanes);
-    return hasTail() ? fmt::format("_first({}, lanes", place) : "(" + place;
+    if (dtype == DType::Bool)
+      return fmt::format("_mask({}, {}, {}, {}", place, stride, lanes, hasTail() ? "tail" : "0");
+    if (stride != 1)
+      return fmt::format("_strided({}, {}, {}", place, stride, lanes);
+    return hasTail() ? fmt::format("_first({}, lanes{}", place, stores ? ", tail" : "")
+                     : "(" + place;
   }
 
   std::string formulaFor(std::size_t id) const {

@@ -67,8 +67,9 @@ int MODEL_load_weights(MODEL_model *model, const char *path);
 /* Writes the weights and the state. If this fails, an earlier file stays whole. */
 int MODEL_save_weights(MODEL_model *model, const char *path);
 
-/* Runs one step, without allocating. It fails if a weight has no value, and at an index out of
- * range, after which the outputs and the weights may be partly written. */
+/* Runs one step, without allocating. It fails and changes nothing if a weight has no value or a
+ * label is no class. It also fails at an index out of range, after which the outputs and the
+ * weights may be partly written. */
 int MODEL_step(MODEL_model *model);
 /* A step that adds each kernel's time to `seconds`, in the order of kernel_graph.json. */
 int MODEL_profile_step(MODEL_model *model, double *seconds);

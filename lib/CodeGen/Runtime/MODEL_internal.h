@@ -51,6 +51,8 @@ typedef struct gf_port {
   char dtype[8];
   int rank, element_bytes;
   MODEL_role role;
+  /* Unless this is 0, the port has int64 labels that must be below it, or -100. */
+  int64_t classes;
 } gf_port;
 
 typedef enum gf_action {

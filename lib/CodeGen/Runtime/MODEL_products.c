@@ -13,6 +13,9 @@ enum {
   GF_PACKED_ROWS = 48,
   /* A matrix that spans no more than this is read where it lies. */
   GF_NEAR_FLOATS = 4 * 1024,
+  /* The floats in a cache line, and how many rows ahead packing asks for them. */
+  GF_LINE = 16,
+  GF_STEPS_AHEAD = 8,
   GF_LEAST_PARALLEL_WORK = 128 * 1024
 };
 
@@ -31,9 +34,19 @@ typedef struct gf_strip {
   int adds;
 } gf_strip;
 
+/* Stores fewer than GF_LANES floats, in pieces of constant sizes. */
 GF_RARE void gf_store_edge(float *c, int64_t lanes, int adds, gf_vector sum) {
-  if (lanes > 0)
-    gf_store_first(c, (int)lanes, adds ? sum + gf_load_first(c, (int)lanes) : sum);
+  if (adds)
+    sum += gf_load_first(c, (int)lanes);
+  const float *from = (const float *)&sum;
+#pragma GCC unroll 4
+  for (int piece = GF_LANES / 2; piece > 0; piece /= 2) {
+    if (lanes & piece) {
+      __builtin_memcpy(c, from, (size_t)piece * sizeof(float));
+      c += piece;
+      from += piece;
+    }
+  }
 }
 
 /* `rows` and `vectors` are constants. An odd last row is computed twice. */
@@ -42,12 +55,14 @@ GF_INLINE void gf_tile(const gf_strip *strip, const float *b, float *c, int64_t 
   gf_vector sums[GF_TILE_ROWS][2] = {0};
   const float *a = strip->a;
   const int64_t a_stride = strip->a_row_stride, last_row = (strip->rows - 1) * a_stride;
-  const int64_t a_step = strip->a_step, b_step = strip->b_step, c_stride = strip->c_stride;
+  const int64_t a_step = strip->a_step, b_step = strip->b_step;
+  const float *const b_end = b + strip->depth * b_step;
 #pragma GCC unroll 6
-  for (int row = 0; row < rows; ++row)
-    __builtin_prefetch(c + row * c_stride, 1);
-#pragma GCC unroll 2
-  for (int64_t left = strip->depth; left > 0; --left, a += a_step, b += b_step) {
+  for (int row = 0; row < rows; ++row) {
+    __builtin_prefetch(c + row * strip->c_stride, 1);
+    __builtin_prefetch(c + row * strip->c_stride + vectors * GF_LANES - 1, 1);
+  }
+  do {
     const gf_vector low = gf_load(b), high = gf_load(b + (vectors - 1) * GF_LANES);
 #pragma GCC unroll 6
     for (int row = 0; row < rows; ++row) {
@@ -56,14 +71,16 @@ GF_INLINE void gf_tile(const gf_strip *strip, const float *b, float *c, int64_t 
       if (vectors > 1)
         sums[row][1] = gf_fma(factor, high, sums[row][1]);
     }
-  }
+    a += a_step;
+    b += b_step;
+  } while (b != b_end);
 #pragma GCC unroll 6
   for (int row = 0; row < rows; ++row) {
     if (row == rows - 1 && strip->rows < rows)
       break;
 #pragma GCC unroll 2
     for (int i = 0; i < vectors; ++i) {
-      float *to = c + row * c_stride + i * GF_LANES;
+      float *to = c + row * strip->c_stride + i * GF_LANES;
       if (i == vectors - 1 && columns < vectors * GF_LANES)
         gf_store_edge(to, columns - i * GF_LANES, strip->adds, sums[row][i]);
       else
@@ -119,6 +136,7 @@ static void gf_pack_by_rows(gf_matrix b, int64_t depth, int64_t columns, float *
     float *to = block + row * GF_TILE_COLUMNS;
     int64_t left = columns;
     for (; left >= GF_TILE_COLUMNS; left -= GF_TILE_COLUMNS) {
+      __builtin_prefetch(from + GF_STEPS_AHEAD / 2 * b.row_stride);
       gf_store(to, gf_load(from));
       gf_store(to + GF_LANES, gf_load(from + GF_LANES));
       from += GF_TILE_COLUMNS;
@@ -134,8 +152,10 @@ static void gf_pack_by_columns(gf_matrix b, int64_t depth, int64_t columns, floa
     const float *from = b.data + column * b.column_stride;
     float *to = block + column / GF_TILE_COLUMNS * depth * GF_TILE_COLUMNS + column % GF_TILE_COLUMNS;
     int64_t row = 0;
-    for (; b.row_stride == 1 && column + 4 <= columns && row + 4 <= depth; row += 4)
+    for (; b.row_stride == 1 && column + 4 <= columns && row + 4 <= depth; row += 4) {
+      __builtin_prefetch(from + (4 + row / 4 % 4) * b.column_stride + row);
       gf_transpose_quads(from + row, b.column_stride, to + row * GF_TILE_COLUMNS);
+    }
     for (; row < depth; ++row)
       for (int i = 0; i < 4; ++i)
         to[row * GF_TILE_COLUMNS + i] =
@@ -145,7 +165,7 @@ static void gf_pack_by_columns(gf_matrix b, int64_t depth, int64_t columns, floa
 
 /* Points the strip at the block of b, which is packed unless it is near and has whole vectors. */
 static void gf_prepare_block(gf_strip *strip, gf_matrix b, float *block) {
-  const int is_usable = b.column_stride == 1 && strip->columns % GF_LANES == 0 &&
+  const int is_usable = b.column_stride == 1 && b.row_stride > 0 && strip->columns % GF_LANES == 0 &&
                         strip->depth * b.row_stride <= GF_NEAR_FLOATS;
   if (!is_usable)
     (b.column_stride == 1 ? gf_pack_by_rows : gf_pack_by_columns)(b, strip->depth, strip->columns, block);
@@ -159,11 +179,17 @@ static void gf_run_packed_strips(gf_strip all, float *packed) {
   for (int64_t first = 0; first < all.rows; first += GF_PACKED_ROWS) {
     gf_strip strip = all;
     strip.rows = gf_least(all.rows - first, GF_PACKED_ROWS);
-    for (int64_t step = 0; step < all.depth; ++step)
-      for (int64_t row = 0; row < strip.rows; row += GF_LANES)
-        gf_store(packed + step * GF_PACKED_ROWS + row,
-                 gf_load_first(all.a + step * all.a_step + first + row,
-                               (int)gf_least(strip.rows - row, GF_LANES)));
+    for (int64_t step = 0; step < all.depth; ++step) {
+      const float *from = all.a + step * all.a_step + first;
+      float *to = packed + step * GF_PACKED_ROWS;
+      for (int row = 0; row < GF_PACKED_ROWS; row += GF_LINE)
+        __builtin_prefetch(from + GF_STEPS_AHEAD * all.a_step + row);
+      if (strip.rows == GF_PACKED_ROWS)
+        __builtin_memcpy(to, from, GF_PACKED_ROWS * sizeof(float));
+      else
+        for (int64_t row = 0; row < strip.rows; row += GF_LANES)
+          gf_store(to + row, gf_load_first(from + row, (int)gf_least(strip.rows - row, GF_LANES)));
+    }
     strip.a = packed;
     strip.a_step = GF_PACKED_ROWS;
     strip.c += first * all.c_stride;

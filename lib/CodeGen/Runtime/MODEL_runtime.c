@@ -16,7 +16,7 @@
 #include <sys/mman.h>
 #endif
 
-enum { GF_CACHE_LINE = 64, GF_PAGE = 4096, GF_HUGE_PAGE = 2 << 20 };
+enum { GF_CACHE_LINE = 64, GF_PAGE = 4096, GF_HUGE_PAGE = 2 << 20, GF_IGNORED_LABEL = -100 };
 
 static size_t gf_round_up(size_t value, size_t unit) { return (value + unit - 1) / unit * unit; }
 
@@ -169,6 +169,17 @@ static int gf_prepare(MODEL_model *model) {
   return 0;
 }
 
+static int gf_check_labels(MODEL_model *model) {
+  for (size_t i = 0; i < model->plan.port_count; ++i) {
+    const int64_t classes = model->plan.ports[i].classes, *labels = model->tensors[i].data;
+    for (size_t j = 0; classes > 0 && j < model->tensors[i].bytes / sizeof *labels; ++j)
+      if (labels[j] != GF_IGNORED_LABEL && (labels[j] < 0 || labels[j] >= classes))
+        return gf_fail(model, "'%s' holds %" PRId64 ", but there are only %" PRId64 " classes",
+                       model->tensors[i].name, labels[j], classes);
+  }
+  return 0;
+}
+
 static double gf_now(void) {
   struct timespec now;
   clock_gettime(CLOCK_MONOTONIC, &now);
@@ -177,7 +188,7 @@ static double gf_now(void) {
 
 int MODEL_profile_step(MODEL_model *model, double *seconds) {
   gf_context *context = &model->context;
-  if (!model->arguments[0] && gf_prepare(model) != 0)
+  if ((!model->arguments[0] && gf_prepare(model) != 0) || gf_check_labels(model) != 0)
     return -1;
   context->failed = 0;
   for (size_t next = 0; next < model->plan.instruction_count;) {

@@ -39,9 +39,11 @@ typedef float gf_unaligned __attribute__((vector_size(4 * GF_LANES), aligned(4),
 #define GF_FOUR(f, i) f(i), f(i + 1), f(i + 2), f(i + 3)
 #define GF_RARE static __attribute__((noinline, unused))
 
-/* How many lanes count in the vector at position `i` of `size`. */
+/* Declares how many `lanes` count in the vector at position `i` of `size`. If not all do, that is
+ * `tail`, which is a constant, so that a copy of so many elements needs no call. */
 #define GF_LANES_AT(i, size)                                                                       \
-  (size % GF_LANES == 0 || i + GF_LANES <= size ? GF_LANES : size % GF_LANES)
+  GF_UNUSED const int tail = size % GF_LANES,                                                      \
+                      lanes = tail == 0 || i + GF_LANES <= size ? GF_LANES : tail
 
 GF_INLINE gf_vector gf_splat(float x) { return x - (gf_vector){0}; }
 GF_INLINE gf_mask gf_splat_mask(int x) { return (gf_mask){0} - x; }
@@ -107,11 +109,11 @@ GF_INLINE gf_vector gf_load_first(const float *from, int lanes) {
   return lanes == GF_LANES ? gf_load(from) : gf_load_lanes(from, 1, lanes);
 }
 
-GF_INLINE void gf_store_first(float *to, int lanes, gf_vector x) {
+GF_INLINE void gf_store_first(float *to, int lanes, int tail, gf_vector x) {
   if (lanes == GF_LANES)
     gf_store(to, x);
   else
-    __builtin_memcpy(to, &x, (size_t)lanes * sizeof(float));
+    __builtin_memcpy(to, &x, (size_t)tail * sizeof(float));
 }
 
 GF_INLINE gf_vector gf_load_strided(const float *from, int64_t stride, int lanes) {
@@ -123,20 +125,24 @@ GF_INLINE gf_vector gf_load_strided(const float *from, int64_t stride, int lanes
 
 #define gf_store_strided gf_store_lanes
 
-GF_INLINE gf_mask gf_load_mask(const uint8_t *from, int64_t stride, int lanes) {
+GF_INLINE gf_mask gf_load_mask(const uint8_t *from, int64_t stride, int lanes, int tail) {
   gf_bytes bytes = {0};
-  if (stride == 1)
-    __builtin_memcpy(&bytes, from, (size_t)lanes);
+  if (stride == 1 && lanes == GF_LANES)
+    __builtin_memcpy(&bytes, from, GF_LANES);
+  else if (stride == 1)
+    __builtin_memcpy(&bytes, from, (size_t)tail);
   else
     for (int i = 0; i < lanes; ++i)
       bytes[i] = (int8_t)from[i * stride];
   return __builtin_convertvector(__builtin_convertvector(bytes, gf_shorts), gf_mask) != 0;
 }
 
-GF_INLINE void gf_store_mask(uint8_t *to, int64_t stride, int lanes, gf_mask x) {
+GF_INLINE void gf_store_mask(uint8_t *to, int64_t stride, int lanes, int tail, gf_mask x) {
   const gf_bytes bytes = __builtin_convertvector(__builtin_convertvector(-x, gf_shorts), gf_bytes);
-  if (stride == 1)
-    __builtin_memcpy(to, &bytes, (size_t)lanes);
+  if (stride == 1 && lanes == GF_LANES)
+    __builtin_memcpy(to, &bytes, GF_LANES);
+  else if (stride == 1)
+    __builtin_memcpy(to, &bytes, (size_t)tail);
   else
     for (int i = 0; i < lanes; ++i)
       to[i * stride] = (uint8_t)bytes[i];

@@ -10,6 +10,7 @@
 #include <llvm/ADT/StringMap.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <dlfcn.h>
 
 namespace gradfuse {
@@ -129,6 +130,10 @@ std::unique_ptr<Program> nativeProgramOfFolder(const FolderContents &contents,
   // With one name for all models, they share the runtime's objects in the cache.
   const CCompiler::Files files = withContext([&] { return contents.graphPath; },
                                              [&] { return generateC(contents.bundle, {"MODEL"}); });
+  // A waiting thread of libgomp spins for milliseconds by default. On a busy machine that keeps
+  // the thread that it waits for off the CPU, in every parallel loop.
+  if (!std::getenv("OMP_WAIT_POLICY"))
+    ::setenv("GOMP_SPINCOUNT", "30000", /*overwrite=*/0);
   BuildCache cache(diagnostics);
   const StepLibrary library(compiler->buildLibrary(files, cache, diagnostics));
   if (auto *setThreads = library.find<void(int)>("omp_set_num_threads");
