@@ -35,6 +35,12 @@ foreach(library Support IR Tensor Eval Import Autodiff Transforms Akg Fusion Tar
   add_subdirectory(lib/${library})
 endforeach()
 add_subdirectory(tools/gradfuse)
+# The tests spend their time in these. Optimizing the rest under sanitizers costs more than it saves.
+if(GRADFUSE_SANITIZE)
+  foreach(library IR Tensor Eval)
+    target_compile_options(gradfuse${library} PRIVATE -O1)
+  endforeach()
+endif()
 
 if(PROJECT_IS_TOP_LEVEL)
   include(cmake/Install.cmake)

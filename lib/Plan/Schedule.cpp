@@ -4,6 +4,7 @@
 
 #include "InPlace.h"
 #include "Storage.h"
+#include "gradfuse/IR/Analysis.h"
 #include "gradfuse/IR/DeviceShape.h"
 #include "gradfuse/IR/Rewriter.h"
 #include "gradfuse/Support/Error.h"
@@ -20,7 +21,9 @@ namespace {
 struct Task {
   /// Nodes that read this one's results, and nodes that overwrite what it reads or writes.
   llvm::SmallVector<NodeId, 2> consumers, overwriters;
-  std::uint32_t producerCount = 0, blockerCount = 0;
+  /// For the end of a write-back: the other users of the new value, which wait for it if they can.
+  llvm::SmallVector<NodeId, 0> followers;
+  std::uint32_t producerCount = 0, blockerCount = 0, leaderCount = 0;
   /// The temps that it reads or writes, each once.
   llvm::SmallVector<ValueId, 3> temps;
   std::int64_t allocatedBytes = 0, readBytes = 0;
@@ -55,6 +58,8 @@ struct Dependences {
     }
     for (const Output &output : graph.outputs)
       temps[storage.buffer[output.value]].outlivesGraph = true;
+    if (!graph.aliases.empty())
+      followWriteBacks(Uses(graph));
   }
 
   const Graph &graph;
@@ -62,6 +67,32 @@ struct Dependences {
   ValueTable<Temp> temps;
 
 private:
+  /// A write-back is a chain of conversions from a ref's result to an alias.
+  void followWriteBacks(const Uses &uses) {
+    NodeTable<bool> converts(graph);
+    for (const Alias &alias : graph.aliases) {
+      const Node *last = graph.producer(alias.value);
+      llvm::SmallVector<const Node *> chain;
+      const Node *source = last;
+      for (; source && source->operands.size() == 1 && source->refs().empty() &&
+             !converts[source->id];
+           source = graph.producer(source->operands[0])) {
+        converts[source->id] = true;
+        chain.push_back(source);
+      }
+      if (!source || source->refs().empty())
+        continue;
+      for (const Node *link : chain) {
+        for (const NodeId user : uses.users(link->operands[0])) {
+          if (user != link->id) {
+            tasks[last->id].followers.push_back(user);
+            ++tasks[user].leaderCount;
+          }
+        }
+      }
+    }
+  }
+
   /// Returns the bytes of the value's buffer, if that is a temp which the node had not touched.
   std::int64_t touch(const Storage &storage, const Node &node, ValueId value) {
     if (const ValueId next = storage.successor[storage.content[value]]) {
@@ -132,7 +163,7 @@ public:
 
 private:
   struct Progress {
-    std::uint32_t producers = 0, blockers = 0;
+    std::uint32_t producers = 0, blockers = 0, leaders = 0;
     std::int64_t freedBytes = 0;
     bool done = false;
   };
@@ -146,7 +177,8 @@ private:
     if (progress.blockers < task.blockerCount)
       blocked_.insert(id);
     else
-      ready_.emplace(task.allocatedBytes > progress.freedBytes, ranks_[id], id);
+      ready_.emplace(progress.leaders<task.leaderCount, task.allocatedBytes> progress.freedBytes,
+                     ranks_[id], id);
   }
 
   void execute(NodeId id) {
@@ -166,6 +198,10 @@ private:
       ++progress_[writer].blockers;
       offer(writer);
     }
+    for (const NodeId follower : task.followers) {
+      ++progress_[follower].leaders;
+      offer(follower);
+    }
   }
 
   void release(const Temp &temp, std::size_t finished) {
@@ -181,7 +217,7 @@ private:
     }
   }
 
-  using Entry = std::tuple<bool, std::uint32_t, NodeId>;
+  using Entry = std::tuple<bool, bool, std::uint32_t, NodeId>;
 
   const NodeTable<Task> &tasks_;
   const ValueTable<Temp> &temps_;

@@ -9,6 +9,7 @@
 
 #include <cerrno>
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <unistd.h>
 #include <utility>
 
@@ -81,6 +82,15 @@ OutputFile::~OutputFile() {
     ::unlink(temporary_.c_str());
 }
 
+/// Writing from a mapped file is slowed by a fault every few pages, unless they are mapped at once.
+static void mapInAdvance([[maybe_unused]] std::string_view bytes) {
+#ifdef MADV_POPULATE_READ
+  const std::size_t intoPage = reinterpret_cast<std::uintptr_t>(bytes.data()) % ::getpagesize();
+  ::madvise(const_cast<char *>(bytes.data()) - intoPage, bytes.size() + intoPage,
+            MADV_POPULATE_READ);
+#endif
+}
+
 void OutputFile::write(std::string_view bytes) {
   constexpr std::size_t worthItsOwnCall = 1 << 16;
   if (pending_.size() + bytes.size() < worthItsOwnCall) {
@@ -88,6 +98,7 @@ void OutputFile::write(std::string_view bytes) {
     return;
   }
   writeThrough(std::exchange(pending_, {}));
+  mapInAdvance(bytes);
   writeThrough(bytes);
 }
 
