@@ -25,6 +25,8 @@ HERE = Path(__file__).resolve().parent
 SMALL_STEPS = {"mlp": 2000, "lenet": 500, "bert": 300, "resnet": 200}
 FULL_STEPS = {"resnet50": 5, "bert_base": 3}
 SQUARE = 2048
+# With its threads bound to CPUs, as `gradfuse run` binds its own.
+TORCH: list[str | Path] = ["env", "OMP_PROC_BIND=true", sys.executable, HERE / "benchmark_torch.py"]
 
 
 @dataclass
@@ -120,8 +122,8 @@ def race(name: str, case: Path, options: argparse.Namespace, scratch: Path) -> d
     steps, threads = (SMALL_STEPS | FULL_STEPS)[name], options.threads
     results = {"gradfuse": time_gradfuse(options.gradfuse, model, inputs, steps, threads, scratch)}
     frameworks: dict[str, list[str | Path]] = {
-        "eager": [sys.executable, HERE / "benchmark_torch.py"],
-        "torch.compile": [sys.executable, HERE / "benchmark_torch.py", "--compile"],
+        "eager": [*TORCH],
+        "torch.compile": [*TORCH, "--compile"],
     }
     if options.mindspore:
         frameworks["MindSpore"] = [options.mindspore, HERE / "benchmark_mindspore.py"]

@@ -3,6 +3,7 @@
 usage: benchmark_torch.py [--compile] MODEL|mkl|onednn INPUTS STEPS
 """
 
+import os
 import sys
 from collections.abc import Callable
 
@@ -72,10 +73,16 @@ def training_step(
 
     forward = torch.compile(loss) if compiled else loss
 
+    # OpenMP has bound this thread to one CPU, which the compilers of the first step would inherit.
+    bound = [os.sched_getaffinity(0)]
+    os.sched_setaffinity(0, os.sched_getaffinity(os.getppid()))
+
     def step() -> None:
         optimizer.zero_grad()
         forward().backward()
         optimizer.step()
+        if bound:
+            os.sched_setaffinity(0, bound.pop())
 
     return step
 

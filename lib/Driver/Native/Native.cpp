@@ -2,6 +2,7 @@
 
 #include "MODEL.h"
 #include "Native/CCompiler.h"
+#include "Native/OpenMpSetup.h"
 #include "Native/Profile.h"
 #include "gradfuse/CodeGen/CodeGen.h"
 #include "gradfuse/Support/Error.h"
@@ -10,7 +11,6 @@
 #include <llvm/ADT/StringMap.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <dlfcn.h>
 
 namespace gradfuse {
@@ -42,14 +42,21 @@ struct StepFunctions {
   decltype(&MODEL_profile_step) step =
       library.find<decltype(MODEL_profile_step)>("MODEL_profile_step");
   decltype(&MODEL_error) error = library.find<decltype(MODEL_error)>("MODEL_error");
+  /// Null without OpenMP.
+  void (*setThreads)(int) = library.find<void(int)>("omp_set_num_threads");
 };
 
 class NativeProgram final : public Program {
 public:
-  NativeProgram(const FolderContents &contents, StepLibrary library, bool profile)
-      : Program(contents.signature), bundle_(contents.bundle), functions_{library},
-        model_(functions_.create(nullptr), functions_.destroy),
-        seconds_(profile ? numberedKernels(bundle_.graph).size() : 0) {
+  NativeProgram(const FolderContents &contents, const std::string &library,
+                const NativeOptions &options)
+      : Program(contents.signature), bundle_(contents.bundle),
+        openMp_(options.threads), functions_{StepLibrary(library)},
+        model_(nullptr, functions_.destroy),
+        seconds_(options.profile ? numberedKernels(bundle_.graph).size() : 0) {
+    if (functions_.setThreads && options.threads > 0)
+      functions_.setThreads(static_cast<int>(options.threads));
+    model_.reset(functions_.create(nullptr));
     if (!model_)
       failSystem("there is not enough memory for the model");
     llvm::StringMap<const Type *> typeOf;
@@ -108,6 +115,7 @@ private:
   }
 
   const KernelBundle &bundle_;
+  OpenMpSetup openMp_;
   StepFunctions functions_;
   std::unique_ptr<MODEL_model, decltype(&MODEL_destroy)> model_;
   /// The model's own memory: the ports, then the outputs.
@@ -130,16 +138,9 @@ std::unique_ptr<Program> nativeProgramOfFolder(const FolderContents &contents,
   // With one name for all models, they share the runtime's objects in the cache.
   const CCompiler::Files files = withContext([&] { return contents.graphPath; },
                                              [&] { return generateC(contents.bundle, {"MODEL"}); });
-  // A waiting thread of libgomp spins for milliseconds by default. On a busy machine that keeps
-  // the thread that it waits for off the CPU, in every parallel loop.
-  if (!std::getenv("OMP_WAIT_POLICY"))
-    ::setenv("GOMP_SPINCOUNT", "30000", /*overwrite=*/0);
   BuildCache cache(diagnostics);
-  const StepLibrary library(compiler->buildLibrary(files, cache, diagnostics));
-  if (auto *setThreads = library.find<void(int)>("omp_set_num_threads");
-      setThreads && options.threads > 0)
-    setThreads(static_cast<int>(options.threads));
-  return std::make_unique<NativeProgram>(contents, library, options.profile);
+  return std::make_unique<NativeProgram>(
+      contents, compiler->buildLibrary(files, cache, diagnostics), options);
 }
 
 } // namespace gradfuse
