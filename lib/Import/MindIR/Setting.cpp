@@ -89,9 +89,8 @@ DType Setting::dtype() const {
       return *named;
   // MindSpore's TypeId, whose generic number types stand for their defaults.
   static constexpr std::array byTypeId{
-      DType::Bool,    DType::Int64,   DType::Int8,    DType::Int16,
-      DType::Int32,   DType::Int64,   DType::UInt64,  DType::UInt8,
-      DType::UInt16,  DType::UInt32,  DType::UInt64,  DType::Float32,
+      DType::Bool,    DType::Int64,   DType::Int8,    DType::Int16,   DType::Int32,  DType::Int64,
+      DType::UInt64,  DType::UInt8,   DType::UInt16,  DType::UInt32,  DType::UInt64, DType::Float32,
       DType::Float16, DType::Float32, DType::Float64, DType::BFloat16};
   constexpr std::int64_t firstTypeId = 30;
   const std::int64_t id = integer();

@@ -10,10 +10,9 @@ namespace gradfuse::onnx {
 namespace {
 
 constexpr std::array families{
-    activationOps,  attentionOps,     controlFlowOps, convolutionOps, 
-    elementwiseOps, generatorOps,     indexingOps,    lossOps,        matrixOps,
-    movementOps,    normalizationOps, poolingOps,     recurrentOps,   reductionOps,
-    resizeOps,      samplingOps,      sequenceOps,    shapeOps,
+    activationOps, attentionOps, controlFlowOps, convolutionOps, elementwiseOps,   generatorOps,
+    indexingOps,   lossOps,      matrixOps,      movementOps,    normalizationOps, poolingOps,
+    recurrentOps,  reductionOps, resizeOps,      samplingOps,    sequenceOps,      shapeOps,
 };
 
 /// NonZero has a row, but only for a constant.

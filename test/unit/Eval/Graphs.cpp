@@ -23,7 +23,8 @@ TEST_CASE("If runs one arm only") {
       return %y
     })");
   const auto run = [&](double condition) {
-    return evaluateGraph(graph, {tensorOf<double>({DType::Bool}, {condition}), floats({2}, {1, 2})});
+    return evaluateGraph(graph,
+                         {tensorOf<double>({DType::Bool}, {condition}), floats({2}, {1, 2})});
   };
   checkClose(run(1)[0], floats({2}, {-1, -2}));
   CHECK_REFUSES(run(0), "Gather at node 'lookup': index 2");
@@ -49,7 +50,9 @@ TEST_CASE("While tests before each round") {
 
 TEST_CASE("ops that work in place return the new value, and leave their operands") {
   const Tensor old = floats({2}, {1, 2}), fresh = floats({2}, {3, 4});
-  const auto run = [&](Op op, const Types &results) { return evaluate({op}, {old, fresh}, results); };
+  const auto run = [&](Op op, const Types &results) {
+    return evaluate({op}, {old, fresh}, results);
+  };
   checkClose(run(Op::Assign, {old.type()})[0], fresh);
   checkClose(run(Op::Broadcast, {old.type(), old.type()})[1], fresh);
   checkClose(old, floats({2}, {1, 2}));

@@ -62,7 +62,8 @@ bool startsWithNan(const std::string &call, const Tensors &operands, const Layou
 } // namespace
 
 TEST_CASE("elementwise ops compute on padding, and only TransData clears it") {
-  for (const Layout &layout : {hd, fracZ, nz, diagonal, Layout{.format = Format::FracZ, .groups = 2}}) {
+  for (const Layout &layout :
+       {hd, fracZ, nz, diagonal, Layout{.format = Format::FracZ, .groups = 2}}) {
     const Tensor y = checkAgainstPlain("Exp()", {sample({2, 3, 2, 2}, layout)}, {layout});
     CHECK(y.doubleAt(y.size() - 1) == 1);
     const Tensor clean = checkAgainstPlain("TransData()", {y}, {hd});
@@ -106,7 +107,8 @@ TEST_CASE("pools and BatchNorm keep dirty channels apart") {
     const Tensor y = checkAgainstPlain("MaxPool() {" + window + "}", {x}, {hd});
     CHECK(std::isnan(y.doubleAt(y.size() - 1)));
     checkAgainstPlain("MaxPoolGrad() {" + window + "}", {x, y, y}, {hd});
-    checkAgainstPlain(fmt::format("AvgPoolGrad() {{{}, shape = {}}}", window, toString(x.shape())), {y}, {hd});
+    checkAgainstPlain(fmt::format("AvgPoolGrad() {{{}, shape = {}}}", window, toString(x.shape())),
+                      {y}, {hd});
     const Tensor vector = withNanPadding(sample({channels}, hd));
     checkAgainstPlain("BatchNorm() {epsilon = 0.1, momentum = 0.5, is_training = true, "
                       "update_statistics = true}",
@@ -140,9 +142,11 @@ TEST_CASE("convolutions sum over padding, in every layout of the filter") {
     const Tensor w = sample({std::int64_t{groups} * outputs, inputs, 2, 2}, filter);
     const std::string attrs = fmt::format("() {{{}, group = {}", window2d, groups);
     const Tensor y = checkAgainstPlain("Conv2D" + attrs + "}", {x, w}, {hd});
-    checkAgainstPlain("Conv2DBackpropInput" + attrs + ", shape = " + toString(x.shape()) + "}", {y, w}, {hd});
-    const Tensor dw = checkAgainstPlain(
-        "Conv2DBackpropFilter" + attrs + ", shape = " + toString(w.shape()) + "}", {y, x}, {filter});
+    checkAgainstPlain("Conv2DBackpropInput" + attrs + ", shape = " + toString(x.shape()) + "}",
+                      {y, w}, {hd});
+    const Tensor dw =
+        checkAgainstPlain("Conv2DBackpropFilter" + attrs + ", shape = " + toString(w.shape()) + "}",
+                          {y, x}, {filter});
     checkClose(dw, convertLayout(convertLayout(dw, plain), filter));
     const Tensor spoiled = runInLayouts("Conv2D" + attrs + "}", {withNanPadding(x), w}, {plain})[0];
     CHECK(std::isnan(spoiled.doubleAt(spoiled.size() - 1)));

@@ -105,6 +105,7 @@ TEST_CASE("damaged files are refused") {
   CHECK_REFUSES(readOneEntry("F32", "[4294967296,4294967296]", "[0,0]"), "tensor 'x'");
   CHECK_REFUSES(readOneEntry("F32", "[2]", "[8,0]"), "a start and an end");
   CHECK_REFUSES(readOneEntry("F32", "[1]", "[4,8]"), "belong to no tensor");
-  CHECK_REFUSES(readOneEntry("F32", "[2]", R"([0,8]},"y":{"dtype":"U8","shape":[],"data_offsets":[3,4])"),
-                "overlap");
+  CHECK_REFUSES(
+      readOneEntry("F32", "[2]", R"([0,8]},"y":{"dtype":"U8","shape":[],"data_offsets":[3,4])"),
+      "overlap");
 }

@@ -1,6 +1,6 @@
 // Convolutions: the classic ops, whose settings are attributes, and mint's, which are PyTorch's.
-#include "MindIR/Ops/Windows.h"
 #include "MindIR/OpTable.h"
+#include "MindIR/Ops/Windows.h"
 
 namespace gradfuse::mindir {
 namespace {
@@ -28,8 +28,8 @@ Attrs classicWindow(const Call &call, IntsRef image, IntsRef filter) {
 
 Value importClassicConv(const Call &call) {
   const auto [x, filter] = call.promoted();
-  const Expr y =
-      call.builder().create(call.mainOp(), {x, filter}, classicWindow(call, x.shape(), filter.shape()));
+  const Expr y = call.builder().create(call.mainOp(), {x, filter},
+                                       classicWindow(call, x.shape(), filter.shape()));
   return withBias(call, y);
 }
 
@@ -135,8 +135,14 @@ OpRows convolutionOps() {
        },
        Op::Conv2D},
       {"Conv1DExt Conv2DExt Conv3DExt Conv1DPadding Conv2DPadding Conv3DPadding",
-       [](const Call &call) { return mintConvolution(call, {5, 6, 0, false}); }, Op::Conv2D},
-      {"ConvTranspose2D", [](const Call &call) { return mintConvolution(call, {7, 6, 5, true}); },
+       [](const Call &call) {
+         return mintConvolution(call, {5, 6, 0, false});
+       },
+       Op::Conv2D},
+      {"ConvTranspose2D",
+       [](const Call &call) {
+         return mintConvolution(call, {7, 6, 5, true});
+       },
        Op::Conv2DBackpropInput},
   };
 }

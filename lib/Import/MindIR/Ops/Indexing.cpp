@@ -81,7 +81,8 @@ ScatterMode scatterModeOf(const Setting &setting) {
 
 Value importScatterElements(const Call &call) {
   const Expr x = call.tensor(0);
-  return scatterElements(x, call.tensor(1), call.tensor(2), call.setting(3, "axis").axis(x.rank(), 0),
+  return scatterElements(x, call.tensor(1), call.tensor(2),
+                         call.setting(3, "axis").axis(x.rank(), 0),
                          scatterModeOf(call.setting(4, "reduction")));
 }
 
@@ -91,10 +92,9 @@ Value importScatter(const Call &call) {
   Expr source = call.tensor(3, x.dtype());
   for (std::int64_t axis = 0; axis < source.rank(); ++axis)
     source = slice(source, axis, 0, indices.dim(axis));
-  return scatterElements(x, indices, broadcastTo(source, indices.shape()),
-                         call.setting(1, "dim").axis(x.rank(), 0),
-                         call.op() == "ScatterAddExt" ? ScatterMode::Add
-                                                      : scatterModeOf(call.setting(4, "reduce")));
+  return scatterElements(
+      x, indices, broadcastTo(source, indices.shape()), call.setting(1, "dim").axis(x.rank(), 0),
+      call.op() == "ScatterAddExt" ? ScatterMode::Add : scatterModeOf(call.setting(4, "reduce")));
 }
 
 /// A negative id drops its row.

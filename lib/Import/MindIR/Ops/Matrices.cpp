@@ -19,7 +19,8 @@ Value importNumpyMatMul(const Call &call) {
 Value importDense(const Call &call) {
   const auto [x, weight] = call.promoted();
   if (x.rank() == 0 || weight.rank() != 2)
-    return call.has(2) ? numpyMatMul(x, weight) + call.tensor(2, x.dtype()) : numpyMatMul(x, weight);
+    return call.has(2) ? numpyMatMul(x, weight) + call.tensor(2, x.dtype())
+                       : numpyMatMul(x, weight);
   Shape shape = x.shape();
   shape.back() = weight.dim(0);
   const std::int64_t rows = elementCount(IntsRef(shape).drop_back());

@@ -118,7 +118,8 @@ Value importStridedSliceGrad(const Call &call) {
 Value importCopySlices(const Call &call) {
   const Expr x = call.tensor(0);
   const Cut cut(call, 2, x.shape());
-  const Expr inside = placeAmongZeros(call.builder().splat(DType::Bool, cut.sizes, 1), cut, x.shape());
+  const Expr inside =
+      placeAmongZeros(call.builder().splat(DType::Bool, cut.sizes, 1), cut, x.shape());
   return where(inside, placeAmongZeros(call.tensor(1, x.dtype()), cut, x.shape()), x);
 }
 

@@ -72,7 +72,8 @@ Value importBatchNormGrad(const Call &call) {
 
 /// Gamma and beta may cover other axes than those that are normalized.
 Value importLayerNorm(const Call &call) {
-  const Expr x = call.floats(0), gamma = call.tensor(1, x.dtype()), beta = call.tensor(2, x.dtype());
+  const Expr x = call.floats(0), gamma = call.tensor(1, x.dtype()),
+             beta = call.tensor(2, x.dtype());
   const std::int64_t axis = call.setting(3, "begin_norm_axis").axis(x.rank(), 1);
   const double epsilon = call.setting(5, "epsilon").real(1e-7);
   const bool isWider = gamma.rank() > x.rank() - axis;
@@ -123,15 +124,15 @@ Value importRmsNorm(const Call &call) {
 
 Value importLrn(const Call &call) {
   const Expr x = call.tensorOfRank(0, 4, 4);
-  const std::int64_t radius = std::min(
-      requireSize("depth_radius", call.attribute("depth_radius").integer(5), 0), x.dim(1));
+  const std::int64_t radius =
+      std::min(requireSize("depth_radius", call.attribute("depth_radius").integer(5), 0), x.dim(1));
   // The channels become the rows of an image, over which a pool slides.
   Sliding sliding({2 * radius + 1, 1});
   sliding.padBefore = sliding.padAfter = {radius, 0};
   const Expr mean = averagePool(unsqueeze(flattenFrom(absolutePower(x, 2), 2), 1),
                                 sliding.poolAttrs().with({attr::countIncludePad, true}));
-  const Expr base = mean * (call.attribute("alpha").real(1) * sliding.kernel[0]) +
-                    call.attribute("bias").real(1);
+  const Expr base =
+      mean * (call.attribute("alpha").real(1) * sliding.kernel[0]) + call.attribute("bias").real(1);
   return x * pow(reshape(base, x.shape()), -call.attribute("beta").real(0.5));
 }
 

@@ -121,8 +121,9 @@ Value importAdam(const Call &call) {
     const Expr rate = update.scalar(5) * correction / (1 - update.scalar(3));
     return update.descend((m * beta1 + gradient * (1 - beta1)) * rate / (sqrt(v) + epsilon), 3);
   }
-  update.applyInPlace({Op::Adam}, 3,
-                      {update[3], update[4], update[5], beta1, beta2, epsilon / correction, gradient});
+  update.applyInPlace(
+      {Op::Adam}, 3,
+      {update[3], update[4], update[5], beta1, beta2, epsilon / correction, gradient});
   return update.result(3);
 }
 
@@ -132,8 +133,9 @@ Value importAdamWeightDecay(const Call &call) {
   const Expr gradient = update[8];
   if (call.argument(7).literal()) {
     const Expr zero = call.builder().scalar(gradient.dtype(), 0);
-    update.applyInPlace({Op::AdamWeightDecay, {{attr::weightDecay, call.setting(7, "decay").real()}}},
-                        3, {zero, zero, update[3], update[4], update[5], update[6], gradient});
+    update.applyInPlace(
+        {Op::AdamWeightDecay, {{attr::weightDecay, call.setting(7, "decay").real()}}}, 3,
+        {zero, zero, update[3], update[4], update[5], update[6], gradient});
     return update.result(3);
   }
   const Expr m = update.average(1, gradient, update.scalar(4));
@@ -219,7 +221,8 @@ Value importFtrl(const Call &call) {
   const Update update(call);
   const Expr gradient = update[3], rate = update.scalar(4), l1 = update.scalar(5);
   const Expr before = pow(update[1], -update.scalar(7)) / rate;
-  const Expr after = pow(update.store(1, update[1] + gradient * gradient), -update.scalar(7)) / rate;
+  const Expr after =
+      pow(update.store(1, update[1] + gradient * gradient), -update.scalar(7)) / rate;
   const Expr linear = update.store(2, update[2] + gradient - (after - before) * update[0]);
   update.store(0, (clip(linear, -l1, l1) - linear) / (after + update.scalar(6) * 2));
   return update.result(1);

@@ -1,7 +1,7 @@
 // Pools with a fixed window, and their gradients.
 #include "Common/Layers.h"
-#include "MindIR/Ops/Windows.h"
 #include "MindIR/OpTable.h"
+#include "MindIR/Ops/Windows.h"
 
 namespace gradfuse::mindir {
 namespace {
@@ -12,12 +12,13 @@ Attrs classicPool(const Call &call, Expr x, std::size_t first) {
   const bool isOld = static_cast<bool>(call.attribute("ksize"));
   Sliding sliding(call.setting(first, isOld ? "ksize" : "kernel_size").perAxis(x.rank() - 2, 1));
   sliding.strides = call.setting(first + 1, "strides").perAxis(sliding.rank(), 1);
-  const std::string_view mode = paddingMode(call.setting(first + 2, isOld ? "padding" : "pad_mode"));
+  const std::string_view mode =
+      paddingMode(call.setting(first + 2, isOld ? "padding" : "pad_mode"));
   applyPadding(sliding, call, mode, spatialSize(x));
   return sliding.poolAttrs()
       .with({attr::ceilMode, mode != "same" && call.attribute("ceil_mode").integer(0) == 1})
-      .with({attr::countIncludePad, call.op().starts_with("AvgPool3D") &&
-                                        call.attribute("count_include_pad").flag(true)});
+      .with({attr::countIncludePad,
+             call.op().starts_with("AvgPool3D") && call.attribute("count_include_pad").flag(true)});
 }
 
 /// An average whose sum is divided by `divisor` instead, unless that is zero.

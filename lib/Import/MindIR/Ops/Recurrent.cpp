@@ -24,8 +24,8 @@ Value importLstm(const Call &call) {
   sizes.push_back(weights.dim(0) - sizes[0] - sizes[1]);
   const Exprs parts = split(weights, 0, sizes);
 
-  Expr inputs =
-      matMul(reshape(x, {steps * batch, features}), reshape(parts[0], {width, features}), false, true);
+  Expr inputs = matMul(reshape(x, {steps * batch, features}), reshape(parts[0], {width, features}),
+                       false, true);
   if (sizes[2] > 0)
     inputs = inputs + reduceSum(reshape(parts[2], {sizes[2] / width, width}), {0}, false);
   const Expr recurrent = reshape(parts[1], {width, hidden});

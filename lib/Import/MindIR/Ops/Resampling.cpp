@@ -24,8 +24,8 @@ Expr poolAlong(Op op, Expr x, std::int64_t axis, std::int64_t count) {
     fail("it has {} uneven windows, and at most {} are supported", count, maxUnevenWindows);
   Exprs windows;
   for (std::int64_t at = 0; at < count; ++at)
-    windows.push_back(
-        reduce(op, slice(x, axis, at * size / count, ceilDiv((at + 1) * size, count)), {axis}, true));
+    windows.push_back(reduce(op, slice(x, axis, at * size / count, ceilDiv((at + 1) * size, count)),
+                             {axis}, true));
   return concat(windows, axis);
 }
 
@@ -47,7 +47,8 @@ Expr resized(const Call &call, const ResizeOptions &options) {
   const std::int64_t rank = spatialRankOf(call);
   Expr x = widened(call.tensorOfRank(0, rank + 2, rank + 2));
   const Setting sizes = call.setting(1, "size");
-  const std::vector<double> scales = sizes ? std::vector<double>() : call.setting(2, "scales").reals();
+  const std::vector<double> scales =
+      sizes ? std::vector<double>() : call.setting(2, "scales").reals();
   if (!sizes && std::ssize(scales) != rank)
     fail("expected {} scales, found {}", rank, scales.size());
   for (std::int64_t at = 0; at < rank; ++at) {

@@ -82,8 +82,8 @@ Value importTile(const Call &call) {
 
 /// The shape is input `ShapeAt`, and the value that follows it, or `Number` if that is 0 or 1.
 template <std::size_t ShapeAt, int Number = -1> Value importFull(const Call &call) {
-  const Expr value = Number < 0 ? call.tensor(ShapeAt + 1)
-                                : call.builder().scalar(DType::Float32, Number);
+  const Expr value =
+      Number < 0 ? call.tensor(ShapeAt + 1) : call.builder().scalar(DType::Float32, Number);
   return broadcastTo(cast(reshape(value, {}), call.resultDType(value.dtype())),
                      call.setting(ShapeAt, "shape").shape());
 }
@@ -98,8 +98,7 @@ Value importRange(const Call &call) {
   if (!(count <= maxTableElements))
     fail("the range has more than {} elements; shorten it", maxTableElements);
   const Expr steps = iota(call.builder(), static_cast<std::int64_t>(std::max(count, 0.0)));
-  return cast(cast(steps, DType::Float64) * step + start,
-              call.resultDType(call.tensor(0).dtype()));
+  return cast(cast(steps, DType::Float64) * step + start, call.resultDType(call.tensor(0).dtype()));
 }
 
 Value importLinSpace(const Call &call) {

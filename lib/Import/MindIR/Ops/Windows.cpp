@@ -13,8 +13,8 @@ void applyPadding(Sliding &sliding, const Call &call, std::string_view mode, Int
     sliding.padSame(inputSize, true);
   if (mode != "pad")
     return;
-  const Ints pairs =
-      call.attribute(call.attribute("pad_list") ? "pad_list" : "pad").perAxis(2 * sliding.rank(), 0);
+  const Ints pairs = call.attribute(call.attribute("pad_list") ? "pad_list" : "pad")
+                         .perAxis(2 * sliding.rank(), 0);
   for (std::size_t axis = 0; axis < sliding.rank(); ++axis) {
     sliding.padBefore[axis] = pairs[2 * axis];
     sliding.padAfter[axis] = pairs[2 * axis + 1];

@@ -43,7 +43,9 @@ Bindings importEinsum(const NodeView &node) {
 } // namespace
 
 OpRows matrixOps() {
-  return {{"Einsum", importEinsum, Op::BatchMatMul}, {"Gemm", importGemm, Op::MatMul}, {"MatMul", importMatMul, Op::MatMul}};
+  return {{"Einsum", importEinsum, Op::BatchMatMul},
+          {"Gemm", importGemm, Op::MatMul},
+          {"MatMul", importMatMul, Op::MatMul}};
 }
 
 } // namespace gradfuse::onnx
