@@ -20,6 +20,7 @@ constexpr std::int64_t enoughRows = 64;
 constexpr std::int64_t longestRun = 4096;
 constexpr std::int64_t tileSize = 16;
 constexpr std::int64_t longestRegisterSum = 64;
+constexpr std::int64_t mostCachedElements = 1 << 18;
 /// For estimates only.
 constexpr std::int64_t typicalLanes = 8;
 
@@ -136,9 +137,9 @@ bool splitOff(Nest &nest, std::size_t loop, std::int64_t least, std::int64_t mos
   return false;
 }
 
-/// The loop, or an inner part of it of about a tile. A split can renumber `leading`.
-std::size_t blockOf(Nest &nest, std::size_t loop, std::size_t &leading) {
-  if (!splitOff(nest, loop, tileSize / 4, tileSize))
+/// The loop, or an inner part of it of at most `most` turns. A split can renumber `leading`.
+std::size_t blockOf(Nest &nest, std::size_t loop, std::int64_t most, std::size_t &leading) {
+  if (!splitOff(nest, loop, tileSize / 4, most))
     return loop;
   leading += leading > loop ? 1 : 0;
   return loop + 1;
@@ -155,16 +156,16 @@ Loops loopsInside(Nest &nest, std::size_t &leading) {
       continue;
     if (turnsOf(nest, summed) <= longestRegisterSum)
       return summed;
-    // Short rows would wait for their own totals in memory.
-    if (nest.sizes[leading] <= longestRegisterSum)
-      return {blockOf(nest, summed.back(), leading)};
+    // Totals in registers are faster and more accurate, but walking down long rows needs a cache.
+    if (nest.sizes[leading] <= longestRegisterSum || elementCount(nest.sizes) <= mostCachedElements)
+      return {blockOf(nest, summed.back(), longestRegisterSum, leading)};
   }
   for (const Access *access : memoryAccesses(nest)) {
     const Loops across =
         loopsWhere(nest, [&](std::size_t loop) { return access->strides[loop] == 1; });
     if (std::abs(access->strides[leading]) <= 1 || across.empty())
       continue;
-    return {blockOf(nest, across.back(), leading)};
+    return {blockOf(nest, across.back(), tileSize, leading)};
   }
   return {};
 }

@@ -50,8 +50,12 @@ private:
       if (depthOf_[id] == depth)
         code_.line("const {} v{} = {};", typeOf(dtypeOf(id), isVector_[id]), id, formulaFor(id));
     forEachTotalAt(depth, [&](const Write &write, const std::string &total) {
-      code_.line("{} {} = {};", typeOf(dtypeOf(write.job.value), byVectors()), total,
-                 neutral(write));
+      if (sumsInDouble(write))
+        code_.line("{} {} = {};", byVectors() ? "gf_sum" : "double", total,
+                   byVectors() ? "gf_no_sum()" : "0");
+      else
+        code_.line("{} {} = {};", typeOf(dtypeOf(write.job.value), byVectors()), total,
+                   neutral(write));
     });
     if (depth < nest_.innerLoops.size()) {
       openLoop(nest_.innerLoops[depth]);
@@ -63,10 +67,26 @@ private:
     }
     forEachTotalAt(depth, [&](const Write &write, const std::string &total) {
       const bool acrossLanes = byVectors() && strideOfLanes(write.access) == 0;
-      store(write,
-            acrossLanes ? fmt::format("gf_join_{}({})", opName(*write.job.combine), total) : total,
-            byVectors() && !acrossLanes, accumulatesInMemory(nest_, write));
+      std::string value = total;
+      if (sumsInDouble(write))
+        value = fmt::format("{}({})",
+                            acrossLanes   ? "gf_sum_of_lanes"
+                            : byVectors() ? "gf_sums"
+                                          : "(float)",
+                            total);
+      else if (acrossLanes)
+        value = fmt::format("gf_join_{}({})", opName(*write.job.combine), total);
+      store(write, value, byVectors() && !acrossLanes, accumulatesInMemory(nest_, write));
     });
+  }
+
+  /// In float32, a long sum such as a batch norm's would be the largest error of a whole step.
+  bool sumsInDouble(const Write &write) const {
+    constexpr std::int64_t fewestTerms = 32;
+    return write.job.combine == Op::Add && dtypeOf(write.job.value) == DType::Float32 &&
+           depthOfTotal(nest_, write) < nest_.innerLoops.size() &&
+           elementCount(nest_.sizes) / kernel_.buffers[write.job.target].elements >=
+               (nest_.isSharedByRows(write) ? 1 : fewestTerms);
   }
 
   void forEachTotalAt(std::size_t depth,
@@ -90,7 +110,10 @@ private:
       return store(write, value, byVectors(), write.job.combine.has_value());
     if (byVectors() && hasTail() && strideOfLanes(write.access) == 0)
       value = fmt::format("gf_first_lanes({}, lanes, {})", value, neutral(write));
-    code_.line("{} = {};", totalOf(write), combined(write, totalOf(write), value, byVectors()));
+    if (sumsInDouble(write))
+      code_.line(byVectors() ? "{0} = gf_add_to({0}, {1});" : "{0} += {1};", totalOf(write), value);
+    else
+      code_.line("{} = {};", totalOf(write), combined(write, totalOf(write), value, byVectors()));
   }
 
   void store(const Write &write, std::string value, bool isVector, bool combines) {

@@ -208,6 +208,50 @@ GF_JOIN(Mul, (a * b))
 GF_JOIN(Maximum, gf_max(a, b))
 GF_JOIN(Minimum, gf_min(a, b))
 
+/* A sum in double for each lane. It has two halves, because a wider vector would lie in memory. */
+
+typedef double gf_doubles __attribute__((vector_size(4 * GF_LANES)));
+typedef float gf_half __attribute__((vector_size(2 * GF_LANES)));
+typedef struct gf_sum {
+  gf_doubles low, high;
+} gf_sum;
+typedef union gf_halves {
+  gf_vector whole;
+  gf_half half[2];
+} gf_halves;
+
+GF_INLINE gf_doubles gf_widen(gf_half x) {
+#if GF_LANES == 8 && defined(__AVX__) && !defined(__clang__)
+  return __builtin_ia32_cvtps2pd256(x);
+#else
+  return __builtin_convertvector(x, gf_doubles);
+#endif
+}
+
+GF_INLINE gf_sum gf_no_sum(void) { return (gf_sum){{0}, {0}}; }
+
+GF_INLINE gf_sum gf_add_to(gf_sum sum, gf_vector x) {
+  const gf_halves parts = {x};
+  return (gf_sum){sum.low + gf_widen(parts.half[0]), sum.high + gf_widen(parts.half[1])};
+}
+
+GF_INLINE gf_vector gf_sums(gf_sum sum) {
+  const gf_half low = __builtin_convertvector(sum.low, gf_half);
+  const gf_half high = __builtin_convertvector(sum.high, gf_half);
+#define GF_LANE(i) (i < GF_LANES / 2 ? low : high)[(i) % (GF_LANES / 2)]
+  return (gf_vector){GF_EACH_LANE(GF_LANE)};
+#undef GF_LANE
+}
+
+GF_INLINE float gf_sum_of_lanes(gf_sum sum) {
+  const gf_doubles both = sum.low + sum.high;
+  double total = 0;
+#pragma GCC unroll 8
+  for (int i = 0; i < GF_LANES / 2; ++i)
+    total += both[i];
+  return (float)total;
+}
+
 /* Functions. Their polynomials interpolate at Chebyshev points; the highest power comes first. */
 
 GF_INLINE gf_vector gf_horner(gf_vector x, const float *coefficients, size_t count) {
