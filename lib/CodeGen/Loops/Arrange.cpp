@@ -158,7 +158,7 @@ Loops loopsInside(Nest &nest, std::size_t &leading) {
       return summed;
     // Totals in registers are faster and more accurate, but walking down long rows needs a cache.
     if (nest.sizes[leading] <= longestRegisterSum || elementCount(nest.sizes) <= mostCachedElements)
-      return {blockOf(nest, summed.back(), longestRegisterSum, leading)};
+      return {blockOf(nest, summed.back(), 2 * tileSize, leading)};
   }
   for (const Access *access : memoryAccesses(nest)) {
     const Loops across =
