@@ -12,12 +12,12 @@ import json
 import math
 import sys
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-Array = NDArray[Any]
+Array: TypeAlias = NDArray[Any]
 Json = dict[str, Any]
 
 TOP_LEVEL_KEYS = ("composite", "op", "op_desc", "input_desc", "output_desc", "platform", "process")

@@ -55,7 +55,8 @@ std::string peakSection(const Compilation &compiled) {
   constexpr std::size_t mostListed = 10;
   const std::vector<Compilation::Buffer> live = compiled.buffersAtPeak();
   Table table(">><<", {"size", "steps", "type", "tensor"});
-  for (const Compilation::Buffer &buffer : llvm::makeArrayRef(live).take_front(mostListed))
+  for (const Compilation::Buffer &buffer :
+       llvm::ArrayRef<Compilation::Buffer>(live).take_front(mostListed))
     table.add({formatBytes(buffer.bytes), fmt::format("{}-{}", buffer.first, buffer.last),
                toString(buffer.tensor->type), buffer.tensor->name});
   const Compilation::Step &peak = compiled.steps[compiled.peakStep];
