@@ -150,7 +150,7 @@ Loops loopsInside(Nest &nest, std::size_t &leading) {
   if (isOrdered(nest))
     return {};
   for (const Write &write : nest.writes) {
-    const Loops summed =
+    Loops summed =
         loopsWhere(nest, [&](std::size_t loop) { return write.access.strides[loop] == 0; });
     if (summed.empty() || llvm::is_contained(summed, leading))
       continue;
