@@ -6,7 +6,9 @@ cd "$(dirname "$0")/.."
 source scripts/packages.sh
 build=${BUILD_DIR:-build}
 
-install_packages "${build_packages[@]}" catch2 python3 xz-utils
+install_packages "${build_packages[@]}" catch2 python3 xz-utils make git file dpkg-dev
+# Generated C is also built with Clang if that is there.
+! command -v clang >/dev/null || install_packages libomp-dev
 install_packages "$(llvm_tools_package)"
 [ -f "$build/build.ninja" ] || set -- -G Ninja -DCMAKE_UNITY_BUILD=ON "$@"
 cmake -S . -B "$build" -DGRADFUSE_TESTS=ON "$@"

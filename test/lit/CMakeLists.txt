@@ -10,3 +10,5 @@ config.lit_program = r'${GRADFUSE_LIT}'
 lit_config.load_config(config, r'${CMAKE_CURRENT_SOURCE_DIR}/lit.cfg.py')
 ")
 add_test(NAME lit COMMAND Python3::Interpreter "${GRADFUSE_LIT}" -sv "${CMAKE_CURRENT_BINARY_DIR}")
+# The longest test starts first.
+set_tests_properties(lit PROPERTIES COST 100)
