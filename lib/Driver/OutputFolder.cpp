@@ -1,5 +1,6 @@
 #include "OutputFolder.h"
 
+#include "FileSwitch.h"
 #include "gradfuse/Support/Error.h"
 #include "gradfuse/Support/File.h"
 #include "gradfuse/Support/Text.h"
@@ -21,7 +22,7 @@ namespace {
 
 constexpr std::string_view manifestName = ".gradfuse-files";
 
-/// Holds back Ctrl-C and the like while it lives.
+/// Holds back Ctrl-C and the like while it lives, so that they leave no links behind.
 class SignalPause {
 public:
   SignalPause() {
@@ -37,12 +38,6 @@ public:
 private:
   sigset_t before_{};
 };
-
-/// Also removes a link of that name, without following it.
-void removeStaging(const std::string &path) {
-  if (::unlink(path.c_str()) != 0)
-    llvm::sys::fs::remove_directories(path);
-}
 
 } // namespace
 
@@ -65,9 +60,9 @@ void OutputFolder::createStaging() {
   for (const std::string &parent : {parentPath(real.str()), path_}) {
     const std::string candidate = joinPath(parent, name);
     const std::string probe = joinPath(path_, name);
-    removeStaging(probe);
-    removeStaging(candidate);
-    if (::mkdir(probe.c_str(), 0700) == 0 && ::rename(probe.c_str(), candidate.c_str()) == 0) {
+    removeTree(probe);
+    removeTree(candidate);
+    if (::mkdir(probe.c_str(), 0777) == 0 && ::rename(probe.c_str(), candidate.c_str()) == 0) {
       staging_ = candidate;
       return;
     }
@@ -77,7 +72,7 @@ void OutputFolder::createStaging() {
 
 OutputFolder::~OutputFolder() {
   if (!staging_.empty())
-    removeStaging(staging_);
+    removeTree(staging_);
   if (created_)
     ::rmdir(path_.c_str()); // Only an empty folder goes.
   ::close(lock_);
@@ -87,9 +82,9 @@ std::string OutputFolder::add(std::string_view name) {
   if (staging_.empty())
     createStaging();
   staged_.emplace(name);
-  if (const auto [folder, isNew] = folders_.insert(parentPath(name)); isNew)
-    createFolders(joinPath(staging_, *folder));
-  return joinPath(staging_, name);
+  if (folders_.insert(parentPath(name)).second)
+    createFolders(parentPath(stagedPath(staging_, name)));
+  return stagedPath(staging_, name);
 }
 
 void OutputFolder::write(std::string_view name, std::string_view content) {
@@ -104,62 +99,43 @@ void OutputFolder::writeIfChanged(std::string_view name, std::string_view conten
     write(name, content);
 }
 
-std::set<std::string> OutputFolder::earlierFiles() const {
-  std::set<std::string> names;
-  const std::string manifest = joinPath(path_, manifestName);
-  if (!pathExists(manifest))
-    return names;
-  const Bytes list = mapFile(manifest);
-  llvm::SmallVector<llvm::StringRef> lines;
-  llvm::SplitString(list.view(), lines, "\r\n");
-  for (const llvm::StringRef name : lines)
-    if (name.front() != '/' && !name.contains(".."))
-      names.insert(name.str());
-  return names;
-}
-
-void OutputFolder::install(const std::string &name) {
-  const std::string staged = joinPath(staging_, name);
-  const std::string final = joinPath(path_, name);
-#ifdef RENAME_EXCHANGE
-  // ext4 answers a rename over a file by writing the new one to disk, which for weights takes
-  // longer than the whole compilation. An exchange is as atomic, and does not.
-  if (::renameat2(AT_FDCWD, staged.c_str(), AT_FDCWD, final.c_str(), RENAME_EXCHANGE) == 0)
-    return;
-#endif
-  if (const std::error_code error = llvm::sys::fs::rename(staged, final))
-    failSystem("cannot write {}: {}", final, error.message());
+void OutputFolder::refuseToReplaceOthers(const std::set<std::string> &earlier,
+                                         std::string_view stamp) const {
+  // An output that was copied without its hidden list is still an output.
+  const bool lostItsList = earlier.empty() && pathExists(joinPath(path_, stamp));
+  for (const std::string &name : staged_) {
+    const std::string path = joinPath(path_, name);
+    if (isFolder(path))
+      fail("cannot write {}: it is a folder; move it away", path);
+    if (std::uint64_t size = 0; !lostItsList && !earlier.contains(name) &&
+                                !llvm::sys::fs::file_size(path, size) && size > 0)
+      fail("{} would be replaced, but gradfuse did not write it; move it away, or give -o another "
+           "folder",
+           path);
+  }
 }
 
 void OutputFolder::commit(std::string_view stamp) {
-  const std::set<std::string> earlier = earlierFiles();
+  const std::vector<std::string> listed = readFileList(joinPath(path_, manifestName));
+  const std::set<std::string> earlier(listed.begin(), listed.end());
+  refuseToReplaceOthers(earlier, stamp);
   std::set<std::string> files = staged_;
   files.insert(unchanged_.begin(), unchanged_.end());
-  write(manifestName, llvm::join(files, "\n") + "\n");
+
+  // The list comes first, so that no file ever lies in the folder without being in it.
+  std::vector<std::string> changes{std::string(manifestName)};
   for (const std::string &name : staged_)
-    if (isFolder(joinPath(path_, name)))
-      fail("cannot write {}: it is a folder; move it away", joinPath(path_, name));
-  for (const std::string &folder : folders_)
-    createFolders(joinPath(path_, folder));
-  ::utimensat(AT_FDCWD, joinPath(staging_, stamp).c_str(), nullptr, 0);
+    if (name != stamp)
+      changes.push_back(name);
+  for (const std::string &name : earlier)
+    if (!files.contains(name) && name != manifestName && !isFolder(joinPath(path_, name)))
+      changes.push_back(name);
+  changes.emplace_back(stamp);
+  write(manifestName, llvm::join(files, "\n") + "\n");
+  ::utimensat(AT_FDCWD, stagedPath(staging_, stamp).c_str(), nullptr, 0);
 
-  // Kernels are named by their content and dumps are not run, so the earlier step still runs
-  // until the few files at the top change places.
   const SignalPause pause;
-  for (const bool atTop : {false, true})
-    for (const std::string &name : staged_)
-      if (name != stamp && (parentPath(name) == ".") == atTop)
-        install(name);
-  install(std::string(stamp));
-
-  for (const std::string &name : earlier) {
-    if (files.contains(name))
-      continue;
-    ::unlink(joinPath(path_, name).c_str());
-    for (std::string folder = parentPath(name); folder != "."; folder = parentPath(folder))
-      if (folders_.contains(folder) || ::rmdir(joinPath(path_, folder).c_str()) != 0)
-        break;
-  }
+  switchFiles(path_, staging_, changes);
 }
 
 } // namespace gradfuse

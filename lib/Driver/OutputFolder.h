@@ -9,7 +9,7 @@ namespace gradfuse {
 /// Replaces the files of an earlier compilation, and no others.
 ///
 /// New files gather in a hidden folder, so that the earlier output stays as it was until commit()
-/// renames them into place. A list of them is kept, by which the next compilation knows what is
+/// switches to them. A list of them is kept, by which the next compilation knows what is
 /// stale. Two compilations into one folder take turns.
 class OutputFolder {
 public:
@@ -29,8 +29,7 @@ public:
 
 private:
   void createStaging();
-  void install(const std::string &name);
-  std::set<std::string> earlierFiles() const;
+  void refuseToReplaceOthers(const std::set<std::string> &earlier, std::string_view stamp) const;
 
   std::string path_, staging_;
   bool created_;
