@@ -3,8 +3,13 @@
 #include "gradfuse/Support/Error.h"
 #include "gradfuse/Support/Text.h"
 
+#include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/SmallString.h>
+#include <llvm/Support/FileSystem.h>
 #include <llvm/Support/Path.h>
+
+#include <algorithm>
+#include <vector>
 
 namespace gradfuse {
 
@@ -24,10 +29,17 @@ static std::string escapeForMake(const std::string &path) {
 }
 
 std::string depfileRule(const std::string &target, const std::set<std::string> &inputs) {
+  std::vector<std::string> files(inputs.begin(), inputs.end());
+  llvm::erase_if(files, [](const std::string &file) { return file == "-"; });
+  // To Make, a rule that starts with `epoch=3.onnx` sets a variable, and Ninja knows no escape for
+  // that. So another file goes first: if need be the program, on which the target depends too.
+  const auto isPlain = [](const std::string &file) { return file.find('=') == std::string::npos; };
+  if (std::stable_partition(files.begin(), files.end(), isPlain) == files.begin() && !files.empty())
+    files.insert(files.begin(), llvm::sys::fs::getMainExecutable("gradfuse", nullptr));
+
   std::string rule = escapeForMake(target) + ":";
-  for (const std::string &input : inputs)
-    if (input != "-")
-      rule += " \\\n  " + escapeForMake(input);
+  for (const std::string &input : files)
+    rule += " \\\n  " + escapeForMake(input);
   return rule + '\n';
 }
 

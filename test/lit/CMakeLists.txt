@@ -1,6 +1,7 @@
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
 find_program(GRADFUSE_LIT NAMES lit.py lit HINTS "${GRADFUSE_LLVM_PREFIX}/build/utils/lit" REQUIRED)
-find_program(GRADFUSE_FILECHECK FileCheck HINTS "${GRADFUSE_LLVM_PREFIX}/bin" REQUIRED)
+find_program(GRADFUSE_FILECHECK FileCheck REQUIRED
+             HINTS "${GRADFUSE_LLVM_PREFIX}/bin" "${GRADFUSE_LLVM_PREFIX}/libexec/llvm")
 cmake_path(GET GRADFUSE_FILECHECK PARENT_PATH llvm_tools)
 
 file(GENERATE OUTPUT lit.site.cfg.py CONTENT "\

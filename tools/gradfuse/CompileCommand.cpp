@@ -32,7 +32,7 @@ void compileCommand(const CommandLine &line) {
                                cl::value_desc("FILE"));
   cl::opt<bool> compress("compress", cl::desc("Writes dumps and the kernel graph as .zst"));
   const CompileFlags flags;
-  line.parse("Compiles an ONNX model, text IR or an AKG kernel to a kernel graph.\n\n"
+  line.parse("Compiles an ONNX or MindIR model, text IR or an AKG kernel to a kernel graph.\n\n"
              "  gradfuse compile model.onnx -o out --loss=softmax-ce --optimizer=momentum\n");
   if (model.empty() || folder.empty())
     fail("compile needs a model and an output folder: gradfuse compile MODEL -o DIR");

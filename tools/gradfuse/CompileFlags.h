@@ -13,7 +13,7 @@ public:
 
   /// After parsing.
   CompileOptions options() const;
-  /// What --explain-fusion and --stats ask to see.
+  /// What --explain-fusion, --stats and --time-passes ask to see.
   std::string details(const PipelineReport &report) const;
 
 private:

@@ -1,9 +1,12 @@
 #include "Flags.h"
 
+#include "gradfuse/Plan/KernelGraph.h"
 #include "gradfuse/Support/Error.h"
+#include "gradfuse/Support/File.h"
 #include "gradfuse/Support/Text.h"
 
 #include <llvm/ADT/StringExtras.h>
+#include <llvm/Support/Path.h>
 
 #include <cstdio>
 #include <unistd.h>
@@ -17,7 +20,9 @@ void removeForeignFlags() {
       foreign.push_back(entry.second);
   for (cl::Option *flag : foreign)
     flag->removeArgument();
-  cl::getRegisteredOptions().lookup("help")->setDescription("Prints this text");
+  cl::Option &help = *cl::getRegisteredOptions().lookup("help");
+  help.setDescription("Prints this text");
+  help.Categories = {&cl::getGeneralCategory()};
 }
 
 CommandLine::CommandLine(std::string_view command, llvm::ArrayRef<const char *> arguments)
@@ -69,6 +74,12 @@ void CommandLine::parse(std::string_view overview) const {
                                   : tidyComplaints(complaints, program_));
   if (ifGiven(threads_) == 0U)
     fail("--threads must be at least 1");
+}
+
+std::string folderIfStamp(const std::string &path) {
+  llvm::StringRef name = llvm::sys::path::filename(path);
+  name.consume_back(".zst");
+  return std::string_view(name) == folder::kernelGraph ? parentPath(path) : path;
 }
 
 std::pair<std::string, std::string> splitAtLastColon(const std::string &text,

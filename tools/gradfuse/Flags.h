@@ -33,7 +33,7 @@ public:
 private:
   std::string program_;
   std::vector<const char *> arguments_;
-  cl::opt<bool> quiet_{"quiet", cl::desc("Prints only warnings and errors")};
+  cl::opt<bool> quiet_{"quiet", cl::desc("Prints no summary, progress or notes")};
   cl::opt<MessageFormat> messageFormat_{
       "diagnostics", cl::desc("The form of messages on standard error"),
       cl::values(clEnumValN(MessageFormat::Text, "text", "for people (default)"),
@@ -45,6 +45,9 @@ private:
 template <class T> std::optional<T> ifGiven(const cl::opt<T> &flag) {
   return flag.getNumOccurrences() > 0 ? std::optional<T>(flag.getValue()) : std::nullopt;
 }
+
+/// DIR for DIR/kernel_graph.json, which is what a build rule has at hand. Else `path`.
+std::string folderIfStamp(const std::string &path);
 
 /// Splits NAME:REST at the last colon. `form` shows the right spelling in the error.
 std::pair<std::string, std::string> splitAtLastColon(const std::string &text,

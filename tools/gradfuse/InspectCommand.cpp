@@ -51,6 +51,8 @@ void inspectCommand(const CommandLine &line) {
   const bool writesPage = html.getNumOccurrences() > 0, draws = dot.getNumOccurrences() > 0;
   const std::string dotFile =
       draws && dot.empty() ? takeDotFile(paths, dot.getPosition(), positional) : dot.getValue();
+  for (std::string &path : paths)
+    path = folderIfStamp(path);
   if (ops ? !paths.empty() : paths.empty() || paths.size() > 2)
     fail("inspect takes a path, two compiled folders, or --ops: gradfuse inspect PATH");
   if ((writesPage || draws) && paths.size() != 1)

@@ -3,10 +3,12 @@
 #include "gradfuse/Support/Error.h"
 #include "gradfuse/Support/Text.h"
 
+#include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/Support/ErrorHandling.h>
 #include <llvm/Support/StringSaver.h>
 
+#include <array>
 #include <csignal>
 
 namespace gradfuse::tool {
@@ -28,7 +30,9 @@ std::string usage() {
   std::string text = "usage: gradfuse COMMAND [ARGUMENT...]\n\n";
   for (const Command &command : commands)
     text += fmt::format("  {:9}{}\n", command.name, command.summary);
-  return text + "\n`gradfuse COMMAND --help` lists a command's flags.";
+  return text + "\nExample: gradfuse compile model.onnx -o out --loss=softmax-ce --optimizer=adam\n"
+                "`gradfuse COMMAND --help` lists a command's flags, and `gradfuse --version` the "
+                "release.";
 }
 
 /// Replaces each `@FILE` by the words in that file.
@@ -42,24 +46,46 @@ llvm::SmallVector<const char *> expandResponseFiles(llvm::ArrayRef<char *> argum
   return words;
 }
 
+const Command *findCommand(std::string_view name) {
+  const auto *found =
+      llvm::find_if(commands, [&](const Command &command) { return command.name == name; });
+  return found == commands.end() ? nullptr : found;
+}
+
+[[noreturn]] void refuseCommand(std::string_view name) {
+  std::vector<std::string> known;
+  for (const Command &command : commands)
+    known.emplace_back(command.name);
+  fail("unknown command {}{}\n{}", quote(name), suggest(name, known), usage());
+}
+
 /// `line` outlives a failure, because it says how to report that.
-void dispatch(llvm::ArrayRef<const char *> arguments, std::optional<CommandLine> &line) {
+void dispatch(llvm::SmallVector<const char *> arguments, std::optional<CommandLine> &line) {
   if (arguments.empty())
     fail("no command was given\n{}", usage());
-  const std::string_view name = arguments.front();
-  if (name == "--help" || name == "-h" || name == "help")
-    return print(usage() + "\n");
   if (llvm::is_contained(arguments, std::string_view("--version")))
     return print("gradfuse " GRADFUSE_VERSION "\n");
-  std::vector<std::string> known;
-  for (const Command &command : commands) {
-    if (command.name == name) {
-      removeForeignFlags();
-      return command.run(line.emplace(name, arguments.drop_front()));
-    }
-    known.emplace_back(command.name);
-  }
-  fail("unknown command {}{}\n{}", quote(name), suggest(name, known), usage());
+  if (arguments.front() == std::string_view("help"))
+    arguments.front() = "--help";
+
+  // Flags may also stand before the command.
+  const std::string_view first = arguments.front();
+  const auto *name =
+      first.starts_with('-') ? llvm::find_if(arguments, findCommand) : arguments.begin();
+  const Command *command = name == arguments.end() ? nullptr : findCommand(*name);
+  if (!command && (first == "--help" || first == "-h"))
+    return print(usage() + "\n");
+  if (!command)
+    refuseCommand(first);
+  arguments.erase(name);
+  removeForeignFlags();
+  command->run(line.emplace(command->name, arguments));
+}
+
+/// For a failure before any flag was parsed.
+Terminal earlyTerminal(llvm::ArrayRef<char *> arguments) {
+  const bool wantsJson = llvm::is_contained(arguments, std::string_view("--diagnostics=json"));
+  return {wantsJson ? MessageFormat::Json : MessageFormat::Text};
 }
 
 } // namespace
@@ -73,17 +99,18 @@ int main(int argc, char **argv) {
   std::signal(SIGXFSZ, SIG_IGN);
   // LLVM's containers would abort.
   llvm::install_bad_alloc_error_handler([](void *, const char *, bool) { throw std::bad_alloc(); });
+  const llvm::ArrayRef<char *> arguments(argv + 1, argv + argc);
   std::optional<CommandLine> line;
   try {
     llvm::BumpPtrAllocator memory;
     llvm::StringSaver saver(memory);
-    dispatch(expandResponseFiles({argv + 1, argv + argc}, saver), line);
+    dispatch(expandResponseFiles(arguments, saver), line);
     return 0;
   } catch (const std::exception &error) {
     const auto *own = dynamic_cast<const Error *>(&error);
     const bool outOfMemory = dynamic_cast<const std::bad_alloc *>(&error) != nullptr;
     const bool internal = own ? own->kind() == ErrorKind::Internal : !outOfMemory;
-    (line ? line->terminal() : Terminal())
+    (line ? line->terminal() : earlyTerminal(arguments))
         .report(internal ? "internal error" : "error",
                 outOfMemory ? "out of memory" : error.what());
     return exitStatusOf(error);

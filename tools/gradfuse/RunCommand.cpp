@@ -5,6 +5,9 @@
 #include "gradfuse/Support/Stopwatch.h"
 #include "gradfuse/Support/Text.h"
 
+#include <llvm/ADT/STLExtras.h>
+
+#include <array>
 #include <cstdio>
 
 namespace gradfuse::tool {
@@ -82,7 +85,7 @@ RunOptions RunFlags::options() const {
     fail("run needs a compiled folder, a model or a kernel: gradfuse run PATH --inputs FILE");
   if (metric.getNumOccurrences() > 0 && metric != "accuracy")
     fail("unknown metric {}; use --metric=accuracy", quote(metric));
-  return {.path = path,
+  return {.path = folderIfStamp(path),
           .inputs = inputs,
           .outputs = outputs,
           .loadWeights = loadWeights,
@@ -120,6 +123,23 @@ private:
   double silentSeconds_ = 0;
 };
 
+/// Under --quiet, what a flag asked for, and the native engine's time, which scripts read.
+std::string describeRun(const RunSummary &summary, bool quiet) {
+  std::string text = summary.profile;
+  if (!quiet)
+    text += fmt::format("Ran {}\n", plural(summary.steps, "step"));
+  if (summary.loss && !quiet)
+    text += fmt::format("  loss      {:.6g}\n", *summary.loss);
+  if (summary.accuracy)
+    text += fmt::format("  accuracy  {:.4f}\n", *summary.accuracy);
+  if (summary.checkError && !quiet)
+    text += fmt::format("  check     passed; the largest relative error is {:.2g}\n",
+                        *summary.checkError);
+  if (summary.engine == Engine::Native || !quiet)
+    text += fmt::format("step_ms: {:.4f}\n", summary.stepSeconds * 1000);
+  return text;
+}
+
 } // namespace
 
 void runCommand(const CommandLine &line) {
@@ -134,19 +154,10 @@ void runCommand(const CommandLine &line) {
   if (!terminal.quiet && terminal.format == MessageFormat::Text)
     onStep = ProgressPrinter();
   const RunSummary summary = run(options, terminal.diagnostics(), onStep);
-
-  std::string text = summary.profile + fmt::format("Ran {}\n", plural(summary.steps, "step"));
-  if (summary.loss)
-    text += fmt::format("  loss      {:.6g}\n", *summary.loss);
-  if (summary.accuracy)
-    text += fmt::format("  accuracy  {:.4f}\n", *summary.accuracy);
-  if (summary.checkError)
-    text += fmt::format("  check     passed; the largest relative error is {:.2g}\n",
-                        *summary.checkError);
-  text += fmt::format("step_ms: {:.4f}\n", summary.stepSeconds * 1000);
   // Standard output may be where the tensors went.
-  if (!terminal.quiet && options.outputs != "/dev/stdout" && options.saveWeights != "/dev/stdout")
-    print(text);
+  const std::array files{options.outputs, options.saveWeights, options.saveModel};
+  if (!llvm::is_contained(files, "/dev/stdout"))
+    print(describeRun(summary, terminal.quiet));
 }
 
 } // namespace gradfuse::tool

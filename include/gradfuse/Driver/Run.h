@@ -35,6 +35,7 @@ struct StepProgress {
 };
 
 struct RunSummary {
+  Engine engine = Engine::Reference;
   std::int64_t steps = 0;
   std::optional<double> loss, accuracy;
   /// The largest relative error that `check` found.

@@ -168,6 +168,7 @@ private:
       if (found == nodeOf_.end())
         fail("{}: {} is read before any kernel writes it", compiled_.folder, quote(name));
       sources.push_back({found->second, toString(compiled_.tensor(name).type)});
+      nodeOf_[name] = sources.back().node;
     }
     return sources;
   }

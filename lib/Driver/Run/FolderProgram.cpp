@@ -48,8 +48,10 @@ bool buffersOverlap(const Tensor &a, const Tensor &b) {
 void copyAll(Tensors from, const Tensors &to) {
   if (from.size() != to.size())
     fail("it has {} where {} are needed", plural(to.size(), "tensor"), from.size());
+  constexpr std::size_t worthComparing = 32;
   for (std::size_t i = 0; i < from.size(); ++i)
-    if (llvm::any_of(llvm::ArrayRef<Tensor>(to).take_front(i),
+    if (i > worthComparing ||
+        llvm::any_of(llvm::ArrayRef<Tensor>(to).take_front(i),
                      [&](const Tensor &earlier) { return buffersOverlap(from[i], earlier); }))
       from[i] = from[i].clone();
   for (std::size_t i = 0; i < from.size(); ++i)

@@ -16,12 +16,21 @@
 
 #include <llvm/ADT/STLExtras.h>
 
+#include <cerrno>
 #include <cmath>
+#include <unistd.h>
 
 namespace gradfuse {
 namespace {
 
 constexpr std::int64_t mostSteps = INT32_MAX;
+
+void requireWritable(const std::string &path) {
+  if (isFolder(path) || !isFolder(parentPath(path)))
+    fail("cannot write {}: name a file in a folder that exists", path);
+  if (!pathExists(path) && ::access(parentPath(path).c_str(), W_OK) != 0)
+    failSystem("cannot write {}: {}", path, std::generic_category().message(errno));
+}
 
 /// Before the work, so that a long run is not lost at its end.
 void checkRunOptions(const RunOptions &options) {
@@ -41,8 +50,8 @@ void checkRunOptions(const RunOptions &options) {
   if (!isFolder(options.path) && !options.check.empty())
     fail("--check compares a compiled folder with its model, but {} is no folder", options.path);
   for (const std::string &path : {options.outputs, options.saveWeights, options.saveModel})
-    if (!path.empty() && (isFolder(path) || !isFolder(parentPath(path))))
-      fail("cannot write {}: name a file in a folder that exists", path);
+    if (!path.empty())
+      requireWritable(path);
 }
 
 bool holdsDropout(const Graph &graph) {
@@ -75,20 +84,21 @@ std::unique_ptr<Program> programOfFile(const RunOptions &options, const LiteralM
   return programOfGraph(std::move(graph));
 }
 
-std::unique_ptr<Program> chooseEngine(const std::optional<FolderContents> &folder,
-                                      const LiteralMap &given, const RunOptions &options,
-                                      const Diagnostics &diagnostics) {
+std::pair<Engine, std::unique_ptr<Program>>
+chooseEngine(const std::optional<FolderContents> &folder, const LiteralMap &given,
+             const RunOptions &options, const Diagnostics &diagnostics) {
   const bool canBeNative = folder && folder->bundle.graph.target == TargetKind::Cpu;
   if (options.engine == Engine::Native && !canBeNative)
     fail("--engine=native runs only folders that were compiled with --target=cpu");
   if (canBeNative && options.engine != Engine::Reference) {
     if (auto program =
             nativeProgramOfFolder(*folder, {options.profile, options.threads}, diagnostics))
-      return program;
+      return {Engine::Native, std::move(program)};
   } else if (options.profile) {
     fail("--profile needs the native engine, which runs folders compiled with --target=cpu");
   }
-  return folder ? programOfFolder(*folder) : programOfFile(options, given, diagnostics);
+  return {Engine::Reference,
+          folder ? programOfFolder(*folder) : programOfFile(options, given, diagnostics)};
 }
 
 /// Once they are set. That unmaps their file, which would double the memory that they take.
@@ -149,6 +159,11 @@ void writeOutputs(const Program &program, const Collector &collector, const std:
   writeSafetensors(path, results);
 }
 
+double medianOf(std::vector<double> values) {
+  llvm::sort(values);
+  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
+}
+
 } // namespace
 
 RunSummary run(const RunOptions &options, const Diagnostics &diagnostics,
@@ -160,8 +175,7 @@ RunSummary run(const RunOptions &options, const Diagnostics &diagnostics,
   const GivenTensors given(options);
   std::optional<FolderContents> folder =
       isFolder(options.path) ? std::optional(readFolder(options.path)) : std::nullopt;
-  const std::unique_ptr<Program> program =
-      chooseEngine(folder, given.tensors, options, diagnostics);
+  const auto [engine, program] = chooseEngine(folder, given.tensors, options, diagnostics);
   Feed feed(*program, given, options);
   Collector collector(*program, feed, options.collect);
   std::optional<Accuracy> accuracy;
@@ -175,6 +189,7 @@ RunSummary run(const RunOptions &options, const Diagnostics &diagnostics,
   reviewInputs(*program, feed, given, options, diagnostics);
 
   RunSummary summary;
+  summary.engine = engine;
   summary.steps = options.steps.value_or(options.epochs.value_or(1) * feed.stepsPerEpoch());
   const std::optional<std::size_t> loss = lossOutput(*program);
   std::vector<double> seconds;
@@ -205,8 +220,7 @@ RunSummary run(const RunOptions &options, const Diagnostics &diagnostics,
     writeOutputs(*program, collector, options.outputs);
   if (accuracy)
     summary.accuracy = accuracy->result();
-  llvm::sort(seconds);
-  summary.stepSeconds = (seconds[(seconds.size() - 1) / 2] + seconds[seconds.size() / 2]) / 2;
+  summary.stepSeconds = medianOf(std::move(seconds));
   summary.profile = program->profile();
   return summary;
 }

@@ -4,6 +4,7 @@
 #include "gradfuse/Support/Text.h"
 
 #include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringSet.h>
 
 #include <cmath>
 
@@ -14,21 +15,24 @@ bool matchesAnyGlob(llvm::ArrayRef<std::string> globs, std::string_view name) {
   return llvm::any_of(globs, [&](const std::string &glob) { return matchesGlob(glob, name); });
 }
 
-/// Such a gradient sums over the batch, whatever its first dim happens to be.
-bool isWeightGradient(const Program &program, const std::string &output) {
-  return llvm::any_of(program.ports, [&](const Port &port) {
-    return port.role == Role::Weight && output == port.name + ".grad";
-  });
+/// These sum over the batch, whatever their first dim happens to be.
+llvm::StringSet<> weightGradientsOf(const Program &program) {
+  llvm::StringSet<> names;
+  for (const Port &port : program.ports)
+    if (port.role == Role::Weight)
+      names.insert(port.name + ".grad");
+  return names;
 }
 
 } // namespace
 
 Collector::Collector(const Program &program, const Feed &feed, llvm::ArrayRef<std::string> globs) {
+  const llvm::StringSet<> weightGradients = weightGradientsOf(program);
   std::vector<std::string> names;
   for (const auto &[name, type] : program.outputs) {
     if (matchesAnyGlob(globs, name) && (feed.rows() > 0 || type.rank() == 0)) {
       const bool byRow =
-          type.rank() > 0 && type.dim(0) == feed.batchSize() && !isWeightGradient(program, name);
+          type.rank() > 0 && type.dim(0) == feed.batchSize() && !weightGradients.contains(name);
       const Shape piece(type.shape.begin() + (byRow ? 1 : 0), type.shape.end());
       series_.push_back({names.size(), name, {type.dtype, piece}, byRow});
     }
