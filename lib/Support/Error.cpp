@@ -3,7 +3,12 @@
 namespace gradfuse {
 
 void throwError(ErrorKind kind, fmt::string_view format, fmt::format_args args) {
-  throw Error(kind, fmt::vformat(format, args));
+  // A list from the input can have any length. The advice is at the end.
+  constexpr std::size_t kept = 4000;
+  std::string message = fmt::vformat(format, args);
+  if (message.size() > 3 * kept)
+    message.replace(kept, message.size() - 2 * kept, " ... ");
+  throw Error(kind, message);
 }
 
 } // namespace gradfuse

@@ -1,12 +1,13 @@
 #include "gradfuse/Support/Json.h"
 
+#include "gradfuse/Support/Limits.h"
+
 #include <nlohmann/json.hpp>
 
 namespace gradfuse {
 
 // The parser does not recurse, but copying or printing a document does.
 static void refuseDeepNesting(std::string_view text) {
-  constexpr int deepest = 256;
   int depth = 0;
   bool inString = false;
   for (std::size_t at = 0; at < text.size(); ++at) {
@@ -17,8 +18,8 @@ static void refuseDeepNesting(std::string_view text) {
       at += letter == '\\' ? 1 : 0;
     else if (letter == ']' || letter == '}')
       --depth;
-    else if ((letter == '[' || letter == '{') && ++depth > deepest)
-      fail("the JSON nests more than {} levels deep", deepest);
+    else if ((letter == '[' || letter == '{') && ++depth > limits::jsonNesting)
+      fail("the JSON nests more than {} levels deep", limits::jsonNesting);
   }
 }
 

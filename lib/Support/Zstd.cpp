@@ -1,6 +1,7 @@
 #include "gradfuse/Support/Zstd.h"
 
 #include "gradfuse/Support/Error.h"
+#include "gradfuse/Support/Limits.h"
 #include "gradfuse/Support/Text.h"
 
 #include <zstd.h>
@@ -31,7 +32,8 @@ static std::size_t checkedZstd(std::size_t result) {
 
 /// Frames need not state their size, and may state a false one, so it is counted.
 static std::size_t decompressedSize(std::string_view compressed) {
-  const std::size_t limit = std::max(std::size_t{1} << 30, 100 * compressed.size());
+  const std::size_t limit = std::max<std::size_t>(limits::decompressedBytes,
+                                                  limits::compressionRatio * compressed.size());
   const std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> context(ZSTD_createDCtx(),
                                                                      ZSTD_freeDCtx);
   if (!context)

@@ -4,6 +4,7 @@
 
 #include "gradfuse/Support/File.h"
 #include "gradfuse/Support/Json.h"
+#include "gradfuse/Support/Limits.h"
 #include "gradfuse/Support/Text.h"
 
 #include <llvm/ADT/STLExtras.h>
@@ -108,6 +109,9 @@ std::string headerFor(llvm::ArrayRef<const NamedLiteral *> tensors, const Metada
     if (name == metadataKey || !isUtf8(name))
       fail("a safetensors file cannot hold a tensor named {}; use --rename", quote(name));
     const Type &type = literal.type();
+    if (storedBytes(type) > limits::tensorBytes)
+      fail("tensor {} is {}, which takes more than the limit of {}", quote(name), toString(type),
+           formatBytes(limits::tensorBytes));
     Json &entry = document[name];
     entry["dtype"] = dtypeCodes[static_cast<std::size_t>(type.dtype)];
     entry["shape"] = std::vector<std::int64_t>(type.shape.begin(), type.shape.end());

@@ -2,6 +2,7 @@
 
 #include "gradfuse/IR/DeviceShape.h"
 #include "gradfuse/Support/Error.h"
+#include "gradfuse/Support/Limits.h"
 #include "gradfuse/Support/Text.h"
 #include "gradfuse/Tensor/Strided.h"
 
@@ -11,12 +12,9 @@
 namespace gradfuse {
 namespace {
 
-/// Far beyond any host's memory: a larger tensor is a fault of the input, not of the system.
-constexpr std::int64_t maxTensorBytes = std::int64_t{1} << 39;
-
 std::shared_ptr<char> allocateZeros(const Type &type) {
   const std::int64_t bytes = deviceBytes(type);
-  if (bytes > maxTensorBytes)
+  if (bytes > limits::tensorBytes)
     fail("a tensor of type {} takes {}, which is too large to hold in memory", toString(type),
          formatBytes(bytes));
   void *memory = std::calloc(std::max<std::int64_t>(bytes, 1), 1);

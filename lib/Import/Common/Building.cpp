@@ -8,10 +8,16 @@ namespace gradfuse::importing {
 
 std::int64_t tableSize(IntsRef shape) {
   const std::int64_t count = elementCount(shape);
-  if (count > maxTableElements)
-    fail("it needs a table of shape {} at compile time, which is more than {} elements",
-         toString(shape), maxTableElements);
+  if (count > limits::foldedElements)
+    fail("it needs a table of shape {} at compile time, and the limit is {} elements",
+         toString(shape), limits::foldedElements);
   return count;
+}
+
+std::int64_t listSize(std::int64_t entries) {
+  if (entries > limits::listEntries)
+    fail("it needs a list of {} entries, and the limit is {}", entries, limits::listEntries);
+  return entries;
 }
 
 Expr indexList(Builder &build, IntsRef values) {
@@ -92,12 +98,9 @@ Exprs split(Expr x, std::int64_t axis, IntsRef sizes) {
 }
 
 Exprs chunks(Expr x, std::int64_t axis, std::int64_t size) {
-  constexpr std::int64_t maxParts = std::int64_t{1} << 20;
-  const std::int64_t count = ceilDiv(x.dim(axis), size);
+  const std::int64_t count = listSize(ceilDiv(x.dim(axis), size));
   if (count == 0)
     return {};
-  if (count > maxParts)
-    fail("it would cut a tensor into {} parts, and at most {} are supported", count, maxParts);
   Ints sizes(count, size);
   sizes.back() = x.dim(axis) - (count - 1) * size;
   return split(x, axis, sizes);

@@ -3,14 +3,16 @@
 
 #include "gradfuse/IR/Math.h"
 #include "gradfuse/Support/Error.h"
+#include "gradfuse/Support/Limits.h"
 
 namespace gradfuse::importing {
 
-/// The most elements of an index or weight table that an importer computes.
-inline constexpr std::int64_t maxTableElements = std::int64_t{1} << 24;
+inline constexpr std::int64_t maxTableElements = limits::foldedElements;
 
-/// Refuses a shape of more than maxTableElements; otherwise gives their number.
+/// The elements of a table that an importer computes. Refuses more than the limit.
 std::int64_t tableSize(IntsRef shape);
+/// The entries of a list, a sequence or a sum of slices. Refuses more than the limit.
+std::int64_t listSize(std::int64_t entries);
 
 /// An int64 constant of rank 1.
 Expr indexList(Builder &build, IntsRef values);

@@ -1,6 +1,7 @@
 #include "Common/Folder.h"
 
-#include "gradfuse/Eval/Eval.h"
+#include "gradfuse/Support/Error.h"
+#include "gradfuse/Support/Text.h"
 
 namespace gradfuse::importing {
 namespace {
@@ -8,9 +9,13 @@ namespace {
 /// Enough for shape arithmetic. Whether a larger constant is worth storing is for `simplify` to
 /// say.
 constexpr std::int64_t maxEagerElements = 1024;
-constexpr std::int64_t maxDemandedElements = std::int64_t{1} << 24;
 
 } // namespace
+
+Expr Folder::stored(Literal value) {
+  meet(value);
+  return builder_.constant(std::move(value));
+}
 
 void Folder::assume(ValueId parameter, Literal value, Source source) {
   catchUp();
@@ -27,8 +32,7 @@ Expr Folder::fold(Expr value) {
 }
 
 std::optional<Literal> Folder::evaluate(ValueId value, Source allowed) {
-  catchUp();
-  if (sources_[value.index] > allowed)
+  if (!followsFrom(value, allowed))
     return std::nullopt;
   const Graph &graph = builder_.graph();
   const auto noteRead = [&](ValueId read) {
@@ -48,10 +52,15 @@ std::optional<Literal> Folder::evaluate(ValueId value, Source allowed) {
       if (!find(operand))
         pending.push_back(operand);
     }
-    if (pending.size() == waiting && !compute(node, maxDemandedElements))
+    if (pending.size() == waiting && !compute(node, account_->needed, limits::foldedElements))
       return std::nullopt;
   }
   return *find(value);
+}
+
+bool Folder::followsFrom(ValueId value, Source allowed) {
+  catchUp();
+  return sources_[value.index] <= allowed;
 }
 
 std::string Folder::culprit(ValueId value) {
@@ -67,6 +76,21 @@ std::string Folder::culprit(ValueId value) {
   return graph.name(value).str();
 }
 
+bool Folder::meet(const Literal &constant) {
+  return !constant.isSplat() && constant.type().elements() > maxEagerElements &&
+         account_->constants.try_emplace(constant.bytes().data(), constant).second;
+}
+
+void Folder::payFor(const Literal &table) {
+  if (!meet(table))
+    return;
+  account_->needed.keep(table);
+  if (account_->needed.isOverdrawn())
+    fail("the tables that the model needs at compile time pass the limit of {}; store them in the "
+         "model",
+         formatBytes(limits::foldingCost));
+}
+
 void Folder::catchUp() {
   const Graph &graph = builder_.graph();
   sources_.resize(graph.valueCount(), Source::Data);
@@ -78,8 +102,10 @@ void Folder::catchUp() {
     for (const ValueId operand : node.operands)
       source = std::max(source, sources_[operand.index]);
     std::fill_n(sources_.begin() + node.firstResult.index, node.resultCount, source);
-    if (source == Source::Constants && node.op != Op::Constant)
-      compute(node, maxEagerElements);
+    if (const Literal *constant = node.op == Op::Constant ? &node.attrs.get(attr::value) : nullptr)
+      payFor(*constant);
+    else if (source == Source::Constants)
+      compute(node, account_->optional, maxEagerElements);
   }
 }
 
@@ -88,7 +114,7 @@ const Literal *Folder::find(ValueId value) const {
   return found == known_.end() ? builder_.graph().constantOf(value) : &found->second;
 }
 
-bool Folder::compute(const Node &node, std::int64_t maxResultElements) {
+bool Folder::compute(const Node &node, FoldBudget &budget, std::int64_t maxResultElements) {
   llvm::SmallVector<Literal, 4> operands;
   for (const ValueId operand : node.operands) {
     const Literal *literal = find(operand);
@@ -96,7 +122,7 @@ bool Folder::compute(const Node &node, std::int64_t maxResultElements) {
       return false;
     operands.push_back(*literal);
   }
-  const auto results = foldConstants(node, operands, maxResultElements);
+  const auto results = budget.fold(node, operands, maxResultElements);
   for (std::size_t index = 0; results && index < results->size(); ++index)
     known_.try_emplace(node.result(index).index, (*results)[index]);
   return results.has_value();

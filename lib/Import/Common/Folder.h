@@ -1,6 +1,7 @@
 // Works out, while a graph is being built, which of its values are known at compile time.
 #pragma once
 
+#include "gradfuse/Eval/FoldBudget.h"
 #include "gradfuse/IR/Builder.h"
 
 #include <llvm/ADT/DenseMap.h>
@@ -19,10 +20,14 @@ enum class Source : std::uint8_t {
 
 class Folder {
 public:
-  explicit Folder(Builder &builder) : builder_(builder) {}
+  /// The folder of a region shares the limit on folding with `outer`.
+  explicit Folder(Builder &builder, const Folder *outer = nullptr)
+      : builder_(builder), account_(outer ? outer->account_ : std::make_shared<Account>()) {}
 
   Builder &builder() const { return builder_; }
 
+  /// A Constant that the model's file holds. Any other counts toward the limit on folding.
+  Expr stored(Literal value);
   /// Says what a parameter holds. Any other parameter is Data.
   void assume(ValueId parameter, Literal value, Source source);
 
@@ -30,6 +35,8 @@ public:
   Expr fold(Expr value);
   /// Nothing if the value needs more than `allowed`, or is too large to compute.
   std::optional<Literal> evaluate(ValueId value, Source allowed);
+  /// Whether evaluate() can fail only for the size of the work.
+  bool followsFrom(ValueId value, Source allowed);
   /// The name of an input or weight that keeps the value from being known; may be empty.
   std::string culprit(ValueId value);
 
@@ -37,11 +44,24 @@ public:
   const std::vector<std::string> &weightsRead() const { return weightsRead_; }
 
 private:
+  struct Account {
+    /// For tables, and for values that must be known.
+    FoldBudget needed;
+    /// For values that are folded in passing, and may as well stay nodes.
+    FoldBudget optional{limits::foldingCost / 4};
+    /// The large constants that were met, by the address of their bytes, which they keep in use.
+    llvm::DenseMap<const char *, Literal> constants;
+  };
+
+  /// Whether the constant is large, and was not met before.
+  bool meet(const Literal &constant);
+  void payFor(const Literal &table);
   void catchUp();
   const Literal *find(ValueId value) const;
-  bool compute(const Node &node, std::int64_t maxResultElements);
+  bool compute(const Node &node, FoldBudget &budget, std::int64_t maxResultElements);
 
   Builder &builder_;
+  std::shared_ptr<Account> account_;
   /// By value, for the nodes before `nextNode_`.
   std::vector<Source> sources_;
   std::size_t nextNode_ = 0;

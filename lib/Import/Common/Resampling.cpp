@@ -110,7 +110,7 @@ Expr extrapolate(Expr y, const ResizedAxis &axis, llvm::ArrayRef<double> coordin
 double inScalePrecision(double x) { return std::abs(x) < 0x1p22 ? static_cast<float>(x) : x; }
 
 std::int64_t checkedLength(double length) {
-  if (!(length >= 0 && length <= maxTableElements))
+  if (!(length >= 0 && length <= limits::foldedElements))
     fail("an axis cannot be resized to {} elements", length);
   return static_cast<std::int64_t>(length);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "gradfuse/Support/Error.h"
+#include "gradfuse/Support/Limits.h"
 
 #include <protozero/pbf_reader.hpp>
 
@@ -104,6 +105,17 @@ inline std::int64_t integerField(std::string_view message, std::uint32_t number)
       found = field.integer();
   });
   return found;
+}
+
+/// How many nodes, in fields of that number, a graph has. Refuses more than the limit, before any
+/// is decoded.
+inline std::size_t countNodes(std::string_view graph, std::uint32_t number) {
+  std::int64_t count = 0;
+  forEachField(graph, [&](const Field &field) {
+    if (field.number() == number && ++count > limits::nodes)
+      fail("a graph has more than the limit of {} nodes; split the model", limits::nodes);
+  });
+  return count;
 }
 
 /// A StringStringEntryProto.

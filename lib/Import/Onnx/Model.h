@@ -3,6 +3,7 @@
 #pragma once
 
 #include "Common/Inputs.h"
+#include "gradfuse/Support/Limits.h"
 
 #include <llvm/ADT/STLFunctionalExtras.h>
 #include <llvm/ADT/StringRef.h>
@@ -18,11 +19,6 @@ namespace gradfuse::onnx {
 using namespace importing;
 
 struct ModelGraph;
-
-/// How deep subgraphs and calls of functions may nest.
-inline constexpr int maxNesting = 64;
-/// Of one graph in the file, and of the graph that is built.
-inline constexpr std::size_t maxNodes = 3'000'000;
 
 using Names = llvm::SmallVector<std::string_view, 2>;
 

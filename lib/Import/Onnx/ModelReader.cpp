@@ -121,12 +121,6 @@ ModelNode readNode(std::string_view message, int depth) {
   return node;
 }
 
-void addNode(ModelGraph &graph, std::string_view message, int depth) {
-  if (graph.nodes.size() == maxNodes)
-    fail("a graph has more than {} nodes, the most that are supported; split the model", maxNodes);
-  graph.nodes.push_back(readNode(message, depth));
-}
-
 std::vector<DeclaredDim> readDims(std::string_view shape) {
   std::vector<DeclaredDim> dims;
   forEachField(shape, [&](const Field &entry) {
@@ -171,14 +165,15 @@ void readProvenance(std::string_view valueInfo, ModelGraph &graph) {
 }
 
 ModelGraph readGraph(std::string_view message, int depth) {
-  if (depth > maxNesting)
-    fail("subgraphs nest more than {} deep; flatten the model's control flow", maxNesting);
+  if (depth > limits::nesting)
+    fail("subgraphs nest more than {} deep; flatten the model's control flow", limits::nesting);
   ModelGraph graph;
   graph.message = message;
+  graph.nodes.reserve(countNodes(message, GraphProto::Nodes));
   forEachField(message, [&](const Field &field) {
     switch (field.number()) {
     case GraphProto::Nodes:
-      addNode(graph, field.bytes(), depth);
+      graph.nodes.push_back(readNode(field.bytes(), depth));
       break;
     case GraphProto::Initializers:
       graph.initializers.push_back({bytesField(field.bytes(), TensorProto::Name), {field.bytes()}});
@@ -215,6 +210,7 @@ void readOpset(std::string_view message, std::int64_t &opset) {
 
 void readFunction(std::string_view message, Model &model) {
   Function function;
+  function.body.nodes.reserve(countNodes(message, FunctionProto::Nodes));
   forEachField(message, [&](const Field &field) {
     switch (field.number()) {
     case FunctionProto::Inputs:
@@ -224,7 +220,7 @@ void readFunction(std::string_view message, Model &model) {
       function.body.outputs.push_back(field.bytes());
       break;
     case FunctionProto::Nodes:
-      addNode(function.body, field.bytes(), 0);
+      function.body.nodes.push_back(readNode(field.bytes(), 0));
       break;
     case FunctionProto::Opsets:
       readOpset(field.bytes(), function.opset);

@@ -72,9 +72,13 @@ Exprs NodeView::inputs() const {
 
 Literal NodeView::constant(std::size_t index) const {
   const Expr value = input(index);
-  tableSize(value.shape());
+  listSize(value.type().elements());
   if (std::optional<Literal> known = scope_.folder().evaluate(value, Source::SmallWeights))
     return *known;
+  if (scope_.folder().followsFrom(value, Source::SmallWeights))
+    fail("{} must be known at compile time, but computing it passes the limit on constant folding; "
+         "export the model with a constant there",
+         quote(node_.inputs[index]));
   const std::string culprit = scope_.folder().culprit(value);
   fail("{} must be known at compile time, as shapes must, but it depends on the data{}; export the "
        "model with a constant there",

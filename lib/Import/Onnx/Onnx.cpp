@@ -27,7 +27,7 @@ void addStoredValues(const StoredValues &stored, Scope &scope) {
   Builder &build = scope.builder();
   for (const StoredValue &one : stored) {
     if (one.storage == Storage::Constant) {
-      const Expr constant = build.constant(one.value);
+      const Expr constant = scope.folder().stored(one.value);
       build.graph().setName(constant, std::string(one.name));
       scope.bind(one.name, constant);
       continue;

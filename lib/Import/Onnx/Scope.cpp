@@ -17,6 +17,29 @@ void requireOpset(std::int64_t opset, const ModelNode &node) {
          opset, oldestOpset);
 }
 
+[[noreturn]] void refuseUnrolling() {
+  fail("loops and functions unroll to more than the limit of {} nodes; lower the trip counts",
+       limits::unrolledNodes);
+}
+
+std::int64_t ownWork(const ModelGraph &body) {
+  return 1 + std::ssize(body.nodes) + std::ssize(body.initializers);
+}
+
+/// The nodes of a body and of the functions that it calls, up to just past the limit. Subgraphs
+/// do not count, because their branch may be folded away.
+std::int64_t leastWork(const ModelGraph &body, ImportContext &context, int depth) {
+  // The zero stops a function that calls itself, which the limit on nesting then refuses.
+  if (!context.leastWork.try_emplace(&body, 0).second || depth > limits::nesting)
+    return context.leastWork[&body];
+  std::int64_t work = ownWork(body);
+  for (const ModelNode &node : body.nodes)
+    if (const Function *function = context.model.functionFor(node);
+        function && !context.ops.find(node))
+      work += leastWork(function->body, context, depth + 1);
+  return context.leastWork[&body] = std::min(work, limits::unrolledNodes + 1);
+}
+
 } // namespace
 
 Scope::Scope(ImportContext &context, Folder &folder)
@@ -25,9 +48,9 @@ Scope::Scope(ImportContext &context, Folder &folder)
 Scope::Scope(const Scope &outer, Folder &folder)
     : context_(outer.context_), folder_(folder), call_(outer.call_), opset_(outer.opset_),
       depth_(outer.depth_ + 1), prefix_(outer.prefix_) {
-  if (depth_ > maxNesting)
+  if (depth_ > limits::nesting)
     fail("functions and subgraphs nest more than {} deep; a function must not call itself",
-         maxNesting);
+         limits::nesting);
 }
 
 void Scope::bind(std::string_view name, Binding binding) { names_[name] = std::move(binding); }
@@ -60,10 +83,16 @@ const Attribute *Scope::findAttribute(llvm::ArrayRef<Attribute> attributes,
   return call_->scope.findAttribute(call_->function.defaults, found->reference);
 }
 
+void Scope::expectUnrolling(const ModelGraph &body, std::int64_t times) const {
+  const std::int64_t each = std::max(leastWork(body, context_, depth_), ownWork(body));
+  if (times > (limits::unrolledNodes - context_.unrolled) / each)
+    refuseUnrolling();
+}
+
 void Scope::countUnrolled(std::size_t work) {
   context_.unrolled += static_cast<std::int64_t>(work);
-  if (context_.unrolled > maxUnrolled)
-    fail("loops and functions unroll to more than {} nodes; lower the trip counts", maxUnrolled);
+  if (context_.unrolled > limits::unrolledNodes)
+    refuseUnrolling();
 }
 
 Bindings Scope::importNodes(const ModelGraph &graph) {
@@ -94,7 +123,7 @@ Bindings Scope::inlineGraph(const ModelGraph &graph, llvm::ArrayRef<Binding> arg
 Bindings Scope::importRegion(Builder &region, const ModelGraph &graph,
                              llvm::ArrayRef<Binding> arguments,
                              llvm::ArrayRef<std::pair<std::string_view, Binding>> captured) {
-  Folder folder(region);
+  Folder folder(region, &folder_);
   Scope inner(*this, folder);
   for (const auto &[name, binding] : captured)
     inner.bind(name, binding);
@@ -102,19 +131,20 @@ Bindings Scope::importRegion(Builder &region, const ModelGraph &graph,
 }
 
 Bindings Scope::importBody(const ModelGraph &graph, llvm::ArrayRef<Binding> arguments) {
-  countUnrolled(1 + graph.nodes.size() + graph.initializers.size());
+  expectUnrolling(graph, 1);
+  countUnrolled(ownWork(graph));
   if (arguments.size() != graph.inputs.size())
     fail("its body takes {}, but gets {}", plural(std::ssize(graph.inputs), "input"),
          arguments.size());
   for (const Initializer &initializer : graph.initializers)
-    bind(initializer.name, builder().constant(context_.tensors.read(initializer.tensor)));
+    bind(initializer.name, folder_.stored(context_.tensors.read(initializer.tensor)));
   for (std::size_t index = 0; index < arguments.size(); ++index)
     bind(graph.inputs[index].name, arguments[index]);
   return importNodes(graph);
 }
 
 void Scope::importNode(const ModelNode &node) {
-  const std::size_t nodesBefore = builder().graph().nodes().size();
+  const std::size_t valuesBefore = builder().graph().valueCount();
   const std::int64_t unrolledBefore = context_.unrolled;
   builder().location = {prefix_ + std::string(node.name)};
   Bindings results;
@@ -141,12 +171,13 @@ void Scope::importNode(const ModelNode &node) {
     bind(name, std::move(results[index]));
   }
 
-  const std::size_t nodes = builder().graph().nodes().size();
-  if (nodes > maxNodes)
-    fail("the model grows to more than {} nodes, the most that are supported; split it", maxNodes);
+  // A node with many results, such as a Split, counts once for each.
+  const Graph &graph = builder().graph();
+  if (graph.valueCount() - graph.parameters().size() > limits::nodes)
+    fail("the model grows to more than the limit of {} nodes; split it", limits::nodes);
   // The nodes of a call or subgraph have counted themselves.
   if (depth_ > 0 && context_.unrolled == unrolledBefore)
-    countUnrolled(nodes - nodesBefore);
+    countUnrolled(graph.valueCount() - valuesBefore);
 }
 
 Bindings Scope::call(const ModelNode &node, const Function &function) {

@@ -9,9 +9,6 @@
 
 namespace gradfuse::onnx {
 
-/// Keeps loops and calls from unrolling without end.
-inline constexpr std::int64_t maxUnrolled = 2'000'000;
-
 /// What all scopes of one import share.
 struct ImportContext {
   const Model &model;
@@ -20,6 +17,8 @@ struct ImportContext {
   const OpTable &ops;
   /// The work spent in subgraphs and functions: the nodes that were read there, and those made.
   std::int64_t unrolled = 0;
+  /// What unrolling each body costs at the least.
+  llvm::DenseMap<const ModelGraph *, std::int64_t> leastWork{};
   bool hasBlamedNode = false;
 };
 
@@ -49,6 +48,10 @@ public:
   Bindings importRegion(Builder &region, const ModelGraph &graph, llvm::ArrayRef<Binding> arguments,
                         llvm::ArrayRef<std::pair<std::string_view, Binding>> captured);
 
+  /// Refuses at once if importing `body` that many times must pass the limit on unrolling.
+  void expectUnrolling(const ModelGraph &body, std::int64_t times) const;
+  void countUnrolled(std::size_t work);
+
 private:
   /// The call of the function that a scope lies in.
   struct Call {
@@ -60,7 +63,6 @@ private:
   Scope(const Scope &outer, Folder &folder);
 
   const Binding *find(std::string_view name) const;
-  void countUnrolled(std::size_t work);
   Bindings importBody(const ModelGraph &graph, llvm::ArrayRef<Binding> arguments);
   void importNode(const ModelNode &node);
   Bindings call(const ModelNode &node, const Function &function);

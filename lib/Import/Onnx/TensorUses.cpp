@@ -99,7 +99,7 @@ private:
   unsigned useByFunction(const Function &function, std::size_t input, int depth) {
     // The empty entry stops a function that calls itself.
     const auto [entry, isNew] = byFunction_.try_emplace(&function);
-    if (isNew && depth < maxNesting) {
+    if (isNew && depth < limits::nesting) {
       Names inputs;
       for (const ModelInput &formal : function.body.inputs)
         inputs.push_back(formal.name);

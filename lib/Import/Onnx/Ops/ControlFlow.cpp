@@ -77,6 +77,7 @@ private:
       if (binding.tensor)
         binding.tensor = replace(binding.tensor);
       if (binding.sequence) {
+        scope_.countUnrolled(binding.sequence->size());
         Exprs elements;
         for (const Expr element : *binding.sequence)
           elements.push_back(replace(element));
@@ -213,8 +214,8 @@ private:
       const bool keepsCondition = !node_.has(1) || (trip_ > 0 && condition_.id() == firstCondition);
       const bool runsToLimit = keepsCondition || trip_ >= maxConditionalTrips;
       if (runsToLimit &&
-          (!knownLimit_ ||
-           *knownLimit_ - trip_ > (maxUnrolled - unrolled) / std::max<std::int64_t>(lastCost, 1)))
+          (!knownLimit_ || *knownLimit_ - trip_ > (limits::unrolledNodes - unrolled) /
+                                                      std::max<std::int64_t>(lastCost, 1)))
         return false;
       const std::int64_t before = unrolled;
       if (goesOn && (knownLimit_ || !limit_))
@@ -336,6 +337,7 @@ Exprs unrollScan(const NodeView &node, llvm::ArrayRef<Expr> inputs) {
     fail("num_scan_inputs, {}, fits neither its inputs nor its body", scanned);
   const std::size_t states = inputs.size() - scanned;
   const std::int64_t trips = inputs[states].dim(scanSetting(node, "scan_input_axes", 0));
+  node.scope().expectUnrolling(body, trips);
   std::vector<Exprs> slices;
   for (std::size_t index = 0; index < scanned; ++index) {
     if (inputs[states + index].dim(scanSetting(node, "scan_input_axes", index)) != trips)
@@ -365,6 +367,7 @@ Bindings importBatchedScan(const NodeView &node) {
   if (node.has(0))
     fail("sequence_lens is not supported; export the model with opset 9 or newer");
   const std::int64_t batch = requireSize("the batch", node.inputOfRankAtLeast(1, 1).dim(0));
+  node.scope().expectUnrolling(node.graph("body"), batch);
   ScanOutputs rows(node.graph("body").outputs.size());
   for (std::int64_t row = 0; row < batch; ++row) {
     Exprs inputs;

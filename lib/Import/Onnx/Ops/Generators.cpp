@@ -26,7 +26,7 @@ Literal constantValue(const NodeView &node) {
 }
 
 Bindings importConstant(const NodeView &node) {
-  return {node.builder().constant(constantValue(node))};
+  return {node.scope().folder().stored(constantValue(node))};
 }
 
 Bindings importConstantOfShape(const NodeView &node) {
@@ -37,9 +37,9 @@ Bindings importConstantOfShape(const NodeView &node) {
 Bindings importRange(const NodeView &node) {
   const double count =
       std::ceil((node.constantReal(1) - node.constantReal(0)) / node.constantReal(2));
-  if (!std::isfinite(count) || count > maxTableElements)
-    fail("the range from {} to {} by {} is endless or too long", node.constantReal(0),
-         node.constantReal(1), node.constantReal(2));
+  if (!std::isfinite(count) || count > limits::foldedElements)
+    fail("the range from {} to {} by {} has more than the limit of {} elements",
+         node.constantReal(0), node.constantReal(1), node.constantReal(2), limits::foldedElements);
   const Expr start = widened(reshape(node.input(0), {}));
   const Expr step = widened(reshape(node.input(2), {}));
   const Expr steps = iota(node.builder(), static_cast<std::int64_t>(std::max(count, 0.0)));

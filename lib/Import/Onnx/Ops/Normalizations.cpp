@@ -110,7 +110,7 @@ Bindings importMeanVarianceNormalization(const NodeView &node) {
 
 Bindings importLRN(const NodeView &node) {
   const Expr x = widened(node.inputOfRankAtLeast(0, 2));
-  const std::int64_t size = requireSize("size", node.integer("size"));
+  const std::int64_t size = listSize(requireSize("size", node.integer("size")));
   const std::int64_t channels = x.dim(1);
   Ints pads(2 * x.rank(), 0);
   pads[1] = std::min((size - 1) / 2, channels);

@@ -1,4 +1,5 @@
 // RNN, GRU and LSTM, unrolled over time. The inputs of all steps go through one matrix product.
+#include "Common/Layers.h"
 #include "Onnx/Ops/Families.h"
 #include "gradfuse/Support/Text.h"
 
@@ -9,9 +10,6 @@
 
 namespace gradfuse::onnx {
 namespace {
-
-/// A step takes a few dozen nodes.
-constexpr std::int64_t maxRecurrentSteps = 1 << 15;
 
 enum RecurrentInput : std::size_t {
   Sequence,
@@ -55,10 +53,7 @@ GateFunction gateFunction(std::string_view spelling, GateCoefficients &alphas,
   if (name == "thresholdedrelu")
     return [a = alphas.next(1)](Expr x) { return where(greater(x, a), x, 0); };
   if (name == "elu")
-    return [a = alphas.next(1)](Expr x) {
-      const Expr positive = greater(x, 0);
-      return where(positive, x, unary(Op::Expm1, where(positive, 0, x)) * a);
-    };
+    return [a = alphas.next(1)](Expr x) { return exponentialLinear(x, a); };
   if (name == "affine")
     return [a = alphas.next(1), b = betas.next(0)](Expr x) { return x * a + b; };
   if (name == "scaledtanh")
@@ -150,8 +145,9 @@ public:
     if (node.integer("hidden_size", hidden_) != hidden_ || hidden_ == 0)
       fail("hidden_size must be positive and fit R, which is {}",
            toString(node.input(HiddenWeights).shape()));
-    if (steps_ < 1 || steps_ > maxRecurrentSteps)
-      fail("the sequence has {} steps, and 1 to {} can be unrolled", steps_, maxRecurrentSteps);
+    if (steps_ < 1 || steps_ > limits::recurrentSteps)
+      fail("the sequence has {} steps, and 1 to {} can be unrolled", steps_,
+           limits::recurrentSteps);
     readFunctions();
   }
 

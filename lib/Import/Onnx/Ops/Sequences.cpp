@@ -1,10 +1,12 @@
 // Sequences and optional values. Their structure is known at compile time, so they leave no trace.
 #include "Onnx/Ops/Families.h"
+#include "Onnx/Scope.h"
 
 namespace gradfuse::onnx {
 namespace {
 
-Exprs sequenceInput(const NodeView &node) {
+/// The scope keeps it alive.
+const Exprs &sequenceInput(const NodeView &node) {
   const Binding binding = node.binding(0);
   if (!binding.sequence)
     fail("input 0 must be a sequence");
@@ -22,7 +24,7 @@ Bindings importSequenceLength(const NodeView &node) {
 }
 
 Bindings importSequenceAt(const NodeView &node) {
-  const Exprs elements = sequenceInput(node);
+  const Exprs &elements = sequenceInput(node);
   return {elements[wrapIndex(node.constantInteger(1), std::ssize(elements))]};
 }
 
@@ -54,6 +56,7 @@ Bindings importSplitToSequence(const NodeView &node) {
 }
 
 Bindings importConcatFromSequence(const NodeView &node) {
+  node.scope().countUnrolled(sequenceInput(node).size());
   return {(node.flag("new_axis") ? stack : concat)(sequenceInput(node), node.integer("axis"))};
 }
 
