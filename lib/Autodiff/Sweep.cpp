@@ -138,7 +138,7 @@ void Differentiator::requireRules() const {
     list += fmt::format("\n  {}{}: {}", opName(op),
                         op == Op::While ? " (a Loop or Scan whose trip count is not known)" : "",
                         plural(static_cast<std::int64_t>(nodes.size()), "node"));
-    llvm::erase_value(nodes, "");
+    llvm::erase_if(nodes, [](const auto &name) { return name.empty(); });
     std::reverse(nodes.begin(), nodes.end());
     if (!nodes.empty())
       list += ", " + quoteList(nodes);

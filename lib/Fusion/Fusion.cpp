@@ -46,8 +46,9 @@ llvm::ArrayRef<Pass<FusionContext>> fusePasses() {
 }
 
 bool isFusible(Op op, TargetKind target) {
+  const Type anyFloat;
   const bool akgLacksIt = opInfo(op).kind == OpKind::Elementwise && !isComposite(op) &&
-                          !isAkgPrimitive({op}, {Type{}}, target);
+                          !isAkgPrimitive({op}, anyFloat, target);
   return !akgLacksIt && fusion::isListedByDefault(op, target, FusionOptions().level - 1);
 }
 

@@ -6,13 +6,31 @@
 
 namespace gradfuse::inspect {
 
+/// The number of bytes of the control character that `text` starts with, or zero. Those that turn
+/// the direction of writing count too.
+static std::size_t controlCharacterSize(std::string_view text) {
+  const auto startsIn = [&](std::string_view first, std::string_view last) {
+    const std::string_view start = text.substr(0, first.size());
+    return first <= start && start <= last;
+  };
+  if (static_cast<unsigned char>(text.front()) < ' ' || text.front() == 0x7f)
+    return 1;
+  if (startsIn("\xc2\x80", "\xc2\x9f"))
+    return 2;
+  // NOLINTNEXTLINE(misc-misleading-bidirectional)
+  return startsIn("\xe2\x80\xaa", "\xe2\x80\xae") || startsIn("\xe2\x81\xa6", "\xe2\x81\xa9") ? 3
+                                                                                              : 0;
+}
+
 std::string printable(std::string_view text) {
   std::string shown;
-  for (const unsigned char letter : text) {
-    if (letter < ' ' || letter == 0x7f)
-      shown += fmt::format("\\x{:02x}", letter);
-    else
-      shown += static_cast<char>(letter);
+  while (!text.empty()) {
+    const std::size_t size = controlCharacterSize(text);
+    for (const unsigned char byte : text.substr(0, size))
+      shown += fmt::format("\\x{:02x}", byte);
+    if (size == 0)
+      shown += text.front();
+    text.remove_prefix(std::max<std::size_t>(size, 1));
   }
   return shown;
 }

@@ -118,7 +118,7 @@ Names namesReadBy(const ModelNode &node) {
   for (const Attribute &attribute : node.attributes)
     if (const ModelGraph *subgraph = attribute.graph())
       names.append(subgraph->captures);
-  llvm::erase_value(names, std::string_view());
+  llvm::erase_if(names, [](std::string_view name) { return name.empty(); });
   return names;
 }
 
