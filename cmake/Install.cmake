@@ -23,5 +23,5 @@ set(CPACK_PACKAGE_DESCRIPTION "Compiles an ONNX or MindIR model to a training st
 set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "gcc | c-compiler, libdnnl-dev")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "gcc | c-compiler")
 include(CPack)

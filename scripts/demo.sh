@@ -1,12 +1,14 @@
 #!/usr/bin/env bash
 # Installs what is missing, builds gradfuse, and compiles and runs a small BERT's training step.
+# Arguments go to CMake.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source scripts/packages.sh
 
 install_packages "${build_packages[@]}"
-[ -f build/build.ninja ] || cmake -S . -B build -G Ninja -DCMAKE_UNITY_BUILD=ON -DGRADFUSE_TESTS=OFF
-cmake --build build --target gradfuse-tool --parallel "$(nproc)"
+[ -f build/CMakeCache.txt ] || set -- -G Ninja -DCMAKE_UNITY_BUILD=ON -DGRADFUSE_TESTS=OFF "$@"
+cmake -S . -B build "$@"
+cmake --build build --target gradfuse-tool gradfuse --parallel "$(nproc)"
 
 case=testdata/cases/bert
 set -x

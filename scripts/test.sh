@@ -10,7 +10,7 @@ install_packages "${build_packages[@]}" catch2 python3 xz-utils make git file dp
 # Generated C is also built with Clang if that is there.
 ! command -v clang >/dev/null || install_packages libomp-dev
 install_packages "$(llvm_tools_package)"
-[ -f "$build/build.ninja" ] || set -- -G Ninja -DCMAKE_UNITY_BUILD=ON "$@"
+[ -f "$build/CMakeCache.txt" ] || set -- -G Ninja -DCMAKE_UNITY_BUILD=ON "$@"
 cmake -S . -B "$build" -DGRADFUSE_TESTS=ON "$@"
 cmake --build "$build" --parallel "$(nproc)"
 ctest --test-dir "$build" --parallel "$(nproc)" --output-on-failure --no-tests=error

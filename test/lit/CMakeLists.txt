@@ -1,7 +1,10 @@
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
-find_program(GRADFUSE_LIT NAMES lit.py lit HINTS "${GRADFUSE_LLVM_PREFIX}/build/utils/lit" REQUIRED)
-find_program(GRADFUSE_FILECHECK FileCheck REQUIRED
-             HINTS "${GRADFUSE_LLVM_PREFIX}/bin" "${GRADFUSE_LLVM_PREFIX}/libexec/llvm")
+# Where several versions of LLVM are installed, the tools of any will do.
+file(GLOB other_llvms /usr/lib/llvm-*)
+find_program(GRADFUSE_LIT NAMES lit.py lit REQUIRED HINTS "${GRADFUSE_LLVM_PREFIX}"
+             PATHS ${other_llvms} PATH_SUFFIXES build/utils/lit bin)
+find_program(GRADFUSE_FILECHECK FileCheck REQUIRED HINTS "${GRADFUSE_LLVM_PREFIX}"
+             PATHS ${other_llvms} PATH_SUFFIXES bin libexec/llvm)
 cmake_path(GET GRADFUSE_FILECHECK PARENT_PATH llvm_tools)
 
 file(GENERATE OUTPUT lit.site.cfg.py CONTENT "\

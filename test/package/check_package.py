@@ -37,7 +37,7 @@ def check_rebuilds(scratch, generator, *settings):
 
     (models / "w.bin").write_bytes(struct.pack("<2f", 1, -1))
     log = call("cmake", "--build", build)
-    assert "Compiling the model net" in log and "Building C" not in log, log
+    assert "Compiling the model line-net" in log and "Building C" not in log, log
     assert call(build / "step") == "2 -3\n"
     return build
 

@@ -1,17 +1,17 @@
-#include "net.h"
+#include "line_net.h"
 
 #include <stdio.h>
 
 int main(void) {
-  net_model *model = net_create(NULL);
+  line_net_model *model = line_net_create(NULL);
   float x[2] = {2, 3};
-  if (net_load_weights(model, WEIGHTS) || net_bind(model, net_find(model, "x"), x) ||
-      net_step(model)) {
-    puts(net_error(model));
+  if (line_net_load_weights(model, WEIGHTS) || line_net_bind(model, line_net_find(model, "x"), x) ||
+      line_net_step(model)) {
+    puts(line_net_error(model));
     return 1;
   }
-  const float *y = net_find(model, "y")->data;
+  const float *y = (const float *)line_net_find(model, "y")->data;
   printf("%g %g\n", y[0], y[1]);
-  net_destroy(model);
+  line_net_destroy(model);
   return 0;
 }
