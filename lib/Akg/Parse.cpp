@@ -227,6 +227,11 @@ std::vector<Document> parseDocuments(std::string_view json) {
   std::vector<Document> documents;
   readJson(json, [&](const Json &root) {
     if (!root.contains("graph_desc")) {
+      if (!root.contains("op") && !root.contains("op_desc"))
+        fail(root.contains("kernels")
+                 ? "this is a kernel graph; give its folder to run or inspect, and kernel_graph.ir "
+                   "to compile or opt"
+                 : "this JSON is no AKG kernel: it has no 'op_desc'; give a kernel or a model");
       documents.push_back(KernelParser().parse(root));
       return;
     }

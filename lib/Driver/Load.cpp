@@ -5,49 +5,29 @@
 #include "gradfuse/Import/MindIR.h"
 #include "gradfuse/Support/Error.h"
 #include "gradfuse/Support/File.h"
+#include "gradfuse/Support/ForeignFile.h"
 #include "gradfuse/Support/Text.h"
 
 #include <llvm/ADT/StringRef.h>
 
 namespace gradfuse {
 
-using namespace std::string_view_literals;
-
-/// What a file is that is often taken for a model, and what to do about it.
-static std::string_view explainForeignFile(std::string_view bytes) {
-  const std::string_view text = llvm::StringRef(skipByteOrderMark(bytes)).ltrim();
-  const auto hasAt = [&](std::size_t offset, std::string_view magic) {
-    return bytes.size() >= offset && bytes.substr(offset).starts_with(magic);
-  };
-  if (text.empty())
-    return "the file is empty; download or export it again";
-  if (text.starts_with("version https://git-lfs"))
-    return "this is a Git LFS pointer, not a model; fetch the model with `git lfs pull`";
-  if (text.starts_with("<!") || text.starts_with("<html") || text.starts_with("<HTML"))
-    return "this is an HTML page, not a model; download the raw file";
-  if (hasAt(0, "PK\x03\x04") || hasAt(0, "\x80\x02"))
-    return "this is a PyTorch checkpoint or another archive; export the model with "
-           "torch.onnx.export";
-  if (hasAt(4, "TFL3"))
-    return "this is a TFLite model; convert it to ONNX";
-  if (hasAt(5, "\0\0\0{\""sv))
-    return "this is a safetensors file, which holds no graph; give the model that it belongs to";
-  return {};
-}
-
 FileKind kindOfFile(std::string_view bytes) {
   if (looksLikeMindIR(bytes))
     return FileKind::MindIR;
-  if (const std::string_view reason = explainForeignFile(bytes); !reason.empty())
-    fail("{}", reason);
+  // The length that begins a safetensors file can look like anything.
+  if (const llvm::StringRef format = nameOfFormat(bytes); !format.empty())
+    fail("this is {}; give the model as ONNX or MindIR{}", format.str(),
+         format.contains("PyTorch") ? ", such as torch.onnx.export writes" : "");
   const std::string_view text = llvm::StringRef(skipByteOrderMark(bytes)).ltrim();
   if (text.starts_with('{'))
     return FileKind::AkgKernel;
   if (text.starts_with("//") || text.starts_with("graph") || text.starts_with("ir_version"))
     return FileKind::TextIr;
-  if (!looksLikeOnnx(bytes))
-    fail("this is not an ONNX or MindIR model, text IR or AKG JSON; give one of those");
-  return FileKind::Onnx;
+  if (looksLikeOnnx(bytes))
+    return FileKind::Onnx;
+  refuseStandIn(bytes);
+  fail("this is not an ONNX or MindIR model, text IR or AKG JSON; give one of those");
 }
 
 static std::vector<Graph> readGraphs(FileKind kind, const Bytes &bytes, const std::string &path,
@@ -64,7 +44,7 @@ static std::vector<Graph> readGraphs(FileKind kind, const Bytes &bytes, const st
     graphs = parseGraphs(bytes.view());
     break;
   case FileKind::AkgKernel:
-    for (const Operation &kernel : readAkgKernels(skipByteOrderMark(bytes.view())))
+    for (const Operation &kernel : readAkgKernels(bytes.view()))
       graphs.push_back(graphOfKernel(kernel));
     break;
   }

@@ -17,6 +17,7 @@ void normalize(Graph &graph) {
     graph = rewriter.finish();
   }
   llvm::DenseSet<llvm::StringRef> names;
+  names.reserve(graph.valueCount());
   for (ValueId value{0}; value.index < graph.valueCount(); ++value.index)
     if (!graph.name(value).empty() && !names.insert(graph.name(value).str()).second &&
         graph.producer(value))

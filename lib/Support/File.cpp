@@ -10,6 +10,7 @@
 #include <cerrno>
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #include <utility>
 
@@ -66,13 +67,41 @@ OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
     // Write through a link, and do not replace it.
     if (llvm::SmallString<128> real; !fs::real_path(path_, real))
       path_ = std::string(real);
-    for (int attempt = 0; descriptor_ < 0 && (attempt == 0 || errno == EEXIST); ++attempt) {
-      temporary_ = joinPath(parentPath(path_), fmt::format(".gradfuse-{}-{}", ::getpid(), attempt));
-      descriptor_ = ::open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    }
+    openTemporary();
   }
   if (descriptor_ < 0)
     failSystem("cannot write {}: {}", path_, lastSystemError());
+}
+
+static std::string pathOfDescriptor(int descriptor) {
+  return fmt::format("/proc/self/fd/{}", descriptor);
+}
+
+void OutputFile::openTemporary() {
+#ifdef O_TMPFILE
+  if (isFolder("/proc/self/fd"))
+    descriptor_ = ::open(parentPath(path_).c_str(), O_WRONLY | O_TMPFILE | O_CLOEXEC, 0666);
+#endif
+  isNameless_ = descriptor_ >= 0;
+  if (!isNameless_)
+    nameTemporary([&](const char *name) {
+      descriptor_ = ::open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+      return descriptor_ >= 0;
+    });
+  if (struct stat earlier{}; descriptor_ >= 0 && ::stat(path_.c_str(), &earlier) == 0)
+    ::fchmod(descriptor_, earlier.st_mode & 0777);
+}
+
+bool OutputFile::nameTemporary(llvm::function_ref<bool(const char *)> create) {
+  for (int attempt = 0; attempt == 0 || errno == EEXIST; ++attempt) {
+    std::string name =
+        joinPath(parentPath(path_), fmt::format(".gradfuse-{}-{}", ::getpid(), attempt));
+    if (create(name.c_str())) {
+      temporary_ = std::move(name);
+      return true;
+    }
+  }
+  return false;
 }
 
 OutputFile::~OutputFile() {
@@ -97,7 +126,7 @@ void OutputFile::write(std::string_view bytes) {
     pending_ += bytes;
     return;
   }
-  writeThrough(std::exchange(pending_, {}));
+  flush();
   mapInAdvance(bytes);
   writeThrough(bytes);
 }
@@ -111,9 +140,15 @@ void OutputFile::writeThrough(std::string_view bytes) {
   }
 }
 
+void OutputFile::flush() { writeThrough(std::exchange(pending_, {})); }
+
 void OutputFile::commit() {
-  writeThrough(std::exchange(pending_, {}));
-  if (::close(std::exchange(descriptor_, -1)) != 0 ||
+  flush();
+  const auto link = [&](const char *name) {
+    return ::linkat(AT_FDCWD, pathOfDescriptor(descriptor_).c_str(), AT_FDCWD, name,
+                    AT_SYMLINK_FOLLOW) == 0;
+  };
+  if ((isNameless_ && !nameTemporary(link)) || ::close(std::exchange(descriptor_, -1)) != 0 ||
       (!temporary_.empty() && ::rename(temporary_.c_str(), path_.c_str()) != 0))
     failSystem("cannot write {}: {}", path_, lastSystemError());
   temporary_.clear();

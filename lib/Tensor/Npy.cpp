@@ -4,6 +4,7 @@
 
 #include "gradfuse/Support/Error.h"
 #include "gradfuse/Support/File.h"
+#include "gradfuse/Support/ForeignFile.h"
 #include "gradfuse/Support/Text.h"
 #include "gradfuse/Tensor/Strided.h"
 
@@ -120,8 +121,12 @@ private:
 llvm::StringRef takeNpyHeader(llvm::StringRef &file) {
   if (file.take_front(2) == "PK")
     fail("this is a .npz archive; give each array as a .npy file of its own");
-  if (!file.consume_front("\x93NUMPY"))
+  if (!file.consume_front("\x93NUMPY")) {
+    if (nameOfFormat(file) == "a safetensors file")
+      fail("not a .npy file, but a safetensors file; give it with --inputs");
+    refuseStandIn(file);
     fail("not a .npy file; write it with numpy.save");
+  }
   const auto take = [&](std::size_t count) {
     if (file.size() < count)
       fail("the file ends inside its header; is it truncated?");

@@ -3,6 +3,7 @@
 #include "gradfuse/Tensor/Safetensors.h"
 
 #include "gradfuse/Support/File.h"
+#include "gradfuse/Support/ForeignFile.h"
 #include "gradfuse/Support/Json.h"
 #include "gradfuse/Support/Limits.h"
 #include "gradfuse/Support/Text.h"
@@ -80,9 +81,18 @@ void checkCoverage(std::vector<ByteRange> ranges, std::size_t dataBytes) {
   }
 }
 
+[[noreturn]] void refuseOtherFormat(std::string_view file) {
+  refuseStandIn(file);
+  const std::string_view format = nameOfFormat(file);
+  if (format.empty())
+    fail("not a safetensors file: it does not start with a length and a JSON header");
+  fail("not a safetensors file, but {}; {}", format,
+       format == "a .npy file" ? "give it with --input NAME=FILE" : "save its tensors as one");
+}
+
 std::string_view headerOf(std::string_view file) {
   if (file.size() <= lengthBytes || file[lengthBytes] != '{')
-    fail("not a safetensors file: it does not start with a length and a JSON header");
+    refuseOtherFormat(file);
   const std::uint64_t length = llvm::support::endian::read64le(file.data());
   if (length > maxHeaderBytes)
     fail("not a safetensors file: its header would have {} bytes", length);

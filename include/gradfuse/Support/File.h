@@ -3,6 +3,8 @@
 
 #include "gradfuse/Support/Bytes.h"
 
+#include <llvm/ADT/STLFunctionalExtras.h>
+
 #include <string>
 #include <string_view>
 
@@ -25,7 +27,8 @@ bool pathExists(const std::string &path);
 void createFolders(const std::string &path);
 
 /// Streams to a temporary file beside `path`, which commit() renames. Until then, and if anything
-/// fails, an earlier file at `path` stays whole. A device or pipe is written directly.
+/// fails, an earlier file at `path` stays whole; its permissions carry over. A device or pipe is
+/// written directly.
 class OutputFile {
 public:
   explicit OutputFile(std::string path);
@@ -34,15 +37,22 @@ public:
   ~OutputFile();
 
   void write(std::string_view bytes);
+  /// After this, commit() needs no more room on the disk.
+  void flush();
   void commit();
 
 private:
+  void openTemporary();
+  /// Calls `create` with one name after another, until that is not taken.
+  bool nameTemporary(llvm::function_ref<bool(const char *name)> create);
   void writeThrough(std::string_view bytes);
 
   std::string path_;
   std::string temporary_;
   std::string pending_;
   int descriptor_ = -1;
+  /// Until commit(), so that a kill leaves nothing behind.
+  bool isNameless_ = false;
 };
 
 /// Writes a whole file through an OutputFile.

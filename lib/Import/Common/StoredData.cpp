@@ -2,6 +2,7 @@
 
 #include "gradfuse/Support/Error.h"
 #include "gradfuse/Support/File.h"
+#include "gradfuse/Support/ForeignFile.h"
 #include "gradfuse/Support/Text.h"
 
 #include <llvm/ADT/STLExtras.h>
@@ -60,13 +61,16 @@ const Bytes &ExternalFiles::whole(std::string_view location) {
     fail("its external data {} is outside the model's folder; save the model again with the data "
          "beside it",
          quote(location));
-  const std::string path = joinPath(folder_, location);
+  const std::string path = plainOrCompressed(joinPath(folder_, location));
   if (!pathExists(path))
     fail("its external data file {} is missing; put it in the model's folder, {}", quote(location),
          quote(folder_));
   if (onMap_)
     onMap_(path);
-  return mapped_.emplace(location, mapFile(path)).first->second;
+  Bytes file = mapFile(path);
+  withContext([&] { return "its external data file " + quote(location); },
+              [&] { refuseLfsPointer(file.view()); });
+  return mapped_.emplace(location, std::move(file)).first->second;
 }
 
 Bytes ExternalFiles::span(std::string_view location, std::size_t offset, std::size_t length) {

@@ -4,7 +4,9 @@
 #include "gradfuse/Support/Error.h"
 #include "gradfuse/Support/Limits.h"
 
-#include <protozero/pbf_reader.hpp>
+#include <protozero/exception.hpp>
+#include <protozero/types.hpp>
+#include <protozero/varint.hpp>
 
 #include <string_view>
 
@@ -17,20 +19,26 @@ namespace gradfuse::importing {
 /// One field of a message. Reading it as another wire type than it has refuses the file.
 class Field {
 public:
-  /// Reads the field that `reader` has reached, whose tag is at `tag`.
-  Field(protozero::pbf_reader &reader, const char *tag)
-      : number_(reader.tag()), type_(reader.wire_type()) {
-    const char *start = reader.data().data();
+  /// Takes the first field off `rest`. protozero's reader would cut a length to 32 bits.
+  explicit Field(std::string_view &rest) {
+    const char *next = rest.data(), *end = next + rest.size();
+    const std::uint64_t tag = protozero::decode_varint(&next, end);
+    expect(tag >> 3 != 0 && tag <= UINT32_MAX);
+    number_ = tag >> 3;
+    type_ = static_cast<Wire>(tag & 7);
     if (type_ == Wire::varint) {
-      integer_ = reader.get_int64();
-    } else if (type_ == Wire::length_delimited) {
-      const protozero::data_view view = reader.get_view();
-      bytes_ = {view.data(), view.size()};
+      integer_ = static_cast<std::int64_t>(protozero::decode_varint(&next, end));
     } else {
-      reader.skip();
-      bytes_ = {start, type_ == Wire::fixed32 ? 4U : 8U};
+      expect(type_ == Wire::length_delimited || type_ == Wire::fixed32 || type_ == Wire::fixed64);
+      const std::uint64_t length = type_ == Wire::length_delimited
+                                       ? protozero::decode_varint(&next, end)
+                                       : (type_ == Wire::fixed32 ? 4 : 8);
+      expect(length <= static_cast<std::uint64_t>(end - next));
+      bytes_ = {next, length};
+      next += length;
     }
-    encoded_ = {tag, reader.data().data()};
+    encoded_ = {rest.data(), next};
+    rest = {next, end};
   }
 
   std::uint32_t number() const { return number_; }
@@ -79,9 +87,8 @@ private:
 
 template <class Visit> void forEachField(std::string_view message, Visit visit) {
   try {
-    protozero::pbf_reader reader(message.data(), message.size());
-    for (const char *tag = message.data(); reader.next(); tag = reader.data().data())
-      visit(Field(reader, tag));
+    while (!message.empty())
+      visit(Field(message));
   } catch (const protozero::exception &) {
     refuseDamagedFile();
   }

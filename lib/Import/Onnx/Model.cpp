@@ -17,18 +17,27 @@ namespace {
 constexpr std::size_t noNode = SIZE_MAX;
 using Definitions = llvm::DenseMap<llvm::StringRef, std::size_t>;
 
-Definitions findDefinitions(const ModelGraph &graph) {
-  Definitions definitions(graph.nodes.size());
+/// `early` gets the names that are read before anything defines them.
+Definitions findDefinitions(const ModelGraph &graph, llvm::SetVector<llvm::StringRef> &early) {
+  Definitions definitions(graph.nodes.size() + graph.initializers.size() + graph.inputs.size());
+  const auto read = [&](const Names &names) {
+    for (const std::string_view name : names)
+      if (!definitions.count(name))
+        early.insert(name);
+  };
   for (const Initializer &initializer : graph.initializers)
     if (!definitions.try_emplace(initializer.name, noNode).second)
       fail("two initializers are named {}; export the model again", quote(initializer.name));
   for (const ModelInput &input : graph.inputs)
     definitions.try_emplace(input.name, noNode);
-  for (std::size_t index = 0; index < graph.nodes.size(); ++index)
-    for (const std::string_view output : graph.nodes[index].outputs)
+  for (std::size_t index = 0; index < graph.nodes.size(); ++index) {
+    const ModelNode &node = graph.nodes[index];
+    read(namesReadBy(node));
+    for (const std::string_view output : node.outputs)
       if (!output.empty() && !definitions.try_emplace(output, index).second)
-        fail("{} defines {} a second time; export the model again", describe(graph.nodes[index]),
-             quote(output));
+        fail("{} defines {} a second time; export the model again", describe(node), quote(output));
+  }
+  read(graph.outputs);
   return definitions;
 }
 
@@ -61,33 +70,23 @@ std::vector<std::size_t> topologicalOrder(const ModelGraph &graph, const Definit
   return order;
 }
 
-Names findCaptures(const ModelGraph &graph, const Definitions &definitions) {
-  llvm::SetVector<llvm::StringRef> captures;
-  const auto note = [&](const Names &names) {
-    for (const std::string_view name : names)
-      if (!definitions.count(name))
-        captures.insert(name);
-  };
-  for (const ModelNode &node : graph.nodes)
-    note(namesReadBy(node));
-  note(graph.outputs);
-  return Names(captures.begin(), captures.end());
-}
-
 void sortGraph(ModelGraph &graph) {
   for (const ModelNode &node : graph.nodes)
     for (const Attribute &attribute : node.attributes)
       if (ModelGraph *subgraph = attribute.graph())
         sortGraph(*subgraph);
 
-  const Definitions definitions = findDefinitions(graph);
-  graph.captures = findCaptures(graph, definitions);
-  const std::vector<std::size_t> order = topologicalOrder(graph, definitions);
-  if (llvm::is_sorted(order))
+  llvm::SetVector<llvm::StringRef> early;
+  const Definitions definitions = findDefinitions(graph, early);
+  graph.captures.clear();
+  for (const llvm::StringRef name : early)
+    if (!definitions.count(name))
+      graph.captures.push_back(name);
+  if (graph.captures.size() == early.size())
     return;
   std::vector<ModelNode> sorted;
-  sorted.reserve(order.size());
-  for (const std::size_t index : order)
+  sorted.reserve(graph.nodes.size());
+  for (const std::size_t index : topologicalOrder(graph, definitions))
     sorted.push_back(std::move(graph.nodes[index]));
   graph.nodes = std::move(sorted);
 }

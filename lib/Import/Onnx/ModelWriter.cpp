@@ -17,6 +17,10 @@ Message copyFieldsExcept(std::string_view source, llvm::ArrayRef<std::uint32_t> 
   return message;
 }
 
+bool isDeclaration(const Field &field) {
+  return field.number() == GraphProto::Inputs || field.number() == GraphProto::ValueInfos;
+}
+
 Message encodeValueInfo(const ModelInput &declared) {
   Message shape;
   for (const DeclaredDim &dim : *declared.dims)
@@ -30,6 +34,43 @@ Message encodeValueInfo(const ModelInput &declared) {
       .message(ValueInfoProto::Type, Message().message(TypeProto::Tensor, type));
 }
 
+/// The inputs and value infos of the file that the graph no longer defines, and the value infos of
+/// its outputs, which a new head may have replaced.
+NameSet staleDeclarations(const ModelGraph &graph, const StoredValues &stored) {
+  NameSet stale;
+  forEachField(graph.message, [&](const Field &field) {
+    if (isDeclaration(field))
+      stale.insert(bytesField(field.bytes(), ValueInfoProto::Name));
+  });
+  for (const StoredValue &one : stored)
+    stale.erase(one.name);
+  for (const ModelNode &node : graph.nodes)
+    for (const std::string_view output : node.outputs)
+      stale.erase(output);
+  stale.insert(graph.outputs.begin(), graph.outputs.end());
+  for (const ModelInput &input : graph.inputs)
+    stale.erase(input.name);
+  return stale;
+}
+
+bool isExternal(const Attribute &attribute) {
+  const auto *tensor = std::get_if<StoredTensor>(&attribute.value);
+  return tensor && integerField(tensor->message, TensorProto::IsExternal) == 1;
+}
+
+/// Whether the file's own bytes still spell the node.
+bool isUnchanged(const ModelNode &node) {
+  const auto isInMessage = [&](std::string_view name) {
+    return !std::less()(name.data(), node.message.data()) &&
+           !std::less()(node.message.data() + node.message.size(), name.data());
+  };
+  return !node.message.empty() && llvm::all_of(node.inputs, isInMessage) &&
+         llvm::all_of(node.outputs, isInMessage) &&
+         llvm::none_of(node.attributes, [](const Attribute &attribute) {
+           return attribute.graph() || isExternal(attribute);
+         });
+}
+
 } // namespace
 
 std::int64_t elementTypeOf(DType dtype) {
@@ -41,15 +82,8 @@ std::int64_t elementTypeOf(DType dtype) {
 
 ModelWriter::ModelWriter(const Model &model, const StoredValues &stored, TensorReader &tensors,
                          std::string dataName)
-    : model_(model), tensors_(tensors), dataName_(std::move(dataName)) {
-  for (const ModelInput &input : model.graph.inputs)
-    defined_.insert(input.name);
-  for (const StoredValue &one : stored)
-    defined_.insert(one.name);
-  for (const ModelNode &node : model.graph.nodes)
-    defined_.insert(node.outputs.begin(), node.outputs.end());
-
-  Message graph = encodeGraph(model.graph);
+    : tensors_(tensors), dataName_(std::move(dataName)) {
+  Message graph = encodeGraph(model.graph, staleDeclarations(model.graph, stored));
   for (const StoredValue &one : stored)
     graph.message(GraphProto::Initializers,
                   encodeTensor(one.name, one.value, one.storage != Storage::Constant));
@@ -64,24 +98,19 @@ ModelWriter::ModelWriter(const Model &model, const StoredValues &stored, TensorR
 }
 
 /// Without initializers, all of which have moved to the main graph.
-Message ModelWriter::encodeGraph(const ModelGraph &graph) {
+Message ModelWriter::encodeGraph(const ModelGraph &graph, const NameSet &undeclared) {
   Message message = copyFieldsExcept(graph.message, {GraphProto::Nodes, GraphProto::Initializers,
                                                      GraphProto::Inputs, GraphProto::Outputs,
                                                      GraphProto::ValueInfos});
-  for (const ModelNode &node : graph.nodes)
-    message.message(GraphProto::Nodes, encodeNode(node));
-  addDeclarations(graph, message);
-  return message;
-}
-
-void ModelWriter::addDeclarations(const ModelGraph &graph, Message &message) const {
+  for (const ModelNode &node : graph.nodes) {
+    if (isUnchanged(node))
+      message.text(GraphProto::Nodes, node.message);
+    else
+      message.message(GraphProto::Nodes, encodeNode(node));
+  }
   forEachField(graph.message, [&](const Field &field) {
-    if (field.number() != GraphProto::Inputs && field.number() != GraphProto::ValueInfos)
-      return;
-    const std::string_view name = bytesField(field.bytes(), ValueInfoProto::Name);
-    const bool isStale = !defined_.contains(name) || (field.number() == GraphProto::ValueInfos &&
-                                                      llvm::is_contained(graph.outputs, name));
-    if (&graph != &model_.graph || !isStale)
+    if (isDeclaration(field) &&
+        !undeclared.contains(bytesField(field.bytes(), ValueInfoProto::Name)))
       message.append(field.encoded());
   });
   for (const ModelInput &output : graph.declaredOutputs) {
@@ -90,6 +119,7 @@ void ModelWriter::addDeclarations(const ModelGraph &graph, Message &message) con
     else
       message.text(GraphProto::Outputs, output.message);
   }
+  return message;
 }
 
 Message ModelWriter::encodeNode(const ModelNode &node) {
@@ -109,12 +139,12 @@ Message ModelWriter::encodeNode(const ModelNode &node) {
 Message ModelWriter::encodeAttribute(const Attribute &attribute) {
   if (const ModelGraph *subgraph = attribute.graph())
     return copyFieldsExcept(attribute.message, {AttributeProto::Graph})
-        .message(AttributeProto::Graph, encodeGraph(*subgraph));
+        .message(AttributeProto::Graph, encodeGraph(*subgraph, {}));
   // The source's external data stays behind.
-  if (const auto *tensor = std::get_if<StoredTensor>(&attribute.value);
-      tensor && integerField(tensor->message, TensorProto::IsExternal) == 1)
+  if (isExternal(attribute))
     return copyFieldsExcept(attribute.message, {AttributeProto::Tensor})
-        .message(AttributeProto::Tensor, encodeTensor({}, tensors_.read(*tensor)));
+        .message(AttributeProto::Tensor,
+                 encodeTensor({}, tensors_.read(std::get<StoredTensor>(attribute.value))));
   return Message().append(attribute.message);
 }
 

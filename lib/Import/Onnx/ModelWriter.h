@@ -7,6 +7,8 @@
 
 namespace gradfuse::onnx {
 
+using NameSet = llvm::DenseSet<llvm::StringRef>;
+
 /// Encodes a model that was read and then changed. The nodes, their inputs and outputs, and the
 /// initializers come from `model` and `stored`; all else is copied from the source file.
 class ModelWriter {
@@ -20,17 +22,13 @@ public:
   const Message &data() const { return data_; }
 
 private:
-  Message encodeGraph(const ModelGraph &graph);
-  void addDeclarations(const ModelGraph &graph, Message &message) const;
+  Message encodeGraph(const ModelGraph &graph, const NameSet &undeclared);
   Message encodeNode(const ModelNode &node);
   Message encodeAttribute(const Attribute &attribute);
   Message encodeTensor(std::string_view name, const Literal &value, bool isHollow = false);
 
-  const Model &model_;
   TensorReader &tensors_;
   std::string dataName_;
-  /// What the main graph still defines.
-  llvm::DenseSet<llvm::StringRef> defined_;
   Message encoded_, data_;
 };
 

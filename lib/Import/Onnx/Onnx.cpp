@@ -1,6 +1,8 @@
 #include "gradfuse/Import/Onnx.h"
 
 #include "Common/Inputs.h"
+#include "Common/Wire.h"
+#include "Onnx/Fields.h"
 #include "Onnx/Initializers.h"
 #include "Onnx/Scope.h"
 #include "gradfuse/Support/Text.h"
@@ -137,7 +139,15 @@ Graph importOnnx(const Bytes &file, const std::string &folder, const ImportOptio
 
 bool looksLikeOnnx(std::string_view bytes) {
   // Field 1, the IR version, as a varint of one byte.
-  return bytes.size() >= 2 && bytes[0] == '\x08' && (bytes[1] & 0x80) == 0;
+  if (bytes.size() >= 2 && bytes[0] == '\x08' && (bytes[1] & 0x80) == 0)
+    return true;
+  // Protobuf allows any order of fields.
+  try {
+    return !importing::bytesField(bytes, onnx::ModelProto::Graph).empty() &&
+           !importing::bytesField(bytes, onnx::ModelProto::Opsets).empty();
+  } catch (const Error &) {
+    return false;
+  }
 }
 
 std::vector<OnnxOpSupport> supportedOnnxOps() { return onnx::OpTable().support(); }

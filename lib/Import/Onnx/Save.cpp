@@ -48,6 +48,21 @@ const Literal &weightNamed(const LiteralMap &weights, std::string_view name) {
   return found->second;
 }
 
+/// For the names inside a head. The model may be one that was saved with a head before.
+std::string unusedPrefix(std::string_view encodedGraph) {
+  std::string prefix = "new_head/";
+  for (int number = 2; encodedGraph.find(prefix) != std::string_view::npos; ++number)
+    prefix = fmt::format("new_head{}/", number);
+  return prefix;
+}
+
+void renameResult(ModelGraph &graph, std::string_view from, std::string_view to) {
+  forEachNode(graph, [&](ModelNode &node) {
+    for (Names *names : {&node.inputs, &node.outputs})
+      std::replace(names->begin(), names->end(), from, to);
+  });
+}
+
 /// The head's Reshape keeps the leading dims, which may be open.
 void attachHead(const OnnxHead &head, const LiteralMap &weights, Model &model,
                 StoredValues &stored) {
@@ -58,22 +73,20 @@ void attachHead(const OnnxHead &head, const LiteralMap &weights, Model &model,
   const auto addNode = [&](std::string_view opType, Names inputs, std::string_view output) {
     graph.nodes.push_back({.opType = opType, .inputs = std::move(inputs), .outputs = {output}});
   };
-  addNode("Reshape", {head.tensor, "new_head.shape"}, "new_head.features");
+  const std::string prefix = unusedPrefix(graph.message);
+  const auto inner = [&](const char *name) { return model.keep(prefix + name); };
+  addNode("Reshape", {head.tensor, inner("shape")}, inner("features"));
   // The model may have logits of its own before the cut.
-  forEachNode(graph, [](ModelNode &node) {
-    for (Names *names : {&node.inputs, &node.outputs})
-      std::replace(names->begin(), names->end(), std::string_view("logits"),
-                   std::string_view("new_head.old_logits"));
-  });
-  addNode("Transpose", {"new_head.weight"}, "new_head.transposed");
-  addNode("MatMul", {"new_head.features", "new_head.transposed"}, "new_head.product");
-  addNode("Add", {"new_head.product", "new_head.bias"}, "logits");
+  renameResult(graph, "logits", inner("old_logits"));
+  addNode("Transpose", {"new_head.weight"}, inner("transposed"));
+  addNode("MatMul", {inner("features"), inner("transposed")}, inner("product"));
+  addNode("Add", {inner("product"), "new_head.bias"}, "logits");
 
   if (head.logitsRank < 1 || head.logitsRank > static_cast<std::int64_t>(maxRank))
     fail("the new head cannot have logits of rank {}", head.logitsRank);
   Ints shape(head.logitsRank, 0);
   shape.back() = weight.type().dim(1);
-  stored.push_back({"new_head.shape", Literal::ofIntegers(DType::Int64, {head.logitsRank}, shape)});
+  stored.push_back({inner("shape"), Literal::ofIntegers(DType::Int64, {head.logitsRank}, shape)});
   stored.push_back({"new_head.weight", weight});
   stored.push_back({"new_head.bias", bias});
 
@@ -111,6 +124,7 @@ void writeModel(const Model &model, const StoredValues &stored, TensorReader &te
   OutputFile dataFile(dataPath);
   write(split.data(), dataFile);
   write(split.model(), file);
+  file.flush(); // A full disk must not leave new data beside the earlier model.
   dataFile.commit();
   file.commit();
   diagnostics.note(fmt::format("the weights are in {}; keep it beside the model", dataPath));

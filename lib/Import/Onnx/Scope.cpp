@@ -97,6 +97,7 @@ void Scope::countUnrolled(std::size_t work) {
 
 Bindings Scope::importNodes(const ModelGraph &graph) {
   const Location outer = builder().location;
+  names_.reserve(names_.size() + graph.nodes.size());
   for (const ModelNode &node : graph.nodes) {
     try {
       importNode(node);
@@ -205,8 +206,8 @@ Expr Scope::named(Expr value, std::string_view name) {
   // A node that passes its input on has no value of its own to carry the name.
   if (!graph.name(value).empty() && llvm::is_contained(context_.options.keepTensors, name))
     value = builder().create(Op::Reshape, {value}, {{attr::shape, value.shape()}});
-  if (graph.name(value).empty())
-    graph.setName(value, std::string(name));
+  if (const Name &node = builder().location.node; graph.name(value).empty())
+    graph.setName(value, node.str() == name ? node : Name(std::string(name)));
   return value;
 }
 

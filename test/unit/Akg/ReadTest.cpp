@@ -171,5 +171,5 @@ TEST_CASE("a malformed kernel is refused") {
                 "not an input");
   CHECK_REFUSES(readAkgKernels(R"({"op":"Add_1","process":"cuda"})"), "not a composite kernel");
   CHECK_REFUSES(readAkgKernels(R"({"multi_graph":true,"graph_desc":[]})"), "holds no kernel");
-  CHECK_REFUSES(readAkgKernels("[1]"), "'op' is missing");
+  CHECK_REFUSES(readAkgKernels("[1]"), "is no AKG kernel");
 }

@@ -38,7 +38,7 @@ TEST_CASE("a .npy header may be spelled as other writers do") {
 }
 
 TEST_CASE("damaged and foreign .npy files are refused") {
-  CHECK_REFUSES(parseNpy(Bytes("")), "not a .npy file");
+  CHECK_REFUSES(parseNpy(Bytes("")), "the file is empty");
   CHECK_REFUSES(parseNpy(Bytes("PK\3\4")), ".npz archive");
   CHECK_REFUSES(parseNpy(Bytes("\x93NUMPY\4\1")), "version 4");
   CHECK_REFUSES(parseNpy(Bytes("\x93NUMPY\1\1\1\1{")), "truncated");

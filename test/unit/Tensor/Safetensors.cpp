@@ -91,7 +91,7 @@ TEST_CASE("a name that the format cannot hold is refused, and the old file stays
 
 TEST_CASE("damaged files are refused") {
   CHECK(readOneEntry("F32", "[2]", "[0,8]").size() == 1);
-  CHECK_REFUSES(readContent(""), "not a safetensors file");
+  CHECK_REFUSES(readContent(""), "the file is empty");
   CHECK_REFUSES(readContent("PK some other format"), "not a safetensors file");
   CHECK_REFUSES(readContent(std::string(8, '\xff') + "{}"), "not a safetensors file");
   CHECK_REFUSES(readContent(withLength("{}  ").substr(0, 10)), "truncated");
