@@ -100,6 +100,13 @@ std::string_view vectorPattern(Op op, DType from) {
   return from == DType::Bool ? formulaOf(op).mask : formulaOf(op).vector;
 }
 
+/// Whether vectors have a polynomial of the runtime's own for the op. A lone float32 uses it too,
+/// because one loop may compare what it computes with what another did, as the gradient of
+/// ReduceMax does.
+bool isApproximated(Op op) {
+  return op == Op::Exp || op == Op::Log || op == Op::Tanh || op == Op::Erf;
+}
+
 } // namespace
 
 std::string_view scalarType(DType dtype) { return isHalf(dtype) ? "float" : storageType(dtype); }
@@ -133,6 +140,8 @@ std::string splatText(const Term &splat) {
 }
 
 std::string scalarFormula(Op op, DType from, DType to, Texts operands) {
+  if (from == DType::Float32 && isApproximated(op))
+    return vectorFormula(op, from, "gf_splat(" + operands.front() + ")") + "[0]";
   const Formula &formula = formulaOf(op);
   const std::string value =
       fillIn(isFloat(from) ? formula.real : formula.whole, op, from, operands);

@@ -1,4 +1,4 @@
-// The C for one element or one vector. Runtime/scalars.h and Runtime/vectors.h have the helpers.
+// The C for one element or one vector. The helpers are in the headers of Runtime/.
 //
 // A scalar is computed in its own C type, except that 16-bit floats are floats which are rounded
 // after each op. Only float32 and bool have vectors.

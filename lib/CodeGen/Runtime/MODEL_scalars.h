@@ -2,6 +2,13 @@
 #ifndef MODEL_GRADFUSE_SCALARS_H
 #define MODEL_GRADFUSE_SCALARS_H
 
+/* A value that two loops compute must have the same bits in both, whatever the compiler's flags. */
+#ifdef __clang__
+#pragma STDC FP_CONTRACT OFF
+#else
+#pragma GCC optimize("fp-contract=off")
+#endif
+
 #include "MODEL_internal.h"
 
 #include <math.h>

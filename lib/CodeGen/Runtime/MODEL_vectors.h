@@ -70,8 +70,7 @@ GF_INLINE gf_vector gf_first_lanes(gf_vector x, int lanes, gf_vector rest) {
   return lanes == GF_LANES ? x : gf_select(gf_lane_numbers() < lanes, x, rest);
 }
 
-/* a * b + c, in one rounding where the CPU has that. Nothing else may be contracted: a value that
- * two loops compute must have the same bits in both. */
+/* a * b + c, in one rounding where the CPU has that. Nothing else is contracted. */
 GF_INLINE gf_vector gf_fma(gf_vector a, gf_vector b, gf_vector c) {
 #if GF_LANES == 16 && defined(__AVX512F__)
   return __builtin_ia32_vfmaddps512_mask(a, b, c, -1, 4);

@@ -56,6 +56,12 @@ graph @transposes(%x: f32[300,131], %z: f32[5,24,16,20]) {
   %u = Transpose(%z) {perm = [0, 2, 3, 1]} return %y, %u }
 graph @scatter(%x: f32[400,100], %i: i64[400]) {
   %y = UnsortedSegmentSum(%x, %i) {num_segments = 5} %z = Gather(%y, %i) {axis = 0} return %z }
+// The maxima are found by vectors, and Cos makes the loop that looks for them again a scalar one.
+graph @same_bits(%x: f32[64,48]) {
+  %e = Exp(%x) %t = Tanh(%e) %l = Log(%t) %f = Erf(%l)
+  %m = ReduceMax(%f) {axes = [1], keep_dims = true} %wins = Equal(%f, %m)
+  %d = Sub(%x, %m) %c = Cos(%d) %zero = Constant(0) : f32[] %y = Select(%wins, %c, %zero)
+  return %y }
 graph @dropout(%step: i64[]) {
   %m = DropoutGenMask(%step) {shape = [1001], keep_prob = 0.7, seed = -5, stream = 3} return %m }
 graph @halves(%x: f16[999], %y: bf16[999], %z: f32[999]) {
