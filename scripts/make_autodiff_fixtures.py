@@ -127,6 +127,13 @@ def kink_cases() -> Iterator[Case]:
         ],
     )
     yield Case(
+        "exact_relu6",
+        "%low = Constant(0) : f32[]\n  %high = Constant(6) : f32[]\n"
+        "  %y = ClipByValue(%a, %low, %high)",
+        functional.relu6,
+        [tensor([-INF, -1, -0.0, 0, 2, 6, 7, INF])],
+    )
+    yield Case(
         "exact_pow",
         "%y = Pow(%a, %b)",
         torch.pow,

@@ -54,11 +54,22 @@ void checkOptimizer(const OptimizerOptions &options, GradSet set) {
               "gradients, and --grad is none");
 }
 
+/// Whether the node only keeps a count or a statistic. What an earlier write gave is judged there.
+bool updatesBuffer(const Graph &graph, const Node &node) {
+  if (node.op != Op::Assign)
+    return node.op == Op::BatchNorm;
+  const ValueId target = node.operands[0];
+  const Parameter *parameter = graph.parameterOf(target);
+  return parameter ? parameter->role != Role::Input && !parameter->trainable
+                   : graph.producer(target, Op::Assign) != nullptr;
+}
+
 } // namespace
 
 bool holdsOptimizer(const Graph &graph) {
-  return llvm::any_of(graph.nodes(),
-                      [](const Node &node) { return node.op != Op::BatchNorm && hasEffect(node); });
+  return llvm::any_of(graph.nodes(), [&](const Node &node) {
+    return hasEffect(node) && !updatesBuffer(graph, node);
+  });
 }
 
 GradSet checkOptions(const Graph &graph, const AutodiffOptions &options) {

@@ -96,16 +96,22 @@ void deliverGradients(Interface &interface, ValuesRef variables, llvm::ArrayRef<
     attachOptimizer(interface, updates, optimizer);
 }
 
-void checkVariables(const Graph &graph, ValuesRef variables, GradSet set,
-                    const AutodiffContext &context) {
-  const AutodiffOptions &options = context.options;
-  if (options.optimizer.kind != OptimizerKind::None && llvm::none_of(variables, [&](ValueId value) {
-        return graph.parameterOf(value)->role == Role::Weight;
-      }))
+void checkTrainedWeights(const Graph &graph, ValuesRef variables) {
+  ValueTable<const Node *> writers(graph);
+  for (const Node &node : graph.nodes())
+    for (const Ref ref : node.refs())
+      writers[node.operands[ref.operand]] = &node;
+  bool hasWeight = false;
+  for (const ValueId variable : variables) {
+    if (graph.parameterOf(variable)->role != Role::Weight)
+      continue;
+    hasWeight = true;
+    if (const Node *writer = writers[variable])
+      fail("--optimizer cannot train {}, which {} already updates; leave it out with --freeze",
+           quote(graph.name(variable).str()), describe(*writer));
+  }
+  if (!hasWeight)
     fail("--optimizer has no weight to update; choose some with --grad=weights or --wrt");
-  if (variables.empty() && set != GradSet::None)
-    context.diagnostics.warn("the model has no trainable weight, so nothing is differentiated; "
-                             "choose variables with --grad=inputs or --wrt");
 }
 
 void buildTrainingStep(Graph &graph, const AutodiffContext &context) {
@@ -115,7 +121,11 @@ void buildTrainingStep(Graph &graph, const AutodiffContext &context) {
   prepareBatchNorms(graph, choices, context);
   lowerDropouts(graph, options.seed);
   const Values variables = listVariables(graph, choices, context.report);
-  checkVariables(graph, variables, set, context);
+  if (options.optimizer.kind != OptimizerKind::None)
+    checkTrainedWeights(graph, variables);
+  if (variables.empty() && set != GradSet::None)
+    context.diagnostics.warn("the model has no trainable weight, so nothing is differentiated; "
+                             "choose variables with --grad=inputs or --wrt");
 
   Builder build(graph, inferenceOf(options));
   Interface interface(build);

@@ -7,7 +7,8 @@
 
 namespace gradfuse::autodiff {
 
-/// Whether the graph writes in place, other than to keep running statistics.
+/// Whether the graph writes in place, other than to keep counts and statistics that are not
+/// trained.
 bool holdsOptimizer(const Graph &graph);
 
 /// Refuses values out of range, and flags that the others leave nothing to apply to. Returns what

@@ -98,10 +98,17 @@ Exprs selectGrad(RuleContext &c) {
   return {noGrad, where(c.x(0), c.dy(), 0), where(c.x(0), 0, c.dy())};
 }
 
-/// x has the whole gradient at a bound, as in PyTorch 2.10.
+bool isConstant(RuleContext &c, std::size_t operand, double value) {
+  const Literal *known = c.constant(operand);
+  return known && known->isSplat() && known->doubleAt(0) == value;
+}
+
+/// At a bound x has the whole gradient, as from torch.clamp. But exporters write ReLU6 as a clip to
+/// [0, 6], and that has none at its kinks.
 Exprs clipGrad(RuleContext &c) {
   const Expr x = c.x(0), low = c.x(1), high = c.x(2);
-  return {where(logicalAnd(greaterEqual(x, low), lessEqual(x, high)), c.dy(), 0),
+  const Op inOrder = isConstant(c, 1, 0) && isConstant(c, 2, 6) ? Op::Less : Op::LessEqual;
+  return {where(logicalAnd(binary(inOrder, low, x), binary(inOrder, x, high)), c.dy(), 0),
           where(logicalAnd(less(x, low), less(low, high)), c.dy(), 0),
           where(logicalOr(greater(x, high), less(high, low)), c.dy(), 0)};
 }

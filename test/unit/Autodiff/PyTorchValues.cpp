@@ -36,7 +36,7 @@ TEST_CASE("ops and their gradients agree with PyTorch") {
   }
 }
 
-// PyTorch 2.10 does this too. Version 2.16 gives zero or a half, by the kind of the bounds.
+// As torch.clamp in PyTorch 2.10. Version 2.16 gives zero or a half, by the kind of the bounds.
 TEST_CASE("at a bound of ClipByValue the whole gradient goes to x") {
   const NamedNumbers results = run(bprop(R"(
     graph @g(%x: f32[2] = [0, 6], %low: f32[] = 0, %high: f32[] = 6) {

@@ -102,6 +102,25 @@ TEST_CASE("a BatchNorm that is applied twice updates its statistics twice") {
   CHECK(results.at("var") == Numbers{5.5});
 }
 
+TEST_CASE("a graph that assigns only to a buffer holds no optimizer") {
+  constexpr std::string_view model = R"(
+    graph @g(%w: weight f32[2] = [1, -2], %total: buffer f32[2] = 10) {
+      %y = Mul(%w, %total)
+      %sum = Add(%total, %w)
+      %kept = Assign(%total, %sum) loc("tally")
+      return %y
+    })";
+  CHECK(run(bprop(model).graph).at("w.grad") == Numbers{10, 10});
+  AutodiffOptions options = training(OptimizerKind::Sgd);
+  const NamedNumbers results = run(bprop(model, options).graph, {{"y.sens", {1, 2}}});
+  CHECK(results.at("w") == Numbers{-4, -12});
+  CHECK(results.at("total") == Numbers{11, 8});
+  options.wrt = {"total"};
+  CHECK_REFUSES(bprop(model, options), "cannot train 'total', which Assign at node 'tally'");
+  CHECK_REFUSES(bprop(bprop(model, training(OptimizerKind::Sgd)).graph, options),
+                "already updates its weights");
+}
+
 TEST_CASE("dropout depends on the seed, the node and the step, and its gradient on the same mask") {
   constexpr std::string_view model = R"(
     graph @g(%w: weight f32[1000] = 1, %c: bool[] = true) {
