@@ -14,14 +14,14 @@ endforeach()
 configure_file(RuntimeFiles.cpp.in RuntimeFiles.cpp @ONLY)
 
 gradfuse_library(CodeGen
-  SOURCES Access.cpp CodeGen.cpp Functions.cpp Kernel.cpp Memory.cpp Options.cpp Tables.cpp
+  SOURCES Access.cpp CodeGen.cpp Functions.cpp Kernel.cpp Options.cpp Tables.cpp
           Loops/Arrange.cpp Loops/Formulas.cpp Loops/KernelWriter.cpp Loops/Nest.cpp
           Loops/NestWriter.cpp Loops/Schedule.cpp
           Lower/Arrays.cpp Lower/Convolutions.cpp Lower/Indexing.cpp Lower/Lower.cpp
           Lower/Movement.cpp Lower/Pools.cpp Lower/Products.cpp Lower/Reductions.cpp
           Lower/Windows.cpp
           "${CMAKE_CURRENT_BINARY_DIR}/RuntimeFiles.cpp"
-  USES Plan Akg)
+  USES Eval Akg Plan)
 # Lowering and the native engine are written against its headers.
 target_include_directories(gradfuseCodeGen PRIVATE Runtime)
 set(GRADFUSE_C_RUNTIME "${CMAKE_CURRENT_SOURCE_DIR}/Runtime" CACHE INTERNAL "")

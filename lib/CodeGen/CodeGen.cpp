@@ -45,13 +45,12 @@ std::map<std::string, std::string> generateC(const KernelBundle &bundle,
     fail("the name {} cannot begin C symbols; use a letter and then letters, digits and "
          "underscores, as in {}",
          quote(name), quote(symbolPrefixFrom(name)));
-  codegen::Functions functions(bundle);
-  const std::string tables = codegen::writeTables(bundle, name, functions).text;
+  const codegen::Tables tables = codegen::writeTables(bundle, options);
 
   std::array<std::string, kernelSourceCount> sources;
   std::string declarations, cases;
-  for (std::size_t number = 0; number < functions.all().size(); ++number) {
-    const codegen::KernelCode &function = functions.all()[number];
+  for (std::size_t number = 0; number < tables.functions.size(); ++number) {
+    const codegen::KernelCode &function = tables.functions[number];
     const std::string symbol = fmt::format("{}_gf_kernel{}", name, number);
     std::string &shortest = *std::min_element(sources.begin(), sources.end(),
                                               [](auto &a, auto &b) { return a.size() < b.size(); });
@@ -75,13 +74,12 @@ void gf_call(int64_t function, GF_UNUSED gf_context *context, GF_UNUSED void *co
 {}  }}
 }}
 )",
-                                   name, tables, declarations, cases);
+                                   name, tables.text, declarations, cases);
   return files;
 }
 
 std::vector<double> kernelFlops(const KernelBundle &bundle) {
-  codegen::Functions functions(bundle);
-  return codegen::writeTables(bundle, {}, functions).flops;
+  return codegen::writeTables(bundle, {.threads = 1}).flops;
 }
 
 } // namespace gradfuse

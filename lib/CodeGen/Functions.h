@@ -13,17 +13,25 @@ class Functions {
 public:
   explicit Functions(const KernelBundle &bundle) : bundle_(bundle) {}
 
-  /// The number of the function for the kernel. Takes the operation of `launch` from the kernel.
-  std::size_t numberOf(const KernelEntry &kernel, Launch launch);
-  const std::vector<KernelCode> &all() const { return functions_; }
+  /// The number of the function that runs the kernel on such tensors.
+  std::size_t numberOf(const KernelEntry &kernel, Signature signature);
+  /// The code of each, by its number. Zero threads means one for each core.
+  std::vector<KernelCode> write(unsigned threads) const;
 
 private:
-  Operation decode(const std::string &info) const;
+  struct Launch {
+    const KernelEntry *kernel;
+    Signature signature;
+    bool operator==(const Launch &other) const;
+  };
+  struct LaunchHash {
+    std::size_t operator()(const Launch &launch) const;
+  };
+
+  Operation operationOf(const KernelEntry &kernel) const;
 
   const KernelBundle &bundle_;
-  std::vector<KernelCode> functions_;
-  /// By all that tells launches apart; the attributes only by their hash.
-  std::unordered_map<std::string, std::vector<std::pair<Attrs, std::size_t>>> known_;
+  std::unordered_map<Launch, std::size_t, LaunchHash> numbers_;
 };
 
 } // namespace gradfuse::codegen

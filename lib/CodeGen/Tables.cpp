@@ -1,7 +1,8 @@
 #include "Tables.h"
 
-#include "Memory.h"
+#include "Functions.h"
 #include "gradfuse/IR/DeviceShape.h"
+#include "gradfuse/Plan/Placement.h"
 #include "gradfuse/Support/Error.h"
 #include "gradfuse/Support/Text.h"
 #include "gradfuse/Tensor/Convert.h"
@@ -12,6 +13,7 @@
 #include <llvm/ADT/StringExtras.h>
 
 #include <algorithm>
+#include <utility>
 
 namespace gradfuse::codegen {
 namespace {
@@ -34,30 +36,70 @@ std::string stringLiteral(std::string_view bytes) {
   return text + '"';
 }
 
+/// The definition of a constant array.
+class Table {
+public:
+  /// C has no empty arrays, so one without rows holds `filler`.
+  Table(std::string_view type, std::string_view name, std::string_view filler = "{0}")
+      : type_(type), name_(name), filler_(filler) {}
+
+  template <class... Args> void add(fmt::string_view format, const Args &...args) {
+    rows_ += size_++ > 0 ? ",\n  " : "";
+    rows_ += fmt::vformat(format, fmt::make_format_args(args...));
+  }
+  std::size_t size() const { return size_; }
+  std::string text(std::string_view prefix) const {
+    return fmt::format("static const {} {}_gf_{}[] = {{\n  {}}};\n\n", type_, prefix, name_,
+                       size_ > 0 ? std::string_view(rows_) : filler_);
+  }
+
+private:
+  std::string_view type_, name_, filler_;
+  std::string rows_;
+  std::size_t size_ = 0;
+};
+
 class TableWriter {
 public:
-  TableWriter(const KernelBundle &bundle, std::string_view prefix, Functions &functions)
-      : bundle_(bundle), prefix_(prefix), functions_(functions), memory_(bundle.graph) {}
+  TableWriter(const KernelBundle &bundle, const CodeGenOptions &options)
+      : bundle_(bundle), options_(options), functions_(bundle), places_(bundle.graph) {}
 
   Tables write() && {
-    buffers_.emplace_back("{0, 0, 0}");
-    for (const TensorEntry *owner : memory_.owners)
+    buffers_.add("{{0, 0, 0}}");
+    for (const TensorEntry *owner : places_.owners())
       addBuffer(*owner);
     for (const OutputEntry &output : bundle_.graph.outputs)
-      addPort(output.name, memory_[output.tensor], "OUTPUT");
+      addPort(output.name, places_[output.tensor], "OUTPUT");
     addKernels(bundle_.graph.kernels);
 
-    std::vector<std::string> instructions;
-    for (const auto &[action, operand, firstArgument, kernel] : instructions_)
-      instructions.push_back(
-          fmt::format("{{{}, {}, {}, {}}}", action, operand, firstArgument, kernel));
+    Tables tables{{}, functions_.write(options_.threads), std::vector<double>(kernelCount_)};
     std::int64_t scratchBytes = 0;
-    for (const KernelCode &function : functions_.all())
+    for (const KernelCode &function : tables.functions)
       scratchBytes = std::max(scratchBytes, function.scratchBytes);
-    std::string text = table("gf_buffer", "buffers", buffers_) + table("gf_port", "ports", ports_) +
-                       table("gf_place", "arguments", arguments_) +
-                       table("gf_instruction", "instructions", instructions) +
-                       table("int64_t", "dims", dims_);
+    for (const Instruction &instruction : instructions_)
+      if (instruction.action == callAction)
+        tables.flops[instruction.kernel] = tables.functions[instruction.operand].flops;
+    tables.text = text(scratchBytes);
+    return tables;
+  }
+
+private:
+  static constexpr std::string_view callAction = "GF_CALL";
+
+  struct Instruction {
+    std::string_view action;
+    std::size_t operand, firstArgument, kernel;
+  };
+
+  std::string text(std::int64_t scratchBytes) const {
+    Table instructions("gf_instruction", "instructions");
+    for (const auto &[action, operand, firstArgument, kernel] : instructions_)
+      instructions.add("{{{}, {}, {}, {}}}", action, operand, firstArgument, kernel);
+    std::string text;
+    for (const Table *table :
+         {&buffers_, &ports_, &arguments_, &std::as_const(instructions), &dims_})
+      text += table->text(options_.name);
+    const std::int64_t tempBytes = targetInfo(TargetKind::Cpu).allocationBytes(places_.arenaEnd());
     text += fmt::format(R"(/* Names and constants. */
 static const char {0}_gf_content[] =
 {1};
@@ -68,23 +110,10 @@ gf_plan gf_describe(void) {{
                    {2}, {3}, {4}, {5}, {6}, {7}, {8}}};
 }}
 )",
-                        prefix_, stringLiteral(content_), buffers_.size(), ports_.size(),
-                        arguments_.size(), instructions.size(), flops_.size(), memory_.arenaBytes,
-                        memory_.arenaBytes + scratchBytes);
-    return {std::move(text), std::move(flops_)};
-  }
-
-private:
-  struct Instruction {
-    std::string_view action;
-    std::size_t operand, firstArgument, kernel;
-  };
-
-  /// C has no empty arrays.
-  std::string table(std::string_view type, std::string_view name, Names rows) const {
-    return fmt::format("static const {} {}_gf_{}[] = {{\n  {}}};\n\n", type, prefix_, name,
-                       rows.empty() ? (type == "int64_t" ? "0" : "{0}")
-                                    : llvm::join(rows, ",\n  "));
+                        options_.name, stringLiteral(content_), buffers_.size(), ports_.size(),
+                        arguments_.size(), instructions.size(), kernelCount_, tempBytes,
+                        tempBytes + scratchBytes);
+    return text;
   }
 
   std::size_t addContent(std::string_view bytes) {
@@ -112,37 +141,32 @@ private:
 
   void addBuffer(const TensorEntry &entry) {
     const std::string initial = initialBytes(entry);
-    buffers_.push_back(fmt::format("{{{}, {}, {}}}", deviceBytes(entry.type), addContent(initial),
-                                   initial.size()));
+    buffers_.add("{{{}, {}, {}}}", deviceBytes(entry.type), addContent(initial), initial.size());
     if (entry.role == TensorRole::Constant || entry.role == TensorRole::Output)
       return;
     if (entry.role != TensorRole::Input && !entry.type.layout.isRowMajor())
       fail("cpu code keeps weights in the default format, but {} is {}", quote(entry.name),
            toString(entry.type));
-    addPort(entry.name, memory_[entry.name], llvm::StringRef(roleName(entry.role)).upper());
+    addPort(entry.name, places_[entry.name], llvm::StringRef(roleName(entry.role)).upper());
   }
 
   void addPort(const std::string &name, const Place &place, std::string_view role) {
     const Type &type = place.tensor->type;
     const Shape shape = deviceShape(type);
     const std::int64_t classes = type.dtype == DType::Int64 ? place.tensor->classes.value_or(0) : 0;
-    ports_.push_back(fmt::format(R"({{{}, {}, {}, {}, {{{}, {}}}, "{}", {}, {}, {}_{}, {}}})",
-                                 addContent(name + '\0'), name.size(), dims_.size(),
-                                 deviceBytes(type), place.buffer, place.offset,
-                                 llvm::StringRef(dtypeShortName(type.dtype)).upper(), shape.size(),
-                                 byteWidth(type.dtype), prefix_, role, classes));
+    ports_.add(R"({{{}, {}, {}, {}, {{{}, {}}}, "{}", {}, {}, {}_{}, {}}})",
+               addContent(name + '\0'), name.size(), dims_.size(), deviceBytes(type), place.buffer,
+               place.offset, llvm::StringRef(dtypeShortName(type.dtype)).upper(), shape.size(),
+               byteWidth(type.dtype), options_.name, role, classes);
     for (const std::int64_t dim : shape)
-      dims_.push_back(std::to_string(dim));
+      dims_.add("{}", dim);
   }
 
-  void addArgument(const Place &place) {
-    arguments_.push_back(fmt::format("{{{}, {}}}", place.buffer, place.offset));
-  }
+  void addArgument(const Place &place) { arguments_.add("{{{}, {}}}", place.buffer, place.offset); }
 
   void addKernels(llvm::ArrayRef<KernelEntry> kernels) {
     for (const KernelEntry &kernel : kernels) {
-      const std::size_t number = flops_.size();
-      flops_.push_back(0);
+      const std::size_t number = kernelCount_++;
       withContext([&] { return "kernel " + quote(kernel.name); },
                   [&] {
                     if (kernel.op != Op::If && kernel.op != Op::While)
@@ -156,36 +180,35 @@ private:
 
   void addCall(const KernelEntry &kernel, std::size_t number) {
     const std::size_t firstArgument = arguments_.size();
-    Launch launch;
+    Signature signature;
     llvm::SmallDenseMap<const TensorEntry *, std::size_t> argumentOf;
     const auto pass = [&](Names names, Types &types) {
       for (const std::string &name : names) {
-        const Place &place = memory_[name];
+        const Place &place = places_[name];
         const auto known = argumentOf.try_emplace(place.owner, argumentOf.size());
         if (known.second)
           addArgument(place);
-        launch.arguments.push_back(known.first->second);
+        signature.arguments.push_back(known.first->second);
         types.push_back(place.tensor->type);
       }
     };
-    pass(kernel.inputs, launch.inputs);
-    pass(kernel.outputs, launch.outputs);
-    const std::size_t function = functions_.numberOf(kernel, std::move(launch));
-    flops_[number] = functions_.all()[function].flops;
-    instructions_.push_back({"GF_CALL", function, firstArgument, number});
+    pass(kernel.inputs, signature.inputs);
+    pass(kernel.outputs, signature.outputs);
+    const std::size_t function = functions_.numberOf(kernel, std::move(signature));
+    instructions_.push_back({callAction, function, firstArgument, number});
   }
 
   void addCopies(Names from, Names to, std::size_t number) {
     if (from.size() != to.size())
       fail("it has {} where {} are needed", plural(to.size(), "tensor"), from.size());
     for (const auto [source, target] : llvm::zip(from, to)) {
-      const Type &type = memory_[source].tensor->type, &room = memory_[target].tensor->type;
+      const Type &type = places_[source].tensor->type, &room = places_[target].tensor->type;
       if (type.dtype != room.dtype || deviceBytes(type) != deviceBytes(room))
         fail("{} does not fit the buffer of {}", toString(type), toString(room));
       instructions_.push_back(
           {"GF_COPY", static_cast<std::size_t>(deviceBytes(type)), arguments_.size(), number});
-      addArgument(memory_[source]);
-      addArgument(memory_[target]);
+      addArgument(places_[source]);
+      addArgument(places_[target]);
     }
   }
 
@@ -196,11 +219,11 @@ private:
   }
 
   std::size_t addJumpUnless(Names condition, std::size_t number) {
-    const Type *type = condition.empty() ? nullptr : &memory_[condition.front()].tensor->type;
+    const Type *type = condition.empty() ? nullptr : &places_[condition.front()].tensor->type;
     if (!type || type->dtype != DType::Bool || type->elements() != 1)
       fail("its condition must be one bool");
     instructions_.push_back({"GF_JUMP_UNLESS", 0, arguments_.size(), number});
-    addArgument(memory_[condition.front()]);
+    addArgument(places_[condition.front()]);
     return instructions_.size() - 1;
   }
 
@@ -236,19 +259,20 @@ private:
   }
 
   const KernelBundle &bundle_;
-  std::string_view prefix_;
-  Functions &functions_;
-  Memory memory_;
-  std::vector<std::string> buffers_, ports_, arguments_, dims_;
+  const CodeGenOptions &options_;
+  Functions functions_;
+  Placement places_;
+  Table buffers_{"gf_buffer", "buffers"}, ports_{"gf_port", "ports"};
+  Table arguments_{"gf_place", "arguments"}, dims_{"int64_t", "dims", "0"};
   std::vector<Instruction> instructions_;
   std::string content_;
-  std::vector<double> flops_;
+  std::size_t kernelCount_ = 0;
 };
 
 } // namespace
 
-Tables writeTables(const KernelBundle &bundle, std::string_view prefix, Functions &functions) {
-  return TableWriter(bundle, prefix, functions).write();
+Tables writeTables(const KernelBundle &bundle, const CodeGenOptions &options) {
+  return TableWriter(bundle, options).write();
 }
 
 } // namespace gradfuse::codegen

@@ -3,18 +3,20 @@
 // launches.
 #pragma once
 
-#include "Functions.h"
+#include "Loops/Nest.h"
+#include "gradfuse/CodeGen/CodeGen.h"
 
 namespace gradfuse::codegen {
 
 struct Tables {
   /// The definitions of the tables, and of gf_describe.
   std::string text;
+  /// Those that the instructions call, by their numbers.
+  std::vector<KernelCode> functions;
   /// For each kernel, with a kernel before those of its blocks.
   std::vector<double> flops;
 };
 
-/// `prefix` is the model's name. Adds the functions that the instructions call.
-Tables writeTables(const KernelBundle &bundle, std::string_view prefix, Functions &functions);
+Tables writeTables(const KernelBundle &bundle, const CodeGenOptions &options);
 
 } // namespace gradfuse::codegen

@@ -13,12 +13,7 @@
 namespace gradfuse {
 namespace {
 
-Types typesOf(llvm::ArrayRef<Tensor> tensors) {
-  Types types;
-  for (const Tensor &tensor : tensors)
-    types.push_back(tensor.type());
-  return types;
-}
+using kernels::typesOf;
 
 Tensors viewAll(llvm::ArrayRef<Tensor> tensors, llvm::ArrayRef<Type> types) {
   ensure(tensors.size() == types.size(), "each tensor has a type");

@@ -66,10 +66,7 @@ Tensors runOnArrays(const Operation &operation, const Tensors &arrays,
 
 /// For ops whose type rule takes the padded shapes as they are.
 Tensors runOnPadding(const Operation &operation, const Tensors &arrays) {
-  Types types;
-  for (const Tensor &array : arrays)
-    types.push_back(array.type());
-  return runOnArrays(operation, arrays, inferTypes(operation, types));
+  return runOnArrays(operation, arrays, inferTypes(operation, kernels::typesOf(arrays)));
 }
 
 /// The operands with their padding, and zeros to make them agree on all axes but `freeAxes`.

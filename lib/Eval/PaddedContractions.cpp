@@ -1,5 +1,4 @@
 // Matrix products and convolutions multiply whole blocks, so they sum over padding.
-#include "Kernels/Convolution.h"
 #include "Kernels/Kernels.h"
 #include "Padded.h"
 #include "gradfuse/Tensor/Convert.h"
@@ -9,8 +8,6 @@
 
 namespace gradfuse {
 namespace {
-
-using kernels::ConvolutionForm;
 
 Tensor withAxisSize(const Tensor &tensor, std::int64_t axis, std::int64_t size) {
   Shape shape = tensor.shape();
@@ -54,7 +51,7 @@ Tensor paddedMatMul(const Operation &operation, llvm::ArrayRef<Padded> operands,
 
 std::optional<Tensor> blockedConvolution(const Operation &operation,
                                          llvm::ArrayRef<Tensor> operands, const Type &result) {
-  const std::optional<ConvolutionForm> form = kernels::convolutionForm(operation.op);
+  const std::optional<ConvolutionForm> form = convolutionForm(operation.op);
   if (!form)
     return std::nullopt;
   const auto typeAt = [&](std::size_t slot) {

@@ -20,6 +20,8 @@ struct CodeGenOptions {
   /// The stem of each file and the prefix of each symbol.
   std::string name = "model";
   CpuKind cpu = CpuKind::Any;
+  /// The most that write the code; zero means one for each core.
+  unsigned threads = 0;
 };
 
 /// `text` as a name for CodeGenOptions: a letter, then letters, digits and underscores. Text that

@@ -6,6 +6,13 @@
 
 namespace gradfuse::codegen {
 
+Types typesOf(llvm::ArrayRef<Array> arrays) {
+  Types types;
+  for (const Array &array : arrays)
+    types.push_back({array.dtype, array.shape});
+  return types;
+}
+
 Ints joined(std::initializer_list<IntsRef> lists) {
   Ints all;
   for (const IntsRef list : lists)

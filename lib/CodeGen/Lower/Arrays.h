@@ -73,6 +73,8 @@ private:
   Kernel &kernel_;
 };
 
+Types typesOf(llvm::ArrayRef<Array> arrays);
+
 /// The lists, one after the other.
 Ints joined(std::initializer_list<IntsRef> lists);
 

@@ -3,10 +3,10 @@
 #include "Lower/Lower.h"
 #include "Lower/Windows.h"
 #include "MODEL_internal.h"
+#include "gradfuse/Eval/Geometry.h"
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <array>
 
 namespace gradfuse::codegen {
@@ -77,12 +77,11 @@ private:
 
   /// The transforms pay only with many channels and tiles, and with tiles that are mostly full.
   bool suitsWinograd(DType dtype) const {
-    constexpr std::int64_t channelUnit = 16, fewestChannels = 16, fewestTiles = 32;
+    constexpr std::int64_t channelUnit = 16, fewestTiles = 32;
     const Window &window = windows_.window;
     return dtype == DType::Float32 && groups_ == 1 && window.kernel == Ints{3, 3} &&
            window.strides == Ints{1, 1} && window.dilations == Ints{1, 1} &&
            inputs_ % channelUnit == 0 && outputs_ % channelUnit == 0 &&
-           std::min(inputs_, outputs_) >= fewestChannels &&
            tilesOf(windows_.stops) >= fewestTiles && 8 * tilesOf(windows_.stops) <= pixels_;
   }
 
@@ -159,40 +158,11 @@ private:
   std::int64_t cells_, pixels_;
 };
 
-/// Which operand is x, w and y; the result stands in for the third operand.
-struct Roles {
-  std::size_t x, w, y;
-  bool isDepthwise = false;
-};
-constexpr std::size_t resultRole = 2;
-
-std::optional<Roles> rolesOf(Op op) {
-  switch (op) {
-  case Op::Conv2D:
-  case Op::Conv3D:
-    return Roles{0, 1, resultRole};
-  case Op::Conv2DBackpropInput:
-  case Op::Conv3DBackpropInput:
-    return Roles{resultRole, 1, 0};
-  case Op::Conv2DBackpropFilter:
-  case Op::Conv3DBackpropFilter:
-    return Roles{1, resultRole, 0};
-  case Op::DepthwiseConv2dNative:
-    return Roles{0, 1, resultRole, true};
-  case Op::DepthwiseConv2dNativeBackpropInput:
-    return Roles{resultRole, 0, 1, true};
-  case Op::DepthwiseConv2dNativeBackpropFilter:
-    return Roles{0, resultRole, 1, true};
-  default:
-    return std::nullopt;
-  }
-}
-
 } // namespace
 
 ArrayList lowerConvolution(Arrays &arrays, const Primitive &primitive) {
-  const std::optional<Roles> roles = rolesOf(primitive.op);
-  if (!roles)
+  const std::optional<ConvolutionForm> form = convolutionForm(primitive.op);
+  if (!form)
     return {};
   const Type &type = primitive.result();
   if (primitive[0].elements() == 0 || primitive[1].elements() == 0 || type.elements() == 0)
@@ -200,12 +170,12 @@ ArrayList lowerConvolution(Arrays &arrays, const Primitive &primitive) {
   const DType dtype = productDType(primitive);
   const ArrayList all{
       arrays.cast(primitive[0], dtype), arrays.cast(primitive[1], dtype), {.shape = type.shape}};
-  const Array &x = all[roles->x], &w = all[roles->w], &y = all[roles->y];
+  const Array &x = all[form->x], &w = all[form->w], &y = all[form->y];
   Convolution convolution(arrays, primitive.attrs, x.shape, w.shape, y.shape,
-                          roles->isDepthwise ? x.shape[1] : primitive.attrs.getOr(attr::group, 1));
-  const Array result = roles->y == resultRole   ? convolution.forward(x, w)
-                       : roles->x == resultRole ? convolution.inputGradient(y, w)
-                                                : convolution.filterGradient(y, x);
+                          form->isDepthwise ? x.shape[1] : primitive.attrs.getOr(attr::group, 1));
+  const Array result = form->y == ConvolutionForm::result   ? convolution.forward(x, w)
+                       : form->x == ConvolutionForm::result ? convolution.inputGradient(y, w)
+                                                            : convolution.filterGradient(y, x);
   return {arrays.cast(result, type.dtype).reshaped(type.shape)};
 }
 

@@ -1,6 +1,8 @@
 // Gathers and scatters. A gather and its adjoint share their addressing.
-#include "Access.h"
 #include "Lower/Lower.h"
+#include "gradfuse/Eval/Geometry.h"
+
+#include <utility>
 
 namespace gradfuse::codegen {
 namespace {
@@ -12,11 +14,10 @@ struct Addressing {
 };
 
 Addressing alongAxis(Arrays &arrays, IntsRef data, const Array &indices, std::int64_t axis) {
-  const std::int64_t outer = elementCount(data.take_front(axis));
-  const std::int64_t inner = elementCount(data.drop_front(axis + 1));
+  const auto [outer, size, inner] = AroundAxis(data, axis);
   const Shape moved{outer, indices.elements(), inner};
-  return {{moved, {data[axis] * inner, 0, 1}},
-          {{arrays.view(indices, {moved, {0, 1, 0}}).term, data[axis], inner}}};
+  return {{moved, {size * inner, 0, 1}},
+          {{arrays.view(indices, {moved, {0, 1, 0}}).term, size, inner}}};
 }
 
 Addressing byElement(IntsRef data, const Array &indices, std::int64_t axis) {
@@ -78,10 +79,9 @@ std::optional<Op> combinerOf(ScatterMode mode) {
 
 Array oneHot(Arrays &arrays, const Primitive &primitive) {
   const IntsRef shape = primitive.result().shape;
-  const std::int64_t axis = primitive.attrs.get(attr::axis);
-  const Array classes = arrays.positions({shape[axis], 1});
-  const Array indices = primitive[0].reshaped(
-      {elementCount(shape.take_front(axis)), 1, elementCount(shape.drop_front(axis + 1))});
+  const auto [outer, depth, inner] = AroundAxis(shape, primitive.attrs.get(attr::axis));
+  const Array classes = arrays.positions({depth, 1});
+  const Array indices = primitive[0].reshaped({outer, 1, inner});
   const Array isHot =
       arrays.map(Op::Equal, {classes, arrays.cast(indices, classes.dtype)}, DType::Bool);
   return arrays.map(Op::Select, {isHot, primitive[1].reshaped({}), primitive[2].reshaped({})})

@@ -113,10 +113,7 @@ ArrayList lowerOperation(Arrays &arrays, const Operation &operation, llvm::Array
     return lowerGraph(arrays, *operation.regions.front(), operands);
   if (!isComposite(operation.op))
     return lowerPrimitive(arrays, {operation.op, operation.attrs, operands, results});
-  Types types;
-  for (const Array &operand : operands)
-    types.push_back({operand.dtype, operand.shape});
-  return lowerGraph(arrays, expansionOf(operation, types), operands);
+  return lowerGraph(arrays, expansionOf(operation, typesOf(operands)), operands);
 }
 
 void checkTensors(const Types &given, const Types &needed, bool sameShape, std::string_view noun) {
@@ -128,39 +125,38 @@ void checkTensors(const Types &given, const Types &needed, bool sameShape, std::
       fail("{} {} is {}, but must be {}", noun, i, toString(given[i]), toString(needed[i]));
 }
 
-void checkLaunch(const Launch &launch) {
-  const Operation &operation = launch.operation;
+void checkSignature(const Operation &operation, const Signature &signature) {
   if (operation.op != Op::Fused)
-    return checkTensors(launch.outputs, inferTypes(operation, launch.inputs), true, "output");
+    return checkTensors(signature.outputs, inferTypes(operation, signature.inputs), true, "output");
   const Graph &body = *operation.regions.front();
-  checkTensors(launch.inputs, body.types(body.parameterValues()), false, "input");
-  checkTensors(launch.outputs, body.types(body.outputValues()), false, "output");
+  checkTensors(signature.inputs, body.types(body.parameterValues()), false, "input");
+  checkTensors(signature.outputs, body.types(body.outputValues()), false, "output");
 }
 
 } // namespace
 
-Kernel lowerKernel(const Launch &launch) {
-  checkLaunch(launch);
+Kernel lowerKernel(const Operation &operation, const Signature &signature) {
+  checkSignature(operation, signature);
   Kernel kernel;
   Arrays arrays(kernel);
   // Argument i is buffer i.
-  const auto types = llvm::concat<const Type>(launch.inputs, launch.outputs);
-  for (const auto [type, argument] : llvm::zip(types, launch.arguments))
+  const auto types = llvm::concat<const Type>(signature.inputs, signature.outputs);
+  for (const auto [type, argument] : llvm::zip(types, signature.arguments))
     if (argument == kernel.buffers.size())
       kernel.buffers.push_back({type.dtype, elementCount(deviceShape(type)), argument});
   const auto inputs =
-      llvm::ArrayRef<std::size_t>(launch.arguments).take_front(launch.inputs.size());
-  const auto outputs = llvm::ArrayRef<std::size_t>(launch.arguments).drop_front(inputs.size());
+      llvm::ArrayRef<std::size_t>(signature.arguments).take_front(signature.inputs.size());
+  const auto outputs = llvm::ArrayRef<std::size_t>(signature.arguments).drop_front(inputs.size());
 
   // The body of a fused kernel has device shapes already.
-  const bool isFused = launch.operation.op == Op::Fused;
+  const bool isFused = operation.op == Op::Fused;
   ArrayList operands;
-  for (const auto [type, argument] : llvm::zip(launch.inputs, inputs)) {
+  for (const auto [type, argument] : llvm::zip(signature.inputs, inputs)) {
     const Array stored = arrays.load(argument, deviceShape(type));
     operands.push_back(isFused ? stored : fromMemoryOrder(arrays, stored, type));
   }
-  const ArrayList results = lowerOperation(arrays, launch.operation, operands, launch.outputs);
-  for (const auto [result, type, argument] : llvm::zip(results, launch.outputs, outputs)) {
+  const ArrayList results = lowerOperation(arrays, operation, operands, signature.outputs);
+  for (const auto [result, type, argument] : llvm::zip(results, signature.outputs, outputs)) {
     if (result.dtype != type.dtype || result.elements() != type.elements())
       fail("a result does not fit its tensor, which is {}", toString(type));
     arrays.deliver(isFused ? result : toMemoryOrder(arrays, result, type), argument,

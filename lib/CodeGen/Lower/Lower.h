@@ -7,16 +7,16 @@ namespace gradfuse::codegen {
 
 using ArrayList = llvm::SmallVector<Array, 2>;
 
-/// A launch, as far as its code depends on it.
-struct Launch {
-  Operation operation;
+/// The tensors of a launch, as far as its code depends on them.
+struct Signature {
   Types inputs, outputs;
   /// For each input and then each output, its argument. Tensors in one buffer share an argument.
   llvm::SmallVector<std::size_t> arguments;
+  bool operator==(const Signature &) const = default;
 };
 
 /// Refuses tensors that the operation cannot take or give.
-Kernel lowerKernel(const Launch &launch);
+Kernel lowerKernel(const Operation &operation, const Signature &signature);
 
 /// One primitive on arrays in their logical shapes.
 struct Primitive {

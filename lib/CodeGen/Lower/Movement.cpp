@@ -1,49 +1,26 @@
 // Ops that move elements: views of their operand, or pieces of a larger array.
-#include "Access.h"
 #include "Lower/Lower.h"
+#include "gradfuse/Eval/Geometry.h"
 
 #include <llvm/ADT/STLExtras.h>
 
 namespace gradfuse::codegen {
 namespace {
 
-StridedView sliceView(const Attrs &attrs, IntsRef whole, IntsRef part) {
-  StridedView view = StridedView::box(whole, part, attrs.get(attr::begin));
-  for (std::size_t axis = 0; axis < part.size(); ++axis)
-    view.strides[axis] *= part[axis] > 1 ? attrs.get(attr::strides)[axis] : 0;
-  return view;
-}
-
-StridedView tileView(IntsRef shape, IntsRef multiples) {
-  StridedView view;
-  for (const auto [times, size, stride] : llvm::zip(multiples, shape, stridesOf(shape))) {
-    view.shape.append({times, size});
-    view.strides.append({0, stride});
-  }
-  return view;
-}
-
 Array concatenate(Arrays &arrays, const Primitive &primitive) {
   const Shape &shape = primitive.result().shape;
-  const std::int64_t axis = primitive.attrs.get(attr::axis);
+  const std::vector<StridedView> views =
+      partViews(primitive.attrs, shape, typesOf(primitive.operands));
   std::vector<Piece> pieces;
-  Ints corner(shape.size(), 0);
-  for (const Array &operand : primitive.operands) {
-    pieces.push_back({operand, StridedView::box(shape, operand.shape, corner)});
-    corner[axis] += operand.shape[axis];
-  }
+  for (const auto [part, view] : llvm::zip(primitive.operands, views))
+    pieces.push_back({part, view});
   return arrays.assemble(shape, pieces);
 }
 
 ArrayList splitAlongAxis(Arrays &arrays, const Primitive &primitive) {
-  const Array &x = primitive[0];
-  const std::int64_t axis = primitive.attrs.get(attr::axis);
   ArrayList parts;
-  Ints corner(x.shape.size(), 0);
-  for (const Type &part : primitive.results) {
-    parts.push_back(arrays.view(x, StridedView::box(x.shape, part.shape, corner)));
-    corner[axis] += part.shape[axis];
-  }
+  for (const StridedView &view : partViews(primitive.attrs, primitive[0].shape, primitive.results))
+    parts.push_back(arrays.view(primitive[0], view));
   return parts;
 }
 
@@ -63,7 +40,7 @@ ArrayList lowerMovement(Arrays &arrays, const Primitive &primitive) {
   case Op::BroadcastTo:
     return {arrays.broadcast(x, shape)};
   case Op::Tile:
-    return {arrays.view(x, tileView(x.shape, attrs.get(attr::multiples))).reshaped(shape)};
+    return {arrays.view(x, tileView(attrs, x.shape)).reshaped(shape)};
   case Op::Transpose:
     return {arrays.transpose(x, attrs.get(attr::perm))};
   case Op::Concat:
@@ -75,11 +52,9 @@ ArrayList lowerMovement(Arrays &arrays, const Primitive &primitive) {
   case Op::StridedSliceGrad:
     return {arrays.assemble(shape, Piece{x, sliceView(attrs, shape, x.shape)},
                             arrays.splat(x.dtype, {}, 0))};
-  case Op::Pad: {
-    const IntsRef before = IntsRef(attrs.get(attr::pads)).take_front(shape.size());
-    return {arrays.assemble(shape, Piece{x, StridedView::box(shape, x.shape, before)},
+  case Op::Pad:
+    return {arrays.assemble(shape, Piece{x, unpaddedView(attrs, shape, x.shape)},
                             arrays.splat(x.dtype, {}, attrs.getOr(attr::padValue, 0)))};
-  }
   default:
     return {};
   }

@@ -1,6 +1,7 @@
 // Ops that combine or order the elements along axes.
 #include "Loops/Formulas.h"
 #include "Lower/Lower.h"
+#include "gradfuse/Eval/Geometry.h"
 #include "gradfuse/Support/Error.h"
 
 #include <fmt/core.h>
@@ -10,10 +11,8 @@ namespace {
 
 /// `x` as [outer, the primitive's axis, inner].
 Array aroundAxis(const Primitive &primitive) {
-  const IntsRef shape = primitive[0].shape;
-  const std::int64_t axis = primitive.attrs.get(attr::axis);
-  return primitive[0].reshaped({elementCount(shape.take_front(axis)), shape[axis],
-                                elementCount(shape.drop_front(axis + 1))});
+  const AroundAxis shape(primitive[0].shape, primitive.attrs.get(attr::axis));
+  return primitive[0].reshaped({shape.outer, shape.size, shape.inner});
 }
 
 Array argExtreme(Arrays &arrays, const Primitive &primitive) {

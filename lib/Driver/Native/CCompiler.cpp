@@ -2,17 +2,16 @@
 
 #include "gradfuse/Support/Error.h"
 #include "gradfuse/Support/File.h"
+#include "gradfuse/Support/Parallel.h"
 
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/Support/FileSystem.h>
 #include <llvm/Support/Program.h>
-#include <llvm/Support/Threading.h>
 
-#include <atomic>
+#include <array>
 #include <cstdlib>
 #include <fstream>
-#include <future>
 
 namespace gradfuse {
 namespace {
@@ -27,23 +26,9 @@ std::string describeProcessor() {
   return description;
 }
 
-/// Passes on an error once all have ended.
-void forEachInParallel(std::size_t count, const std::function<void(std::size_t)> &work) {
-  std::atomic<std::size_t> next = 0;
-  std::vector<std::future<void>> workers;
-  while (workers.size() <
-         std::min<std::size_t>(count, llvm::hardware_concurrency().compute_thread_count()))
-    workers.push_back(std::async(std::launch::async, [&] {
-      for (std::size_t index = next++; index < count; index = next++)
-        work(index);
-    }));
-  for (std::future<void> &worker : workers)
-    worker.get();
-}
-
 } // namespace
 
-std::optional<CCompiler> CCompiler::find() {
+std::optional<CCompiler> CCompiler::find(unsigned threads) {
   const char *chosen = std::getenv("CC");
   llvm::SmallVector<llvm::StringRef> words;
   if (chosen && llvm::sys::fs::can_execute(chosen))
@@ -58,6 +43,7 @@ std::optional<CCompiler> CCompiler::find() {
     if (!path || !llvm::sys::fs::can_execute(*path))
       continue;
     CCompiler compiler;
+    compiler.threads_ = threads;
     compiler.command_.push_back(*path);
     for (std::size_t index = 1; index < words.size(); ++index)
       compiler.command_.push_back(words[index].str());
@@ -115,7 +101,7 @@ void CCompiler::build(const Files &files, const std::string &library, BuildCache
   }
   llvm::stable_sort(sources, [](auto *a, auto *b) { return a->second.size() > b->second.size(); });
   std::vector<std::string> arguments(sources.size());
-  forEachInParallel(sources.size(), [&](std::size_t index) {
+  forEachInParallel(sources.size(), threads_, [&](std::size_t index) {
     const std::string source = joinPath(folder, sources[index]->first);
     const std::string &object = arguments[index] =
         cache.pathOf({shared, sources[index]->second}, ".o");

@@ -13,8 +13,9 @@ class CCompiler {
 public:
   using Files = std::map<std::string, std::string>;
 
-  /// $CC, or else the first of cc, gcc and clang.
-  static std::optional<CCompiler> find();
+  /// $CC, or else the first of cc, gcc and clang. It compiles at most `threads` files at once;
+  /// zero means one for each core.
+  static std::optional<CCompiler> find(unsigned threads);
 
   /// The path of a shared library of the files whose names end in .c. Builds what the cache lacks.
   std::string buildLibrary(const Files &files, BuildCache &cache,
@@ -27,6 +28,7 @@ private:
   void make(const std::string &output, std::vector<std::string> arguments) const;
 
   std::vector<std::string> command_;
+  unsigned threads_ = 0;
 };
 
 } // namespace gradfuse

@@ -129,15 +129,16 @@ private:
 std::unique_ptr<Program> nativeProgramOfFolder(const FolderContents &contents,
                                                const NativeOptions &options,
                                                const Diagnostics &diagnostics) {
-  const std::optional<CCompiler> compiler = CCompiler::find();
+  const std::optional<CCompiler> compiler = CCompiler::find(options.threads);
   if (!compiler) {
     diagnostics.note("there is no C compiler ($CC, or cc, gcc or clang), so the reference engine "
                      "runs the folder, which is much slower");
     return nullptr;
   }
   // With one name for all models, they share the runtime's objects in the cache.
+  const CodeGenOptions writing{.name = "MODEL", .threads = options.threads};
   const CCompiler::Files files = withContext([&] { return contents.graphPath; },
-                                             [&] { return generateC(contents.bundle, {"MODEL"}); });
+                                             [&] { return generateC(contents.bundle, writing); });
   BuildCache cache(diagnostics);
   return std::make_unique<NativeProgram>(
       contents, compiler->buildLibrary(files, cache, diagnostics), options);

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "gradfuse/Plan/KernelGraph.h"
+#include "gradfuse/Plan/Placement.h"
 #include "gradfuse/Tensor/Tensor.h"
 
-#include <llvm/ADT/StringMap.h>
+#include <vector>
 
 namespace gradfuse {
 
@@ -13,25 +13,17 @@ public:
   /// Everything starts as poison. Refuses tensors that do not fit the buffer that they are put in.
   explicit FolderMemory(const KernelGraph &graph);
 
-  const Tensor &operator[](const std::string &name) const { return placeOf(name).tensor; }
+  Tensor operator[](const std::string &name) const;
   /// The tensor at the end of the views and ref pairs that lead from this one.
-  const TensorEntry &ownerOf(const std::string &name) const { return *placeOf(name).owner; }
+  const TensorEntry &ownerOf(const std::string &name) const { return *places_[name].owner; }
 
   /// No temp outlives a step.
   void poisonArena() const;
 
 private:
-  struct Place {
-    Tensor tensor;
-    const TensorEntry *owner = nullptr;
-  };
-
-  const Place &placeOf(const std::string &name) const;
-  Place share(const TensorEntry &entry, const std::string &base) const;
-  Tensor allocate(const TensorEntry &entry) const;
-
-  Tensor arena_;
-  llvm::StringMap<Place> places_;
+  Placement places_;
+  /// The arena comes first.
+  std::vector<Tensor> buffers_;
 };
 
 /// Sets every bit, which is NaN in each float type.

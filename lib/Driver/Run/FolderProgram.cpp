@@ -169,7 +169,7 @@ public:
   }
 
 private:
-  const Tensor &tensor(const std::string &name) const { return memory_[name]; }
+  Tensor tensor(const std::string &name) const { return memory_[name]; }
 
   void store(const std::string &name, const Literal &value) {
     copyBytes(toDevice(value, tensor(name).type()), tensor(name));

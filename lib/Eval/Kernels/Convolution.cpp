@@ -1,6 +1,4 @@
 // Convolutions as matrix products with the patches of one group of one image.
-#include "Kernels/Convolution.h"
-
 #include "Kernels/Gemm.h"
 #include "Kernels/Kernels.h"
 #include "Kernels/Taps.h"
@@ -50,29 +48,6 @@ private:
 };
 
 } // namespace
-
-std::optional<ConvolutionForm> convolutionForm(Op op) {
-  constexpr std::size_t result = ConvolutionForm::result;
-  switch (op) {
-  case Op::Conv2D:
-  case Op::Conv3D:
-    return ConvolutionForm{.x = 0, .w = 1, .y = result};
-  case Op::Conv2DBackpropInput:
-  case Op::Conv3DBackpropInput:
-    return ConvolutionForm{.x = result, .w = 1, .y = 0};
-  case Op::Conv2DBackpropFilter:
-  case Op::Conv3DBackpropFilter:
-    return ConvolutionForm{.x = 1, .w = result, .y = 0};
-  case Op::DepthwiseConv2dNative:
-    return ConvolutionForm{.x = 0, .w = 1, .y = result, .isDepthwise = true};
-  case Op::DepthwiseConv2dNativeBackpropInput:
-    return ConvolutionForm{.x = result, .w = 0, .y = 1, .isDepthwise = true};
-  case Op::DepthwiseConv2dNativeBackpropFilter:
-    return ConvolutionForm{.x = 0, .w = result, .y = 1, .isDepthwise = true};
-  default:
-    return std::nullopt;
-  }
-}
 
 void convolve(const ConvolutionForm &form, const Attrs &attrs, std::int64_t groups,
               llvm::ArrayRef<Tensor> tensors) {

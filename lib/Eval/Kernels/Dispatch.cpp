@@ -1,4 +1,3 @@
-#include "Kernels/Convolution.h"
 #include "Kernels/Kernels.h"
 #include "gradfuse/Tensor/Convert.h"
 #include "gradfuse/Tensor/Strided.h"

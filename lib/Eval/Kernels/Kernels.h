@@ -1,7 +1,7 @@
 // The primitives on row-major tensors. Layouts, regions and composite ops are dealt with before.
 #pragma once
 
-#include "gradfuse/IR/Op.h"
+#include "gradfuse/Eval/Geometry.h"
 #include "gradfuse/Tensor/Tensor.h"
 
 namespace gradfuse::kernels {
@@ -17,23 +17,15 @@ struct Call {
   const Type &result() const { return results.front(); }
 };
 
+inline Types typesOf(llvm::ArrayRef<Tensor> tensors) {
+  Types types;
+  for (const Tensor &tensor : tensors)
+    types.push_back(tensor.type());
+  return types;
+}
+
 /// Runs the kernel of `call.op`.
 Tensors run(const Call &call);
-
-/// A shape seen from one of its axes, as [outer, size, inner].
-struct AroundAxis {
-  AroundAxis(IntsRef shape, std::int64_t axis)
-      : outer(elementCount(shape.take_front(axis))), size(shape[axis]),
-        inner(elementCount(shape.drop_front(axis + 1))) {}
-
-  /// A line is the `size` elements that differ only on the axis.
-  std::int64_t lines() const { return outer * inner; }
-  std::int64_t at(std::int64_t line, std::int64_t index) const {
-    return (line / inner * size + index) * inner + line % inner;
-  }
-
-  std::int64_t outer, size, inner;
-};
 
 Tensor elementwise(const Call &call);
 
@@ -60,6 +52,10 @@ Tensor oneHot(const Call &call);
 
 Tensor matMul(const Call &call);
 Tensor convolution(const Call &call);
+/// Takes the two operands and a zero-filled result, which it fills. The filter is
+/// [out,C/groups,kernel...], in the depthwise forms too.
+void convolve(const ConvolutionForm &form, const Attrs &attrs, std::int64_t groups,
+              llvm::ArrayRef<Tensor> tensors);
 
 Tensors maxPool(const Call &call);
 Tensor maxPoolGrad(const Call &call);

@@ -5,49 +5,22 @@
 #include <llvm/ADT/STLExtras.h>
 
 namespace gradfuse::kernels {
-namespace {
 
-StridedView sliceView(const Attrs &attrs, IntsRef whole, IntsRef part) {
-  StridedView view = StridedView::box(whole, part, attrs.get(attr::begin));
-  // A step may be huge where it is never taken.
-  for (auto [stride, step, size] : llvm::zip(view.strides, attrs.get(attr::strides), part))
-    stride *= size > 1 ? step : 0;
-  return view;
-}
-
-} // namespace
-
-Tensor tile(const Call &call) {
-  const Shape &shape = call[0].shape();
-  StridedView view;
-  for (const auto [copies, size, stride] :
-       llvm::zip(call.attrs.get(attr::multiples), shape, stridesOf(shape))) {
-    view.shape.append({copies, size});
-    view.strides.append({0, stride});
-  }
-  return readView(call[0], view);
-}
+Tensor tile(const Call &call) { return readView(call[0], tileView(call.attrs, call[0].shape())); }
 
 Tensor concat(const Call &call) {
-  const std::int64_t axis = call.attrs.get(attr::axis);
   Tensor whole(call.result());
-  Ints corner(whole.shape().size(), 0);
-  for (const Tensor &part : call.operands) {
-    writeView(whole, StridedView::box(whole.shape(), part.shape(), corner), part);
-    corner[axis] += part.shape()[axis];
-  }
+  const std::vector<StridedView> views =
+      partViews(call.attrs, whole.shape(), typesOf(call.operands));
+  for (const auto [part, view] : llvm::zip(call.operands, views))
+    writeView(whole, view, part);
   return whole;
 }
 
 Tensors split(const Call &call) {
-  const std::int64_t axis = call.attrs.get(attr::axis);
-  const Tensor &whole = call[0];
   Tensors parts;
-  Ints corner(whole.shape().size(), 0);
-  for (const Type &part : call.results) {
-    parts.push_back(readView(whole, StridedView::box(whole.shape(), part.shape, corner)));
-    corner[axis] += part.shape[axis];
-  }
+  for (const StridedView &view : partViews(call.attrs, call[0].shape(), call.results))
+    parts.push_back(readView(call[0], view));
   return parts;
 }
 
@@ -68,8 +41,7 @@ Tensor pad(const Call &call) {
   const Type &type = call.result();
   Tensor whole =
       Tensor::of(Literal::splat(type.dtype, type.shape, call.attrs.getOr(attr::padValue, 0.0)));
-  const IntsRef before = IntsRef(call.attrs.get(attr::pads)).take_front(type.rank());
-  writeView(whole, StridedView::box(type.shape, call[0].shape(), before), call[0]);
+  writeView(whole, unpaddedView(call.attrs, type.shape, call[0].shape()), call[0]);
   return whole;
 }
 

@@ -1,4 +1,4 @@
-#include "Memory.h"
+#include "gradfuse/Plan/Placement.h"
 
 #include "gradfuse/IR/DeviceShape.h"
 #include "gradfuse/Support/Error.h"
@@ -6,12 +6,14 @@
 
 #include <algorithm>
 
-namespace gradfuse::codegen {
+namespace gradfuse {
 
-Memory::Memory(const KernelGraph &graph) {
+Placement::Placement(const KernelGraph &graph)
+    : places_(static_cast<unsigned>(graph.tensors.size())) {
   llvm::StringMap<std::string> origins;
   for (const RefPair &pair : graph.refPairs)
-    origins[pair.output] = pair.origin;
+    if (!origins.try_emplace(pair.output, pair.origin).second)
+      fail("tensor {} is the output of two ref pairs", quote(pair.output));
   for (const TensorEntry &entry : graph.tensors) {
     const auto origin = origins.find(entry.name);
     const Place place = entry.viewOf              ? share(entry, *entry.viewOf)
@@ -19,17 +21,16 @@ Memory::Memory(const KernelGraph &graph) {
                                                   : allocate(entry);
     places_[entry.name] = place;
   }
-  arenaBytes = targetInfo(TargetKind::Cpu).allocationBytes(arenaBytes);
 }
 
-const Place &Memory::operator[](const std::string &name) const {
+const Place &Placement::operator[](const std::string &name) const {
   const auto found = places_.find(name);
   if (found == places_.end())
     fail("tensor {} is used before it is defined", quote(name));
   return found->second;
 }
 
-Place Memory::share(const TensorEntry &entry, const std::string &base) const {
+Place Placement::share(const TensorEntry &entry, const std::string &base) const {
   Place place = (*this)[base];
   const Type &type = place.tensor->type;
   if (deviceBytes(entry.type) != deviceBytes(type) || entry.type.dtype != type.dtype)
@@ -39,18 +40,20 @@ Place Memory::share(const TensorEntry &entry, const std::string &base) const {
   return place;
 }
 
-Place Memory::allocate(const TensorEntry &entry) {
+Place Placement::allocate(const TensorEntry &entry) {
   if (entry.role != TensorRole::Temp) {
-    owners.push_back(&entry);
-    return {&entry, &entry, owners.size()};
+    owners_.push_back(&entry);
+    return {&entry, &entry, owners_.size()};
   }
   if (deviceBytes(entry.type) == 0)
     return {&entry, &entry};
-  if (!entry.offset || *entry.offset % static_cast<std::int64_t>(byteWidth(entry.type.dtype)) != 0)
-    fail("the temp {} needs an offset that is aligned for {}", quote(entry.name),
+  if (!entry.offset)
+    fail("the temp {} has no offset", quote(entry.name));
+  if (*entry.offset % static_cast<std::int64_t>(byteWidth(entry.type.dtype)) != 0)
+    fail("the offset {} of {} is not aligned for {}", *entry.offset, quote(entry.name),
          dtypeName(entry.type.dtype));
-  arenaBytes = std::max(arenaBytes, *entry.offset + deviceBytes(entry.type));
+  arenaEnd_ = std::max(arenaEnd_, *entry.offset + deviceBytes(entry.type));
   return {&entry, &entry, 0, *entry.offset};
 }
 
-} // namespace gradfuse::codegen
+} // namespace gradfuse
