@@ -21,16 +21,14 @@ from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
-import onnx
 import torch
 import torchvision.models as vision
 import transformers as hf
+from exporting import FirstOutput, Tensors, padded_mask, write_tensors
 from huggingface_hub import hf_hub_download
-from onnx import numpy_helper
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file
 from torch import nn
 
-Tensors = dict[str, torch.Tensor]
 Example = tuple[nn.Module, Tensors]
 
 TEXT: dict[str, Any] = dict(
@@ -39,21 +37,8 @@ TEXT: dict[str, Any] = dict(
 )  # fmt: skip
 
 
-class FirstOutput(nn.Module):
-    """Takes positional tensors, as exporters need, and returns the model's first output."""
-
-    def __init__(self, model: nn.Module, keywords: list[str]) -> None:
-        super().__init__()
-        self.m, self.keywords = model, keywords
-
-    def forward(self, *inputs: torch.Tensor) -> torch.Tensor:
-        if not self.keywords:
-            return self.m(*inputs)[0]
-        return self.m(**dict(zip(self.keywords, inputs, strict=True)), return_dict=False)[0]
-
-
 def by_keyword(model: nn.Module, **inputs: torch.Tensor) -> Example:
-    return FirstOutput(model, list(inputs)), inputs
+    return FirstOutput(model, *inputs), inputs
 
 
 def tokens() -> torch.Tensor:
@@ -61,9 +46,7 @@ def tokens() -> torch.Tensor:
 
 
 def on_text(model: nn.Module, **more: torch.Tensor) -> Example:
-    mask = torch.ones(2, 10, dtype=torch.int64)
-    mask[0, -3:] = 0
-    return by_keyword(model, input_ids=tokens(), attention_mask=mask, **more)
+    return by_keyword(model, input_ids=tokens(), attention_mask=padded_mask(2, 10), **more)
 
 
 def on_random(model: nn.Module, *shape: int) -> Example:
@@ -151,7 +134,7 @@ ARCHITECTURES: dict[str, Callable[[], Example]] = {
             hf.DebertaV2Config(**TEXT, relative_attention=True, pos_att_type=["c2p", "p2c"])
         )
     ),
-    "gru": lambda: on_random(FirstOutput(nn.GRU(6, 8, 2, bidirectional=True), []), 5, 2, 6),
+    "gru": lambda: on_random(FirstOutput(nn.GRU(6, 8, 2, bidirectional=True)), 5, 2, 6),
     **{build.__name__: build for build in [t5, whisper, wav2vec2, swin, convnext, efficientnet]},
     **{build.__name__: build for build in [shufflenet, segformer, transformer, volume]},
 }
@@ -175,47 +158,13 @@ def download_minilm(path: Path) -> Example:
     return on_text(model.eval(), token_type_ids=torch.randint(0, 2, (2, 10)))
 
 
-def parameter_gradients(graph: onnx.GraphProto, model: nn.Module) -> Tensors:
-    """Finds each parameter among the initializers by value: as it is, reshaped or transposed."""
-    stored = {i.name: torch.tensor(numpy_helper.to_array(i)).double() for i in graph.initializer}
-    gradients: Tensors = {}
-    for parameter in model.parameters():
-        if parameter.grad is None:
-            continue
-        forms = [(parameter, parameter.grad)]
-        if parameter.dim() == 2:
-            forms.append((parameter.T, parameter.grad.T))
-        found = {
-            f"{name}.grad": gradient.reshape(tensor.shape)
-            for name, tensor in stored.items()
-            for form, gradient in forms
-            if tensor.numel() == form.numel() and torch.equal(tensor.flatten(), form.flatten())
-        }
-        if len(found) == 1:  # each copy of a tied weight has only part of the gradient
-            gradients |= found
-    return gradients
-
-
 def make_case(case: str, folder: Path) -> None:
     torch.manual_seed(0)
     folder.mkdir(parents=True, exist_ok=True)
     name, source = case.split(".")
     path = folder / "model.onnx"
     model, inputs = download_minilm(path) if source == "download" else export(name, source, path)
-    graph = onnx.load(str(path)).graph
-
-    wide = {
-        k: v.double().requires_grad_() if v.is_floating_point() else v for k, v in inputs.items()
-    }
-    result = model.double()(*wide.values())
-    sens = torch.randn(result.shape)
-    result.backward(sens.double())
-    output = graph.output[0].name
-    expected = {output: result, **parameter_gradients(graph, model)}
-    expected |= {f"{k}.grad": v.grad for k, v in wide.items() if v.grad is not None}
-    save_file({**inputs, f"{output}.sens": sens}, folder / "inputs.safetensors")
-    compact = {k: v.detach().float().contiguous() for k, v in expected.items()}
-    save_file(compact, folder / "expected.safetensors")
+    write_tensors(folder, model, inputs)
 
 
 def rms(tensor: torch.Tensor) -> float:

@@ -15,34 +15,25 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import architectures
 import onnx
 import torch
+import torchvision
 import transformers as hf
-from onnx import numpy_helper
-from safetensors.torch import save_file
+from exporting import FirstOutput, Tensors, padded_mask, write_tensors
 from torch import Tensor, nn
 
 
 @dataclass
 class Case:
     model: nn.Module
-    inputs: dict[str, Tensor]
+    inputs: Tensors
     dynamo: bool = False  # the torch.export-based exporter instead of the TorchScript one
     training: bool = False  # BatchNormalization with training_mode=1
     fold: bool = False  # let the exporter fold constants, as it does by default
     opset: int = 17
     dynamic_axes: dict[str, dict[int, str]] = field(default_factory=dict)
-
-
-class FirstOutput(nn.Module):
-    """Calls a transformers model with positional tensors and returns its first output."""
-
-    def __init__(self, model: nn.Module, *names: str) -> None:
-        super().__init__()
-        self.m, self.names = model, names
-
-    def forward(self, *args: Tensor) -> Tensor:
-        return self.m(**dict(zip(self.names, args, strict=True)), return_dict=False)[0]
+    kink_margin: float = 0  # how far every input of a ReLU6 must be from 0 and 6
 
 
 def perturb(model: nn.Module) -> None:
@@ -86,31 +77,20 @@ def export(case: Case, path: Path) -> None:
     path.write_bytes(model.SerializeToString())
 
 
-def initializer_grads(
-    path: Path, model: nn.Module, model64: nn.Module
-) -> tuple[dict[str, Tensor], int]:
-    """Match parameters with initializers by value, as stored or transposed.
+def avoid_kinks(case: Case) -> None:
+    """Draws the inputs again until float32's rounding cannot take a ReLU6 across a kink."""
+    distances: list[float] = []
 
-    A tied parameter that the exporter wrote twice is left out: each copy has part of its gradient.
-    """
-    stored = {
-        i.name: torch.from_numpy(numpy_helper.to_array(i).copy())
-        for i in onnx.load(str(path)).graph.initializer
-        if i.data_type == onnx.TensorProto.FLOAT
-    }
-    pairs = [
-        (p.detach(), q.grad)
-        for p, q in zip(model.parameters(), model64.parameters(), strict=True)
-        if q.grad is not None
-    ]
-    grads: dict[str, Tensor] = {}
-    for p, g in pairs:
-        found = {n + ".grad": g for n, v in stored.items() if torch.equal(p, v)}
-        if p.dim() == 2:
-            found |= {n + ".grad": g.T for n, v in stored.items() if torch.equal(p.T, v)}
-        if len(found) == 1:
-            grads |= found
-    return grads, len(pairs)
+    def measure(_: nn.Module, inputs: tuple[Tensor]) -> None:
+        distances.append(float(((inputs[0] - 3).abs() - 3).abs().min()))
+
+    model = copy.deepcopy(case.model).double().requires_grad_(False)
+    for module in model.modules():
+        if isinstance(module, nn.ReLU6):
+            module.register_forward_pre_hook(measure)
+    while not distances or min(distances) < case.kink_margin:
+        distances.clear()
+        model(*(x.normal_().double() for x in case.inputs.values()))
 
 
 def write_case(build: Callable[[], Case], folder: Path) -> None:
@@ -118,39 +98,19 @@ def write_case(build: Callable[[], Case], folder: Path) -> None:
     case = build()
     perturb(case.model)
     case.model.train(case.training)
+    if case.kink_margin:
+        avoid_kinks(case)
     folder.mkdir(parents=True, exist_ok=True)
     export(case, folder / "model.onnx")
-
-    model64 = copy.deepcopy(case.model).double()
-    args = {
-        k: v.double().requires_grad_() if v.is_floating_point() else v
-        for k, v in case.inputs.items()
-    }
-    out = model64(*args.values())
-    sens = torch.randn(out.shape)
-    out.backward(sens.double())
-    grads, parameters = initializer_grads(folder / "model.onnx", case.model, model64)
-    expected = {
-        "out": out,
-        **grads,
-        **{k + ".grad": v.grad for k, v in args.items() if v.grad is not None},
-    }
-
-    save_file(
-        {k: v.contiguous() for k, v in {**case.inputs, "out.sens": sens}.items()},
-        folder / "inputs.safetensors",
-    )
-    save_file(
-        {k: v.detach().float().contiguous() for k, v in expected.items()},
-        folder / "expected.safetensors",
-    )
+    matched = write_tensors(folder, case.model, case.inputs)
     flags = [
         f"--input-shape={k}:{'x'.join(map(str, v.shape))}"
         for k, v in case.inputs.items()
         if k in case.dynamic_axes
     ]
     (folder / "case.json").write_text(json.dumps({"flags": flags}) + "\n")
-    print(f"{folder.name}: gradients for {len(grads)} of {parameters} parameters", flush=True)
+    parameters = len(list(case.model.parameters()))
+    print(f"{folder.name}: gradients for {matched} of {parameters} parameters", flush=True)
 
 
 def tokens(batch: int, length: int, vocab: int) -> Tensor:
@@ -158,42 +118,17 @@ def tokens(batch: int, length: int, vocab: int) -> Tensor:
     return torch.randint(2, vocab, (batch, length))
 
 
-def padded_mask(batch: int, length: int) -> Tensor:
-    mask = torch.ones(batch, length, dtype=torch.int64)
-    mask[0, -3:] = 0
-    return mask
-
-
 def mlp() -> Case:
-    net = nn.Sequential(
-        nn.Linear(20, 48), nn.ReLU(), nn.Linear(48, 33), nn.Tanh(), nn.Linear(33, 10)
-    )
-    return Case(net, {"x": torch.randn(6, 20)})
+    return Case(architectures.mlp(), {"x": torch.randn(6, 20)})
 
 
 def lenet() -> Case:
-    net = nn.Sequential(
-        nn.Conv2d(1, 6, 5, padding=2),
-        nn.ReLU(),
-        nn.MaxPool2d(2),
-        nn.Conv2d(6, 16, 5),
-        nn.ReLU(),
-        nn.MaxPool2d(2),
-        nn.Flatten(),
-        nn.Linear(400, 120),
-        nn.ReLU(),
-        nn.Linear(120, 84),
-        nn.ReLU(),
-        nn.Linear(84, 10),
-    )
+    net = architectures.lenet()
     return Case(net, {"x": torch.randn(4, 1, 28, 28)}, opset=11, dynamic_axes={"x": {0: "batch"}})
 
 
 def resnet(training: bool = True) -> Case:
-    config = hf.ResNetConfig(
-        embedding_size=16, hidden_sizes=[32, 40, 64, 96], depths=[2, 1, 2, 1], num_labels=10
-    )
-    net = FirstOutput(hf.ResNetForImageClassification(config), "pixel_values")
+    net = FirstOutput(architectures.resnet(), "pixel_values")
     return Case(net, {"x": torch.randn(4, 3, 64, 64)}, training=training)
 
 
@@ -202,29 +137,13 @@ def resnet_frozen_bn() -> Case:
 
 
 def mobilenet_v2() -> Case:
-    import torchvision
-
     blocks = [[1, 16, 1, 1], [4, 24, 2, 2], [4, 40, 2, 2]]
     net = torchvision.models.MobileNetV2(10, 0.5, blocks, dropout=0.0)
-    return Case(net, {"x": torch.randn(4, 3, 32, 32)}, training=True)
+    return Case(net, {"x": torch.randn(4, 3, 32, 32)}, training=True, kink_margin=2e-5)
 
 
-def bert_config(**sizes: float) -> hf.BertConfig:
-    return hf.BertConfig(hidden_dropout_prob=0.0, attention_probs_dropout_prob=0.0, **sizes)
-
-
-def small_bert() -> tuple[nn.Module, dict[str, Tensor]]:
-    config = bert_config(
-        vocab_size=200,
-        hidden_size=48,
-        num_hidden_layers=2,
-        num_attention_heads=4,
-        intermediate_size=112,
-        max_position_embeddings=32,
-        num_labels=3,
-        initializer_range=0.15,
-    )
-    net = FirstOutput(hf.BertForSequenceClassification(config), "input_ids", "attention_mask")
+def small_bert() -> tuple[nn.Module, Tensors]:
+    net = FirstOutput(architectures.bert(), "input_ids", "attention_mask")
     return net, {"input_ids": tokens(3, 20, 200), "attention_mask": padded_mask(3, 20)}
 
 
@@ -319,15 +238,11 @@ def lstm() -> Case:
 
 
 def resnet50() -> Case:
-    import torchvision
-
-    return Case(torchvision.models.resnet50(), {"x": torch.randn(8, 3, 224, 224)}, training=True)
+    return Case(architectures.resnet50(), {"x": torch.randn(8, 3, 224, 224)}, training=True)
 
 
 def bert_base() -> Case:
-    net = FirstOutput(
-        hf.BertForSequenceClassification(bert_config()), "input_ids", "attention_mask"
-    )
+    net = FirstOutput(architectures.bert_base(), "input_ids", "attention_mask")
     return Case(
         net,
         {"input_ids": tokens(8, 128, 30522), "attention_mask": padded_mask(8, 128)},

@@ -24,6 +24,7 @@ PROCESSES = {"ascend": "aicore", "gpu": "cuda", "cpu": "cpu"}
 
 
 def compare(actual, expected, mixed):
+    """Return the largest error."""
     # Some gradients are zero but for rounding.
     typical = statistics.median(tensors.rms(tensor.values) for tensor in expected.values())
     floor = typical * (0.1 if mixed else 0.01)
@@ -32,6 +33,7 @@ def compare(actual, expected, mixed):
         tolerance = 1e-3 if not mixed else 0.8 if name.endswith(".grad") else 0.02
         assert error <= tolerance, f"{name} differs by {error:.2g}"
     assert statistics.median(errors.values()) <= 0.3
+    return max(errors.values())
 
 
 def check(gradfuse, case, flags, scratch):

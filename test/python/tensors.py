@@ -19,6 +19,14 @@ class Tensor:
     values: list
 
 
+def pack(tensor):
+    return struct.pack(f"<{math.prod(tensor.shape)}{CODES[tensor.dtype]}", *tensor.values)
+
+
+def unpack(dtype, shape, data):
+    return Tensor(dtype, shape, list(struct.unpack(f"<{math.prod(shape)}{CODES[dtype]}", data)))
+
+
 def load(path):
     data = Path(path).read_bytes()
     start = 8 + int.from_bytes(data[:8], "little")
@@ -27,16 +35,14 @@ def load(path):
     tensors = {}
     for name, entry in header.items():
         first, last = entry["data_offsets"]
-        layout = f"<{math.prod(entry['shape'])}{CODES[entry['dtype']]}"
-        values = struct.unpack(layout, data[start + first : start + last])
-        tensors[name] = Tensor(entry["dtype"], entry["shape"], list(values))
+        tensors[name] = unpack(entry["dtype"], entry["shape"], data[start + first : start + last])
     return tensors
 
 
 def save(path, tensors):
     header, data = {}, b""
     for name, tensor in tensors.items():
-        packed = struct.pack(f"<{math.prod(tensor.shape)}{CODES[tensor.dtype]}", *tensor.values)
+        packed = pack(tensor)
         offsets = [len(data), len(data) + len(packed)]
         header[name] = {"dtype": tensor.dtype, "shape": tensor.shape, "data_offsets": offsets}
         data += packed
