@@ -1,9 +1,7 @@
 #include "Normalize.h"
 
+#include "gradfuse/IR/Analysis.h"
 #include "gradfuse/IR/Rewriter.h"
-
-#include <llvm/ADT/DenseSet.h>
-#include <llvm/ADT/StringRef.h>
 
 namespace gradfuse {
 
@@ -16,11 +14,9 @@ void normalize(Graph &graph) {
       rewriter.keep(node);
     graph = rewriter.finish();
   }
-  llvm::DenseSet<llvm::StringRef> names;
-  names.reserve(graph.valueCount());
+  const ValueTable<bool> repeated = repeatedNames(graph);
   for (ValueId value{0}; value.index < graph.valueCount(); ++value.index)
-    if (!graph.name(value).empty() && !names.insert(graph.name(value).str()).second &&
-        graph.producer(value))
+    if (repeated[value] && graph.producer(value))
       graph.setName(value, {});
 }
 

@@ -72,7 +72,7 @@ void Pipeline::runStep(Graph &graph, const Step &step) {
   Stopwatch stopwatch;
   step.run(graph);
   report_.times.push_back({step.name, stopwatch.lap()});
-  blameFailure(step.name, [&] { verify(graph); });
+  blameFailure(step.name, [&] { verifyChanges(graph); });
   report_.times.push_back({"verify", stopwatch.lap()});
   if (afterPass)
     afterPass(step, graph);

@@ -2,13 +2,15 @@
 
 #include "Run/Source.h"
 #include "gradfuse/Plan/Plan.h"
-#include "gradfuse/Support/Json.h"
+#include "gradfuse/Support/JsonWriter.h"
 
+#include <llvm/ADT/STLExtras.h>
 #include <nlohmann/json.hpp>
 
 namespace gradfuse {
 
 static void countLaunchesInto(const Graph &graph, const TargetInfo &target, LaunchCounts &counts) {
+  TrafficCounter traffic(graph, target);
   for (const Node &node : graph.nodes()) {
     if (node.op == Op::If || node.op == Op::While) {
       for (const Region &block : node.regions)
@@ -25,10 +27,9 @@ static void countLaunchesInto(const Graph &graph, const TargetInfo &target, Laun
     classify(node);
     if (node.op == Op::Fused) {
       ++counts.fused;
-      std::for_each(node.regions.front()->nodes().begin(), node.regions.front()->nodes().end(),
-                    classify);
+      llvm::for_each(node.regions.front()->nodes(), classify);
     }
-    const std::int64_t bytes = bytesMoved(graph, node, target);
+    const std::int64_t bytes = traffic.bytesMoved(node);
     counts.all = {counts.all.launches + 1, counts.all.bytes + bytes};
     if (!contracts)
       counts.memoryBound = {counts.memoryBound.launches + 1, counts.memoryBound.bytes + bytes};
@@ -50,37 +51,51 @@ static Json launchesToJson(const LaunchCounts &counts) {
           {"transdata", counts.transData}};
 }
 
-std::string writeReport(const CompileSummary &summary, const CompileOptions &options) {
-  Json conversions = Json::array();
-  std::int64_t convertedBytes = 0;
-  for (const TargetReport::Conversion &each : summary.passes.target.conversions) {
-    conversions.push_back({{"tensor", each.tensor},
-                           {"from", each.from},
-                           {"to", each.to},
-                           {"reason", each.reason},
-                           {"bytes", each.bytes}});
-    convertedBytes += each.bytes;
-  }
-  Json choices = Json::array();
-  for (const TargetReport::PrecisionChoice &each : summary.passes.target.precisionChoices)
-    choices.push_back({{"node", each.node}, {"op", each.op}, {"choice", each.choice}});
+static void writeConversion(JsonWriter &json, const TargetReport::Conversion &conversion) {
+  json.object([&] {
+    json.key("bytes").value(conversion.bytes);
+    json.key("from").value(conversion.from);
+    json.key("reason").value(conversion.reason);
+    json.key("tensor").value(conversion.tensor);
+    json.key("to").value(conversion.to);
+  });
+}
 
-  Json report;
-  report["target"] = targetInfo(summary.target).name;
-  report["precision"] = summary.precision == Precision::Mixed ? "mixed" : "fp32";
-  report["opt_level"] = summary.level;
-  report["source"] = sourceToJson(options);
-  report["variables"] = summary.passes.autodiff.variables;
-  report["before_fusion"] = launchesToJson(summary.beforeFusion);
-  report["after_fusion"] = launchesToJson(summary.afterFusion);
-  report["distinct_fused_kernels"] = summary.distinctFusedKernels;
-  report["conversions"] = std::move(conversions);
-  report["converted_bytes"] = convertedBytes;
-  report["precision_choices"] = std::move(choices);
-  report["arena_bytes"] = summary.arenaBytes;
-  report["peak_live_bytes"] = summary.peakLiveBytes;
-  report["weight_bytes"] = summary.weightBytes;
-  return layOutJson(report, 2);
+static void writeChoice(JsonWriter &json, const TargetReport::PrecisionChoice &choice) {
+  json.object([&] {
+    json.key("choice").value(choice.choice);
+    json.key("node").value(choice.node);
+    json.key("op").value(choice.op);
+  });
+}
+
+void writeReport(const CompileSummary &summary, const CompileOptions &options, TextSink sink) {
+  const TargetReport &target = summary.passes.target;
+  std::int64_t convertedBytes = 0;
+  for (const TargetReport::Conversion &conversion : target.conversions)
+    convertedBytes += conversion.bytes;
+
+  JsonWriter json(sink);
+  json.object([&] {
+    json.key("after_fusion").document(launchesToJson(summary.afterFusion));
+    json.key("arena_bytes").value(summary.arenaBytes);
+    json.key("before_fusion").document(launchesToJson(summary.beforeFusion));
+    json.key("conversions").arrayOf(target.conversions, [&](auto &each) {
+      writeConversion(json, each);
+    });
+    json.key("converted_bytes").value(convertedBytes);
+    json.key("distinct_fused_kernels").value(summary.distinctFusedKernels);
+    json.key("opt_level").value(summary.level);
+    json.key("peak_live_bytes").value(summary.peakLiveBytes);
+    json.key("precision").value(summary.precision == Precision::Mixed ? "mixed" : "fp32");
+    json.key("precision_choices").arrayOf(target.precisionChoices, [&](auto &each) {
+      writeChoice(json, each);
+    });
+    json.key("source").document(sourceToJson(options));
+    json.key("target").value(targetInfo(summary.target).name);
+    json.key("variables").list(summary.passes.autodiff.variables);
+    json.key("weight_bytes").value(summary.weightBytes);
+  });
 }
 
 } // namespace gradfuse

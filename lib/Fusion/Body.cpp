@@ -37,7 +37,7 @@ public:
     partBytes_.push_back(kernels_.all[id].nest.bytes);
   }
 
-  std::optional<FusedKernel> finish() {
+  std::optional<FusedKernel> finish(BodyPool &pool) {
     if (kernel_.results.empty())
       return std::nullopt;
     // The targets become parameters first, since the buffer of an atomic sum must be the last.
@@ -55,11 +55,19 @@ public:
       body_.outputs.push_back(
           {targets[index] ? assign(targets[index], values_[index]) : values_[index]});
 
-    kernel_.operation = {Op::Fused, attributes(), {std::make_shared<Graph>(std::move(body_))}};
+    locateNext({});
+    kernel_.operation = {Op::Fused, attributes()};
+    kernel_.operation.regions.push_back(pool.share(std::move(body_), std::move(locations_)));
     return std::move(kernel_);
   }
 
 private:
+  /// The nodes that are built from now on come from there.
+  void locateNext(const Location &location) {
+    locations_.resize(body_.nodes().size(), location_);
+    location_ = location;
+  }
+
   /// A tensor that is overwritten comes in as the value that its alias names, not as a view.
   Expr parameter(Read read) {
     Expr &value = parameters_[read.tensor];
@@ -90,7 +98,7 @@ private:
     for (const Node &node : graph.nodes()) {
       if (!part.body->live[node.id])
         continue;
-      build_.location = part.locationOf(node);
+      locateNext(part.locationOf(node));
       Values operands;
       for (const ValueId operand : node.operands)
         operands.push_back(valueOf(operand));
@@ -139,6 +147,8 @@ private:
   const StepGraph &graph_;
   Graph body_;
   Builder build_;
+  Location location_;
+  std::vector<Location> locations_;
   FusedKernel kernel_;
   llvm::SmallDenseMap<TensorId, Expr, 16> parameters_;
   /// By the result that overwrites them.
@@ -152,13 +162,14 @@ private:
 
 } // namespace
 
-std::optional<FusedKernel> buildKernel(Parts &parts, const Kernels &kernels, KernelId launch,
+std::optional<FusedKernel> buildKernel(Parts &parts, BodyPool &pool, const Kernels &kernels,
+                                       KernelId launch,
                                        llvm::function_ref<bool(TensorId)> isNeeded) {
   KernelBuilder builder(parts, kernels);
   builder.addPart(launch, isNeeded);
   for (const KernelId companion : kernels.all[launch].companions)
     builder.addPart(companion, isNeeded);
-  return builder.finish();
+  return builder.finish(pool);
 }
 
 Operation cleanKernel(const Type &type) {

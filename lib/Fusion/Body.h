@@ -1,6 +1,7 @@
 // Builds the body of a Fused node from the steps of a launch.
 #pragma once
 
+#include "BodyPool.h"
 #include "Kernels.h"
 #include "Parts.h"
 
@@ -17,7 +18,8 @@ struct FusedKernel {
 
 /// The kernel stores the results that `isNeeded`, and those that it writes in place. Nothing if
 /// there are none.
-std::optional<FusedKernel> buildKernel(Parts &parts, const Kernels &kernels, KernelId launch,
+std::optional<FusedKernel> buildKernel(Parts &parts, BodyPool &pool, const Kernels &kernels,
+                                       KernelId launch,
                                        llvm::function_ref<bool(TensorId)> isNeeded);
 
 /// A kernel without inputs that gives zeros.

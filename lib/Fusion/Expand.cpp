@@ -4,8 +4,8 @@
 #include "StepGraph.h"
 
 #include "gradfuse/IR/Analysis.h"
+#include "gradfuse/IR/NodeKinds.h"
 
-#include <llvm/ADT/Hashing.h>
 #include <llvm/ADT/STLExtras.h>
 
 namespace gradfuse::fusion {
@@ -25,7 +25,8 @@ Refusal refusalByAttribute(const Attrs &attrs) {
 class Expander {
 public:
   Expander(const Graph &graph, const Policy &policy)
-      : graph_(graph), policy_(policy), originOf_(graph), fenced_(graph, false) {}
+      : graph_(graph), policy_(policy), originOf_(graph), fenced_(graph, false), lowerings_(graph) {
+  }
 
   StepGraph run() {
     out_.units.resize(graph_.nodes().size());
@@ -45,7 +46,6 @@ public:
 
 private:
   struct Lowering {
-    const Node *node;
     const Recipe *recipe = nullptr;
     Refusal refusal{};
     bool isSingleOp = false;
@@ -78,7 +78,7 @@ private:
     Unit &unit = out_.units[node.id.index];
     unit.refusal = refusalOf(node);
     if (!unit.refusal) {
-      const Lowering &lowering = loweringOf(node);
+      const Lowering lowering = loweringOf(node);
       unit.refusal = lowering.refusal;
       unit.isSingleOp = lowering.isSingleOp;
       if (lowering.recipe)
@@ -108,41 +108,25 @@ private:
            graph_.type(origin).dtype == graph_.type(value).dtype;
   }
 
-  bool lowersAlike(const Node &a, const Node &b) const {
-    const auto sameTypes = [&](ValuesRef left, ValuesRef right) {
-      return std::equal(left.begin(), left.end(), right.begin(), right.end(),
-                        [&](ValueId x, ValueId y) { return graph_.type(x) == graph_.type(y); });
-    };
-    return a.op == b.op && a.attrs == b.attrs && a.regions == b.regions &&
-           sameTypes(a.operands, b.operands) && sameTypes(a.results(), b.results());
-  }
-
-  const Lowering &loweringOf(const Node &node) {
-    llvm::hash_code hash = llvm::hash_combine(node.op, node.attrs.hash());
-    for (const Region &region : node.regions)
-      hash = llvm::hash_combine(hash, region.get());
-    for (const ValueId operand : node.operands)
-      hash = llvm::hash_combine(hash, IntsRef(graph_.type(operand).shape));
-    for (auto [entry, end] = lowerings_.equal_range(hash); entry != end; ++entry)
-      if (lowersAlike(*entry->second.node, node))
-        return entry->second;
-    return lowerings_.emplace(hash, lower(node))->second;
+  /// The recipe of an earlier kernel holds that kernel's locations, so it serves no other.
+  Lowering loweringOf(const Node &node) {
+    return node.op == Op::Fused ? lower(node) : lowerings_.get(node, [&] { return lower(node); });
   }
 
   Lowering lower(const Node &node) {
     LoweredNode lowered = lowerNode(graph_, node, policy_.target.kind);
     if (lowered.refusal)
-      return {&node, nullptr, lowered.refusal};
+      return {nullptr, lowered.refusal};
     std::optional<Recipe> recipe = makeRecipe(std::make_shared<Graph>(std::move(lowered.body)));
     if (!recipe)
-      return {&node, nullptr, Refusal::pattern("holds an op that shares no loops with others")};
+      return {nullptr, Refusal::pattern("holds an op that shares no loops with others")};
     const auto isBanned = [&](const Primitive &primitive) {
       return !primitive.is(Op::TensorMove) &&
              policy_.listing(primitive.node->op) == Listing::UserOff;
     };
     if (policy_.listing(node.op) != Listing::UserOn && llvm::any_of(recipe->primitives, isBanned))
-      return {&node, nullptr, Refusal::flag("holds an op that may not be clustered")};
-    return {&node, &out_.recipes.emplace_back(std::move(*recipe)), {}, lowered.isSingleOp};
+      return {nullptr, Refusal::flag("holds an op that may not be clustered")};
+    return {&out_.recipes.emplace_back(std::move(*recipe)), {}, lowered.isSingleOp};
   }
 
   void addPrimitives(const Node &node, const Recipe &recipe) {
@@ -228,7 +212,7 @@ private:
   /// For a value that is written in place, what it overwrites.
   ValueTable<ValueId> originOf_;
   ValueTable<bool> fenced_;
-  std::unordered_multimap<std::size_t, Lowering> lowerings_;
+  KindCache<Lowering> lowerings_;
   StepGraph out_;
 };
 

@@ -30,7 +30,8 @@ Graph logicalForm(const Node &node, llvm::ArrayRef<Type> operands) {
 }
 
 /// Builds a graph whose types are all row-major again, without its writes in place.
-Exprs lowerRowMajor(Builder &build, const Graph &graph, llvm::ArrayRef<Expr> parameters) {
+Exprs lowerRowMajor(Builder &build, const Region &region, llvm::ArrayRef<Expr> parameters) {
+  const Graph &graph = *region;
   ValueTable<Expr> mapped(graph);
   for (std::size_t index = 0; index < parameters.size(); ++index) {
     const ValueId parameter = graph.parameters()[index].value;
@@ -41,7 +42,7 @@ Exprs lowerRowMajor(Builder &build, const Graph &graph, llvm::ArrayRef<Expr> par
     Exprs operands;
     for (const ValueId operand : node.operands)
       operands.push_back(mapped[operand]);
-    build.location = node.location;
+    build.location = locationIn(region, node);
     if (node.op == Op::Assign || node.op == Op::InplaceAssign)
       mapped[node.result()] = operands[1];
     else if (isView(node))
@@ -183,7 +184,7 @@ LoweredNode lowerNode(const Graph &graph, const Node &node, TargetKind target) {
 
   std::optional<Exprs> values;
   if (node.op == Op::Fused) {
-    values = lowerRowMajor(build, *node.regions[0], parameters);
+    values = lowerRowMajor(build, node.regions[0], parameters);
   } else if (keepsItsLayout(node.op)) {
     lowered.isSingleOp = true;
     // AKG's TransData goes between the default format and FRACTAL_NZ only.
@@ -195,11 +196,11 @@ LoweredNode lowerNode(const Graph &graph, const Node &node, TargetKind target) {
         (node.op != Op::TransData || operands[0].layout.format != results[0].layout.format))
       values = Exprs{lowerWithLayout(build, node, parameters, loweredType(results[0]))};
   } else {
-    const Graph logical = logicalForm(node, operands);
-    lowered.isSingleOp = llvm::count_if(logical.nodes(), computes) <= 1;
+    const Region logical = std::make_shared<Graph>(logicalForm(node, operands));
+    lowered.isSingleOp = llvm::count_if(logical->nodes(), computes) <= 1;
     values = llvm::all_of(operands, isPlain) && llvm::all_of(results, isPlain)
                  ? lowerRowMajor(build, logical, parameters)
-                 : lowerBlocked(build, logical, parameters, operands, results);
+                 : lowerBlocked(build, *logical, parameters, operands, results);
   }
   if (!values)
     return {Refusal::pattern("has no exact form on its device formats")};

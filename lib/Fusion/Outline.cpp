@@ -82,8 +82,8 @@ private:
           needed_[graph_.steps[step].target()] = inPlace_[graph_.steps[step].result] = true;
       return Launch{&node};
     }
-    std::optional<FusedKernel> fused =
-        buildKernel(parts_, kernels_, id, [&](TensorId tensor) { return needed_[tensor]; });
+    std::optional<FusedKernel> fused = buildKernel(
+        parts_, bodies_, kernels_, id, [&](TensorId tensor) { return needed_[tensor]; });
     if (!fused)
       return std::nullopt;
     for (const Read &operand : fused->operands)
@@ -175,6 +175,7 @@ private:
   const StepGraph &graph_;
   Rewriter rewriter_;
   Parts parts_;
+  BodyPool bodies_;
   std::vector<bool> needed_;
   /// The results of the Stores that have gone back to the library.
   std::vector<bool> inPlace_;

@@ -5,6 +5,7 @@
 #include "Policy.h"
 #include "Recipe.h"
 
+#include <deque>
 #include <unordered_map>
 
 namespace gradfuse::fusion {

@@ -65,7 +65,7 @@ std::int64_t boundaryBytes(const Graph &graph, const Node &node) {
   std::int64_t written = 0;
   for (const ValueId result : node.results())
     written += deviceBytes(graph.type(result));
-  std::vector<std::pair<ValueId, std::int64_t>> reads;
+  llvm::SmallVector<std::pair<ValueId, std::int64_t>, 4> reads;
   for (std::size_t index = node.op == Op::Assign ? 1 : 0; index < node.operands.size(); ++index)
     reads.emplace_back(
         node.operands[index],
@@ -125,13 +125,14 @@ std::int64_t secondPassBytes(const Graph &graph, const Node &node, const TargetI
 } // namespace
 } // namespace fusion
 
-std::int64_t bytesMoved(const Graph &graph, const Node &node, const TargetInfo &target) {
+std::int64_t TrafficCounter::bytesMoved(const Node &node) {
   if (node.op == Op::Constant || isView(node))
     return 0;
-  if (node.op == Op::Fused)
-    if (const std::optional<std::int64_t> bytes = fusion::fusedBytes(node, target))
-      return *bytes;
-  return fusion::boundaryBytes(graph, node) + fusion::secondPassBytes(graph, node, target);
+  const Cost &cost = kinds_.get(node, [&] {
+    return node.op == Op::Fused ? Cost{fusion::fusedBytes(node, target_)}
+                                : Cost{{}, fusion::secondPassBytes(graph_, node, target_)};
+  });
+  return cost.total ? *cost.total : fusion::boundaryBytes(graph_, node) + cost.reread;
 }
 
 } // namespace gradfuse

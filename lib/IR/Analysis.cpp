@@ -57,6 +57,25 @@ NodeTable<bool> liveNodes(const Graph &graph) {
   return live;
 }
 
+ValueTable<bool> repeatedNames(const Graph &graph) {
+  ValueTable<bool> repeated(graph);
+  std::size_t named = 0;
+  for (ValueId value{0}; value.index < graph.valueCount(); ++value.index)
+    named += graph.name(value).empty() ? 0 : 1;
+  HashIndex holders(named);
+  const auto visit = [&](ValueId value) {
+    const Name &name = graph.name(value);
+    const auto holdsName = [&](std::uint32_t other) { return graph.name({other}) == name; };
+    repeated[value] =
+        !name.empty() && holders.findOrAdd(name.hash(), value.index, holdsName) != value.index;
+  };
+  llvm::for_each(graph.parameterValues(), visit);
+  for (ValueId value{0}; value.index < graph.valueCount(); ++value.index)
+    if (!graph.name(value).empty() && graph.producer(value))
+      visit(value);
+  return repeated;
+}
+
 void removeDeadNodes(Graph &graph) {
   const NodeTable<bool> live = liveNodes(graph);
   if (llvm::all_of(graph.nodes(), [&](const Node &node) { return live[node.id]; }))
@@ -69,10 +88,7 @@ void removeDeadNodes(Graph &graph) {
 }
 
 void sortDepthFirst(Graph &graph) {
-  Graph sorted;
-  sorted.header = graph.header;
-  for (const Parameter &parameter : graph.parameters())
-    sorted.addParameter(graph.name(parameter.value), graph.type(parameter.value), parameter);
+  Graph sorted = graph.interface();
   Builder build(sorted, Inference::Lazy);
   const Exprs results = build.inlineGraph(graph, sorted.parameterValues());
   for (std::size_t index = 0; index < results.size(); ++index)

@@ -4,6 +4,7 @@
 #include "gradfuse/Support/Error.h"
 
 #include <llvm/ADT/Hashing.h>
+#include <llvm/ADT/STLExtras.h>
 
 #include <bit>
 
@@ -29,25 +30,10 @@ Attr Attr::dynamic(const AttrSpec &key, AttrValue value) {
   return attr;
 }
 
-Attrs::Attrs() = default;
-Attrs::Attrs(const Attrs &other) = default;
-Attrs::Attrs(Attrs &&other) noexcept = default;
-Attrs &Attrs::operator=(const Attrs &other) = default;
-Attrs &Attrs::operator=(Attrs &&other) noexcept = default;
-Attrs::~Attrs() = default;
+Attrs::Shared::Shared() = default;
+Attrs::Shared::~Shared() = default;
 
-Attrs::Attrs(std::initializer_list<Attr> attrs) {
-  entries_.reserve(attrs.size());
-  for (const Attr &attr : attrs)
-    set(attr);
-}
-
-const AttrValue *Attrs::find(const AttrSpec &key) const {
-  for (const Attr &entry : entries_)
-    if (entry.key == &key)
-      return &entry.value;
-  return nullptr;
-}
+Attrs::Attrs(std::initializer_list<Attr> attrs) { replace(attrs, nullptr); }
 
 const AttrValue &Attrs::at(const AttrSpec &key) const {
   static const AttrValue absentBool = false;
@@ -58,30 +44,47 @@ const AttrValue &Attrs::at(const AttrSpec &key) const {
   return absentBool;
 }
 
-Attrs &Attrs::set(Attr attr) {
-  erase(*attr.key);
-  if (const bool *flag = std::get_if<bool>(&attr.value); flag && !*flag)
-    return *this;
-  const auto later = std::find_if(entries_.begin(), entries_.end(), [&](const Attr &entry) {
-    return entry.key->name > attr.key->name;
-  });
-  entries_.insert(later, std::move(attr));
+static bool isFalse(const Attr &attr) {
+  const bool *flag = std::get_if<bool>(&attr.value);
+  return flag != nullptr && !*flag;
+}
+
+void Attrs::replace(llvm::ArrayRef<Attr> added, const AttrSpec *removed) {
+  auto fresh = llvm::makeIntrusiveRefCnt<Shared>();
+  auto &entries = fresh->entries;
+  entries.reserve(end() - begin() + added.size());
+  std::copy_if(begin(), end(), std::back_inserter(entries),
+               [&](const Attr &entry) { return entry.key != removed; });
+  for (const Attr &attr : added) {
+    llvm::erase_if(entries, [&](const Attr &entry) { return entry.key == attr.key; });
+    const auto isLater = [&](const Attr &entry) { return entry.key->name > attr.key->name; };
+    if (!isFalse(attr))
+      entries.insert(llvm::find_if(entries, isLater), attr);
+  }
+  shared_ = entries.empty() ? nullptr : std::move(fresh);
+}
+
+Attrs &Attrs::set(const Attr &attr) {
+  if (isFalse(attr))
+    return erase(*attr.key);
+  replace(attr, nullptr);
   return *this;
 }
 
 Attrs &Attrs::erase(const AttrSpec &key) {
-  std::erase_if(entries_, [&](const Attr &entry) { return entry.key == &key; });
+  if (has(key))
+    replace({}, &key);
   return *this;
 }
 
-Attrs Attrs::with(Attr attr) const { return std::move(Attrs(*this).set(std::move(attr))); }
-Attrs Attrs::without(const AttrSpec &key) const { return std::move(Attrs(*this).erase(key)); }
+Attrs Attrs::with(const Attr &attr) const { return Attrs(*this).set(attr); }
+Attrs Attrs::without(const AttrSpec &key) const { return Attrs(*this).erase(key); }
 
 static std::uint64_t bitsOfFloat(const AttrValue &value) {
   return std::bit_cast<std::uint64_t>(std::get<double>(value));
 }
 
-bool Attrs::operator==(const Attrs &other) const {
+bool Attrs::hasEntriesOf(const Attrs &other) const {
   return std::equal(begin(), end(), other.begin(), other.end(), [](const Attr &a, const Attr &b) {
     if (a.key != b.key)
       return false;
@@ -105,16 +108,23 @@ static llvm::hash_code hashOfValue(const Attr &attr) {
     return llvm::hash_combine(IntsRef(literal.type().shape),
                               std::hash<std::string_view>()(literal.bytes().view()));
   }
+  case AttrKind::String:
+    return std::hash<std::string>()(std::get<std::string>(attr.value));
   default:
     return 0;
   }
 }
 
-std::size_t Attrs::hash() const {
-  llvm::hash_code code = 0;
-  for (const Attr &entry : entries_)
-    code = llvm::hash_combine(code, entry.key, hashOfValue(entry));
-  return code;
+std::uint64_t Attrs::hash() const {
+  if (empty())
+    return 0;
+  std::uint64_t hash = shared_->hash.load(std::memory_order_relaxed);
+  if (hash == 0) {
+    for (const Attr &entry : *this)
+      hash = llvm::hash_combine(hash, entry.key, hashOfValue(entry));
+    shared_->hash.store(hash, std::memory_order_relaxed);
+  }
+  return hash;
 }
 
 } // namespace gradfuse

@@ -18,8 +18,8 @@ Exprs Builder::exprs(ValuesRef values) {
   return wrapped;
 }
 
-Expr Builder::parameter(Name name, Type type, Parameter parameter) {
-  return {*this, graph_.addParameter(std::move(name), std::move(type), std::move(parameter))};
+Expr Builder::parameter(Name name, const Type &type, Parameter parameter) {
+  return {*this, graph_.addParameter(std::move(name), type, std::move(parameter))};
 }
 
 Expr Builder::constant(Literal value) {
@@ -143,10 +143,10 @@ Exprs Builder::inlineGraph(const Graph &body, ValuesRef arguments) {
 }
 
 void Builder::infer(const Node &node) {
-  Types results = inferTypes(node, graph_.types(node.operands));
+  const Types results = inferTypes(node, graph_.types(node.operands));
   ensure(node.resultCount == results.size(), "a type rule gives a type for each result");
   for (std::size_t index = 0; index < results.size(); ++index)
-    graph_.setType(node.result(index), std::move(results[index]));
+    graph_.setType(node.result(index), results[index]);
   ++inferenceCount_;
 }
 

@@ -125,6 +125,8 @@ std::int64_t deviceBytes(const Type &type) {
   return deviceElementsOf(type) * static_cast<std::int64_t>(byteWidth(type.dtype));
 }
 
-bool hasPadding(const Type &type) { return deviceElementsOf(type) != type.elements(); }
+bool hasPadding(const Type &type) {
+  return !type.layout.isRowMajor() && deviceElementsOf(type) != type.elements();
+}
 
 } // namespace gradfuse

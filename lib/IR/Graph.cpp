@@ -14,23 +14,6 @@ std::optional<Stage> parseStage(std::string_view name) {
   return findSpelling<Stage>(stageNames, name);
 }
 
-Name::Name(std::string text) {
-  if (!text.empty())
-    text_ = std::make_shared<const std::string>(std::move(text));
-}
-
-const std::string &Name::str() const {
-  static const std::string none;
-  return text_ ? *text_ : none;
-}
-
-Values Node::results() const {
-  Values values;
-  for (std::size_t index = 0; index < resultCount; ++index)
-    values.push_back(result(index));
-  return values;
-}
-
 Graph::Graph() = default;
 Graph::Graph(const Graph &other) = default;
 Graph::Graph(Graph &&other) noexcept = default;
@@ -38,37 +21,35 @@ Graph &Graph::operator=(const Graph &other) = default;
 Graph &Graph::operator=(Graph &&other) noexcept = default;
 Graph::~Graph() = default;
 
-ValueId Graph::addParameter(Name name, Type type, Parameter parameter) {
+Graph Graph::interface() const {
+  Graph empty;
+  empty.header = header;
+  empty.types_ = types_;
+  empty.typeIndex_ = typeIndex_;
+  for (const Parameter &parameter : parameters_)
+    empty.addParameter(name(parameter.value), type(parameter.value), parameter);
+  return empty;
+}
+
+ValueId Graph::addParameter(Name name, const Type &type, Parameter parameter) {
   parameter.value = {static_cast<std::uint32_t>(values_.size())};
-  values_.push_back(
-      {std::move(type), std::move(name), {}, static_cast<std::uint32_t>(parameters_.size()), true});
+  values_.append(std::move(name), intern(type), NodeId(),
+                 static_cast<std::uint32_t>(parameters_.size()));
   return parameters_.emplace_back(std::move(parameter)).value;
 }
 
 const Node &Graph::addNode(Operation operation, ValuesRef operands, Location location) {
   for (const ValueId operand : operands)
     ensure(operand.index < values_.size(), "an operand is defined before its user");
-  const std::size_t results = resultCount(operation, operands.size());
-  Node &node = nodes_.emplace_back();
-  static_cast<Operation &>(node) = std::move(operation);
-  node.operands.assign(operands.begin(), operands.end());
-  node.location = std::move(location);
-  node.id = {static_cast<std::uint32_t>(nodes_.size() - 1)};
-  node.firstResult = {static_cast<std::uint32_t>(values_.size())};
-  node.resultCount = static_cast<std::uint32_t>(results);
+  const auto results = static_cast<std::uint32_t>(resultCount(operation, operands.size()));
+  const NodeId id{static_cast<std::uint32_t>(nodes_.size())};
+  const Node &node = nodes_.append(std::move(operation), Values(operands.begin(), operands.end()),
+                                   std::move(location), id,
+                                   ValueId{static_cast<std::uint32_t>(values_.size())}, results);
   for (std::uint32_t position = 0; position < results; ++position)
-    values_.push_back({{}, {}, node.id, position, false});
+    values_.append(Name(), TypeId(), id, position);
+  changed_ = true;
   return node;
-}
-
-const Node *Graph::producer(ValueId value) const {
-  const NodeId id = values_[value.index].producer;
-  return id ? &node(id) : nullptr;
-}
-
-const Node *Graph::producer(ValueId value, Op op) const {
-  const Node *found = producer(value);
-  return found && found->op == op ? found : nullptr;
 }
 
 const Parameter *Graph::parameterOf(ValueId value) const {
@@ -81,10 +62,7 @@ const Literal *Graph::constantOf(ValueId value) const {
   return constant ? &constant->attrs.get(attr::value) : nullptr;
 }
 
-const Type &Graph::type(ValueId value) const {
-  ensure(value && isTyped(value), "a value has a type before it is asked for");
-  return values_[value.index].type;
-}
+void Graph::failUntyped() { failInternal("a value has no type when it is asked for"); }
 
 Types Graph::types(ValuesRef values) const {
   Types found;
@@ -94,10 +72,23 @@ Types Graph::types(ValuesRef values) const {
   return found;
 }
 
-void Graph::setType(ValueId value, Type type) {
-  Value &entry = values_[value.index];
-  entry.type = std::move(type);
-  entry.typed = true;
+bool Graph::haveSameResultTypes(const Node &a, const Node &b) const {
+  for (std::size_t index = 0; index < a.resultCount; ++index)
+    if (index >= b.resultCount || typeId(a.result(index)) != typeId(b.result(index)))
+      return false;
+  return a.resultCount == b.resultCount;
+}
+
+TypeId Graph::intern(const Type &type) {
+  std::uint64_t hash = mixHash(static_cast<std::uint64_t>(type.dtype) << 8U,
+                               static_cast<std::uint64_t>(type.layout.format));
+  for (const std::int64_t dim : type.shape)
+    hash = mixHash(hash, dim);
+  const std::uint32_t index = typeIndex_.findOrAdd(
+      hash, types_.size(), [&](std::uint32_t known) { return types_[known] == type; });
+  if (index == types_.size())
+    types_.append(type);
+  return {index};
 }
 
 Values Graph::parameterValues() const {

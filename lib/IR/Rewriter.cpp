@@ -7,11 +7,10 @@
 
 namespace gradfuse {
 
-Rewriter::Rewriter(const Graph &source) : source_(source), builder_(target_), mapped_(source) {
-  target_.header = source.header;
-  for (const Parameter &parameter : source.parameters())
-    mapped_[parameter.value] =
-        target_.addParameter(source.name(parameter.value), source.type(parameter.value), parameter);
+Rewriter::Rewriter(const Graph &source)
+    : source_(source), target_(source.interface()), builder_(target_), mapped_(source) {
+  for (std::size_t index = 0; index < source.parameters().size(); ++index)
+    mapped_[source.parameters()[index].value] = target_.parameters()[index].value;
 }
 
 Builder &Rewriter::at(const Node &node) {
@@ -58,8 +57,7 @@ const Node &Rewriter::keep(const Node &node, Operation operation, ValuesRef oper
     const ValueId old = node.result(index);
     mapped_[old] = copy.result(index);
     target_.setName(copy.result(index), source_.name(old));
-    if (source_.isTyped(old))
-      target_.setType(copy.result(index), source_.type(old));
+    target_.setType(copy.result(index), source_.typeId(old));
   }
   return copy;
 }

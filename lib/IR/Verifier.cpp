@@ -2,6 +2,7 @@
 
 #include "Ops/Families.h"
 #include "gradfuse/IR/DeviceShape.h"
+#include "gradfuse/IR/NodeKinds.h"
 #include "gradfuse/Support/Text.h"
 
 #include <llvm/ADT/DenseSet.h>
@@ -64,7 +65,16 @@ static void verifyAliases(const Graph &graph) {
   }
 }
 
-static void verifyBody(const Graph &graph) {
+static void verifyNodes(const Graph &graph) {
+  KindCache<bool> verified(graph);
+  for (const Node &node : graph.nodes())
+    verified.get(node, [&] {
+      withContext([&] { return describe(node); }, [&] { verifyNode(graph, node); });
+      return true;
+    });
+}
+
+static void verifyInterface(const Graph &graph) {
   for (const Parameter &parameter : graph.parameters()) {
     const Type &type = graph.type(parameter.value);
     withContext([&] { return "parameter " + quote(graph.name(parameter.value).str()); },
@@ -77,8 +87,11 @@ static void verifyBody(const Graph &graph) {
   }
   for (const Output &output : graph.outputs)
     ensure(output.value.index < graph.valueCount(), "an output is a value of its graph");
-  for (const Node &node : graph.nodes())
-    withContext([&] { return describe(node); }, [&] { verifyNode(graph, node); });
+}
+
+static void verifyBody(const Graph &graph) {
+  verifyInterface(graph);
+  verifyNodes(graph);
   verifyAliases(graph);
 }
 
@@ -97,6 +110,14 @@ static void verifyNames(const Graph &graph) {
 
 void verify(const Graph &graph) {
   verifyBody(graph);
+  verifyNames(graph);
+}
+
+void verifyChanges(Graph &graph) {
+  verifyInterface(graph);
+  if (graph.takeChanged())
+    verifyNodes(graph);
+  verifyAliases(graph);
   verifyNames(graph);
 }
 

@@ -13,13 +13,21 @@ namespace gradfuse {
 
 namespace {
 
-void addSourcesOf(const Node &node, std::vector<std::string> &sources) {
-  const Name &source = node.location.node;
-  if (!source.empty() && node.op != Op::Constant && !llvm::is_contained(sources, source.str()))
-    sources.push_back(source.str());
-  if (node.op == Op::Fused)
-    for (const Node &inner : node.regions.front()->nodes())
-      addSourcesOf(inner, sources);
+/// The model's nodes that the kernel came from, each once.
+std::vector<std::string> sourcesOf(const Node &kernel) {
+  std::vector<std::string> sources;
+  HashIndex known;
+  const auto add = [&](const Name &source) {
+    const auto isSame = [&](std::uint32_t index) { return sources[index] == source.str(); };
+    if (!source.empty() && known.findOrAdd(source.hash(), sources.size(), isSame) == sources.size())
+      sources.push_back(source.str());
+  };
+  add(kernel.location.node);
+  if (kernel.op == Op::Fused)
+    for (const Node &inner : kernel.regions.front()->nodes())
+      if (inner.op != Op::Constant)
+        add(locationIn(kernel.regions.front(), inner).node);
+  return sources;
 }
 
 TensorRole tensorRoleOf(Role role) {
@@ -35,7 +43,8 @@ public:
   }
 
   KernelBundle build(const Graph &graph) && {
-    Scope scope(graph);
+    Scope scope(graph, target_);
+    bundle_.graph.tensors.reserve(graph.valueCount());
     for (const ValueId value : graph.parameterValues())
       taken_.insert(graph.name(value).str());
     for (const Output &output : llvm::reverse(graph.outputs)) {
@@ -57,8 +66,9 @@ private:
 
   /// One graph: the top-level one, or a region of an If or While.
   struct Scope {
-    explicit Scope(const Graph &source)
-        : graph(source), storage(source), tensor(source), outputName(source), origin(source) {
+    Scope(const Graph &source, const TargetInfo &target)
+        : graph(source), storage(source), tensor(source), outputName(source), origin(source),
+          traffic(source, target), fusedNames(source) {
       for (const Alias &alias : source.aliases)
         origin[alias.value] = alias.origin;
     }
@@ -67,6 +77,8 @@ private:
     ValueTable<std::size_t> tensor;
     ValueTable<Name> outputName;
     ValueTable<ValueId> origin;
+    TrafficCounter traffic;
+    KindCache<std::string> fusedNames;
   };
 
   TensorEntry &entryOf(const Scope &scope, ValueId value) {
@@ -118,6 +130,7 @@ private:
   /// Keeps the values' buffers alive up to the current step, and returns their names.
   std::vector<std::string> use(const Scope &scope, ValuesRef values) {
     std::vector<std::string> names;
+    names.reserve(values.size());
     for (const ValueId value : values) {
       if (const std::size_t index = lifetimeOfTensor_[scope.tensor[scope.storage.buffer[value]]];
           index != none)
@@ -129,6 +142,7 @@ private:
 
   std::vector<KernelEntry> addNodes(Scope &scope) {
     std::vector<KernelEntry> kernels;
+    kernels.reserve(llvm::count_if(scope.graph.nodes(), isLaunch));
     for (const Node &node : scope.graph.nodes()) {
       if (node.op == Op::Constant) {
         TensorEntry &entry = addTensor(
@@ -144,17 +158,25 @@ private:
     return kernels;
   }
 
+  static std::string pathOfKernelFile(const std::string &name) {
+    return "kernels/" + name + ".info";
+  }
+
+  std::string addKernelFile(const Node &fused) {
+    AkgKernel file = writeAkgKernel(fused, target_.kind);
+    bundle_.kernelFiles.try_emplace(pathOfKernelFile(file.name), std::move(file.json));
+    return std::move(file.name);
+  }
+
   KernelEntry addKernel(Scope &scope, const Node &node) {
     KernelEntry kernel;
     kernel.name = opName(node.op);
     kernel.op = node.op;
     kernel.attrs = node.attrs;
-    addSourcesOf(node, kernel.sources);
+    kernel.sources = sourcesOf(node);
     if (node.op == Op::Fused) {
-      AkgKernel file = writeAkgKernel(node, target_.kind);
-      kernel.name = file.name;
-      kernel.info = "kernels/" + file.name + ".info";
-      bundle_.kernelFiles.try_emplace(kernel.info, std::move(file.json));
+      kernel.name = scope.fusedNames.get(node, [&] { return addKernelFile(node); });
+      kernel.info = pathOfKernelFile(kernel.name);
     }
     kernel.name += "-op" + std::to_string(launches_++);
 
@@ -167,7 +189,7 @@ private:
     if (node.op == Op::If || node.op == Op::While)
       kernel.blocks = addBlocks(node);
     else
-      kernel.bytesMoved = bytesMoved(scope.graph, node, target_);
+      kernel.bytesMoved = scope.traffic.bytesMoved(node);
     kernel.inputs = use(scope, node.operands);
     kernel.outputs = use(scope, node.results());
     return kernel;
@@ -178,7 +200,7 @@ private:
   std::vector<BlockEntry> addBlocks(const Node &node) {
     std::vector<Scope> scopes;
     for (const Region &region : node.regions) {
-      Scope &scope = scopes.emplace_back(*region);
+      Scope &scope = scopes.emplace_back(*region, target_);
       for (const ValueId parameter : region->parameterValues())
         addValue(scope, parameter);
     }

@@ -39,27 +39,4 @@ std::string compactJson(const Json &document) {
 
 std::string jsonString(std::string_view text) { return compactJson(text); }
 
-static void layOut(const Json &value, int levels, const std::string &indent, std::string &text) {
-  if (levels == 0 || !value.is_structured() || value.empty()) {
-    text += compactJson(value);
-    return;
-  }
-  const std::string inner = indent + "  ";
-  text += value.is_object() ? '{' : '[';
-  for (auto entry = value.begin(); entry != value.end(); ++entry) {
-    text += entry == value.begin() ? "\n" : ",\n";
-    text += inner;
-    if (value.is_object())
-      text += compactJson(entry.key()) + ": ";
-    layOut(*entry, levels - 1, inner, text);
-  }
-  text += '\n' + indent + (value.is_object() ? '}' : ']');
-}
-
-std::string layOutJson(const Json &document, int levels) {
-  std::string text;
-  layOut(document, levels, "", text);
-  return text + '\n';
-}
-
 } // namespace gradfuse

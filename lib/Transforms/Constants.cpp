@@ -1,13 +1,13 @@
 #include "gradfuse/Transforms/Transforms.h"
 
 #include "Peephole.h"
-#include "gradfuse/Eval/Eval.h"
+#include "gradfuse/Eval/FoldBudget.h"
 #include "gradfuse/Support/Error.h"
 
 namespace gradfuse {
 
 static Exprs foldNode(Builder &build, const Node &node, llvm::ArrayRef<Expr> operands,
-                      llvm::ArrayRef<Type> /*results*/) {
+                      FoldBudget &budget) {
   if (node.op == Op::Constant) {
     const Literal &value = node.attrs.get(attr::value);
     const Literal compact = value.compacted();
@@ -31,7 +31,7 @@ static Exprs foldNode(Builder &build, const Node &node, llvm::ArrayRef<Expr> ope
       largest = std::max(largest, literal->type().elements());
   }
   const auto folded = withContext([&] { return describe(node); },
-                                  [&] { return foldConstants(node, literals, largest); });
+                                  [&] { return budget.fold(node, literals, largest); });
   Exprs results;
   if (folded)
     for (const Literal &literal : *folded)
@@ -39,6 +39,12 @@ static Exprs foldNode(Builder &build, const Node &node, llvm::ArrayRef<Expr> ope
   return results;
 }
 
-void propagateConstants(Graph &graph) { applyPeephole(graph, foldNode); }
+void propagateConstants(Graph &graph) {
+  FoldBudget budget;
+  applyPeephole(graph, [&](Builder &build, const Node &node, llvm::ArrayRef<Expr> operands,
+                           llvm::ArrayRef<Type> /*results*/) {
+    return foldNode(build, node, operands, budget);
+  });
+}
 
 } // namespace gradfuse

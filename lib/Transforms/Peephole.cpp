@@ -26,13 +26,29 @@ void applyPeephole(Graph &graph, PeepholeRule rule) {
   const ValueTable<bool> written = valuesWrittenInPlace(graph);
   const auto isPlain = [&](ValueId value) { return graph.type(value).layout == Layout{}; };
   const auto isFree = [&](ValueId value) { return isPlain(value) && !written[value]; };
-
-  Rewriter rewriter(graph);
-  for (const Node &node : graph.nodes()) {
-    Exprs results;
+  const auto offer = [&](Builder &build, const Node &node, llvm::ArrayRef<Expr> operands) {
     if (llvm::all_of(node.operands, isPlain) && llvm::all_of(node.results(), isFree) &&
         !hasEffect(node))
-      results = rule(rewriter.at(node), node, rewriter[node.operands], graph.types(node.results()));
+      return rule(build, node, operands, graph.types(node.results()));
+    return Exprs();
+  };
+
+  // Until the rule first builds or returns something, the graph can stand in for its own copy.
+  const std::size_t count = graph.nodes().size();
+  std::size_t untouched = 0;
+  for (Builder trial(graph); untouched < count; ++untouched) {
+    const Node &node = graph.nodes()[untouched];
+    if (!offer(trial, node, trial.exprs(node.operands)).empty() || graph.nodes().size() > count)
+      break;
+  }
+  if (untouched == count)
+    return;
+
+  Rewriter rewriter(graph);
+  for (std::size_t index = 0; index < count; ++index) {
+    const Node &node = graph.nodes()[index];
+    const Exprs results =
+        index < untouched ? Exprs() : offer(rewriter.at(node), node, rewriter[node.operands]);
     if (results.empty())
       rewriter.keep(node);
     else

@@ -4,48 +4,54 @@
 #include "gradfuse/IR/Analysis.h"
 #include "gradfuse/IR/Rewriter.h"
 
-#include <llvm/ADT/Hashing.h>
-
-#include <unordered_map>
+#include <llvm/ADT/STLExtras.h>
 
 namespace gradfuse {
 
-static std::size_t hashOfExpression(const Node &node, ValuesRef operands) {
-  llvm::hash_code code = llvm::hash_combine(node.op, node.attrs.hash());
-  for (const ValueId operand : operands)
-    code = llvm::hash_combine(code, operand.index);
-  return code;
-}
-
-void eliminateCommonSubexpressions(Graph &graph) {
-  transformBlocks(graph, eliminateCommonSubexpressions);
+/// For each value, the first one that is computed in the same way from the same values.
+static ValueTable<ValueId> findFirstEquals(const Graph &graph) {
+  ValueTable<ValueId> firsts(graph);
+  for (ValueId value{0}; value.index < graph.valueCount(); ++value.index)
+    firsts[value] = value;
   ValueTable<bool> aliased(graph);
   for (const Alias &alias : graph.aliases)
     aliased[alias.value] = true;
 
-  Rewriter rewriter(graph);
-  const Graph &merged = rewriter.target();
-  std::unordered_multimap<std::size_t, const Node *> seen(graph.nodes().size());
+  HashIndex seen(graph.nodes().size());
   for (const Node &node : graph.nodes()) {
-    const Values results = node.results();
     if (!node.regions.empty() || node.op == Op::TensorMove || hasEffect(node) ||
-        std::any_of(results.begin(), results.end(),
-                    [&](ValueId value) { return aliased[value]; })) {
-      rewriter.keep(node);
+        llvm::any_of(node.results(), [&](ValueId value) { return aliased[value]; }))
       continue;
-    }
-    const Values operands = idsOf(rewriter[node.operands]);
-    const std::size_t hash = hashOfExpression(node, operands);
-    const auto candidates = seen.equal_range(hash);
-    const auto twin = std::find_if(candidates.first, candidates.second, [&](const auto &entry) {
-      const Node &other = *entry.second;
-      return other.op == node.op && other.operands == operands && other.attrs == node.attrs &&
-             merged.types(other.results()) == graph.types(results);
-    });
-    if (twin != candidates.second)
-      rewriter.replace(node, twin->second->results());
+    std::uint64_t hash = mixHash(node.attrs.hash(), static_cast<std::uint64_t>(node.op));
+    for (const ValueId operand : node.operands)
+      hash = mixHash(hash, firsts[operand].index);
+    const Node &first = graph.node({seen.findOrAdd(hash, node.id.index, [&](std::uint32_t index) {
+      const Node &other = graph.node({index});
+      return other.op == node.op && other.attrs == node.attrs &&
+             graph.haveSameResultTypes(other, node) &&
+             std::equal(other.operands.begin(), other.operands.end(), node.operands.begin(),
+                        node.operands.end(),
+                        [&](ValueId a, ValueId b) { return firsts[a] == firsts[b]; });
+    })});
+    for (std::size_t index = 0; index < node.resultCount; ++index)
+      firsts[node.result(index)] = first.result(index);
+  }
+  return firsts;
+}
+
+void eliminateCommonSubexpressions(Graph &graph) {
+  transformBlocks(graph, eliminateCommonSubexpressions);
+  const ValueTable<ValueId> firsts = findFirstEquals(graph);
+  const auto isFirst = [&](const Node &node) { return firsts[node.result()] == node.result(); };
+  if (llvm::all_of(graph.nodes(), isFirst))
+    return;
+  Rewriter rewriter(graph);
+  for (const Node &node : graph.nodes()) {
+    if (isFirst(node))
+      rewriter.keep(node);
     else
-      seen.emplace(hash, &rewriter.keep(node));
+      for (const ValueId result : node.results())
+        rewriter.map(result, rewriter[firsts[result]]);
   }
   graph = rewriter.finish();
 }

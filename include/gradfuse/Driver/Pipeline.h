@@ -42,6 +42,7 @@ public:
   /// In order. A pass may stand more than once.
   const std::vector<Step> &steps() const { return steps_; }
   const PipelineReport &report() const { return report_; }
+  PipelineReport takeReport() { return std::exchange(report_, {}); }
   const CompileOptions &options() const { return options_; }
 
   void runStage(Graph &graph, Stage stage);

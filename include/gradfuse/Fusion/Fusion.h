@@ -1,6 +1,7 @@
 // The fuse stage: expands composite ops, lowers to device shapes, clusters and splits.
 #pragma once
 
+#include "gradfuse/IR/NodeKinds.h"
 #include "gradfuse/IR/Pass.h"
 
 namespace gradfuse {
@@ -22,9 +23,27 @@ using FusionContext = PassContext<FusionOptions, FusionReport>;
 
 llvm::ArrayRef<Pass<FusionContext>> fusePasses();
 
-/// The bytes that one launch reads and writes. Data that does not fit on chip counts each time
-/// that it is read.
-std::int64_t bytesMoved(const Graph &graph, const Node &node, const TargetInfo &target);
+/// Counts the bytes that the launches of a graph read and write. Data that does not fit on chip
+/// counts each time that it is read.
+class TrafficCounter {
+public:
+  TrafficCounter(const Graph &graph, const TargetInfo &target)
+      : graph_(graph), target_(target), kinds_(graph) {}
+
+  std::int64_t bytesMoved(const Node &node);
+
+private:
+  struct Cost {
+    /// Of a fused kernel that is one loop nest.
+    std::optional<std::int64_t> total;
+    /// Of any other, beyond reading each operand and writing each result once.
+    std::int64_t reread = 0;
+  };
+
+  const Graph &graph_;
+  const TargetInfo &target_;
+  KindCache<Cost> kinds_;
+};
 
 /// Whether the op can become part of a fused kernel on that target, at the default level.
 bool isFusible(Op op, TargetKind target);

@@ -29,6 +29,9 @@ bool hasEffect(const Node &node);
 /// The nodes that outputs, aliases and in-place writes need.
 NodeTable<bool> liveNodes(const Graph &graph);
 
+/// The values whose name a parameter or an earlier result has too.
+ValueTable<bool> repeatedNames(const Graph &graph);
+
 /// Removes the nodes that are not live, and keeps the order of the rest. Parameters stay.
 void removeDeadNodes(Graph &graph);
 

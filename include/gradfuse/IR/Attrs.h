@@ -8,8 +8,10 @@
 
 #include "gradfuse/IR/Literal.h"
 
+#include <llvm/ADT/IntrusiveRefCntPtr.h>
+
+#include <atomic>
 #include <variant>
-#include <vector>
 
 namespace gradfuse {
 
@@ -66,18 +68,19 @@ private:
   Attr() = default;
 };
 
-/// Sorted by name. A bool that is false is not stored, so that equal ops have equal attributes.
+/// Sorted by name, and cheap to copy. A bool that is false is not stored, so that equal ops have
+/// equal attributes.
 class Attrs {
 public:
-  Attrs();
+  Attrs() = default;
   Attrs(std::initializer_list<Attr> attrs);
-  Attrs(const Attrs &other);
-  Attrs(Attrs &&other) noexcept;
-  Attrs &operator=(const Attrs &other);
-  Attrs &operator=(Attrs &&other) noexcept;
-  ~Attrs();
 
-  const AttrValue *find(const AttrSpec &key) const;
+  const AttrValue *find(const AttrSpec &key) const {
+    for (const Attr &entry : *this)
+      if (entry.key == &key)
+        return &entry.value;
+    return nullptr;
+  }
   bool has(const AttrSpec &key) const { return find(key) != nullptr; }
   /// A missing attribute is an input error, but a missing bool is false.
   template <class T> const T &get(const AttrKey<T> &key) const { return std::get<T>(at(key)); }
@@ -85,23 +88,36 @@ public:
     return has(key) ? get(key) : otherwise;
   }
 
-  Attrs &set(Attr attr);
+  Attrs &set(const Attr &attr);
   Attrs &erase(const AttrSpec &key);
-  Attrs with(Attr attr) const;
+  Attrs with(const Attr &attr) const;
   Attrs without(const AttrSpec &key) const;
 
-  auto begin() const { return entries_.begin(); }
-  auto end() const { return entries_.end(); }
-  bool empty() const { return entries_.empty(); }
+  const Attr *begin() const { return shared_ ? shared_->entries.begin() : nullptr; }
+  const Attr *end() const { return shared_ ? shared_->entries.end() : nullptr; }
+  bool empty() const { return !shared_; }
   /// Floats compare by their bits.
-  bool operator==(const Attrs &other) const;
+  bool operator==(const Attrs &other) const {
+    return shared_ == other.shared_ || hasEntriesOf(other);
+  }
   /// For hash tables only: it differs between platforms.
-  std::size_t hash() const;
+  std::uint64_t hash() const;
 
 private:
-  const AttrValue &at(const AttrSpec &key) const;
+  struct Shared : llvm::ThreadSafeRefCountedBase<Shared> {
+    Shared();
+    ~Shared();
+    llvm::SmallVector<Attr, 1> entries;
+    /// Zero until it is asked for, since a constant may be large.
+    mutable std::atomic<std::uint64_t> hash = 0;
+  };
 
-  std::vector<Attr> entries_;
+  const AttrValue &at(const AttrSpec &key) const;
+  bool hasEntriesOf(const Attrs &other) const;
+  void replace(llvm::ArrayRef<Attr> added, const AttrSpec *removed);
+
+  /// Null if there are none. A change makes new entries.
+  llvm::IntrusiveRefCntPtr<const Shared> shared_;
 };
 
 namespace attr {

@@ -51,7 +51,7 @@ public:
   Expr operator()(ValueId value) { return {*this, value}; }
   Exprs exprs(ValuesRef values);
 
-  Expr parameter(Name name, Type type, Parameter parameter = {});
+  Expr parameter(Name name, const Type &type, Parameter parameter = {});
   Expr constant(Literal value);
   Expr splat(DType dtype, Shape shape, double value);
   Expr scalar(DType dtype, double value) { return splat(dtype, {}, value); }

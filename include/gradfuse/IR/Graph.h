@@ -8,10 +8,10 @@
 // old value still see the old value: the scheduler runs them first.
 #pragma once
 
+#include "gradfuse/IR/HashIndex.h"
 #include "gradfuse/IR/Op.h"
+#include "gradfuse/IR/StableVector.h"
 #include "gradfuse/IR/TargetInfo.h"
-
-#include <deque>
 
 namespace gradfuse {
 
@@ -23,29 +23,10 @@ template <class Tag> struct Id {
 };
 using ValueId = Id<struct ValueTag>;
 using NodeId = Id<struct NodeTag>;
+/// A graph stores each of its types once, so equal types have equal ids.
+using TypeId = Id<struct TypeTag>;
 using Values = llvm::SmallVector<ValueId, 4>;
 using ValuesRef = llvm::ArrayRef<ValueId>;
-
-/// An immutable string that is cheap to copy.
-class Name {
-public:
-  Name() = default;
-  Name(std::string text);
-  Name(const char *text) : Name(std::string(text)) {}
-  const std::string &str() const;
-  bool empty() const { return !text_; }
-  bool operator==(const Name &other) const { return str() == other.str(); }
-
-private:
-  std::shared_ptr<const std::string> text_;
-};
-
-/// The model's node that a node came from.
-struct Location {
-  Name node{};
-  /// Made by that node's gradient rule.
-  bool backward = false;
-};
 
 struct Node : Operation {
   Values operands{};
@@ -58,7 +39,12 @@ struct Node : Operation {
   ValueId result(std::size_t index = 0) const {
     return {static_cast<std::uint32_t>(firstResult.index + index)};
   }
-  Values results() const;
+  Values results() const {
+    Values values;
+    for (std::size_t index = 0; index < resultCount; ++index)
+      values.push_back(result(index));
+    return values;
+  }
   Refs refs() const { return refsOf(*this, operands.size()); }
 };
 
@@ -110,30 +96,54 @@ public:
   Graph &operator=(Graph &&other) noexcept;
   ~Graph();
 
+  /// A graph without nodes that has this one's header and parameters, and its ids for types.
+  Graph interface() const;
+
   /// Sets `parameter.value`, and returns it.
-  ValueId addParameter(Name name, Type type, Parameter parameter = {});
+  ValueId addParameter(Name name, const Type &type, Parameter parameter = {});
   /// Appends a node whose results have no types yet. Most code uses a Builder.
   const Node &addNode(Operation operation, ValuesRef operands, Location location);
 
-  const std::deque<Node> &nodes() const { return nodes_; }
+  const StableVector<Node> &nodes() const { return nodes_; }
   const Node &node(NodeId id) const { return nodes_[id.index]; }
   std::size_t valueCount() const { return values_.size(); }
 
   /// Null for a parameter.
-  const Node *producer(ValueId value) const;
+  const Node *producer(ValueId value) const {
+    const NodeId id = values_[value.index].producer;
+    return id ? &node(id) : nullptr;
+  }
   /// Null unless `op` produces the value.
-  const Node *producer(ValueId value, Op op) const;
+  const Node *producer(ValueId value, Op op) const {
+    const Node *found = producer(value);
+    return found && found->op == op ? found : nullptr;
+  }
   std::size_t resultIndex(ValueId value) const { return values_[value.index].position; }
   /// Null for a node's result.
   const Parameter *parameterOf(ValueId value) const;
   /// Null unless a Constant produces the value.
   const Literal *constantOf(ValueId value) const;
 
-  bool isTyped(ValueId value) const { return values_[value.index].typed; }
+  bool isTyped(ValueId value) const { return static_cast<bool>(typeId(value)); }
+  /// Null for a value that has no type yet.
+  TypeId typeId(ValueId value) const { return values_[value.index].type; }
+  std::size_t typeCount() const { return types_.size(); }
   /// The value must have one; Builder::type infers it.
-  const Type &type(ValueId value) const;
+  const Type &type(ValueId value) const {
+    if (!value || !isTyped(value))
+      failUntyped();
+    return types_[typeId(value).index];
+  }
   Types types(ValuesRef values) const;
-  void setType(ValueId value, Type type);
+  bool haveSameResultTypes(const Node &a, const Node &b) const;
+  void setType(ValueId value, const Type &type) { setType(value, intern(type)); }
+  void setType(ValueId value, TypeId type) {
+    values_[value.index].type = type;
+    changed_ = true;
+  }
+
+  /// Whether the graph is new, or has had a node added or a type set, since the last call.
+  bool takeChanged() { return std::exchange(changed_, false); }
 
   /// Parameters of a top-level graph have unique names. For other values a name is a courtesy.
   const Name &name(ValueId value) const { return values_[value.index].name; }
@@ -151,17 +161,22 @@ public:
 
 private:
   struct Value {
-    Type type;
     Name name;
+    TypeId type;
     NodeId producer;
     /// Among its node's results, or among the parameters.
     std::uint32_t position;
-    bool typed;
   };
 
+  TypeId intern(const Type &type);
+  [[noreturn]] static void failUntyped();
+
   std::vector<Parameter> parameters_;
-  std::deque<Node> nodes_;
-  std::deque<Value> values_;
+  StableVector<Node> nodes_;
+  StableVector<Value> values_;
+  StableVector<Type> types_;
+  HashIndex typeIndex_;
+  bool changed_ = true;
 };
 
 /// A `T` for each value or node of a graph, as large as the graph was when the table was made.
@@ -178,6 +193,11 @@ private:
 };
 template <class T> using ValueTable = IdTable<ValueId, T>;
 template <class T> using NodeTable = IdTable<NodeId, T>;
+
+/// Where a node of the region came from.
+inline const Location &locationIn(const Region &region, const Node &node) {
+  return region.locations ? (*region.locations)[node.id.index] : node.location;
+}
 
 /// For messages: "MatMul at node '/fc/Gemm'", or just the op if it has no location.
 std::string describe(const Node &node);

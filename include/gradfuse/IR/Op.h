@@ -2,6 +2,9 @@
 #pragma once
 
 #include "gradfuse/IR/Attrs.h"
+#include "gradfuse/IR/Name.h"
+
+#include <vector>
 
 namespace gradfuse {
 
@@ -16,7 +19,21 @@ enum class Op : std::uint16_t {
 };
 
 /// A nested graph. It is fully typed and never changes, so that copies of a node can share it.
-using Region = std::shared_ptr<const Graph>;
+struct Region {
+  Region() = default;
+  template <class G> Region(std::shared_ptr<G> body) : graph(std::move(body)) {}
+
+  const Graph *get() const { return graph.get(); }
+  const Graph &operator*() const { return *graph; }
+  const Graph *operator->() const { return get(); }
+  explicit operator bool() const { return graph != nullptr; }
+  /// Whether they share their graph, wherever its nodes came from.
+  bool operator==(const Region &other) const { return graph == other.graph; }
+
+  std::shared_ptr<const Graph> graph;
+  /// If set, the location of each node. So equal fused kernels can share one graph.
+  std::shared_ptr<const std::vector<Location>> locations;
+};
 
 /// What a node computes, apart from where it stands in a graph.
 struct Operation {

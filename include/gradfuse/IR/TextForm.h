@@ -3,11 +3,13 @@
 #pragma once
 
 #include "gradfuse/IR/Graph.h"
+#include "gradfuse/Support/TextStream.h"
 
 namespace gradfuse {
 
 inline constexpr int textFormVersion = 1;
 
+void printGraph(const Graph &graph, TextSink sink);
 std::string printGraph(const Graph &graph);
 
 /// Reads and verifies every graph in the text. Errors begin with "LINE:COLUMN".

@@ -11,6 +11,9 @@ namespace gradfuse {
 /// Throws an input error that names the node.
 void verify(const Graph &graph);
 
+/// The same, but it checks the nodes only if they have changed since its last call.
+void verifyChanges(Graph &graph);
+
 /// The part of verify() that compares a node's result types with those that its rule gave.
 void verifyResultTypes(const Graph &graph, const Node &node, llvm::ArrayRef<Type> expected);
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "gradfuse/IR/Graph.h"
+#include "gradfuse/Support/TextStream.h"
 
 namespace gradfuse {
 
@@ -77,6 +78,7 @@ struct KernelGraph {
   std::int64_t arenaBytes = 0;
 };
 
+void writeKernelGraph(const KernelGraph &graph, TextSink sink);
 std::string writeKernelGraph(const KernelGraph &graph);
 /// Checks the version, that every name is defined once, and that temps lie inside the arena.
 KernelGraph readKernelGraph(std::string_view json);

@@ -25,7 +25,4 @@ std::string compactJson(const Json &document);
 /// A JSON string with that content.
 std::string jsonString(std::string_view text);
 
-/// For people and for `diff`: the outer `levels` take a line an entry, deeper ones are compact.
-std::string layOutJson(const Json &document, int levels);
-
 } // namespace gradfuse

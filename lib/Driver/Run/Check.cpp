@@ -184,7 +184,7 @@ private:
   const Graph &graph_;
   Uses uses_;
   ValueTable<Tensor> values_;
-  std::deque<Node>::const_iterator next_;
+  StableVector<Node>::Iterator next_;
 };
 
 std::string describeKernel(const KernelEntry &kernel) {

@@ -4,6 +4,7 @@
 #include "Text/Lexer.h"
 #include "Text/Syntax.h"
 #include "gradfuse/IR/Verifier.h"
+#include "gradfuse/Support/Limits.h"
 #include "gradfuse/Support/Text.h"
 
 #include <unordered_map>
@@ -11,8 +12,6 @@
 namespace gradfuse {
 
 namespace {
-
-constexpr int deepestRegion = 64;
 
 template <class Parse> void parseList(Lexer &lexer, char open, char close, Parse parseItem) {
   lexer.expect(open);
@@ -160,8 +159,8 @@ Op parseOpName(Lexer &lexer) {
 class GraphParser {
 public:
   GraphParser(Lexer &lexer, int depth) : lexer_(lexer), depth_(depth) {
-    if (depth > deepestRegion)
-      fail("regions nest more than {} deep", deepestRegion);
+    if (depth > limits::nesting)
+      fail("regions nest more than {} deep", limits::nesting);
   }
 
   Graph parse() && {
@@ -331,6 +330,8 @@ Graph parseTopLevel(Lexer &lexer) {
 } // namespace
 
 std::vector<Graph> parseGraphs(std::string_view text) {
+  if (std::count(text.begin(), text.end(), '\n') > limits::irLines)
+    fail("the text has more than the limit of {} lines; split the graph", limits::irLines);
   Lexer lexer(skipByteOrderMark(text));
   return withContext([&] { return lexer.lineAndColumn(); },
                      [&] {

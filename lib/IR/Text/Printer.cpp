@@ -1,9 +1,10 @@
 #include "gradfuse/IR/TextForm.h"
 
 #include "Text/Syntax.h"
+#include "gradfuse/IR/Analysis.h"
 #include "gradfuse/Support/Error.h"
 
-#include <llvm/ADT/DenseSet.h>
+#include <llvm/ADT/DenseMap.h>
 #include <llvm/Support/ConvertUTF.h>
 
 namespace gradfuse {
@@ -13,24 +14,30 @@ namespace {
 /// Larger constants print as hexadecimal bytes, and larger weights not at all.
 constexpr std::int64_t mostListedElements = 16;
 
-void appendQuoted(std::string &text, std::string_view content) {
+void appendQuoted(TextStream &text, std::string_view content) {
+  const auto isSpecial = [](unsigned char letter) {
+    return letter < ' ' || letter >= 0x7f || letter == '"' || letter == '\\';
+  };
+  if (llvm::none_of(content, isSpecial)) {
+    text << '"' << content << '"';
+    return;
+  }
   const auto *start = reinterpret_cast<const llvm::UTF8 *>(content.data());
   const bool isUtf8 = llvm::isLegalUTF8String(&start, start + content.size()) != 0;
-  text += '"';
+  text << '"';
   for (const unsigned char letter : content) {
-    if (letter < ' ' || letter == 0x7f || letter == '"' || letter == '\\' ||
-        (letter > 0x7f && !isUtf8))
-      text += fmt::format("\\{:02X}", letter);
+    if (letter > 0x7f ? !isUtf8 : isSpecial(letter))
+      text << fmt::format("\\{:02X}", letter);
     else
-      text += static_cast<char>(letter);
+      text << static_cast<char>(letter);
   }
-  text += '"';
+  text << '"';
 }
 
-void appendName(std::string &text, std::string_view name) {
+void appendName(TextStream &text, std::string_view name) {
   if (std::all_of(name.begin(), name.end(), isWordLetter) && !isValueNumber(name) &&
       name.find("//") == std::string_view::npos)
-    text += name;
+    text << name;
   else
     appendQuoted(text, name);
 }
@@ -48,40 +55,40 @@ std::string elementText(const Literal &literal, std::int64_t index) {
                                  : fmt::format("{}", static_cast<float>(value));
 }
 
-void appendLiteral(std::string &text, const Literal &literal) {
+void appendLiteral(TextStream &text, const Literal &literal) {
   const std::int64_t count = literal.type().elements();
   if (literal.isSplat()) {
-    text += elementText(literal, 0);
+    text << elementText(literal, 0);
   } else if (count > mostListedElements) {
-    text += "bytes \"" + llvm::toHex(llvm::StringRef(literal.bytes().view())) + '"';
+    text << "bytes \"" << llvm::toHex(llvm::StringRef(literal.bytes().view())) << '"';
   } else {
-    text += '[';
+    text << '[';
     for (std::int64_t index = 0; index < count; ++index)
-      text += (index == 0 ? "" : ", ") + elementText(literal, index);
-    text += ']';
+      text << (index == 0 ? "" : ", ") << elementText(literal, index);
+    text << ']';
   }
 }
 
-void appendAttrValue(std::string &text, const Attr &attr) {
+void appendAttrValue(TextStream &text, const Attr &attr) {
   const AttrValue &value = attr.value;
   switch (attr.key->kind) {
   case AttrKind::Bool:
-    text += "true";
+    text << "true";
     break;
   case AttrKind::Int:
-    text += std::to_string(std::get<std::int64_t>(value));
+    text << std::get<std::int64_t>(value);
     break;
   case AttrKind::Float:
-    text += fmt::format("{}", std::get<double>(value));
+    text << fmt::format("{}", std::get<double>(value));
     break;
   case AttrKind::IntList:
-    text += toString(std::get<Ints>(value));
+    text << toString(std::get<Ints>(value));
     break;
   case AttrKind::DType:
-    text += dtypeShortName(std::get<DType>(value));
+    text << dtypeShortName(std::get<DType>(value));
     break;
   case AttrKind::ScatterMode:
-    text += scatterModeName(std::get<ScatterMode>(value));
+    text << scatterModeName(std::get<ScatterMode>(value));
     break;
   case AttrKind::String:
     appendQuoted(text, std::get<std::string>(value));
@@ -92,85 +99,97 @@ void appendAttrValue(std::string &text, const Attr &attr) {
   }
 }
 
+/// A graph stores each type once, so its address stands for it.
+using TypeTexts = llvm::DenseMap<const Type *, std::string>;
+
 class GraphPrinter {
 public:
-  GraphPrinter(const Graph &graph, std::string &text, std::size_t depth)
-      : graph_(graph), text_(text), depth_(depth), numbers_(graph, byName) {}
+  GraphPrinter(const Graph &graph, TextStream &text, TypeTexts &typeTexts, std::size_t depth = 0,
+               const Region *region = nullptr)
+      : graph_(graph), region_(region), text_(text), typeTexts_(typeTexts), depth_(depth),
+        repeated_(repeatedNames(graph)), numbers_(graph, byName) {}
 
   void printParameters() {
     const bool ownLines = graph_.parameters().size() > 3;
-    text_ += '(';
+    text_ << '(';
     list(graph_.parameters(), ownLines ? "," : ", ", [&](const Parameter &parameter) {
       if (ownLines)
         newLine(2);
       printParameter(parameter);
     });
-    text_ += ')';
+    text_ << ')';
   }
 
   void printBody() {
-    text_ += " {";
+    text_ << " {";
     for (const Node &node : graph_.nodes()) {
       newLine(1);
       printNode(node);
     }
     for (const Alias &alias : graph_.aliases) {
       newLine(1);
-      text_ += "alias ";
+      text_ << "alias ";
       use(alias.value);
-      text_ += " to ";
+      text_ << " to ";
       use(alias.origin);
     }
     newLine(1);
     printReturn();
     newLine(0);
-    text_ += '}';
+    text_ << '}';
   }
 
 private:
   static constexpr std::uint32_t byName = UINT32_MAX;
 
   void newLine(std::size_t extraDepth) {
-    text_ += '\n';
-    text_.append(2 * (depth_ + extraDepth), ' ');
+    text_ << '\n';
+    for (std::size_t level = 0; level < depth_ + extraDepth; ++level)
+      text_ << "  ";
   }
 
   template <class Range, class Print>
   void list(const Range &items, std::string_view separator, Print print) {
     std::string_view before;
     for (const auto &item : items) {
-      text_ += std::exchange(before, separator);
+      text_ << std::exchange(before, separator);
       print(item);
     }
   }
 
   void define(ValueId value) {
-    const std::string &name = graph_.name(value).str();
-    if (name.empty() || !taken_.insert(name).second)
+    if (graph_.name(value).empty() || repeated_[value])
       numbers_[value] = nextNumber_++;
     use(value);
   }
 
   void use(ValueId value) {
-    text_ += '%';
+    text_ << '%';
     if (numbers_[value] == byName)
       appendName(text_, graph_.name(value).str());
     else
-      text_ += std::to_string(numbers_[value]);
+      text_ << std::int64_t{numbers_[value]};
+  }
+
+  void printTypeOf(ValueId value) {
+    std::string &known = typeTexts_[&graph_.type(value)];
+    if (known.empty())
+      known = toString(graph_.type(value));
+    text_ << known;
   }
 
   void printParameter(const Parameter &parameter) {
     define(parameter.value);
-    text_ += ": ";
+    text_ << ": ";
     if (parameter.role == Role::State)
-      text_ += "state ";
+      text_ << "state ";
     else if (parameter.role == Role::Weight)
-      text_ += parameter.trainable ? "weight " : "buffer ";
-    text_ += toString(graph_.type(parameter.value));
+      text_ << (parameter.trainable ? "weight " : "buffer ");
+    printTypeOf(parameter.value);
     const std::optional<Literal> &initial = parameter.initial;
     if (initial && (parameter.role != Role::Weight || initial->isSplat() ||
                     initial->type().elements() <= mostListedElements)) {
-      text_ += " = ";
+      text_ << " = ";
       appendLiteral(text_, *initial);
     }
   }
@@ -178,41 +197,42 @@ private:
   void printAttrs(const Attrs &attrs) {
     if (attrs.empty())
       return;
-    text_ += " {";
+    text_ << " {";
     list(attrs, ", ", [&](const Attr &attr) {
-      text_ += attr.key->name;
-      text_ += " = ";
+      text_ << attr.key->name;
+      text_ << " = ";
       appendAttrValue(text_, attr);
     });
-    text_ += '}';
+    text_ << '}';
   }
 
   void printNode(const Node &node) {
     list(node.results(), ", ", [&](ValueId result) { define(result); });
-    text_ += " = ";
-    text_ += opName(node.op);
-    text_ += '(';
+    text_ << " = ";
+    text_ << opName(node.op);
+    text_ << '(';
     if (node.op == Op::Constant)
       appendLiteral(text_, node.attrs.get(attr::value));
     list(node.operands, ", ", [&](ValueId operand) { use(operand); });
-    text_ += ')';
+    text_ << ')';
     if (node.op == Op::Constant)
       printAttrs(node.attrs.without(attr::value));
     else
       printAttrs(node.attrs);
     if (graph_.isTyped(node.result())) {
-      text_ += " : ";
-      list(node.results(), ", ", [&](ValueId result) { text_ += toString(graph_.type(result)); });
+      text_ << " : ";
+      list(node.results(), ", ", [&](ValueId result) { printTypeOf(result); });
     }
-    if (!node.location.node.empty()) {
-      text_ += node.location.backward ? " loc(grad " : " loc(";
-      appendQuoted(text_, node.location.node.str());
-      text_ += ')';
+    if (const Location &location = region_ ? locationIn(*region_, node) : node.location;
+        !location.node.empty()) {
+      text_ << (location.backward ? " loc(grad " : " loc(");
+      appendQuoted(text_, location.node.str());
+      text_ << ')';
     }
     for (const Region &region : node.regions) {
       newLine(2);
-      text_ += "region";
-      GraphPrinter inner(*region, text_, depth_ + 2);
+      text_ << "region";
+      GraphPrinter inner(*region, text_, typeTexts_, depth_ + 2, &region);
       inner.printParameters();
       inner.printBody();
     }
@@ -220,46 +240,54 @@ private:
 
   void printReturn() {
     const bool ownLines = graph_.outputs.size() > 3 && depth_ == 0;
-    text_ += "return";
+    text_ << "return";
     list(graph_.outputs, ",", [&](const Output &output) {
       if (ownLines)
         newLine(2);
       else
-        text_ += ' ';
+        text_ << ' ';
       use(output.value);
       // An output of the top-level graph is named after its value unless it says otherwise.
       const bool implied = depth_ == 0 && numbers_[output.value] == byName
                                ? output.name == graph_.name(output.value)
                                : output.name.empty();
       if (!implied) {
-        text_ += " as ";
+        text_ << " as ";
         appendQuoted(text_, output.name.str());
       }
     });
   }
 
   const Graph &graph_;
-  std::string &text_;
+  /// Null for the top-level graph.
+  const Region *region_;
+  TextStream &text_;
+  TypeTexts &typeTexts_;
   std::size_t depth_;
+  ValueTable<bool> repeated_;
   ValueTable<std::uint32_t> numbers_;
   std::uint32_t nextNumber_ = 0;
-  llvm::DenseSet<llvm::StringRef> taken_;
 };
 
 } // namespace
 
-std::string printGraph(const Graph &graph) {
-  std::string text = fmt::format("ir_version {}\ngraph @", textFormVersion);
+void printGraph(const Graph &graph, TextSink sink) {
+  TextStream text(sink);
+  TypeTexts typeTexts;
+  text << fmt::format("ir_version {}\ngraph @", textFormVersion);
   appendName(text, graph.header.name);
-  GraphPrinter printer(graph, text, 0);
+  GraphPrinter printer(graph, text, typeTexts);
   printer.printParameters();
   if (graph.header.target)
-    text += fmt::format(" target({})", targetInfo(*graph.header.target).name);
+    text << fmt::format(" target({})", targetInfo(*graph.header.target).name);
   if (graph.header.stage != Stage::Import)
-    text += fmt::format(" stage({})", stageName(graph.header.stage));
+    text << fmt::format(" stage({})", stageName(graph.header.stage));
   printer.printBody();
-  text += '\n';
-  return text;
+  (text << '\n').flush();
+}
+
+std::string printGraph(const Graph &graph) {
+  return collectText([&](TextSink sink) { printGraph(graph, sink); });
 }
 
 } // namespace gradfuse

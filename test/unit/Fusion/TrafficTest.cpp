@@ -23,7 +23,7 @@ Graph graphOver(llvm::ArrayRef<Shape> shapes, Builder::Block block) {
 Ints floatsOfEachLaunch(const Graph &graph) {
   Ints floats;
   for (const Node *launch : test::launchesOf(graph))
-    floats.push_back(bytesMoved(graph, *launch, targetInfo(TargetKind::Gpu)) / 4);
+    floats.push_back(TrafficCounter(graph, targetInfo(TargetKind::Gpu)).bytesMoved(*launch) / 4);
   return floats;
 }
 

@@ -3,6 +3,8 @@
 #include "gradfuse/IR/Analysis.h"
 #include "gradfuse/IR/Rewriter.h"
 
+#include <llvm/ADT/STLExtras.h>
+
 namespace gradfuse::test {
 namespace {
 
@@ -52,13 +54,13 @@ std::vector<Graph> smallerGraphs(const Graph &graph, const std::string &newName)
           graphs.emplace_back(graph).outputs[i].value = operand;
   }
   // The generator reads only the first result of a node.
-  for (auto node = graph.nodes().rbegin(); node != graph.nodes().rend(); ++node) {
-    if (node->op == Op::Constant || graph.type(node->result()).dtype != DType::Float32)
+  for (const Node &node : llvm::reverse(graph.nodes())) {
+    if (node.op == Op::Constant || graph.type(node.result()).dtype != DType::Float32)
       continue;
-    graphs.push_back(withoutNode(graph, *node, {}, newName));
-    for (const ValueId operand : node->operands)
-      if (graph.type(operand) == graph.type(node->result()))
-        graphs.push_back(withoutNode(graph, *node, operand, newName));
+    graphs.push_back(withoutNode(graph, node, {}, newName));
+    for (const ValueId operand : node.operands)
+      if (graph.type(operand) == graph.type(node.result()))
+        graphs.push_back(withoutNode(graph, node, operand, newName));
   }
   return graphs;
 }

@@ -1,6 +1,7 @@
-// kernel_graph.json, in both directions.
+// Reads and checks kernel_graph.json.
 #include "gradfuse/Plan/KernelGraph.h"
 
+#include "KernelGraphFormat.h"
 #include "gradfuse/IR/DeviceShape.h"
 #include "gradfuse/Support/Json.h"
 #include "gradfuse/Support/Text.h"
@@ -15,116 +16,6 @@ namespace gradfuse {
 
 namespace {
 
-constexpr std::string_view formatTag = "gradfuse-kernel-graph";
-constexpr std::array<std::string_view, 6> roleNames{"input",    "weight", "state",
-                                                    "constant", "temp",   "output"};
-
-using TypesByName = llvm::StringMap<const Type *>;
-
-Json listToJson(IntsRef values) { return Json::array_t(values.begin(), values.end()); }
-
-/// JSON has no infinity or NaN, so those are strings.
-Json floatToJson(double value) {
-  return std::isfinite(value) ? Json(value) : Json(fmt::format("{}", value));
-}
-
-Json attrToJson(const Attr &attr) {
-  const AttrValue &value = attr.value;
-  switch (attr.key->kind) {
-  case AttrKind::Bool:
-    return true;
-  case AttrKind::Int:
-    return std::get<std::int64_t>(value);
-  case AttrKind::Float:
-    return floatToJson(std::get<double>(value));
-  case AttrKind::IntList:
-    return listToJson(std::get<Ints>(value));
-  case AttrKind::DType:
-    return dtypeName(std::get<DType>(value));
-  case AttrKind::ScatterMode:
-    return scatterModeName(std::get<ScatterMode>(value));
-  case AttrKind::String:
-    return std::get<std::string>(value);
-  case AttrKind::Tensor:
-    break;
-  }
-  failInternal("a kernel has a tensor as an attribute");
-}
-
-Json tensorToJson(const TensorEntry &tensor) {
-  const Type &type = tensor.type;
-  Json entry;
-  entry["name"] = tensor.name;
-  entry["dtype"] = dtypeName(type.dtype);
-  entry["shape"] = listToJson(type.shape);
-  entry["format"] = formatName(type.layout.format);
-  entry["device_shape"] = listToJson(deviceShape(type));
-  entry["bytes"] = deviceBytes(type);
-  entry["role"] = roleName(tensor.role);
-  if (tensor.offset)
-    entry["offset"] = *tensor.offset;
-  if (tensor.classes)
-    entry["classes"] = *tensor.classes;
-  if (tensor.viewOf)
-    entry["view_of"] = *tensor.viewOf;
-  if (type.layout.groups != 1)
-    entry["groups"] = type.layout.groups;
-  if (!type.layout.reshapeType.empty())
-    entry["reshape_type"] = type.layout.reshapeType.str();
-  if (type.layout.lowered)
-    entry["lowered"] = true;
-  if (tensor.fill)
-    entry["fill"] = isFloat(type.dtype) ? floatToJson(tensor.fill->doubleAt(0))
-                                        : Json(tensor.fill->integerAt(0));
-  return entry;
-}
-
-/// TransData calls the default format by the axes of the format on its other side.
-std::string_view transDataFormat(Format format, Format other) {
-  if (format != Format::Default)
-    return formatName(format);
-  return other == Format::NDC1HWC0 || other == Format::FractalZ3D ? "NCDHW" : "NCHW";
-}
-
-Json attrsToJson(const KernelEntry &kernel, const TypesByName &types) {
-  Json attrs = Json::object();
-  for (const AttrKey<bool> *key :
-       {&attr::transposeA, &attr::transposeB, &attr::keepDims, &attr::isTraining})
-    if (findAttr(kernel.op, key->name))
-      attrs[std::string(key->name)] = false;
-  for (const Attr &attr : kernel.attrs)
-    attrs[std::string(attr.key->name)] = attrToJson(attr);
-  if (kernel.op == Op::TransData) {
-    const Format from = types.lookup(kernel.inputs.front())->layout.format;
-    const Format to = types.lookup(kernel.outputs.front())->layout.format;
-    attrs["src_format"] = transDataFormat(from, to);
-    attrs["dst_format"] = transDataFormat(to, from);
-  }
-  return attrs;
-}
-
-Json kernelsToJson(llvm::ArrayRef<KernelEntry> kernels, const TypesByName &types) {
-  Json list = Json::array();
-  for (const KernelEntry &kernel : kernels) {
-    Json &entry = list.emplace_back();
-    entry["name"] = kernel.name;
-    entry["op"] = opName(kernel.op);
-    entry["attrs"] = attrsToJson(kernel, types);
-    entry["inputs"] = kernel.inputs;
-    entry["outputs"] = kernel.outputs;
-    entry["sources"] = kernel.sources;
-    entry["bytes_moved"] = kernel.bytesMoved;
-    if (!kernel.info.empty())
-      entry["info"] = kernel.info;
-    for (const BlockEntry &block : kernel.blocks) {
-      entry["blocks"].push_back(kernelsToJson(block.kernels, types));
-      entry["block_inputs"].push_back(block.parameters);
-      entry["block_outputs"].push_back(block.results);
-    }
-  }
-  return list;
-}
-
 template <class T>
 T wordFromJson(const Json &word, std::optional<T> (*parse)(std::string_view),
                std::string_view what) {
@@ -135,10 +26,10 @@ T wordFromJson(const Json &word, std::optional<T> (*parse)(std::string_view),
 }
 
 std::optional<TensorRole> parseTensorRole(std::string_view name) {
-  const auto *found = llvm::find(roleNames, name);
-  return found == roleNames.end()
+  const auto *found = llvm::find(tensorRoleNames, name);
+  return found == tensorRoleNames.end()
              ? std::nullopt
-             : std::optional(static_cast<TensorRole>(found - roleNames.begin()));
+             : std::optional(static_cast<TensorRole>(found - tensorRoleNames.begin()));
 }
 
 std::int64_t integerFromJson(const Json &value) {
@@ -156,7 +47,7 @@ Ints listFromJson(const Json &list) {
 
 double floatFromJson(const Json &value) {
   for (const double special : {HUGE_VAL, -HUGE_VAL, std::nan(""), -std::nan("")})
-    if (value.is_string() && value == floatToJson(special))
+    if (value.is_string() && value == fmt::format("{}", special))
       return special;
   return value.get<double>();
 }
@@ -213,7 +104,7 @@ TensorEntry tensorFromJson(const Json &entry) {
 class KernelGraphReader {
 public:
   KernelGraph read(const Json &document) && {
-    if (!document.is_object() || document.value("format", "") != formatTag)
+    if (!document.is_object() || document.value("format", "") != kernelGraphTag)
       fail("this is no kernel graph of gradfuse");
     if (const std::int64_t version = integerFromJson(document.at("version"));
         version < 1 || version > kernelGraphVersion)
@@ -290,29 +181,6 @@ private:
 };
 
 } // namespace
-
-std::string_view roleName(TensorRole role) { return roleNames[static_cast<std::size_t>(role)]; }
-
-std::string writeKernelGraph(const KernelGraph &graph) {
-  Json document;
-  document["format"] = formatTag;
-  document["version"] = kernelGraphVersion;
-  document["target"] = targetInfo(graph.target).name;
-  document["arena_bytes"] = graph.arenaBytes;
-  for (const char *list : {"tensors", "ref_pairs", "outputs"})
-    document[list] = Json::array();
-  TypesByName types;
-  for (const TensorEntry &tensor : graph.tensors) {
-    types[tensor.name] = &tensor.type;
-    document["tensors"].push_back(tensorToJson(tensor));
-  }
-  document["kernels"] = kernelsToJson(graph.kernels, types);
-  for (const RefPair &pair : graph.refPairs)
-    document["ref_pairs"].push_back({{"output", pair.output}, {"origin", pair.origin}});
-  for (const OutputEntry &output : graph.outputs)
-    document["outputs"].push_back({{"name", output.name}, {"tensor", output.tensor}});
-  return layOutJson(document, 2);
-}
 
 KernelGraph readKernelGraph(std::string_view json) {
   KernelGraph graph;

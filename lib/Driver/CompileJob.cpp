@@ -1,0 +1,157 @@
+#include "CompileJob.h"
+
+#include "Normalize.h"
+#include "Report.h"
+#include "gradfuse/IR/DeviceShape.h"
+#include "gradfuse/IR/TextForm.h"
+#include "gradfuse/Support/Error.h"
+#include "gradfuse/Support/Stopwatch.h"
+#include "gradfuse/Support/Text.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+namespace gradfuse {
+
+namespace {
+
+void refuseLateTrainingFlags(const Graph &graph, const AutodiffOptions &options) {
+  const bool wanted =
+      options.grad.value_or(GradSet::None) != GradSet::None || !options.wrt.empty() ||
+      !options.freeze.empty() || options.loss != LossKind::None ||
+      options.optimizer.kind != OptimizerKind::None || options.newHead || options.trainMode;
+  if (wanted && graph.header.stage >= Stage::Bprop)
+    fail("the flags for gradients and training cannot apply: the graph is past the bprop stage; "
+         "start from 00_import.ir");
+}
+
+/// Text IR may leave a parameter or output without a name, but tensor files go by names.
+void nameInterface(Graph &graph) {
+  for (std::size_t index = 0; index < graph.parameters().size(); ++index)
+    if (const ValueId value = graph.parameters()[index].value; graph.name(value).empty())
+      graph.setName(value, fmt::format("input_{}", index));
+  for (std::size_t index = 0; index < graph.outputs.size(); ++index)
+    if (graph.outputs[index].name.empty())
+      graph.outputs[index].name = fmt::format("output_{}", index);
+}
+
+LiteralMap weightsOf(const Graph &graph, const Diagnostics &diagnostics) {
+  LiteralMap weights;
+  std::vector<std::string> valueless;
+  for (const Parameter &parameter : graph.parameters()) {
+    const std::string &name = graph.name(parameter.value).str();
+    if (parameter.role != Role::Input && parameter.initial)
+      weights.emplace(name, *parameter.initial);
+    else if (parameter.role == Role::Weight)
+      valueless.push_back(name);
+  }
+  if (!valueless.empty())
+    diagnostics.warn("the file has no values for the weights " + quoteList(valueless) +
+                     "; give them to `gradfuse run` with --load-weights");
+  return weights;
+}
+
+/// Whether its files take long enough to be worth a thread.
+bool isLargeGraph(const Graph &graph) { return graph.nodes().size() >= 1000; }
+
+} // namespace
+
+CompileJob::CompileJob(Graph graph, const std::string &folder, const CompileOptions &options,
+                       const Diagnostics &diagnostics)
+    : graph_(std::move(graph)), target_(targetInfo(*graph_.header.target)),
+      diagnostics_(diagnostics), pipeline_(options, target_.kind, diagnostics),
+      options_(pipeline_.options()), writer_(folder, options_) {}
+
+void CompileJob::timed(std::string_view name, llvm::function_ref<void()> work) {
+  Stopwatch stopwatch;
+  work();
+  times_.push_back({name, stopwatch.lap()});
+}
+
+void CompileJob::stage() {
+  refuseLateTrainingFlags(graph_, options_.autodiff);
+  nameInterface(graph_);
+  normalize(graph_);
+  runStages();
+  timed("emit", [&] { emitKernels(); });
+  summary_.target = target_.kind;
+  summary_.precision = *options_.precision;
+  summary_.level = options_.level;
+  summary_.passes = pipeline_.takeReport();
+  timed("writing", [&] {
+    writer_.writeText(folder::report, false,
+                      [&](TextSink sink) { writeReport(summary_, options_, sink); });
+    for (const auto &rule : summary_.passes.autodiff.ruleDumps)
+      writer_.writeCompressible("ir/bprop/" + rule.first, false,
+                                [&](TextSink sink) { sink(rule.second); });
+    writer_.finishWriting();
+  });
+}
+
+void CompileJob::addFile(std::string_view name, std::string_view content) {
+  writer_.folder().write(name, content);
+}
+
+CompileSummary CompileJob::finish() {
+  timed("commit", [&] { writer_.folder().commit(stamp()); });
+  llvm::append_range(summary_.passes.times, times_);
+  return std::move(summary_);
+}
+
+void CompileJob::dump(const std::string &name) {
+  timed("dumps", [&] {
+    writer_.writeCompressible(name, isLargeGraph(graph_),
+                              [graph = graph_](TextSink sink) { printGraph(graph, sink); });
+  });
+}
+
+void CompileJob::runStages() {
+  if (options_.dumps == DumpLevel::Passes)
+    pipeline_.afterPass = [this, count = 0](const Pipeline::Step &step, const Graph &) mutable {
+      dump(fmt::format("ir/passes/{:02}_{}_{}.ir", ++count, stageName(step.stage), step.name));
+    };
+  // A graph that was planned is planned again, since text may have been edited.
+  const Stage first = std::min(graph_.header.stage, Stage::Fuse);
+  for (Stage stage = first; stage != Stage::Plan;) {
+    // No stage after bprop changes a weight's logical value, so they are written meanwhile.
+    if (stage == std::max(first, Stage::Bprop))
+      timed("writing", [&] { writeWeights(); });
+    if (options_.dumps != DumpLevel::None)
+      dump(fmt::format("ir/{:02}_{}.ir", static_cast<int>(stage), stageName(stage)));
+    if (stage == std::max(first, Stage::Ref))
+      timed("emit", [&] { summary_.beforeFusion = countLaunches(graph_, target_); });
+    stage = static_cast<Stage>(static_cast<int>(stage) + 1);
+    pipeline_.runStage(graph_, stage);
+  }
+  dump("kernel_graph.ir");
+}
+
+void CompileJob::writeWeights() {
+  for (const Parameter &parameter : graph_.parameters())
+    if (parameter.role == Role::Weight)
+      summary_.weightBytes += deviceBytes(graph_.type(parameter.value).plain());
+  writer_.writeTensors(folder::weights, weightsOf(graph_, diagnostics_));
+}
+
+void CompileJob::emitKernels() {
+  bundle_ = bundleKernels(graph_);
+  for (TensorEntry &tensor : bundle_.graph.tensors)
+    if (tensor.name == "labels")
+      tensor.classes = pipeline_.report().autodiff.labelClasses;
+  writer_.writeCompressible(folder::kernelGraph, isLargeGraph(graph_),
+                            [this](TextSink sink) { writeKernelGraph(bundle_.graph, sink); });
+  for (const auto &[name, json] : bundle_.kernelFiles)
+    writer_.folder().writeIfChanged(name, json);
+  if (!bundle_.constants.empty())
+    writer_.writeTensors(folder::constants, bundle_.constants);
+  if (target_.kind == TargetKind::Cpu)
+    for (const auto &[name, text] :
+         generateC(bundle_, {options_.name.value_or(symbolPrefixFrom(graph_.header.name)),
+                             options_.cpu.value_or(CpuKind::Any)}))
+      writer_.folder().writeIfChanged(name, text);
+  summary_.afterFusion = countLaunches(graph_, target_);
+  summary_.distinctFusedKernels = std::ssize(bundle_.kernelFiles);
+  summary_.arenaBytes = bundle_.graph.arenaBytes;
+  summary_.peakLiveBytes = bundle_.peakLiveBytes;
+}
+
+} // namespace gradfuse

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "FolderWriter.h"
+#include "gradfuse/Driver/Compile.h"
+#include "gradfuse/Plan/Plan.h"
+
+namespace gradfuse {
+
+/// Takes one graph through the stages, and into an output folder.
+class CompileJob {
+public:
+  CompileJob(Graph graph, const std::string &folder, const CompileOptions &options,
+             const Diagnostics &diagnostics);
+
+  /// Writes every file, but leaves an earlier output in place.
+  void stage();
+  void addFile(std::string_view name, std::string_view content);
+  /// The file that finish() writes last, relative to the folder.
+  std::string stamp() const { return writer_.storedName(folder::kernelGraph); }
+  CompileSummary finish();
+
+private:
+  void timed(std::string_view name, llvm::function_ref<void()> work);
+  void runStages();
+  void dump(const std::string &name);
+  void writeWeights();
+  void emitKernels();
+
+  Graph graph_;
+  const TargetInfo &target_;
+  const Diagnostics &diagnostics_;
+  Pipeline pipeline_;
+  const CompileOptions &options_;
+  KernelBundle bundle_;
+  CompileSummary summary_;
+  std::vector<PassTime> times_;
+  /// Last, since its threads read the members above.
+  FolderWriter writer_;
+};
+
+} // namespace gradfuse

@@ -1,0 +1,14 @@
+// What the writer and the reader of kernel_graph.json must agree on.
+#pragma once
+
+#include <array>
+#include <string_view>
+
+namespace gradfuse {
+
+inline constexpr std::string_view kernelGraphTag = "gradfuse-kernel-graph";
+/// By TensorRole.
+inline constexpr std::array<std::string_view, 6> tensorRoleNames{"input",    "weight", "state",
+                                                                 "constant", "temp",   "output"};
+
+} // namespace gradfuse
