@@ -1,5 +1,7 @@
 #include "Evaluate.h"
 
+#include "gradfuse/Eval/FoldBudget.h"
+
 using namespace gradfuse;
 
 TEST_CASE("constants fold up to the size limit") {
@@ -22,4 +24,23 @@ TEST_CASE("splats stay splats at any size") {
         Literal::splat(DType::Float32, {2 * huge}, 3));
   CHECK_FALSE(foldConstants(concat, {three, four}, 1));
   CHECK_FALSE(foldConstants({Op::ReduceSum, {{attr::axes, {0}}}}, {three}, 1));
+}
+
+TEST_CASE("a budget pays for bytes and reads, but small work is free") {
+  const Literal ramp = Literal::ofIntegers(DType::Int64, {1000}, axisRange(0, 1000));
+  const Literal pair = Literal::ofIntegers(DType::Int64, {2}, {1, 2});
+  FoldBudget budget(18'000);
+  CHECK(budget.fold({Op::Neg}, {ramp}, 1000).value()[0].integerAt(999) == -999);
+  CHECK(budget.fold({Op::Neg}, {ramp}, 1000));
+  CHECK_FALSE(budget.fold({Op::Neg}, {ramp}, 1000));
+  budget.keep(ramp);
+  CHECK(budget.isOverdrawn());
+  CHECK(budget.fold({Op::Neg}, {pair}, 1000).value()[0].integers() == Ints{-1, -2});
+}
+
+TEST_CASE("a budget counts each reading of an element") {
+  const Literal square = Literal::splat(DType::Float32, {20, 20}, 1);
+  CHECK(FoldBudget(8000).fold({Op::MatMul}, {square, square}, 400).value()[0] ==
+        Literal::splat(DType::Float32, {20, 20}, 20));
+  CHECK_FALSE(FoldBudget(7999).fold({Op::MatMul}, {square, square}, 400));
 }

@@ -88,6 +88,16 @@ TEST_CASE_METHOD(SavedLenet, "a new head replaces what follows the cut") {
         Literal::splat(DType::Float32, {2, 3}, 784 * 0.5 + 8));
 }
 
+TEST_CASE_METHOD(SavedLenet, "a model that was saved with a head can get another") {
+  options.head = OnnxHead{"x", 2};
+  options.weights = {{"new_head.weight", Literal::splat(DType::Float32, {3, 784}, 0.5)},
+                     {"new_head.bias", Literal::splat(DType::Float32, {3}, 8)}};
+  saveAndImport();
+  skeleton = Bytes(onnxSkeleton(mapFile(path()), ".", {}));
+  options.head = OnnxHead{"new_head/features", 2};
+  checkWeights(saveAndImport());
+}
+
 TEST_CASE_METHOD(SavedLenet, "weights that do not fit the skeleton are refused") {
   options.weights["0.bias"] = Literal::splat(DType::Float32, {7}, 1);
   CHECK_REFUSES(saveAndImport(), "'0.bias' is f32[6], but the trained one is f32[7]");

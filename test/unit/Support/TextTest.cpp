@@ -22,3 +22,8 @@ TEST_CASE("the stable hash is FNV-1a, by its published test vectors") {
   CHECK(stableHash("a") == 0xaf63dc4c8601ec8c);
   CHECK(stableHash("foobar") == 0x85944171f73967e8);
 }
+
+TEST_CASE("a message about a long list keeps its start and its advice") {
+  CHECK_REFUSES(fail("the shape {}; shorten it", std::string(1 << 20, '1')), "1 ... 1");
+  CHECK_REFUSES(fail("the shape {}; shorten it", std::string(1 << 20, '1')), "1; shorten it");
+}

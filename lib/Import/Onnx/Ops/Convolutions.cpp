@@ -81,6 +81,18 @@ Bindings importConvTranspose(const NodeView &node) {
   return {addBias(node, pad(lowerLike(y, x), zerosAfter))};
 }
 
+/// Where each element of each block lies in the flat padded image: over the axes of the block, then
+/// those of its positions.
+Expr placesOfBlocks(Builder &build, const Sliding &sliding, IntsRef padded, IntsRef positions) {
+  const std::int64_t rank = std::ssize(padded);
+  Expr places = build.scalar(DType::Int64, 0);
+  for (std::int64_t axis = 0; axis < rank; ++axis)
+    places = places * padded[axis] +
+             iota(build, sliding.kernel[axis], axis, 2 * rank) * sliding.dilations[axis] +
+             iota(build, positions[axis], rank + axis, 2 * rank) * sliding.strides[axis];
+  return places;
+}
+
 /// Adds each column's elements to their places in the padded image, which is then cropped.
 Bindings importCol2Im(const NodeView &node) {
   Builder &build = node.builder();
@@ -92,19 +104,20 @@ Bindings importCol2Im(const NodeView &node) {
     fail("the image {} and the block {} must have the same number of dims, at most {}",
          toString(image), toString(sliding.kernel), maxRank / 2);
 
-  // Over the axes of the block, then those of its positions.
-  Expr places = build.scalar(DType::Int64, 0);
-  Shape padded;
+  Shape padded, positions;
   for (std::int64_t axis = 0; axis < rank; ++axis) {
     padded.push_back(sliding.padBefore[axis] + requireSize("the image's size", image[axis]) +
                      sliding.padAfter[axis]);
     if (padded.back() < sliding.span(axis))
       fail("the block is larger than the padded image on axis {}", axis);
-    const std::int64_t positions = (padded.back() - sliding.span(axis)) / sliding.strides[axis] + 1;
-    places = places * padded.back() +
-             iota(build, sliding.kernel[axis], axis, 2 * rank) * sliding.dilations[axis] +
-             iota(build, positions, rank + axis, 2 * rank) * sliding.strides[axis];
+    positions.push_back((padded.back() - sliding.span(axis)) / sliding.strides[axis] + 1);
   }
+  if (columns.dim(1) % elementCount(sliding.kernel) != 0 ||
+      columns.dim(2) != elementCount(positions))
+    fail("the columns {} do not hold blocks of {} at {} positions", toString(columns.shape()),
+         toString(sliding.kernel), toString(positions));
+
+  const Expr places = placesOfBlocks(build, sliding, padded, positions);
   const std::int64_t channels = columns.dim(1) / elementCount(sliding.kernel);
   const std::int64_t count = places.type().elements();
   const Expr rows = reshape(columns, {columns.dim(0), channels, count});

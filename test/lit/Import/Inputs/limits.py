@@ -38,6 +38,8 @@ model("scan", [scan], [scalar("zero", 0)], [10**9])
 matrices = [tensor(name, [1, 1, 1], [1]) for name in "WR"]
 model("steps", [node("RNN", "x W R", "y")], matrices, [10**9, 1, 1])
 model("window", [node("LRN", "x", "y", size=2**30)], shape=[1, 2**30, 1])
+sizes = [ints("image", *[2**24] * 2), ints("block", 1, 1)]
+model("blocks", [node("Col2Im", "x image block", "y")], sizes, [1, 1, 4])
 
 ones = node("ConstantOfShape", "size", "ones", value=ints("", 1))
 model("list", [ones, node("Reshape", "x ones", "y")], [ints("size", 2**24)])
