@@ -39,6 +39,11 @@ private:
   sigset_t before_{};
 };
 
+std::string withoutZst(llvm::StringRef name) {
+  name.consume_back(".zst");
+  return name.str();
+}
+
 } // namespace
 
 OutputFolder::OutputFolder(std::string path)
@@ -99,16 +104,26 @@ void OutputFolder::writeIfChanged(std::string_view name, std::string_view conten
     write(name, content);
 }
 
-void OutputFolder::refuseToReplaceOthers(const std::set<std::string> &earlier,
-                                         std::string_view stamp) const {
+std::set<std::string> OutputFolder::earlierFiles(std::string_view stamp) const {
+  const std::vector<std::string> listed = readFileList(joinPath(path_, manifestName));
+  if (!listed.empty())
+    return {listed.begin(), listed.end()};
   // An output that was copied without its hidden list is still an output.
-  const bool lostItsList = earlier.empty() && pathExists(joinPath(path_, stamp));
+  const std::string plain = withoutZst(stamp);
+  if (!pathExists(plainOrCompressed(joinPath(path_, plain))))
+    return {};
+  std::set<std::string> names = staged_;
+  names.insert({plain, plain + ".zst"});
+  return names;
+}
+
+void OutputFolder::refuseToReplaceOthers(const std::set<std::string> &earlier) const {
   for (const std::string &name : staged_) {
     const std::string path = joinPath(path_, name);
     if (isFolder(path))
       fail("cannot write {}: it is a folder; move it away", path);
-    if (std::uint64_t size = 0; !lostItsList && !earlier.contains(name) &&
-                                !llvm::sys::fs::file_size(path, size) && size > 0)
+    const bool isOwn = earlier.contains(name) || earlier.contains(withoutZst(name));
+    if (std::uint64_t size = 0; !isOwn && !llvm::sys::fs::file_size(path, size) && size > 0)
       fail("{} would be replaced, but gradfuse did not write it; move it away, or give -o another "
            "folder",
            path);
@@ -116,9 +131,8 @@ void OutputFolder::refuseToReplaceOthers(const std::set<std::string> &earlier,
 }
 
 void OutputFolder::commit(std::string_view stamp) {
-  const std::vector<std::string> listed = readFileList(joinPath(path_, manifestName));
-  const std::set<std::string> earlier(listed.begin(), listed.end());
-  refuseToReplaceOthers(earlier, stamp);
+  const std::set<std::string> earlier = earlierFiles(stamp);
+  refuseToReplaceOthers(earlier);
   std::set<std::string> files = staged_;
   files.insert(unchanged_.begin(), unchanged_.end());
 

@@ -29,7 +29,8 @@ public:
 
 private:
   void createStaging();
-  void refuseToReplaceOthers(const std::set<std::string> &earlier, std::string_view stamp) const;
+  std::set<std::string> earlierFiles(std::string_view stamp) const;
+  void refuseToReplaceOthers(const std::set<std::string> &earlier) const;
 
   std::string path_, staging_;
   bool created_;

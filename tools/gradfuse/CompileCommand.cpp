@@ -36,6 +36,7 @@ void compileCommand(const CommandLine &line) {
              "  gradfuse compile model.onnx -o out --loss=softmax-ce --optimizer=momentum\n");
   if (model.empty() || folder.empty())
     fail("compile needs a model and an output folder: gradfuse compile MODEL -o DIR");
+  refuseFolder(model);
 
   CompileOptions options = flags.options();
   options.depfile = depfile;

@@ -82,6 +82,13 @@ std::string folderIfStamp(const std::string &path) {
   return std::string_view(name) == folder::kernelGraph ? parentPath(path) : path;
 }
 
+void refuseFolder(const std::string &path) {
+  if (isFolder(path))
+    fail("{} is a folder; give a model or a file of text IR, such as a compiled folder's "
+         "kernel_graph.ir",
+         path);
+}
+
 std::pair<std::string, std::string> splitAtLastColon(const std::string &text,
                                                      std::string_view form) {
   const std::size_t colon = text.rfind(':');
@@ -97,12 +104,15 @@ std::int64_t parseCount(llvm::StringRef text, std::string_view form) {
   return count;
 }
 
-/// Takes 2x3x4, 2,3,4 and [2, 3, 4].
+/// Takes 2x3x4, 2,3,4, [2, 3, 4] and Python's (2,).
 static Shape parseShape(llvm::StringRef text, std::string_view form) {
   text = text.trim().ltrim("[(").rtrim("])").trim();
   llvm::SmallVector<llvm::StringRef> dims;
+  const char separator = text.contains(',') ? ',' : text.contains('X') ? 'X' : 'x';
+  if (text.size() > 1)
+    text.consume_back(",");
   if (!text.empty())
-    text.split(dims, text.contains(',') ? ',' : 'x');
+    text.split(dims, separator);
   Shape shape;
   for (const llvm::StringRef dim : dims)
     shape.push_back(parseCount(dim, form));

@@ -49,6 +49,9 @@ template <class T> std::optional<T> ifGiven(const cl::opt<T> &flag) {
 /// DIR for DIR/kernel_graph.json, which is what a build rule has at hand. Else `path`.
 std::string folderIfStamp(const std::string &path);
 
+/// For a path that must be a file to import.
+void refuseFolder(const std::string &path);
+
 /// Splits NAME:REST at the last colon. `form` shows the right spelling in the error.
 std::pair<std::string, std::string> splitAtLastColon(const std::string &text,
                                                      std::string_view form);

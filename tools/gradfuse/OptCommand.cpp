@@ -66,6 +66,7 @@ void optCommand(const CommandLine &line) {
     return print(listPasses());
   if (file.empty())
     fail("opt needs a file, or - for standard input: gradfuse opt FILE --passes=a,b,c");
+  refuseFolder(file);
 
   const CompileOptions options = flags.options();
   const Diagnostics diagnostics = line.terminal().diagnostics();

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "gradfuse/Import/Onnx.h"
+#include "gradfuse/Import/OnnxOutline.h"
 
 namespace gradfuse {
 
@@ -9,6 +10,9 @@ namespace gradfuse {
 /// files. The caller adds the file's name to errors.
 Graph importMindIR(const Bytes &file, const std::string &path, const ImportOptions &options,
                    const Diagnostics &diagnostics);
+
+/// What the file declares, also if it has open dims or unsupported ops.
+OnnxOutline outlineMindIR(const Bytes &file, const std::string &path);
 
 /// Whether the bytes begin as a MindIR file does, even an encrypted one. The first byte is a line
 /// feed, so ask this before taking the file for text.

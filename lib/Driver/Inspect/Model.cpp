@@ -2,6 +2,7 @@
 #include "Table.h"
 #include "gradfuse/Driver/Inspect.h"
 #include "gradfuse/Driver/Load.h"
+#include "gradfuse/Import/MindIR.h"
 #include "gradfuse/Import/OnnxOutline.h"
 #include "gradfuse/Support/Error.h"
 #include "gradfuse/Support/File.h"
@@ -87,38 +88,67 @@ std::string declaredInputsAndOutputs(const OnnxOutline &outline) {
   return inputs.section("inputs") + outputs.section("outputs") + open.section("open dims");
 }
 
-std::string describeOnnx(const Bytes &file, const std::string &path, const ImportOptions &options,
-                         const Diagnostics &diagnostics) {
-  const OnnxOutline outline = outlineOnnx(file, parentPath(path));
+std::string weightsAndOps(const OnnxOutline &outline) {
   WeightList weights;
   for (const OnnxOutline::Weight &weight : outline.weights)
     weights.add(weight.name, weight.type, weight.trainable);
-  Table ops("><"), unsupported("><<"), faults("<");
+  Table ops("><"), unsupported("><<");
   for (const OnnxOutline::OpCount &op : outline.ops) {
     if (op.supported)
       ops.add({std::to_string(op.count), op.name});
     else
       unsupported.add({std::to_string(op.count), op.name, "first at node " + quote(op.firstNode)});
   }
+  return weights.section() + ops.section("ops") + unsupported.section("unsupported ops");
+}
 
-  // Only an import finds the real shapes, and an attribute or a type that is unsupported.
-  std::string interface = declaredInputsAndOutputs(outline);
+std::string faultSection(const std::string &fault) {
+  Table table("<");
+  if (!fault.empty())
+    table.add({fault});
+  return table.section("cannot be imported");
+}
+
+bool isWorthImporting(const OnnxOutline &outline, const ImportOptions &options) {
   const bool bindsDims = !options.dims.empty() || !options.inputShapes.empty();
   const bool isOpen = llvm::any_of(outline.inputs, [](const auto &input) { return input.isOpen; });
-  if (!outline.weightsError.empty()) {
-    faults.add({outline.weightsError});
-  } else if (unsupported.empty() && (bindsDims || !isOpen)) {
+  return (bindsDims || !isOpen) &&
+         llvm::all_of(outline.ops, [](const auto &op) { return op.supported; });
+}
+
+std::string describeOnnx(const Bytes &file, const std::string &path, const ImportOptions &options,
+                         const Diagnostics &diagnostics) {
+  const OnnxOutline outline = outlineOnnx(file, parentPath(path));
+  // Only an import finds the real shapes, and an attribute or a type that is unsupported.
+  std::string interface = declaredInputsAndOutputs(outline), fault = outline.weightsError;
+  if (fault.empty() && isWorthImporting(outline, options)) {
     try {
       interface = inputsAndOutputs(importOnnx(file, parentPath(path), options, diagnostics));
     } catch (const Error &error) {
       if (error.kind() != ErrorKind::Input)
         throw;
-      faults.add({error.what()});
+      fault = error.what();
     }
   }
-  return fmt::format("ONNX model, opset {}, from {}\n{}{}{}{}{}", outline.opset,
-                     quote(outline.producer), interface, weights.section(), ops.section("ops"),
-                     unsupported.section("unsupported ops"), faults.section("cannot be imported"));
+  return fmt::format("ONNX model, opset {}, from {}\n{}{}{}", outline.opset,
+                     quote(outline.producer), interface, weightsAndOps(outline),
+                     faultSection(fault));
+}
+
+/// Nothing for a file that its graph describes better.
+std::optional<std::string> describeModel(const Bytes &file, const std::string &path,
+                                         const ImportOptions &options,
+                                         const Diagnostics &diagnostics) {
+  const FileKind kind = kindOfFile(file.view());
+  if (kind == FileKind::Onnx)
+    return describeOnnx(file, path, options, diagnostics);
+  if (kind != FileKind::MindIR)
+    return std::nullopt;
+  const OnnxOutline outline = outlineMindIR(file, path);
+  if (isWorthImporting(outline, options))
+    return std::nullopt;
+  return fmt::format("MindIR model\n{}{}{}", declaredInputsAndOutputs(outline),
+                     weightsAndOps(outline), faultSection(outline.weightsError));
 }
 
 } // namespace
@@ -129,10 +159,10 @@ namespace gradfuse {
 std::string describeFile(const std::string &path, const ImportOptions &options,
                          const Diagnostics &diagnostics) {
   const Bytes file = mapFile(path);
-  const auto inFile = [&] { return path; };
-  if (withContext(inFile, [&] { return kindOfFile(file.view()); }) == FileKind::Onnx)
-    return withContext(inFile,
-                       [&] { return inspect::describeOnnx(file, path, options, diagnostics); });
+  if (const std::optional<std::string> model =
+          withContext([&] { return path; },
+                      [&] { return inspect::describeModel(file, path, options, diagnostics); }))
+    return *model;
   std::string text;
   for (const Graph &graph : loadFile(file, path, options, diagnostics).graphs)
     text += (text.empty() ? "" : "\n") + inspect::describeGraph(graph);

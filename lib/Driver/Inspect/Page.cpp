@@ -16,6 +16,9 @@
 namespace gradfuse::inspect {
 namespace {
 
+/// A browser is slow to lay out more rows than these.
+constexpr std::size_t mostKernelsShown = 5000;
+
 std::string escapeHtml(std::string_view text) {
   std::string escaped;
   llvm::raw_string_ostream stream(escaped);
@@ -57,7 +60,8 @@ public:
         fmt::runtime(pageTemplate), fmt::arg("style", pageStyle), fmt::arg("script", pageScript),
         fmt::arg("folder", htmlName(compiled_.folder)), fmt::arg("settings", compiled_.settings()),
         fmt::arg("summary", summary()), fmt::arg("plot", plot()), fmt::arg("peak", peak()),
-        fmt::arg("kernels", kernels()), fmt::arg("conversions", conversions()));
+        fmt::arg("most", mostKernelsShown), fmt::arg("kernels", kernels()),
+        fmt::arg("conversions", conversions()));
   }
 
 private:
@@ -127,13 +131,15 @@ private:
 
   std::string kernels() {
     std::string rows;
+    std::size_t count = 0;
     for (const std::size_t step : compiled_.stepsByCost()) {
       const KernelEntry &kernel = *compiled_.steps[step].kernel;
       rows += fmt::format(
-          R"(<tr id="step{}">{}<td><details><summary>{}</summary>{}</details></td>{}{}{}{}</tr>)"
+          R"(<tr id="step{}"{}>{}<td><details><summary>{}</summary>{}</details></td>{}{}{}{}</tr>)"
           "\n",
-          step, numberCell(step, std::to_string(step)), htmlName(shortName(kernel)),
-          details(kernel), textCell(kernel.sources.empty() ? "" : kernel.sources.front()),
+          step, ++count > mostKernelsShown ? " hidden" : "", numberCell(step, std::to_string(step)),
+          htmlName(shortName(kernel)), details(kernel),
+          textCell(kernel.sources.empty() ? "" : kernel.sources.front()),
           bytesCell(kernel.bytesMoved), numberCell(kernel.bytesMoved, compiled_.shareOf(kernel)),
           bytesCell(compiled_.steps[step].liveBytes));
     }

@@ -26,7 +26,7 @@ inline constexpr std::string_view pageTemplate = R"html(<!DOCTYPE html>
 {peak}</details>
 <h2 id="launches">Kernels</h2>
 <p><input id="search" type="search" placeholder="Search by op, tensor or model node" aria-label="Search kernels">
-<span id="count"></span></p>
+<span id="count" data-most="{most}"></span></p>
 {kernels}<h2 id="formats">Conversions</h2>
 {conversions}<script>{script}</script>
 </body>
@@ -100,17 +100,20 @@ function sortBy(heading) {
   keyed.sort((a, b) => descending ? compare(b.key, a.key) : compare(a.key, b.key));
   body.replaceChildren();
   for (const { row } of keyed) body.append(row);
+  search(byId("search").value);
 }
 for (const heading of document.querySelectorAll("th")) heading.onclick = () => sortBy(heading);
 
 function search(text) {
   const words = text.toLowerCase().split(/\s+/);
-  for (const row of kernelRows) {
+  const most = Number(byId("count").dataset.most);
+  let matches = 0;
+  for (const row of document.querySelectorAll("#kernels tbody tr")) {
     row.searchText ??= row.cells[1].textContent.toLowerCase();
-    row.hidden = !words.every(word => row.searchText.includes(word));
+    row.hidden = !words.every(word => row.searchText.includes(word)) || ++matches > most;
   }
-  const shown = kernelRows.filter(row => !row.hidden).length;
-  byId("count").textContent = `${shown} of ${kernelRows.length}`;
+  const cut = matches > most ? `; the first ${most} are shown` : "";
+  byId("count").textContent = `${matches} of ${kernelRows.length}${cut}`;
 }
 byId("search").oninput = event => search(event.target.value);
 search("");
@@ -134,6 +137,7 @@ if (plot) {
   plot.onclick = event => {
     const row = rowUnder(event);
     search(byId("search").value = "");
+    row.hidden = false;
     row.querySelector("details").open = true;
     row.scrollIntoView({ block: "center" });
   };

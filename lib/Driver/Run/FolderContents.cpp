@@ -13,7 +13,7 @@ void readKernelFiles(const std::string &folder, const std::vector<KernelEntry> &
                      std::map<std::string, std::string> &files) {
   for (const KernelEntry &kernel : kernels) {
     if (kernel.op == Op::Fused && !files.contains(kernel.info))
-      files[kernel.info] = mapFile(joinPath(folder, kernel.info)).view();
+      files[kernel.info] = mapFile(plainOrCompressed(joinPath(folder, kernel.info))).view();
     for (const BlockEntry &block : kernel.blocks)
       readKernelFiles(folder, block.kernels, files);
   }
@@ -24,8 +24,8 @@ LiteralMap readIfThere(const std::string &path) {
 }
 
 void readPortsAndConstants(const std::string &folder, FolderContents &contents) {
-  const std::string weightsPath = joinPath(folder, folder::weights);
-  const std::string constantsPath = joinPath(folder, folder::constants);
+  const std::string weightsPath = plainOrCompressed(joinPath(folder, folder::weights));
+  const std::string constantsPath = plainOrCompressed(joinPath(folder, folder::constants));
   const LiteralMap weights = readIfThere(weightsPath);
   LiteralMap &constants = contents.bundle.constants = readIfThere(constantsPath);
   for (const TensorEntry &entry : contents.bundle.graph.tensors) {

@@ -39,6 +39,10 @@ void checkRunOptions(const RunOptions &options) {
   if (const std::int64_t count = options.steps.value_or(options.epochs.value_or(1));
       count < 1 || count > mostSteps)
     fail("{} must be from 1 to {}", options.steps ? "--steps" : "--epochs", mostSteps);
+  std::vector<std::string> read{options.path, options.inputs, options.loadWeights, options.check};
+  llvm::append_range(read, llvm::make_second_range(options.npyInputs));
+  if (llvm::count(read, "-") > 1)
+    fail("only one file can come from standard input");
   if (!options.collect.empty() && options.outputs.empty() && !options.accuracy)
     fail("--collect needs --outputs, the file to gather into");
   if (!options.outputs.empty() && options.outputs == options.saveWeights)

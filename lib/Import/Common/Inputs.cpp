@@ -209,6 +209,15 @@ std::string declaredShape(const ModelInput &input) {
   return "[" + llvm::join(dims, ",") + "]";
 }
 
+OnnxOutline::Tensor outlineTensor(const ModelInput &declared) {
+  if (!declared.isTensor)
+    return {std::string(declared.name), "not declared as a tensor", true};
+  const auto isOpen = [](const DeclaredDim &dim) { return dim.size < 0; };
+  return {std::string(declared.name),
+          elementTypeName(declared.elementType) + " " + declaredShape(declared),
+          !declared.dims || llvm::any_of(*declared.dims, isOpen)};
+}
+
 std::vector<std::string> namedDims(llvm::ArrayRef<ModelInput> inputs) {
   std::set<std::string> names;
   for (const ModelInput &input : inputs)

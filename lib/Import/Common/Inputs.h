@@ -1,6 +1,7 @@
 #pragma once
 
 #include "gradfuse/Import/Onnx.h"
+#include "gradfuse/Import/OnnxOutline.h"
 
 #include <llvm/ADT/STLFunctionalExtras.h>
 
@@ -24,6 +25,8 @@ struct ModelInput {
 
 /// "[batch,3,?]".
 std::string declaredShape(const ModelInput &input);
+
+OnnxOutline::Tensor outlineTensor(const ModelInput &declared);
 
 /// The names of their dims, sorted.
 std::vector<std::string> namedDims(llvm::ArrayRef<ModelInput> inputs);

@@ -1,6 +1,6 @@
 target_sources(gradfuseImport PRIVATE
   Block.cpp Branch.cpp Call.cpp Decoder.cpp Interpreter.cpp MindIR.cpp Model.cpp OpTable.cpp
-  Setting.cpp Value.cpp
+  Outline.cpp Setting.cpp Value.cpp
   Ops/Activations.cpp Ops/Convolutions.cpp Ops/Elementwise.cpp Ops/Gradients.cpp Ops/Indexing.cpp
   Ops/Language.cpp Ops/Losses.cpp Ops/Matrices.cpp Ops/Movement.cpp Ops/Normalizations.cpp
   Ops/Optimizers.cpp Ops/Pooling.cpp Ops/Recurrent.cpp Ops/Reductions.cpp Ops/Resampling.cpp

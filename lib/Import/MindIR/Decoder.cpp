@@ -2,6 +2,10 @@
 
 #include "Common/Wire.h"
 
+#include <llvm/ADT/STLExtras.h>
+
+#include <array>
+
 namespace gradfuse::mindir {
 namespace {
 
@@ -131,6 +135,22 @@ TensorHeader::TensorHeader(std::string_view message) {
     elementType = float64;
   else if (elementType == int4)
     elementType = onnxInt4;
+}
+
+std::vector<TensorHeader> weightHeaders(llvm::ArrayRef<std::string_view> messages) {
+  std::vector<TensorHeader> headers(messages.begin(), messages.end());
+  for (TensorHeader &header : headers)
+    if (header.checkpointName.empty())
+      header.checkpointName = localName(header.name);
+  llvm::stable_sort(headers, [](const TensorHeader &a, const TensorHeader &b) {
+    return a.checkpointName < b.checkpointName;
+  });
+  return headers;
+}
+
+bool isTrainedByDefault(llvm::StringRef name, DType dtype) {
+  constexpr std::array statistics{"moving_mean", "moving_variance", "running_mean", "running_var"};
+  return isFloat(dtype) && !llvm::is_contained(statistics, name.substr(name.rfind('.') + 1));
 }
 
 std::optional<TensorHeader> declaredTensor(const ModelNode &node) {

@@ -19,6 +19,13 @@ struct TensorHeader {
   bool isCompressed = false;
 };
 
+/// Each with its checkpoint name, and sorted by that: two exports of one model may list them in
+/// different orders.
+std::vector<TensorHeader> weightHeaders(llvm::ArrayRef<std::string_view> messages);
+
+/// No field says which weights are trained, so the names of MindSpore's buffers must tell.
+bool isTrainedByDefault(llvm::StringRef name, DType dtype);
+
 /// The type that a node declares for its result, or for its first if it has several. Nothing if
 /// that is no tensor.
 std::optional<TensorHeader> declaredTensor(const ModelNode &node);

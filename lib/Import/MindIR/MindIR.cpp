@@ -4,18 +4,11 @@
 #include "gradfuse/Support/File.h"
 #include "gradfuse/Support/Text.h"
 
-#include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringSet.h>
 
 namespace gradfuse {
 namespace mindir {
 namespace {
-
-/// No field says which weights are trained, so the names of MindSpore's buffers must tell.
-bool isNamedAsStatistic(llvm::StringRef name) {
-  constexpr std::array endings{"moving_mean", "moving_variance", "running_mean", "running_var"};
-  return llvm::is_contained(endings, name.substr(name.rfind('.') + 1));
-}
 
 class ModelImporter {
 public:
@@ -61,19 +54,11 @@ private:
   }
 
   void addWeights(llvm::ArrayRef<std::string_view> messages, const Decoder &decoder) {
-    std::vector<TensorHeader> headers(messages.begin(), messages.end());
-    for (TensorHeader &header : headers)
-      if (header.checkpointName.empty())
-        header.checkpointName = localName(header.name);
-    // Two exports of one model may list them in different orders.
-    llvm::stable_sort(headers, [](const TensorHeader &a, const TensorHeader &b) {
-      return a.checkpointName < b.checkpointName;
-    });
-    for (const TensorHeader &header : headers) {
+    for (const TensorHeader &header : weightHeaders(messages)) {
       const std::string_view name = header.checkpointName;
       const Literal value = withContext([&] { return "weight " + quote(name); },
                                         [&] { return decoder.tensor(header); });
-      const bool trainable = isFloat(value.type().dtype) && !isNamedAsStatistic(name);
+      const bool trainable = isTrainedByDefault(name, value.type().dtype);
       const Parameter weight{.role = Role::Weight, .trainable = trainable, .initial = value};
       interpreter_.define(header.name, Value::of(addVariable(name, value.type(), weight)));
     }

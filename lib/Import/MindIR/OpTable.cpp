@@ -2,6 +2,7 @@
 
 #include "gradfuse/Support/Text.h"
 
+#include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringExtras.h>
 
 namespace gradfuse::mindir {
@@ -16,21 +17,26 @@ OpTable::OpTable() {
         ensure(rows_.try_emplace(name, row).second, "each MindSpore op has one row");
 }
 
-void OpTable::requireAll(const Model &model) const {
-  std::map<std::string_view, std::vector<const ModelNode *>> unsupported;
+std::vector<OnnxOutline::OpCount> OpTable::countOps(const Model &model) const {
+  std::map<std::string_view, OnnxOutline::OpCount> counts;
   for (const ModelGraph &graph : model.graphs())
     for (const ModelNode &node : graph.nodes)
-      if (!node.isCall && !rows_.contains(node.op))
-        unsupported[node.op].push_back(&node);
-  if (unsupported.empty())
-    return;
+      if (!node.isCall && counts[node.op].count++ == 0)
+        counts[node.op] = {std::string(node.op), 1, std::string(node.label()),
+                           rows_.contains(node.op)};
+  const auto sorted = llvm::make_second_range(counts);
+  return {sorted.begin(), sorted.end()};
+}
+
+void OpTable::requireAll(const Model &model) const {
   std::vector<std::string> entries;
-  entries.reserve(unsupported.size());
-  for (const auto &[name, nodes] : unsupported)
-    entries.push_back(fmt::format(
-        "{} ({}, {} {})", llvm::all_of(name, llvm::isPrint) ? std::string(name) : quote(name),
-        plural(std::ssize(nodes), "node"), nodes.size() == 1 ? "named" : "such as",
-        quote(nodes.front()->label())));
+  for (const OnnxOutline::OpCount &op : countOps(model))
+    if (!op.supported)
+      entries.push_back(fmt::format(
+          "{} ({}, {} {})", llvm::all_of(op.name, llvm::isPrint) ? op.name : quote(op.name),
+          plural(op.count, "node"), op.count == 1 ? "named" : "such as", quote(op.firstNode)));
+  if (entries.empty())
+    return;
   fail("{}: {}; export the model without {} (`gradfuse inspect --ops` lists the supported ops)",
        plural(std::ssize(entries), "unsupported op"), llvm::join(entries, ", "),
        entries.size() == 1 ? "it" : "them");

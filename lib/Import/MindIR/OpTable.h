@@ -6,6 +6,7 @@
 #pragma once
 
 #include "MindIR/Call.h"
+#include "gradfuse/Import/OnnxOutline.h"
 
 #include <map>
 
@@ -44,6 +45,8 @@ class OpTable {
 public:
   OpTable();
 
+  /// Sorted by name.
+  std::vector<OnnxOutline::OpCount> countOps(const Model &model) const;
   /// Names every op of the model that has no row, in one error.
   void requireAll(const Model &model) const;
   const OpRow &at(std::string_view name) const { return rows_.at(name); }

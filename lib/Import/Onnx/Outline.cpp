@@ -7,15 +7,6 @@ namespace gradfuse {
 namespace onnx {
 namespace {
 
-OnnxOutline::Tensor outlineTensor(const ModelInput &declared) {
-  if (!declared.isTensor)
-    return {std::string(declared.name), "not declared as a tensor", true};
-  const auto isOpen = [](const DeclaredDim &dim) { return dim.size < 0; };
-  return {std::string(declared.name),
-          elementTypeName(declared.elementType) + " " + declaredShape(declared),
-          !declared.dims || llvm::any_of(*declared.dims, isOpen)};
-}
-
 std::vector<OnnxOutline::Weight> outlineWeights(Model &model, TensorReader tensors) {
   sortNodes(model);
   StoredValues stored = takeInitializers(model, tensors);
@@ -38,9 +29,9 @@ OnnxOutline outlineOnnx(const Bytes &file, const std::string &folder) {
   outline.opset = model.opset;
   const std::vector<importing::ModelInput> inputs = onnx::openInputs(model.graph);
   for (const importing::ModelInput &input : inputs)
-    outline.inputs.push_back(onnx::outlineTensor(input));
+    outline.inputs.push_back(importing::outlineTensor(input));
   for (const importing::ModelInput &output : model.graph.declaredOutputs)
-    outline.outputs.push_back(onnx::outlineTensor(output));
+    outline.outputs.push_back(importing::outlineTensor(output));
   outline.openDims = importing::namedDims(inputs);
   outline.ops = onnx::OpTable().countOps(model);
   try {
