@@ -4,6 +4,7 @@
 #include "gradfuse/IR/Verifier.h"
 #include "gradfuse/Plan/Plan.h"
 #include "gradfuse/Support/Error.h"
+#include "gradfuse/Support/File.h"
 #include "gradfuse/Support/Stopwatch.h"
 #include "gradfuse/Support/Text.h"
 #include "gradfuse/Transforms/Transforms.h"
@@ -15,6 +16,9 @@ static CompileOptions resolveOptions(CompileOptions options, TargetKind target) 
     fail("there is no -O{}; the levels are -O0 to -O3", options.level);
   if ((options.name || options.cpu) && target != TargetKind::Cpu)
     fail("--{} cannot apply: only --target=cpu writes C", options.name ? "name" : "cpu");
+  options.device.opInfoTexts.clear();
+  for (const std::string &path : options.device.opInfoFiles)
+    options.device.opInfoTexts.push_back(mapFile(path));
   options.target = target;
   if (!options.precision)
     options.precision = target == TargetKind::Ascend ? Precision::Mixed : Precision::Fp32;

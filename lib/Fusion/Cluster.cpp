@@ -14,17 +14,26 @@ constexpr int maxRounds = 3;
 /// How many earlier readers of a tensor each reader tries to share its load with.
 constexpr std::size_t siblingReach = 3;
 constexpr std::size_t manyReaders = 8;
+/// Once so many pairs of a tensor's readers in a row cannot merge, as the users of a
+/// recurrent weight cannot, only one pair in so many is tried until some merge.
+constexpr std::uint32_t patience = 64;
 
 /// Two steps that touch one tensor.
 struct Link {
   TensorId tensor;
   StepId first, second;
+  std::int64_t bytes = 0;
 };
+
+bool takesOperandsFromMemory(const Step &step) {
+  return step.is(Walk::Fetch) || step.is(Walk::Product);
+}
 
 class Clusterer {
 public:
   explicit Clusterer(Kernels &kernels)
-      : kernels_(kernels), graph_(kernels.graph), guard_(kernels), grownAt_(kernels.all.size()) {}
+      : kernels_(kernels), graph_(kernels.graph), guard_(kernels), grownAt_(kernels.all.size()),
+        refusedInARow_(graph_.tensors.size()) {}
 
   void run() {
     std::vector<Link> links = findLinks();
@@ -53,13 +62,13 @@ private:
     const auto add = [&](std::vector<Link> &links, TensorId tensor, StepId first, StepId second) {
       if (graph_.steps[first].primitive && graph_.steps[second].primitive &&
           kernels_.home[first] != kernels_.home[second])
-        links.push_back({tensor, first, second});
+        links.push_back({tensor, first, second, graph_.tensors[tensor].bytes});
     };
     for (TensorId id = 0; id < graph_.tensors.size(); ++id) {
       const StepTensor &tensor = graph_.tensors[id];
       Steps earlier;
       for (const StepId reader : tensor.readers) {
-        if (tensor.producer != none)
+        if (tensor.producer != none && !takesOperandsFromMemory(graph_.steps[reader]))
           add(edges, id, tensor.producer, reader);
         if (tensor.constant || tensor.elements() == 1 || !graph_.steps[reader].primitive ||
             (!earlier.empty() && kernels_.home[earlier.back()] == kernels_.home[reader]))
@@ -70,9 +79,9 @@ private:
       }
     }
     edges.insert(edges.end(), siblings.begin(), siblings.end());
-    llvm::stable_sort(edges, [&](const Link &a, const Link &b) {
-      return graph_.tensors[a.tensor].bytes > graph_.tensors[b.tensor].bytes;
-    });
+    const auto isLarger = [](const Link &a, const Link &b) { return a.bytes > b.bytes; };
+    if (!llvm::is_sorted(edges, isLarger))
+      llvm::stable_sort(edges, isLarger);
     return edges;
   }
 
@@ -113,16 +122,23 @@ private:
     const auto [kept, gone] = std::minmax({kernels_.home[link.first], kernels_.home[link.second]});
     if (kept == gone)
       return;
-    // The links come largest first, so a later one between the same kernels has no more to offer.
-    const auto [refused, isNew] = refusedAt_.try_emplace({kept, gone}, merges_);
-    if (!isNew && refused->second >= std::max(grownAt_[kept], grownAt_[gone]))
+    const bool areSiblings = graph_.tensors[link.tensor].producer != link.first;
+    std::uint32_t &refusals = refusedInARow_[link.tensor];
+    if (areSiblings && refusals >= patience && ++refusals % patience != 0)
       return;
-    refused->second = merges_;
+    // The links come largest first, so a later one between the same kernels has no more to offer.
+    const std::pair pair(kept, gone);
+    if (const auto refused = refusedAt_.find(pair);
+        refused != refusedAt_.end() && refused->second >= std::max(grownAt_[kept], grownAt_[gone]))
+      return;
 
     Kernel merged = judge(link);
-    if (merged.nest.refusal)
+    if (areSiblings)
+      refusals = merged.nest.refusal ? refusals + 1 : 0;
+    if (merged.nest.refusal) {
+      refusedAt_[pair] = merges_;
       return;
-    refusedAt_.erase(refused);
+    }
     guard_.commit(kept);
     for (const StepId step : kernels_.all[gone].steps)
       kernels_.home[step] = kept;
@@ -139,6 +155,8 @@ private:
   /// Times are counted in merges.
   std::uint32_t merges_ = 0;
   std::vector<std::uint32_t> grownAt_;
+  /// By tensor.
+  std::vector<std::uint32_t> refusedInARow_;
   llvm::DenseMap<std::pair<KernelId, KernelId>, std::uint32_t> refusedAt_;
 };
 

@@ -1,5 +1,6 @@
 #include "CycleGuard.h"
 
+#include <algorithm>
 #include <numeric>
 
 namespace gradfuse::fusion {
@@ -7,6 +8,10 @@ namespace {
 
 /// Where a merge is possible, one of its ends nearly always has few kernels within the band.
 constexpr std::size_t maxSearchedKernels = 24;
+/// Between kernels so far apart, as a saved activation's are in a very deep model, a search that
+/// does not end at once hardly ever does.
+constexpr std::uint32_t farApart = 1 << 14;
+constexpr std::size_t maxSearchedKernelsIfFar = 2;
 constexpr int maxSearchedEdges = 1024;
 
 /// Calls `visit` with the step at the other end of each edge, until that returns false.
@@ -40,6 +45,9 @@ CycleGuard::CycleGuard(const Kernels &kernels)
 
 CycleGuard::Outcome CycleGuard::search(KernelId start, KernelId goal, bool forward) {
   int edges = maxSearchedEdges;
+  const auto [low, high] = std::minmax(start, goal);
+  const std::size_t maxKernels =
+      high - low < farApart ? maxSearchedKernels : maxSearchedKernelsIfFar;
   mergedLevel_ = level_[goal];
   visited_ = {start};
   visitedIn_[start] = ++searches_;
@@ -51,7 +59,7 @@ CycleGuard::Outcome CycleGuard::search(KernelId start, KernelId goal, bool forwa
         return true;
       if (kernel == goal && next > 0) {
         outcome = Outcome::Path;
-      } else if (--edges < 0 || visited_.size() > maxSearchedKernels) {
+      } else if (--edges < 0 || visited_.size() > maxKernels) {
         outcome = Outcome::GaveUp;
       } else if (kernel != goal && visitedIn_[kernel] != searches_ &&
                  (forward ? level_[kernel] <= mergedLevel_ : level_[kernel] >= mergedLevel_)) {

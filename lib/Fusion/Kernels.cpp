@@ -2,7 +2,7 @@
 
 #include "gradfuse/Support/Error.h"
 
-#include <llvm/ADT/SetVector.h>
+#include <llvm/ADT/STLExtras.h>
 
 #include <algorithm>
 #include <queue>
@@ -56,16 +56,22 @@ bool Kernels::computes(StepsRef steps, TensorId tensor) const {
 }
 
 llvm::SmallVector<TensorId, 8> Kernels::inputsOf(StepsRef steps) const {
-  llvm::SmallSetVector<TensorId, 8> inputs;
-  for (const StepId step : steps)
-    for (const Read &read : graph.steps[step].reads)
-      if (!graph.tensors[read.tensor].isInline && !computes(steps, read.tensor))
-        inputs.insert(read.tensor);
-  return inputs.takeVector();
+  llvm::SmallVector<TensorId, 8> inputs;
+  ++visit_;
+  for (const StepId id : steps) {
+    const Step &step = graph.steps[id];
+    for (const Read &read : step.reads)
+      if (std::exchange(visitedIn_[read.tensor], visit_) != visit_ &&
+          !graph.tensors[read.tensor].isInline)
+        inputs.push_back(read.tensor);
+    if (step.primitive)
+      visitedIn_[step.result] = visit_;
+  }
+  return inputs;
 }
 
-std::vector<llvm::SmallVector<KernelId, 2>> Kernels::successors() const {
-  std::vector<llvm::SmallVector<KernelId, 2>> successors(all.size());
+Kernels::Successors Kernels::successors() const {
+  Successors successors(all.size());
   const auto link = [&](KernelId first, KernelId second) {
     if (first != none && first != second)
       successors[all[first].launch].push_back(all[second].launch);
@@ -85,8 +91,7 @@ std::vector<llvm::SmallVector<KernelId, 2>> Kernels::successors() const {
   return successors;
 }
 
-std::vector<KernelId> Kernels::order() const {
-  const auto next = successors();
+std::vector<KernelId> Kernels::order(const Successors &next) const {
   std::vector<std::uint32_t> waiting(all.size());
   for (const auto &kernels : next)
     for (const KernelId id : kernels)

@@ -27,7 +27,9 @@ class Kernels {
 public:
   Kernels(StepGraph &stepGraph, const Policy &fusionPolicy)
       : graph(stepGraph), policy(fusionPolicy), home(stepGraph.steps.size(), none),
-        analysis_(stepGraph, fusionPolicy.target) {}
+        analysis_(stepGraph, fusionPolicy.target), visitedIn_(stepGraph.tensors.size()) {
+    all.reserve(stepGraph.steps.size());
+  }
 
   void add(Steps steps, LoopNest nest);
   bool isLibraryCall(KernelId id) const { return !graph.steps[all[id].steps.front()].primitive; }
@@ -44,9 +46,11 @@ public:
   llvm::SmallVector<TensorId, 8> inputsOf(StepsRef steps) const;
   bool computes(StepsRef steps, TensorId tensor) const;
   /// For each launch, those that must wait for it.
-  std::vector<llvm::SmallVector<KernelId, 2>> successors() const;
+  using Successors = std::vector<llvm::SmallVector<KernelId, 2>>;
+  Successors successors() const;
   /// The launches in a topological order, which is near that of the source.
-  std::vector<KernelId> order() const;
+  std::vector<KernelId> order(const Successors &next) const;
+  std::vector<KernelId> order() const { return order(successors()); }
 
   StepGraph &graph;
   const Policy &policy;
@@ -55,6 +59,9 @@ public:
 
 private:
   NestAnalysis analysis_;
+  /// For each tensor, the last call of inputsOf() that met it.
+  mutable std::vector<std::uint64_t> visitedIn_;
+  mutable std::uint64_t visit_ = 0;
 };
 
 Steps unionOf(StepsRef a, StepsRef b);

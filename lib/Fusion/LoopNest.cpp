@@ -5,12 +5,15 @@
 
 #include <algorithm>
 #include <bit>
+#include <numeric>
 
 namespace gradfuse::fusion {
 namespace {
 
 /// Passes are bits of one word.
 constexpr int maxPasses = 63;
+/// Bounds the memory of a graph whose kernels never repeat.
+constexpr std::size_t mostKnownWords = 1 << 18;
 
 std::uint64_t passBit(int pass) { return std::uint64_t{1} << pass; }
 
@@ -162,10 +165,48 @@ void NestAnalysis::countBytes() {
     }
     nest_.bytes += (visits - 1) * bytes;
     if (!slot.computed)
-      nest_.reread.push_back(slot.tensor);
+      nest_.reread.push_back(slotOf_[slot.tensor]);
   }
   if (longestRow > target_.onChipBytes)
     nest_.occupancy = occupancyOf(*rows_, target_);
+}
+
+void NestAnalysis::analyzeCollected() {
+  for (const auto phase :
+       {&NestAnalysis::placeAll, &NestAnalysis::checkCuts, &NestAnalysis::findPasses,
+        &NestAnalysis::findRows, &NestAnalysis::checkProducts, &NestAnalysis::checkStores,
+        &NestAnalysis::markPasses, &NestAnalysis::countBytes})
+    if (!nest_.refusal)
+      (this->*phase)();
+}
+
+void NestAnalysis::describeForm() {
+  form_.assign(1, members_.size());
+  for (const Member &member : members_) {
+    form_.push_back(reinterpret_cast<std::uintptr_t>(&member.primitive()));
+    form_.insert(form_.end(), member.operands.begin(), member.operands.end());
+  }
+  for (const Slot &slot : slots_)
+    form_.push_back(2 * bytesOf(slot) + (slot.stored ? 1 : 0));
+}
+
+void NestAnalysis::analyzeOrRecall() {
+  if (knownWords_ > mostKnownWords) {
+    known_.clear();
+    knownIndex_ = HashIndex();
+    knownWords_ = 0;
+  }
+  describeForm();
+  const std::uint32_t number = knownIndex_.findOrAdd(
+      std::accumulate(form_.begin(), form_.end(), std::uint64_t{0}, mixHash), known_.size(),
+      [&](std::uint32_t other) { return known_[other].first == form_; });
+  if (number < known_.size()) {
+    nest_ = known_[number].second;
+    return;
+  }
+  analyzeCollected();
+  known_.emplace_back(form_, nest_);
+  knownWords_ += form_.size();
 }
 
 LoopNest NestAnalysis::analyze(StepsRef steps, IsStored isStored) {
@@ -174,17 +215,21 @@ LoopNest NestAnalysis::analyze(StepsRef steps, IsStored isStored) {
   rows_ = nullptr;
   nest_ = {};
   collect(steps);
+  if (nest_.refusal)
+    return nest_;
+  bool stores = false;
   for (const Member &member : members_) {
     Slot &result = slots_[member.result];
+    stores |= member.step->is(Walk::Store);
     result.stored = isStored(result.tensor, result.reads) ||
                     (member.step->is(Walk::Store) && !slots_[member.operands[1]].computed);
   }
-  for (const auto phase :
-       {&NestAnalysis::placeAll, &NestAnalysis::checkCuts, &NestAnalysis::findPasses,
-        &NestAnalysis::findRows, &NestAnalysis::checkProducts, &NestAnalysis::checkStores,
-        &NestAnalysis::markPasses, &NestAnalysis::countBytes})
-    if (!nest_.refusal)
-      (this->*phase)();
+  if (stores)
+    analyzeCollected();
+  else
+    analyzeOrRecall();
+  for (TensorId &input : nest_.reread)
+    input = slots_[input].tensor;
   return nest_;
 }
 

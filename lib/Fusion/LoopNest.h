@@ -35,7 +35,8 @@ double occupancyOf(const IndexMap &rows, const TargetInfo &target);
 /// Whether a result goes to memory, given how often the kernel itself reads it.
 using IsStored = llvm::function_ref<bool(TensorId tensor, std::size_t readsInside)>;
 
-/// Keeps its tables between calls, so that one call takes time in the size of the kernel only.
+/// Keeps its tables between calls, so that one call takes time in the size of the kernel only, and
+/// little if it has seen a kernel of that form.
 class NestAnalysis {
 public:
   NestAnalysis(const StepGraph &graph, const TargetInfo &target)
@@ -86,6 +87,9 @@ private:
   void checkCuts();
 
   // LoopNest.cpp
+  void analyzeCollected();
+  void describeForm();
+  void analyzeOrRecall();
   void findPasses();
   void findRows();
   void checkProducts();
@@ -104,6 +108,14 @@ private:
   /// The map of a value that has one element for each row.
   const IndexMap *rows_ = nullptr;
   LoopNest nest_;
+
+  /// All that the analysis of a kernel without a Store depends on.
+  using Form = std::vector<std::uint64_t>;
+  Form form_;
+  /// Their nests have slots in place of tensors.
+  std::vector<std::pair<Form, LoopNest>> known_;
+  HashIndex knownIndex_;
+  std::size_t knownWords_ = 0;
 };
 
 } // namespace gradfuse::fusion

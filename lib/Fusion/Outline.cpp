@@ -23,6 +23,7 @@ public:
     // Backwards, so that a kernel stores only what the finished later ones read.
     const std::vector<KernelId> order = kernels_.order();
     std::vector<Launch> launches;
+    launches.reserve(order.size());
     for (const KernelId id : llvm::reverse(order))
       if (std::optional<Launch> launch = prepare(id))
         launches.push_back(std::move(*launch));

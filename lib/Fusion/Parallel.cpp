@@ -61,8 +61,8 @@ private:
 } // namespace
 
 void fuseInParallel(Kernels &kernels) {
-  const std::vector<KernelId> order = kernels.order();
-  const auto successors = kernels.successors();
+  const Kernels::Successors successors = kernels.successors();
+  const std::vector<KernelId> order = kernels.order(successors);
   std::vector<std::uint32_t> distance(kernels.all.size());
   for (const KernelId id : llvm::reverse(order))
     for (const KernelId next : successors[id])

@@ -45,7 +45,7 @@ NodeTable<bool> stitchPoints(const Graph &body) {
 } // namespace
 
 const Location &Part::locationOf(const Node &node) const {
-  return *locations[std::stoul(node.location.node.str())];
+  return *locations[body->steps[node.id]];
 }
 
 Type Parts::boundaryType(const Read &read) const {
@@ -55,6 +55,7 @@ Type Parts::boundaryType(const Read &read) const {
 /// Also gives the part its inputs and locations.
 Parts::Key Parts::describe(StepsRef steps, Part &part) const {
   Key key{steps.size()};
+  key.reserve(8 * steps.size());
   llvm::SmallDenseMap<TensorId, std::uint64_t, 32> numbers;
   for (const StepId id : steps) {
     const Step &step = graph_.steps[id];
@@ -93,6 +94,7 @@ Graph Parts::build(StepsRef steps, llvm::ArrayRef<std::size_t> outputs, const Pa
   for (std::size_t position = 0; position < steps.size(); ++position) {
     const Step &step = graph_.steps[steps[position]];
     const Primitive &primitive = *step.primitive;
+    // A location survives the simplifications below, so it carries the position.
     build.location = {std::to_string(position)};
     Values operands;
     for (const Read &read : operandsRead(step)) {
@@ -121,10 +123,11 @@ Part Parts::get(StepsRef steps, llvm::ArrayRef<std::size_t> outputs) {
     Graph body = build(steps, outputs, part);
     NodeTable<bool> live = liveNodes(body);
     NodeTable<bool> stitched = stitchPoints(body);
-    known = bodies_
-                .emplace(std::move(key),
-                         PartBody{std::move(body), std::move(live), std::move(stitched)})
-                .first;
+    NodeTable<std::size_t> positions(body);
+    for (const Node &node : body.nodes())
+      positions[node.id] = std::stoul(node.location.node.str());
+    PartBody made{std::move(body), std::move(live), std::move(stitched), std::move(positions)};
+    known = bodies_.emplace(std::move(key), std::move(made)).first;
   }
   part.body = &known->second;
   return part;

@@ -9,11 +9,12 @@ namespace gradfuse::fusion {
 
 /// What all kernels with the same primitives, wiring and numbers have in common.
 struct PartBody {
-  /// In place of a location, each node has the position of the step that it came from.
   Graph graph;
   NodeTable<bool> live;
   /// The reductions whose results are broadcast again, where AKG cuts and stitches a kernel.
   NodeTable<bool> stitched;
+  /// The position of the step that each node came from.
+  NodeTable<std::size_t> steps;
 };
 
 struct Part {

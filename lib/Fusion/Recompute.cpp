@@ -9,6 +9,8 @@ namespace {
 
 constexpr std::size_t maxRecomputedSteps = 20;
 constexpr std::size_t maxRecomputingKernels = 8;
+/// Each candidate analyzes whole kernels. Only a huge graph of full kernels uses up so many steps.
+constexpr std::size_t baseBudget = 1 << 20, budgetPerStep = 2;
 
 /// Whether the op costs about as much as a load: no transcendental function, and no strided walk.
 bool isCheap(Op op) {
@@ -24,7 +26,8 @@ class Recomputer {
 public:
   explicit Recomputer(Kernels &kernels)
       : kernels_(kernels), graph_(kernels.graph), loaders_(graph_.tensors.size()),
-        loads_(graph_.tensors.size()), position_(kernels.all.size()) {
+        loads_(graph_.tensors.size()), position_(kernels.all.size()),
+        budget_(baseBudget + budgetPerStep * graph_.steps.size()) {
     std::uint32_t position = 0;
     for (const KernelId id : kernels.order()) {
       position_[id] = position++;
@@ -33,7 +36,7 @@ public:
   }
 
   void run() {
-    for (TensorId tensor = graph_.tensors.size(); tensor-- > 0;)
+    for (TensorId tensor = graph_.tensors.size(); tensor-- > 0 && analyzed_ < budget_;)
       if (loads_[tensor] > 0 && loads_[tensor] <= static_cast<int>(maxRecomputingKernels) &&
           graph_.tensors[tensor].producer != none && graph_.tensors[tensor].overwriter == none)
         consider(tensor);
@@ -87,11 +90,21 @@ private:
     });
   }
 
+  bool hasRoomFor(KernelId id, StepsRef cone) const {
+    const Kernel &kernel = kernels_.all[id];
+    int weight = kernel.weight;
+    for (const StepId step : cone)
+      if (!std::binary_search(kernel.steps.begin(), kernel.steps.end(), step))
+        weight += graph_.steps[step].weight;
+    return weight <= maxKernelOps;
+  }
+
   /// What it gains to give the kernel those steps, if it then no longer stores `dropped`.
   std::optional<Change> weigh(KernelId id, Steps steps, TensorId dropped = none) {
     Change change{id, std::move(steps), {}, kernels_.secondsOf(id)};
     if (change.steps.empty())
       return change;
+    analyzed_ += change.steps.size();
     change.nest = kernels_.analyze(change.steps, [&](TensorId tensor, std::size_t /*reads*/) {
       return tensor != dropped && kernels_.homeOf(tensor) == id && isInMemory(tensor);
     });
@@ -124,8 +137,8 @@ private:
     llvm::SmallVector<Change, 2> changes;
     for (const KernelId id : loaders) {
       const Steps &steps = kernels_.all[id].steps;
-      if (!llvm::is_contained(kernels_.inputsOf(steps), tensor) || kernels_.isLibraryCall(id) ||
-          !inputsSurvive(cone, id))
+      if (kernels_.isLibraryCall(id) || !hasRoomFor(id, cone) ||
+          !llvm::is_contained(kernels_.inputsOf(steps), tensor) || !inputsSurvive(cone, id))
         continue;
       if (std::optional<Change> change = weigh(id, unionOf(steps, cone)))
         changes.push_back(std::move(*change));
@@ -169,6 +182,7 @@ private:
   std::vector<llvm::SmallVector<KernelId, 2>> loaders_;
   std::vector<int> loads_;
   std::vector<std::uint32_t> position_;
+  std::size_t budget_, analyzed_ = 0;
 };
 
 } // namespace

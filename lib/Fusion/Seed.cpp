@@ -14,6 +14,28 @@ bool updatesWeight(const Node &node) {
   return isComposite(node.op) && node.refs().size() == node.resultCount;
 }
 
+void seedEachStep(Kernels &kernels, StepsRef steps) {
+  for (const StepId step : steps)
+    kernels.add({step}, kernels.analyzeAlone({step}));
+}
+
+/// For an op that fills many kernels, such as a sum of thousands of terms.
+void seedInPieces(Kernels &kernels, StepsRef steps) {
+  while (!steps.empty()) {
+    Steps piece{steps.front()};
+    for (int weight = kernels.weightOf(piece); piece.size() < steps.size();) {
+      if ((weight += kernels.weightOf(steps[piece.size()])) > maxKernelOps)
+        break;
+      piece.push_back(steps[piece.size()]);
+    }
+    steps = steps.drop_front(piece.size());
+    if (LoopNest nest = kernels.analyzeAlone(piece); !nest.refusal)
+      kernels.add(std::move(piece), std::move(nest));
+    else
+      seedEachStep(kernels, piece);
+  }
+}
+
 void seedUnit(Kernels &kernels, const Unit &unit) {
   const Step &first = kernels.graph.steps[unit.steps.front()];
   if (!first.primitive)
@@ -21,8 +43,9 @@ void seedUnit(Kernels &kernels, const Unit &unit) {
   LoopNest nest = kernels.analyzeAlone(unit.steps);
   if (!nest.refusal && (nest.occupancy == 1 || updatesWeight(*first.source)))
     return kernels.add(unit.steps, std::move(nest));
-  for (const StepId step : unit.steps)
-    kernels.add({step}, kernels.analyzeAlone({step}));
+  if (kernels.weightOf(unit.steps) > 4 * maxKernelOps)
+    return seedInPieces(kernels, unit.steps);
+  seedEachStep(kernels, unit.steps);
 }
 
 /// Consecutive units of elementwise steps, of which each reads a tensor of the run's size that the

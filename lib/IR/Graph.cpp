@@ -35,6 +35,7 @@ ValueId Graph::addParameter(Name name, const Type &type, Parameter parameter) {
   parameter.value = {static_cast<std::uint32_t>(values_.size())};
   values_.append(std::move(name), intern(type), NodeId(),
                  static_cast<std::uint32_t>(parameters_.size()));
+  changed_ = true;
   return parameters_.emplace_back(std::move(parameter)).value;
 }
 

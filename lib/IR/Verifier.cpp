@@ -5,9 +5,6 @@
 #include "gradfuse/IR/NodeKinds.h"
 #include "gradfuse/Support/Text.h"
 
-#include <llvm/ADT/DenseSet.h>
-#include <llvm/ADT/StringRef.h>
-
 namespace gradfuse {
 
 static void verifyBody(const Graph &graph);
@@ -51,6 +48,8 @@ static void verifyNode(const Graph &graph, const Node &node) {
 }
 
 static void verifyAliases(const Graph &graph) {
+  if (graph.aliases.empty())
+    return;
   ValueTable<bool> aliased(graph);
   for (const Alias &alias : graph.aliases) {
     const Node *producer = graph.producer(alias.value);
@@ -59,7 +58,8 @@ static void verifyAliases(const Graph &graph) {
       fail("an alias must be a result that is computed after its origin");
     if (std::exchange(aliased[alias.value], true))
       fail("a result of {} is aliased twice", describe(*producer));
-    if (!fillSameBuffer(graph.type(alias.value), graph.type(alias.origin)))
+    if (graph.typeId(alias.value) != graph.typeId(alias.origin) &&
+        !fillSameBuffer(graph.type(alias.value), graph.type(alias.origin)))
       fail("{}: the result {} cannot be an alias of {}", describe(*producer),
            toString(graph.type(alias.value)), toString(graph.type(alias.origin)));
   }
@@ -74,7 +74,7 @@ static void verifyNodes(const Graph &graph) {
     });
 }
 
-static void verifyInterface(const Graph &graph) {
+static void verifyParameters(const Graph &graph) {
   for (const Parameter &parameter : graph.parameters()) {
     const Type &type = graph.type(parameter.value);
     withContext([&] { return "parameter " + quote(graph.name(parameter.value).str()); },
@@ -85,40 +85,45 @@ static void verifyInterface(const Graph &graph) {
                          toString(parameter.initial->type()));
                 });
   }
-  for (const Output &output : graph.outputs)
-    ensure(output.value.index < graph.valueCount(), "an output is a value of its graph");
 }
 
-static void verifyBody(const Graph &graph) {
-  verifyInterface(graph);
-  verifyNodes(graph);
+/// What code can change without the graph's knowing.
+static void verifyOutputsAndAliases(const Graph &graph) {
+  for (const Output &output : graph.outputs)
+    ensure(output.value.index < graph.valueCount(), "an output is a value of its graph");
   verifyAliases(graph);
 }
 
-static void verifyNames(const Graph &graph) {
-  llvm::DenseSet<llvm::StringRef> seen;
-  const auto claim = [&](const Name &name, std::string_view what) {
-    if (!name.empty() && !seen.insert(name.str()).second)
+static void verifyBody(const Graph &graph) {
+  verifyParameters(graph);
+  verifyNodes(graph);
+  verifyOutputsAndAliases(graph);
+}
+
+template <class Item, class NameOf>
+static void verifyUnique(const std::vector<Item> &items, std::string_view what, NameOf nameOf) {
+  HashIndex seen(items.size());
+  for (std::uint32_t index = 0; index < items.size(); ++index) {
+    const Name &name = nameOf(items[index]);
+    const auto hasName = [&](std::uint32_t other) { return nameOf(items[other]) == name; };
+    if (!name.empty() && seen.findOrAdd(name.hash(), index, hasName) != index)
       fail("two {} are named {}", what, quote(name.str()));
-  };
-  for (const Parameter &parameter : graph.parameters())
-    claim(graph.name(parameter.value), "parameters");
-  seen.clear();
-  for (const Output &output : graph.outputs)
-    claim(output.name, "outputs");
+  }
 }
 
 void verify(const Graph &graph) {
   verifyBody(graph);
-  verifyNames(graph);
+  verifyUnique(graph.parameters(), "parameters",
+               [&](const Parameter &each) -> const Name & { return graph.name(each.value); });
+  verifyUnique(graph.outputs, "outputs",
+               [](const Output &each) -> const Name & { return each.name; });
 }
 
 void verifyChanges(Graph &graph) {
-  verifyInterface(graph);
   if (graph.takeChanged())
-    verifyNodes(graph);
-  verifyAliases(graph);
-  verifyNames(graph);
+    verify(graph);
+  else
+    verifyOutputsAndAliases(graph);
 }
 
 } // namespace gradfuse

@@ -55,9 +55,13 @@ Operation movedToAiCpu(const Node &node, const Context &context) {
 
 void moveToAiCpuWithoutRow(Graph &graph, const Context &context,
                            llvm::function_ref<bool(const Node &)> applies) {
+  RowCache<bool> lacking(graph);
   rewriteWhere(
       graph,
-      [&](const Node &node) { return applies(node) && lacksRow(graph, node, context.table()); },
+      [&](const Node &node) {
+        return applies(node) &&
+               lacking.get(node, [&] { return lacksRow(graph, node, context.table()); });
+      },
       [&](Rewriter &rewriter, const Node &node) {
         return rewriter.builder().createTyped(movedToAiCpu(node, context),
                                               idsOf(rewriter[node.operands]),

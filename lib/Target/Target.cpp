@@ -43,10 +43,12 @@ std::string signatureOf(const Kernel &kernel) {
 /// An edge has one type, which both ends see. So edges agree if each kernel has a row for its
 /// types.
 void verifyRows(const Graph &graph, const OpTable &table) {
+  RowCache<bool> lacking(graph);
   for (const Node &node : graph.nodes()) {
-    if (lacksRow(graph, node, table))
-      fail("{}: the op table has no row for {}", describe(node),
-           signatureOf(Kernel(graph, node, table)));
+    if (needsRow(node) && lacking.get(node, [&] { return lacksRow(graph, node, table); }))
+      fail("{}: the op table has no row for {}; a dump needs the --precision, -O and --op-info "
+           "that made it",
+           describe(node), signatureOf(Kernel(graph, node, table)));
     if (node.op == Op::Fused)
       continue;
     for (const Region &block : node.regions)

@@ -14,6 +14,8 @@ struct TargetOptions {
   LayoutSearch layout = LayoutSearch::Global;
   /// Files that extend or override the op table.
   std::vector<std::string> opInfoFiles;
+  /// The content of each. It is read once, since a file may be a pipe.
+  std::vector<Bytes> opInfoTexts;
   /// 0 to 3, from -O. At 0 nothing will be fused.
   int level = 2;
 };

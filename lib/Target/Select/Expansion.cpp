@@ -28,7 +28,8 @@ std::int64_t conversionCost(const Type &type) {
 class ExpansionMove {
 public:
   ExpansionMove(const LayoutProblem &problem, Assignment &current, Format label)
-      : problem_(problem), current_(current), proposed_(current), vertices_(current.size()) {
+      : problem_(problem), current_(current), proposed_(current), vertices_(current.size()),
+        costs_(problem.graph.typeCount()) {
     for (std::size_t site = 0; site < current.size(); ++site) {
       const auto &choices = problem.sites[site].choices;
       for (std::uint32_t index = 0; index < choices.size() && !canSwitch(site); ++index)
@@ -56,6 +57,15 @@ public:
 private:
   bool canSwitch(std::size_t site) const { return proposed_[site] != current_[site]; }
 
+  std::int64_t costOf(ValueId value, const Layout &layout) {
+    auto &known = costs_[problem_.graph.typeId(value).index];
+    for (const auto &[other, cost] : known)
+      if (other == layout)
+        return cost;
+    return known.emplace_back(layout, conversionCost(problem_.graph.type(value).with(layout)))
+        .second;
+  }
+
   void addValue(ValueId value) {
     const auto &pins = problem_.pins[value];
     if (pins.size() < 2 || llvm::none_of(pins, [&](Pin pin) { return canSwitch(pin.site); }))
@@ -67,7 +77,7 @@ private:
             !layout.isDefault() && !llvm::is_contained(layouts, layout))
           layouts.push_back(layout);
     for (const Layout &layout : layouts) {
-      const std::int64_t cost = conversionCost(problem_.graph.type(value).with(layout));
+      const std::int64_t cost = costOf(value, layout);
       addReward(pins, layout, true, cost);
       addReward(pins, layout, false, cost);
     }
@@ -86,6 +96,15 @@ private:
     }
     if (mustStay.empty() == mustSwitch.empty())
       return;
+    // One site earns it alone, and two by an edge between them.
+    const auto &sites = mustStay.empty() ? mustSwitch : mustStay;
+    if (sites.size() <= 2) {
+      cut_.addSinkSideCost(sites.front(), mustSwitch.empty() ? gain : -gain);
+      if (sites.front() != sites.back())
+        mustSwitch.empty() ? cut_.addEdge(sites.front(), sites.back(), gain)
+                           : cut_.addEdge(sites.back(), sites.front(), gain);
+      return;
+    }
     const MinCut::Vertex earned = cut_.addVertex();
     cut_.addSinkSideCost(earned, mustSwitch.empty() ? gain : -gain);
     for (const MinCut::Vertex site : mustStay)
@@ -98,6 +117,8 @@ private:
   Assignment &current_;
   Assignment proposed_;
   std::vector<MinCut::Vertex> vertices_;
+  /// By type.
+  std::vector<llvm::SmallVector<std::pair<Layout, std::int64_t>, 1>> costs_;
   MinCut cut_;
 };
 

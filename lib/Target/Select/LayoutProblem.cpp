@@ -22,10 +22,47 @@ bool isTotalSum(const Graph &graph, const Node &node) {
   return node.op == Op::ReduceSum && graph.type(node.result()).elements() == 1;
 }
 
+/// The layouts that a kind of kernel can work in, as far as they have been asked for.
+class RowChoices {
+public:
+  explicit RowChoices(const Kernel &kernel) : kernel_(kernel), rows_(kernel.usableRows()) {
+    if (kernel.entry.listsFormats && !kernel.canBePlain())
+      for (const Row *row : rows_)
+        forced_.push_back(*kernel.layoutsOf(*row));
+  }
+
+  /// None for a kernel that can work in the default format.
+  llvm::ArrayRef<Layouts> forced() const { return forced_; }
+
+  /// Those that have the hint's layout in its slot.
+  llvm::ArrayRef<Layouts> matching(const Hint &hint) {
+    for (const auto &[known, choices] : byHint_)
+      if (known.slot == hint.slot && known.layout == hint.layout)
+        return choices;
+    std::vector<Layouts> choices;
+    for (const Row *row : rows_)
+      if (kernel_.cell(*row, hint.slot).format.value_or(hint.layout.format) == hint.layout.format)
+        if (std::optional<Layouts> layouts = kernel_.layoutsOf(*row, hint);
+            layouts && (*layouts)[hint.slot] == hint.layout)
+          choices.push_back(std::move(*layouts));
+    return byHint_.emplace_back(hint, std::move(choices)).second;
+  }
+
+private:
+  Kernel kernel_;
+  RowRefs rows_;
+  std::vector<Layouts> forced_;
+  std::vector<std::pair<Hint, std::vector<Layouts>>> byHint_;
+};
+
 class ProblemBuilder {
 public:
   ProblemBuilder(LayoutProblem &problem, const OpTable &table)
-      : problem_(problem), graph_(problem.graph), table_(table), offered_(graph_) {}
+      : problem_(problem), graph_(problem.graph), table_(table), rowChoices_(graph_),
+        offered_(graph_) {
+    problem.sites.reserve(graph_.parameters().size() + graph_.nodes().size() +
+                          graph_.outputs.size());
+  }
 
   void addParameters(WeightLayout weightLayout) {
     for (const Parameter &parameter : graph_.parameters()) {
@@ -152,13 +189,11 @@ private:
       addChoice(index, std::move(given));
   }
 
-  /// Adds nothing for a kernel that can work in the default format.
   void addRowChoices(std::uint32_t index) {
-    const Kernel kernel(graph_, *problem_.sites[index].node, table_);
-    rows_[index] = kernel.usableRows();
-    if (kernel.entry.listsFormats && !kernel.canBePlain())
-      for (const Row *row : rows_[index])
-        addChoice(index, *kernel.layoutsOf(*row));
+    const Node &node = *problem_.sites[index].node;
+    rows_[index] = &rowChoices_.get(node, [&] { return RowChoices(Kernel(graph_, node, table_)); });
+    for (const Layouts &layouts : rows_[index]->forced())
+      addChoice(index, layouts);
   }
 
   /// Adds the choices that have `layout` at the pin.
@@ -200,12 +235,9 @@ private:
     if (problem_.sites[pin.site].values.size() > wideNode &&
         !considered_.insert({pin.site, static_cast<int>(layout.format)}).second)
       return;
-    const Kernel kernel(graph_, node, table_);
-    for (const Row *row : rows_[pin.site])
-      if (kernel.cell(*row, pin.slot).format.value_or(layout.format) == layout.format)
-        if (std::optional<Layouts> layouts = kernel.layoutsOf(*row, {pin.slot, layout});
-            layouts && (*layouts)[pin.slot] == layout)
-          addChoice(pin.site, std::move(*layouts));
+    if (RowChoices *rows = rows_[pin.site])
+      for (const Layouts &layouts : rows->matching({pin.slot, layout}))
+        addChoice(pin.site, layouts);
     if (pin.slot == 0 && isTotalSum(graph_, node))
       addChoice(pin.site, {layout, {}}, true);
   }
@@ -216,9 +248,10 @@ private:
   LayoutProblem &problem_;
   const Graph &graph_;
   const OpTable &table_;
-  /// For each site: whether it takes offers, and its usable rows.
+  RowCache<RowChoices> rowChoices_;
+  /// For each site: whether it takes offers, and its rows if it needs some.
   std::vector<bool> free_;
-  std::vector<RowRefs> rows_;
+  std::vector<RowChoices *> rows_;
   ValueTable<llvm::SmallVector<Layout, 1>> offered_;
   llvm::SmallVector<std::pair<ValueId, Layout>, 0> offers_;
   llvm::DenseSet<std::pair<std::uint32_t, int>> considered_;

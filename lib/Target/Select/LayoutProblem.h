@@ -25,7 +25,7 @@ struct Site {
   /// is written back to it, and its gradient.
   Values values{};
   /// The first is in the default format, if the site has such a choice.
-  llvm::SmallVector<Choice, 1> choices{};
+  llvm::SmallVector<Choice, 2> choices{};
   /// With it, `values` are the ends of the move.
   std::shared_ptr<const TileMove> tileMove{};
 };

@@ -111,9 +111,10 @@ bool needsFormats(const Graph &graph, const OpTable &table) {
   for (ValueId value{0}; value.index < graph.valueCount(); ++value.index)
     if (!graph.type(value).layout.isRowMajor())
       return true;
+  RowCache<bool> canBePlain(graph);
   return llvm::any_of(graph.nodes(), [&](const Node &node) {
     return needsRow(node) && table[node.op].listsFormats &&
-           !Kernel(graph, node, table).canBePlain();
+           !canBePlain.get(node, [&] { return Kernel(graph, node, table).canBePlain(); });
   });
 }
 

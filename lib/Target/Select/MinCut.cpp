@@ -22,6 +22,7 @@ void MinCut::addEdge(Vertex from, Vertex to, std::int64_t cost) {
 /// Makes the heights exact, and returns the vertices that can reach the sink, nearest first.
 std::vector<MinCut::Vertex> MinCut::labelFromSinks() {
   height_.assign(excess_.size(), none);
+  nextEdge_ = firstEdge_;
   std::vector<Vertex> reached;
   for (Vertex vertex = 0; vertex < excess_.size(); ++vertex)
     if (excess_[vertex] < 0) {
@@ -38,28 +39,38 @@ std::vector<MinCut::Vertex> MinCut::labelFromSinks() {
   return reached;
 }
 
+void MinCut::lift(Vertex vertex) {
+  std::uint32_t lowest = none;
+  for (std::uint32_t index = firstEdge_[vertex]; index != none; index = edges_[index].next) {
+    ++work_;
+    if (edges_[index].capacity > 0)
+      lowest = std::min(lowest, height_[edges_[index].to]);
+  }
+  height_[vertex] = lowest < excess_.size() ? lowest + 1 : none;
+  nextEdge_[vertex] = firstEdge_[vertex];
+}
+
 /// Pushes the vertex's excess downhill, and lifts it whenever no edge leads down.
 void MinCut::discharge(Vertex vertex, std::vector<Vertex> &active) {
   while (excess_[vertex] > 0 && height_[vertex] != none) {
-    std::uint32_t lowest = none;
-    for (std::uint32_t index = firstEdge_[vertex]; index != none; index = edges_[index].next) {
-      Edge &edge = edges_[index];
-      ++work_;
-      if (edge.capacity > 0 && height_[edge.to] < height_[vertex]) {
-        const std::int64_t flow = std::min(excess_[vertex], edge.capacity);
-        if (excess_[edge.to] <= 0 && excess_[edge.to] + flow > 0)
-          active.push_back(edge.to);
-        edge.capacity -= flow;
-        edges_[index ^ 1].capacity += flow;
-        excess_[edge.to] += flow;
-        excess_[vertex] -= flow;
-        if (excess_[vertex] == 0)
-          return;
-      }
-      if (edge.capacity > 0)
-        lowest = std::min(lowest, height_[edge.to]);
+    const std::uint32_t index = nextEdge_[vertex];
+    if (index == none) {
+      lift(vertex);
+      continue;
     }
-    height_[vertex] = lowest < excess_.size() ? lowest + 1 : none;
+    Edge &edge = edges_[index];
+    ++work_;
+    if (edge.capacity == 0 || height_[edge.to] >= height_[vertex]) {
+      nextEdge_[vertex] = edge.next;
+      continue;
+    }
+    const std::int64_t flow = std::min(excess_[vertex], edge.capacity);
+    if (excess_[edge.to] <= 0 && excess_[edge.to] + flow > 0)
+      active.push_back(edge.to);
+    edge.capacity -= flow;
+    edges_[index ^ 1].capacity += flow;
+    excess_[edge.to] += flow;
+    excess_[vertex] -= flow;
   }
 }
 

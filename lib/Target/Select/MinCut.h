@@ -30,10 +30,13 @@ private:
   };
 
   std::vector<Vertex> labelFromSinks();
+  void lift(Vertex vertex);
   void discharge(Vertex vertex, std::vector<Vertex> &active);
 
   std::vector<Edge> edges_;
   std::vector<std::uint32_t> firstEdge_;
+  /// The edges before this one have not led down since the vertex was last lifted.
+  std::vector<std::uint32_t> nextEdge_;
   /// Flow that waits at a vertex; if negative, what the vertex can still pass to the sink.
   std::vector<std::int64_t> excess_;
   /// A lower bound on the distance to a vertex that feeds the sink, or `none` if there is no way.

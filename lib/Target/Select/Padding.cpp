@@ -61,9 +61,15 @@ bool keepsZeros(const Graph &graph, const Node &node) {
 
 /// The values whose padding may hold anything, once each reader of padding has had it zeroed.
 ValueTable<bool> findDirtyValues(const Graph &graph) {
+  std::vector<std::optional<bool>> paddedTypes(graph.typeCount());
+  const auto isPadded = [&](ValueId value) {
+    std::optional<bool> &padded = paddedTypes[graph.typeId(value).index];
+    if (!padded)
+      padded = hasPadding(graph.type(value));
+    return *padded;
+  };
   ValueTable<bool> dirty(graph);
   for (const Node &node : graph.nodes()) {
-    const auto isPadded = [&](ValueId value) { return hasPadding(graph.type(value)); };
     if (node.op == Op::Constant || node.op == Op::TransData ||
         llvm::none_of(node.results(), isPadded))
       continue;

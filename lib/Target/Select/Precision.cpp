@@ -47,10 +47,18 @@ bool obeysTypeRule(const Kernel &kernel, const DTypes &dtypes) {
 class PrecisionChooser {
 public:
   PrecisionChooser(const Graph &graph, const Context &context)
-      : graph_(graph), context_(context), reducible_(findReducibleValues(graph)) {}
+      : graph_(graph), context_(context), reducible_(findReducibleValues(graph)), choices_(graph) {}
 
   /// Nothing if the node stays as it is, and no dtypes if it goes to the AI CPU.
-  std::optional<DTypes> choose(const Node &node) const {
+  std::optional<DTypes> choose(const Node &node) {
+    const auto isReducible = [&](ValueId value) { return reducible_[value]; };
+    if (llvm::all_of(node.operands, isReducible) && llvm::all_of(node.results(), isReducible))
+      return choices_.get(node, [&] { return chooseAnew(node); });
+    return chooseAnew(node);
+  }
+
+private:
+  std::optional<DTypes> chooseAnew(const Node &node) const {
     if (!needsRow(node) || isPinned(graph_, node))
       return std::nullopt;
     if (!context_.isAscend())
@@ -61,7 +69,6 @@ public:
     return node.op == Op::Cast ? DTypes() : nearestRow(kernel);
   }
 
-private:
   /// How far a row is from what the node asks for. The least wins.
   struct Distance {
     bool missesHalf = false, reduces = false;
@@ -125,6 +132,8 @@ private:
   const Graph &graph_;
   const Context &context_;
   ValueTable<bool> reducible_;
+  /// For nodes whose values are all reducible.
+  RowCache<std::optional<DTypes>> choices_;
 };
 
 void reportChanges(const Node &node, const Types &logical, const DTypes &dtypes,
@@ -162,7 +171,7 @@ Exprs rebuildInDTypes(const Graph &graph, const Node &node, const DTypes &dtypes
 void selectPrecision(Graph &graph, const Context &context) {
   if (!context.isAscend() && !context.options.mixedPrecision)
     return;
-  const PrecisionChooser chooser(graph, context);
+  PrecisionChooser chooser(graph, context);
   std::optional<DTypes> dtypes;
   std::optional<Converter> converter;
   rewriteWhere(
@@ -176,8 +185,11 @@ void selectPrecision(Graph &graph, const Context &context) {
         return rebuildInDTypes(graph, node, *dtypes, rewriter, *converter, context);
       });
   // A Cast that was just inserted may itself lack a row.
+  RowCache<bool> lacking(graph);
   moveToAiCpuWithoutRow(graph, context, [&](const Node &node) {
-    return node.op == Op::Cast && Kernel(graph, node, context.table()).usableRows().empty();
+    return node.op == Op::Cast && lacking.get(node, [&] {
+      return Kernel(graph, node, context.table()).usableRows().empty();
+    });
   });
 }
 

@@ -198,6 +198,10 @@ bool isPerChannel(Op op) {
   return llvm::is_contained(ops, op);
 }
 
+bool rowsDependOnValues(Op op) {
+  return op == Op::Adam || op == Op::AdamWeightDecay || op == Op::Lamb;
+}
+
 bool isMatrixProduct(Op op) { return op == Op::MatMul || op == Op::BatchMatMul; }
 
 bool isConvolution(Op op) { return opInfo(op).kind == OpKind::Contraction && !isMatrixProduct(op); }
@@ -209,7 +213,7 @@ bool applyFormatRules(const Kernel &kernel, Layouts &layouts) {
     if (!canHold(kernel.types[slot].with(layouts[slot])))
       return false;
   const Op op = kernel.node.op;
-  if (op == Op::Adam || op == Op::AdamWeightDecay || op == Op::Lamb)
+  if (rowsDependOnValues(op))
     return allowsAdam(kernel, layouts);
   return op == Op::Concat || op == Op::Split || allowsAlongAxis(kernel, layouts);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "Table/OpTable.h"
+#include "gradfuse/IR/NodeKinds.h"
 
 namespace gradfuse::target {
 
@@ -39,6 +40,23 @@ struct Kernel {
   const OpEntry &entry;
   /// Of each slot.
   llvm::SmallVector<Type, 4> types;
+};
+
+/// Whether the op's rows depend on the values of its operands, and not only on its kind.
+bool rowsDependOnValues(Op op);
+
+/// Remembers a fact that follows from a node's rows, for all nodes of its kind.
+template <class T> class RowCache {
+public:
+  explicit RowCache(const Graph &graph) : byKind_(graph) {}
+
+  template <class Compute> T &get(const Node &node, Compute compute) {
+    return rowsDependOnValues(node.op) ? single_.append(compute()) : byKind_.get(node, compute);
+  }
+
+private:
+  KindCache<T> byKind_;
+  StableVector<T> single_;
 };
 
 /// Whether the node launches a library kernel on the AI Core, and so needs a row.

@@ -1,7 +1,6 @@
 // Reads the files of --op-info, whose schema docs/targets.md describes.
 #include "Table/OpTable.h"
 
-#include "gradfuse/Support/File.h"
 #include "gradfuse/Support/Json.h"
 #include "gradfuse/Support/Text.h"
 
@@ -114,13 +113,9 @@ void readEntries(const Json &document, OpTable &table) {
 
 } // namespace
 
-void readOpInfoFile(const std::string &path, OpTable &table) {
-  const Bytes text = mapFile(path);
+void readOpInfoFile(const std::string &path, std::string_view text, OpTable &table) {
   withContext([&] { return "op-info file " + quote(path); },
-              [&] {
-                readJson(skipByteOrderMark(text.view()),
-                         [&](const Json &document) { readEntries(document, table); });
-              });
+              [&] { readJson(text, [&](const Json &document) { readEntries(document, table); }); });
 }
 
 } // namespace gradfuse::target

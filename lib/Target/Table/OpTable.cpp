@@ -135,8 +135,8 @@ OpTable::OpTable(TargetKind kind, const TargetOptions &options) : entries_(allOp
   }
   static const std::vector<OpEntry> ascend = parseTable(ascendOpsText());
   entries_ = ascend;
-  for (const std::string &path : options.opInfoFiles)
-    readOpInfoFile(path, *this);
+  for (std::size_t index = 0; index < options.opInfoFiles.size(); ++index)
+    readOpInfoFile(options.opInfoFiles[index], options.opInfoTexts.at(index).view(), *this);
   for (OpEntry &entry : entries_) {
     if (options.level < firstLevelThatFusesUpdates)
       llvm::erase_if(entry.rows, [](const Row &row) { return row.fusedOnly; });

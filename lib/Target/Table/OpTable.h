@@ -54,6 +54,6 @@ std::string_view ascendOpsText();
 std::string_view cpuOpsText();
 
 /// Reads a JSON file in the schema that docs/targets.md describes.
-void readOpInfoFile(const std::string &path, OpTable &table);
+void readOpInfoFile(const std::string &path, std::string_view text, OpTable &table);
 
 } // namespace gradfuse::target
