@@ -30,7 +30,7 @@ include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
 
 # Each library may use only those before it.
-foreach(library Support IR Tensor Eval Import Autodiff Transforms Akg Fusion Target Plan CodeGen
+foreach(library Support IR Tensor Eval Autodiff Import Transforms Akg Fusion Target Plan CodeGen
                 Driver Api)
   add_subdirectory(lib/${library})
 endforeach()

@@ -9,13 +9,14 @@ import sys
 from pathlib import Path
 
 import mindspore as ms
-from mindir_fixtures import case, layers, models, training
+from mindir_fixtures import case, devices, layers, models, training
 
 
 def main(folder: Path, names: list[str]) -> None:
     ms.set_context(mode=ms.GRAPH_MODE, device_target="CPU")
     release = ".".join(ms.__version__.split(".")[:2])
-    makers = {make.__name__: make for make in [*models.CASES, *layers.CASES, *training.CASES]}
+    groups = (models, layers, training, devices)
+    makers = {make.__name__: make for group in groups for make in group.CASES}
     for name in names or makers:
         ms.set_seed(1)  # It seeds NumPy too.
         case.write(makers[name](), folder / f"{name}-{release}")

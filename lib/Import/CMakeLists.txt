@@ -26,6 +26,6 @@ gradfuse_library(Import
     Onnx/Ops/Sequences.cpp
     Onnx/Ops/Shapes.cpp
     Onnx/Ops/Windows.cpp
-  USES Eval)
+  USES Eval Autodiff)
 target_include_directories(gradfuseImport SYSTEM PRIVATE "${GRADFUSE_PROTOZERO_HEADERS}")
 add_subdirectory(MindIR)

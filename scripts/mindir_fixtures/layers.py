@@ -131,7 +131,56 @@ class Losses(nn.Cell):
 
 
 def losses() -> Case:
-    return Case(Losses(), [floats(3, 4), integers(4, 3), floats(3, 4)])
+    # MindSpore 2.0 gives the targets of BCELoss no gradient.
+    unchecked = ("scores.grad",) if ms.__version__.startswith("2.0.") else ()
+    return Case(Losses(), [floats(3, 4), integers(4, 3), floats(3, 4)], unchecked=unchecked)
 
 
-CASES = [activations, image_layers, line_layers, volume_layers, arithmetic, movement, losses]
+class RankingAndCtc(nn.Cell):
+    def __init__(self) -> None:
+        super().__init__()
+        self.margin = nn.MultiMarginLoss(2, 0.7, "none", floats(4).abs())
+        self.triplet = nn.TripletMarginLoss(swap=True)
+        self.sparse_ctc = ops.CTCLoss()
+        self.places = Tensor([[0, 0], [0, 1], [1, 0]], ms.int64)
+        self.labels = Tensor([[1, 1], [2, 0]], ms.int32)
+        self.steps, self.lengths = Tensor([4, 3], ms.int32), Tensor([2, 1], ms.int32)
+
+    def construct(self, x: Tensor) -> Tensors:
+        return (
+            self.margin(x[0], self.lengths.astype(ms.int64)),
+            self.triplet(x[0], x[1], x[2], Tensor(2.0, ms.float32)),
+            ops.ctc_loss(ops.log_softmax(x), self.labels, self.steps, self.lengths)[0],
+            self.sparse_ctc(x, self.places, self.labels.reshape(-1)[:3], self.lengths * 0 + 4)[0],
+        )
+
+
+def ranking_and_ctc() -> Case:
+    return Case(RankingAndCtc(), [floats(4, 2, 4)])
+
+
+class Patches(nn.Cell):
+    def construct(self, x: Tensor, ids: Tensor) -> Tensors:
+        pooled, places = ops.max_pool2d(x, 2, 2, return_indices=True)
+        blocks = ops.space_to_batch_nd(x, [2, 2], [[0, 2], [1, 1]])
+        plane = x[0, 0]
+        return (
+            ops.unfold(x, (2, 3), 1, 1, 2), ops.fold(x.reshape(1, 8, 12), Tensor([4, 5]), 2),
+            ops.max_unpool2d(pooled, places, 2, 2), ops.adaptive_max_pool2d(x, 3, True)[1],
+            ops.DepthToSpace(2)(x), ops.SpaceToDepth(2)(x),
+            ops.batch_to_space_nd(blocks, [2, 2], [[0, 0], [1, 0]]),
+            ops.interpolate(x, (5, 3), mode="bicubic"), ops.diagonal(x, 1, 3, 2),
+            ops.diag(plane[0]), ops.meshgrid(plane[0], plane[:, 0])[0], ops.cdist(plane, x[0, 1]),
+            ops.matrix_band_part(plane, 1, 0), ops.unsorted_segment_min(plane, ids * 0, 1),
+            ops.gather(ops.gather(plane, ops.unique(ids)[0], 0), ops.unique(ids)[1], 0),
+        )  # fmt: skip
+
+
+def patches() -> Case:
+    return Case(Patches(), [floats(1, 4, 4, 6), integers(3, 4)])
+
+
+CASES = [
+    activations, image_layers, line_layers, volume_layers, arithmetic, movement, losses,
+    ranking_and_ctc, patches,
+]  # fmt: skip

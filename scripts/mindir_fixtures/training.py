@@ -73,6 +73,35 @@ def encoder_step() -> Case:
     return step_of(layers, integers(9, 4, 3))
 
 
+def regression_step(layers: list[nn.Cell], loss: nn.Cell, x: Tensor, y: Tensor) -> Case:
+    net = nn.SequentialCell(layers)
+    optimizer = nn.AdaFactor(net.trainable_params(), 0.1, beta1=0.5, relative_step=False)
+    step = nn.TrainOneStepCell(nn.WithLossCell(net, loss), optimizer)
+    return Case(step.set_train(), [x, ops.sigmoid(y)], steps=3)
+
+
+class Sequence(nn.Cell):
+    def __init__(self) -> None:
+        super().__init__()
+        self.lstm = nn.LSTM(3, 2)
+
+    def construct(self, x: Tensor) -> Tensor:
+        return self.lstm(x)[0]
+
+
+def lstm_step() -> Case:
+    layers = [nn.Dense(2, 3), nn.FastGelu(), Sequence()]
+    return regression_step(layers, nn.BCEWithLogitsLoss(), floats(3, 2, 2), floats(3, 2, 2))
+
+
+def decoder_step() -> Case:
+    layers = [nn.Conv2d(2, 4, 2), nn.GroupNorm(2, 4), nn.PReLU(4), nn.ReplicationPad2d(1)]
+    layers += [nn.Upsample((7, 8), mode="bilinear"), nn.MaxPool2d(3, 2, "pad", 1)]
+    layers += [nn.AvgPool2d(2, 1, "pad", 1), nn.AdaptiveAvgPool2d((2, 3))]
+    loss = nn.SmoothL1Loss(0.5, "mean")
+    return regression_step(layers, loss, floats(2, 2, 3, 3), floats(2, 4, 2, 3))
+
+
 class Counter(nn.Cell):
     """Reads a weight between writes, and writes it in one arm of a branch."""
 
@@ -94,4 +123,4 @@ def assignments() -> Case:
     return Case(Counter(), [floats(3).abs() + 0.5], steps=3)
 
 
-CASES = [optimizers, cnn_step, encoder_step, assignments]
+CASES = [optimizers, cnn_step, encoder_step, lstm_step, decoder_step, assignments]

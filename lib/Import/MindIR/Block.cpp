@@ -6,7 +6,9 @@
 
 namespace gradfuse::mindir {
 
-Block::Block(Block *outer) : outer_(outer), clock_(outer ? outer->clock_ : 0) {}
+Block::Block(Block *outer)
+    : outer_(outer), folder_(builder_, outer ? &outer->folder_ : nullptr),
+      clock_(outer ? outer->clock_ : 0) {}
 
 Expr Block::tensorOf(const Value &value) {
   if (const auto *tensor = value.as<Expr>())
@@ -14,7 +16,9 @@ Expr Block::tensorOf(const Value &value) {
   if (const auto *variable = value.as<Variable>())
     return capture(read(*variable, now()));
   if (std::optional<Literal> literal = value.literal())
-    return builder_.constant(std::move(*literal));
+    return folder_.stored(std::move(*literal));
+  if (value.dependsOnUnique())
+    fail("the shape of what Unique gives depends on data; use it only to look up an embedding");
   fail("expected a tensor or a number");
 }
 
@@ -24,11 +28,14 @@ Expr Block::capture(Expr value) {
   ensure(outer_ != nullptr, "a value does not outlive its arm");
   const Expr outside = outer_->capture(value);
   Expr &parameter = parameters_[outside.id().index];
-  if (!parameter) {
-    parameter = builder_.parameter({}, outside.type());
-    captured_.push_back(outside);
-  }
+  if (!parameter)
+    parameter = pass(outside);
   return parameter;
+}
+
+Expr Block::pass(Expr outside) {
+  captured_.push_back(outside);
+  return builder_.parameter({}, outside.type());
 }
 
 Value Block::folded(const Value &value) {

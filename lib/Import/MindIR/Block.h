@@ -1,4 +1,5 @@
-// A graph that is being built: the top-level one, or an arm of a branch that depends on data.
+// A graph that is being built: the top-level one, an arm of a branch that depends on data, or the
+// forward op from which a gradient op is derived.
 //
 // IR values are pure, so each write gives a variable a new version. Writes are numbered in time,
 // and the monad of a Load says which version it reads.
@@ -13,7 +14,7 @@ namespace gradfuse::mindir {
 
 class Block {
 public:
-  /// An arm has an outer block.
+  /// All but the top-level one have an outer block.
   explicit Block(Block *outer = nullptr);
 
   Graph &graph() { return graph_; }
@@ -23,6 +24,8 @@ public:
 
   /// A tensor or number, as a value of this graph. A variable gives its latest version.
   Expr tensorOf(const Value &value);
+  /// A new parameter, for a value of the outer block.
+  Expr pass(Expr outside);
   /// The values of the outer block that this graph's parameters stand for.
   ValuesRef captured() const { return captured_; }
   /// Replaces a tensor that is computed from constants by its literal.
@@ -57,7 +60,7 @@ private:
   Block *outer_;
   Graph graph_;
   Builder builder_{graph_};
-  importing::Folder folder_{builder_};
+  importing::Folder folder_;
   Values captured_;
   /// By the index of a value of the outer block.
   llvm::DenseMap<std::uint32_t, Expr> parameters_;

@@ -41,10 +41,10 @@ Exprs joinArms(Block &block, Expr condition, Block &thenArm, Block &elseArm) {
 } // namespace
 
 Value importBranch(Block &block, Expr condition, ImportArm importArm) {
-  if (block.depth() >= maxNesting)
+  if (block.depth() >= limits::nesting)
     fail("branches that depend on data nest more than {} deep, as in a loop whose end depends on "
          "data; give the loop a fixed number of trips",
-         maxNesting);
+         limits::nesting);
   Block thenArm(&block), elseArm(&block);
   const Value thenResult = importArm(thenArm, true);
   const std::vector<Value> thenLeaves = leavesOf(thenResult);

@@ -1,5 +1,6 @@
 #include "MindIR/Call.h"
 
+#include "MindIR/OpTable.h"
 #include "gradfuse/Support/Text.h"
 
 namespace gradfuse::mindir {
@@ -26,6 +27,15 @@ DType promoteNumber(DType number, DType tensor) {
 }
 
 } // namespace
+
+Value Call::apply(std::string_view op, Block &block, llvm::ArrayRef<Value> arguments) const {
+  ModelNode node;
+  node.op = op;
+  node.attributes = node_.attributes;
+  return ops_.at(op).import(Call(block, decoder_, ops_, node, arguments));
+}
+
+Op Call::mainOp() const { return ops_.at(op()).mainOp; }
 
 const Value &Call::argument(std::size_t index) const {
   if (index >= arguments_.size())
@@ -87,20 +97,16 @@ DType Call::resultDType(DType otherwise) const {
   return declared ? dtypeOf(declared->elementType) : otherwise;
 }
 
-void Call::requireChannelsFirst(std::size_t index) const {
-  constexpr std::int64_t nhwc = 1, ndhwc = 17;
-  for (const Setting &format : {setting(index, "format"), attribute("data_format")}) {
-    const auto *name = format.value().as<std::string_view>();
-    if (name ? name->ends_with('C') : format.integer(0) == nhwc || format.integer(0) == ndhwc)
-      fail("its data has the channels last; export the model with data_format='NCHW'");
-  }
-}
-
 Setting Call::attribute(std::string_view name) const {
   for (const Attribute &each : node_.attributes)
     if (each.name == name)
       return {name, decoder_.value(each.message)};
   return {name, {}};
+}
+
+Setting Call::attribute(std::string_view name, std::string_view otherName) const {
+  const Setting first = attribute(name);
+  return first ? first : attribute(otherName);
 }
 
 Setting Call::setting(std::size_t index, std::string_view name) const {
@@ -115,6 +121,8 @@ Value Call::known(const Value &value, std::string_view name) const {
   const Expr x = block_.tensorOf(value);
   if (std::optional<Literal> literal = block_.folder().evaluate(x, Source::GivenInputs))
     return Value::of(std::move(*literal));
+  if (block_.folder().followsFrom(x, Source::GivenInputs))
+    fail("computing its {} passes the limit on constant folding; make it a constant", name);
   const std::string culprit = block_.folder().culprit(x);
   fail("its {} must be known at compile time, but depends on {}; make it a constant", name,
        culprit.empty() ? "data" : quote(culprit));

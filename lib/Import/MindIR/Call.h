@@ -11,15 +11,20 @@
 
 namespace gradfuse::mindir {
 
+class OpTable;
+
 class Call {
 public:
-  Call(Block &block, const Decoder &decoder, const ModelNode &node, Op mainOp,
+  Call(Block &block, const Decoder &decoder, const OpTable &ops, const ModelNode &node,
        llvm::ArrayRef<Value> arguments)
-      : block_(block), decoder_(decoder), node_(node), mainOp_(mainOp), arguments_(arguments) {}
+      : block_(block), decoder_(decoder), ops_(ops), node_(node), arguments_(arguments) {}
+
+  /// Imports an op with this node's attributes, and other arguments.
+  Value apply(std::string_view op, Block &block, llvm::ArrayRef<Value> arguments) const;
 
   std::string_view op() const { return node_.op; }
   /// The IR op of its row, so that one importer can serve many rows.
-  Op mainOp() const { return mainOp_; }
+  Op mainOp() const;
   Block &block() const { return block_; }
   Builder &builder() const { return block_.builder(); }
 
@@ -46,10 +51,10 @@ public:
 
   /// The dtype that the file declares for the result; the old dialect declares none.
   DType resultDType(DType otherwise) const;
-  /// Refuses a data format with the channels last.
-  void requireChannelsFirst(std::size_t index = SIZE_MAX) const;
 
   Setting attribute(std::string_view name) const;
+  /// Ops and releases differ on some names.
+  Setting attribute(std::string_view name, std::string_view otherName) const;
   /// The argument if the node has that many, else the attribute: from 2.3 on, each release has
   /// turned the attributes of some more ops into trailing inputs.
   Setting setting(std::size_t index, std::string_view name) const;
@@ -59,8 +64,8 @@ private:
 
   Block &block_;
   const Decoder &decoder_;
+  const OpTable &ops_;
   const ModelNode &node_;
-  Op mainOp_;
   llvm::ArrayRef<Value> arguments_;
 };
 

@@ -93,7 +93,7 @@ std::vector<Value> readScalars(std::string_view message, bool areBools) {
 Value nestAsTagged(std::string_view tag, llvm::ArrayRef<Value> scalars) {
   std::vector<std::vector<Value>> open(1);
   for (; !tag.empty(); tag.remove_prefix(1)) {
-    if (tag.front() == '[' && std::ssize(open) <= maxNesting) {
+    if (tag.front() == '[' && std::ssize(open) <= limits::nesting) {
       open.emplace_back();
     } else if (tag.front() == ']' && open.size() > 1) {
       Value closed = Value::tuple(std::move(open.back()));
@@ -185,8 +185,8 @@ Literal Decoder::tensor(const TensorHeader &header) const {
 }
 
 Value Decoder::value(std::string_view message, int depth) const {
-  if (depth > maxNesting)
-    fail("a tuple may nest {} deep; flatten it", maxNesting);
+  if (depth > limits::nesting)
+    fail("a tuple may nest {} deep; flatten it", limits::nesting);
   const Encoded encoded(message);
   if (encoded.tensor) {
     const TensorHeader header(*encoded.tensor);

@@ -1,6 +1,7 @@
 #include "MindIR/Interpreter.h"
 
 #include "MindIR/Branch.h"
+#include "MindIR/ChannelsLast.h"
 #include "gradfuse/Support/Text.h"
 
 #include <llvm/ADT/STLExtras.h>
@@ -8,9 +9,6 @@
 
 namespace gradfuse::mindir {
 namespace {
-
-/// Values bound inside calls, which bounds the unrolling of loops.
-constexpr std::size_t maxUnrolledValues = std::size_t{1} << 21;
 
 /// An error that already names its node, and that the calls around it pass on as it is.
 struct NodeError : Error {
@@ -127,9 +125,12 @@ std::optional<Value> Interpreter::evaluate(Block &block, const ModelNode &node, 
 Value Interpreter::applyOp(Block &block, const ModelNode &node,
                            llvm::ArrayRef<Value> arguments) const {
   const OpRow &row = ops_.at(node.op);
-  Value result = row.import(Call(block, decoder_, node, row.mainOp, arguments));
+  const Call call(block, decoder_, ops_, node, arguments);
   if (row.passesValues)
-    return result;
+    return row.import(call);
+  const Value result = hasChannelsLast(call) ? importChannelsLast(call) : row.import(call);
+  if (block.graph().valueCount() - block.graph().parameters().size() > limits::nodes)
+    fail("the model grows to more than the limit of {} nodes; split it", limits::nodes);
   std::optional<TensorHeader> declared = declaredTensor(node);
   return mapLeaves(result, [&](const Value &leaf) {
     const std::optional<TensorHeader> type = std::exchange(declared, std::nullopt);
@@ -157,9 +158,9 @@ void Interpreter::bind(std::string_view name, Value value) {
 
 void Interpreter::countSteps(std::size_t count) {
   steps_ += count;
-  if (steps_ > maxUnrolledValues)
+  if (steps_ > limits::unrolledNodes)
     fail("the model's calls unroll to more than {} values; lower the trip counts of its loops",
-         maxUnrolledValues);
+         limits::unrolledNodes);
 }
 
 } // namespace gradfuse::mindir

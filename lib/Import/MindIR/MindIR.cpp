@@ -13,9 +13,10 @@ namespace {
 class ModelImporter {
 public:
   ModelImporter(const Bytes &file, const std::string &path, const Model &model,
-                const ImportOptions &options)
-      : model_(model), options_(options), external_(parentPath(path), options.onExternalFile),
-        decoder_(file, external_), interpreter_(model, decoder_, ops_) {
+                const ImportOptions &options, const Diagnostics &diagnostics)
+      : model_(model), options_(options), diagnostics_(diagnostics),
+        external_(parentPath(path), options.onExternalFile), decoder_(file, external_),
+        interpreter_(model, decoder_, ops_) {
     ops_.requireAll(model);
     addInputs();
     addWeights(model.main().weights, decoder_);
@@ -83,13 +84,17 @@ private:
   void addOutputs(const Value &result) {
     const std::vector<Value> leaves = leavesOf(result);
     for (std::size_t index = 0; index < leaves.size(); ++index) {
-      if (!leaves[index].isTensor() && !leaves[index].isNumber())
+      const Value &leaf = leaves[index];
+      if (leaf.isNone())
+        diagnostics_.warn(fmt::format(
+            "output {} is left out: it is None, or what it holds depends on the device", index));
+      if (!leaf.isTensor() && !leaf.isNumber() && !leaf.dependsOnUnique())
         continue;
       std::string name =
           result.as(CompoundKind::Tuple) ? fmt::format("output_{}", index) : "output";
       while (names_.contains(name))
         name += '_';
-      block_.graph().outputs.push_back({block_.tensorOf(leaves[index]), name});
+      block_.graph().outputs.push_back({block_.tensorOf(leaf), name});
     }
     if (block_.graph().outputs.empty() && block_.written().empty())
       fail("the model returns no tensor and writes no weight; export it again");
@@ -97,6 +102,7 @@ private:
 
   const Model &model_;
   const ImportOptions &options_;
+  const Diagnostics &diagnostics_;
   const OpTable ops_;
   ExternalFiles external_;
   Decoder decoder_;
@@ -114,7 +120,7 @@ Graph importMindIR(const Bytes &file, const std::string &path, const ImportOptio
   const mindir::Model model(file.view());
   if (model.isNewer())
     diagnostics.warn("the file's MindIR version is newer than 3, and is read as that one");
-  return mindir::ModelImporter(file, path, model, options).run();
+  return mindir::ModelImporter(file, path, model, options, diagnostics).run();
 }
 
 bool looksLikeMindIR(std::string_view bytes) {

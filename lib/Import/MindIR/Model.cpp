@@ -17,7 +17,6 @@ enum PrimitiveField { PrimitiveName = 1, PrimitiveOp, PrimitiveAttributes };
 enum ValueInfoField { ValueInfoName = 1, ValueInfoTensor };
 
 constexpr std::int64_t newestVersion = 3;
-constexpr std::size_t maxNodesInGraph = std::size_t{1} << 22;
 
 Attribute readAttribute(std::string_view message) { return {bytesField(message, 1), message}; }
 
@@ -80,6 +79,7 @@ void Model::readPrimitive(std::string_view message) {
 
 void Model::readGraph(std::string_view message) {
   ModelGraph &graph = graphs_.emplace_back();
+  graph.nodes.reserve(countNodes(message, GraphNodes));
   forEachField(message, [&](const Field &field) {
     if (field.number() == GraphNodes)
       graph.nodes.push_back(readNode(field.bytes()));
@@ -89,8 +89,6 @@ void Model::readGraph(std::string_view message) {
       graph.inputs.push_back(readInput(field.bytes()));
     else if (field.number() == GraphOutput)
       graph.output = bytesField(field.bytes(), ValueInfoName);
-    if (graph.nodes.size() > maxNodesInGraph)
-      fail("a graph has more than {} nodes, which is the most that is supported", maxNodesInGraph);
   });
   if (graph.output.empty())
     refuseDamagedFile();

@@ -9,9 +9,11 @@ namespace gradfuse::mindir {
 
 OpTable::OpTable() {
   for (const auto family :
-       {activationOps, convolutionOps, elementwiseOps, gradientOps, indexingOps, languageOps,
-        lossOps, matrixOps, movementOps, normalizationOps, optimizerOps, poolingOps, recurrentOps,
-        reductionOps, resamplingOps, scalarOps, shapeOps})
+       {activationOps,  attentionOps, convolutionOps,   ctcOps,        derivedGradientOps,
+        elementwiseOps, gradientOps,  indexingOps,      languageOps,   lossOps,
+        matrixOps,      movementOps,  normalizationOps, optimizerOps,  patchOps,
+        poolingOps,     recurrentOps, reductionOps,     resamplingOps, scalarOps,
+        shapeOps})
     for (const OpRow &row : family())
       for (const llvm::StringRef name : llvm::split(row.names, ' '))
         ensure(rows_.try_emplace(name, row).second, "each MindSpore op has one row");

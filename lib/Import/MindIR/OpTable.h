@@ -24,7 +24,10 @@ struct OpRow {
 using OpRows = std::vector<OpRow>;
 
 OpRows activationOps();
+OpRows attentionOps();
 OpRows convolutionOps();
+OpRows ctcOps();
+OpRows derivedGradientOps();
 OpRows elementwiseOps();
 OpRows gradientOps();
 OpRows indexingOps();
@@ -34,6 +37,7 @@ OpRows matrixOps();
 OpRows movementOps();
 OpRows normalizationOps();
 OpRows optimizerOps();
+OpRows patchOps();
 OpRows poolingOps();
 OpRows recurrentOps();
 OpRows reductionOps();

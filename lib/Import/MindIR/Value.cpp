@@ -5,7 +5,6 @@
 namespace gradfuse::mindir {
 
 Value Value::compound(CompoundKind kind, std::vector<Value> items) {
-  constexpr std::int64_t maxSize = std::int64_t{1} << 20;
   Compound whole{kind, std::move(items)};
   for (const Value &item : whole.items) {
     ++whole.size;
@@ -14,8 +13,9 @@ Value Value::compound(CompoundKind kind, std::vector<Value> items) {
       whole.size += part->size;
     }
   }
-  if (whole.depth > maxNesting || whole.size > maxSize)
-    fail("a tuple may nest {} deep and hold {} values; flatten or shorten it", maxNesting, maxSize);
+  if (whole.depth > limits::nesting || whole.size > limits::listEntries)
+    fail("a tuple may nest {} deep and hold {} values; flatten or shorten it", limits::nesting,
+         limits::listEntries);
   return of(std::make_shared<const Compound>(std::move(whole)));
 }
 

@@ -3,14 +3,12 @@
 #pragma once
 
 #include "gradfuse/IR/Builder.h"
+#include "gradfuse/Support/Limits.h"
 
 namespace gradfuse::mindir {
 
 struct ModelGraph;
 struct Compound;
-
-/// How deep tuples, partial applications and branches that depend on data may nest.
-inline constexpr int maxNesting = 64;
 
 /// A weight or input itself, as opposed to what it holds at some time.
 struct Variable {
@@ -27,6 +25,9 @@ enum class CompoundKind : std::uint8_t {
   Tuple,   ///< Or a list.
   Partial, ///< A function, then its first arguments.
   Choice,  ///< A condition that depends on data, then the function for true and the one for false.
+  /// What Unique gives has no static shape, and serves only to look rows up. Both hold its input.
+  Distinct,    ///< Then a row for each of its elements. It stands for those of the distinct ones.
+  Occurrences, ///< Where each of its elements is among the distinct ones.
 };
 
 class Value {
@@ -58,6 +59,9 @@ public:
   bool isNone() const { return as<std::monostate>() != nullptr; }
   bool isNumber() const { return as<bool>() || as<std::int64_t>() || as<double>(); }
   bool isTensor() const { return as<Literal>() || as<Expr>() || as<Variable>(); }
+  bool dependsOnUnique() const {
+    return as(CompoundKind::Distinct) || as(CompoundKind::Occurrences);
+  }
   /// Refuses what is no tuple.
   llvm::ArrayRef<Value> items() const;
   /// A number as a bool, int64 or float64 scalar; nothing for what is not known or no number.

@@ -11,19 +11,15 @@ Expr withBias(const Call &call, Expr y) {
 
 /// For an image and a filter of those shapes.
 Attrs classicWindow(const Call &call, IntsRef image, IntsRef filter) {
-  call.requireChannelsFirst();
   if (image.size() != filter.size() || image.size() < 4 || image.size() > 5)
     fail("the image {} and the filter {} must both have rank 4 or 5", toString(image),
          toString(filter));
-  const auto either = [&](std::string_view name, std::string_view other) {
-    return call.attribute(call.attribute(name) ? name : other);
-  };
   Sliding sliding(filter.drop_front(2));
-  sliding.strides = either("strides", "stride").perAxis(sliding.rank(), 1);
-  sliding.dilations = either("dilations", "dilation").perAxis(sliding.rank(), 1);
+  sliding.strides = call.attribute("strides", "stride").perAxis(sliding.rank(), 1);
+  sliding.dilations = call.attribute("dilations", "dilation").perAxis(sliding.rank(), 1);
   applyPadding(sliding, call, paddingMode(call.attribute("pad_mode")), image.drop_front(2));
   return sliding.attrs().with(
-      {attr::group, requireSize("group", either("group", "groups").integer(1))});
+      {attr::group, requireSize("group", call.attribute("group", "groups").integer(1))});
 }
 
 Value importClassicConv(const Call &call) {
@@ -31,6 +27,16 @@ Value importClassicConv(const Call &call) {
   const Expr y = call.builder().create(call.mainOp(), {x, filter},
                                        classicWindow(call, x.shape(), filter.shape()));
   return withBias(call, y);
+}
+
+/// The filter is [multiplier, channels, height, width].
+Value importDepthwiseConv(const Call &call) {
+  const Expr x = call.tensorOfRank(0, 4, 4), given = call.tensorOfRank(1, 4, 4);
+  const Expr filter =
+      reshape(moveAxis(given, 0, 1), {given.dim(0) * given.dim(1), 1, given.dim(2), given.dim(3)});
+  return call.builder().create(
+      Op::Conv2D, {x, filter},
+      classicWindow(call, x.shape(), filter.shape()).with({attr::group, x.dim(1)}));
 }
 
 Expr backpropInput(const Call &call, Expr dy, Expr filter, const Shape &image) {
@@ -93,7 +99,9 @@ struct ConvSignature {
 
 Value mintConvolution(const Call &call, ConvSignature at) {
   const Expr filter = call.tensorOfRank(1, 3, 5);
-  const Expr x = call.tensorOfRank(0, filter.rank(), filter.rank());
+  const Expr given = call.tensorOfRank(0, filter.rank() - 1, filter.rank());
+  const bool hasBatch = given.rank() == filter.rank();
+  const Expr x = hasBatch ? given : unsqueeze(given, 0);
   Sliding sliding(spatialSize(filter));
   sliding.strides = call.setting(3, "stride").perAxis(sliding.rank(), 1);
   sliding.dilations = call.setting(at.dilation, "dilation").perAxis(sliding.rank(), 1);
@@ -115,7 +123,8 @@ Value mintConvolution(const Call &call, ConvSignature at) {
     operation.attrs.set({attr::shape, shape});
   }
   const Expr y = call.builder().createAll(operation, {raiseLine(x), raiseLine(filter)}).front();
-  return lowerLike(withBias(call, y), x);
+  const Expr result = lowerLike(withBias(call, y), x);
+  return hasBatch ? result : squeeze(result, 0);
 }
 
 } // namespace
@@ -123,6 +132,7 @@ Value mintConvolution(const Call &call, ConvSignature at) {
 OpRows convolutionOps() {
   return {
       {"Conv2D", importClassicConv, Op::Conv2D},
+      {"DepthwiseConv2dNative", importDepthwiseConv, Op::Conv2D},
       {"Conv3D", importClassicConv, Op::Conv3D},
       {"Conv2DTranspose Conv2DBackpropInput", importBackpropInput, Op::Conv2DBackpropInput},
       {"Conv3DBackpropInput", importBackpropInput, Op::Conv3DBackpropInput},

@@ -1,6 +1,7 @@
 // Arithmetic, comparisons and casts.
 #include "MindIR/OpTable.h"
 
+#include <limits>
 #include <numbers>
 
 namespace gradfuse::mindir {
@@ -115,6 +116,24 @@ Value importLogAddExp(const Call &call) {
   return maximum(a, b) + unary(Op::Softplus, -abs(a - b));
 }
 
+Value importNanToNum(const Call &call) {
+  const Expr x = call.tensor(0);
+  if (!isFloat(x.dtype()))
+    return x;
+  const double largest = x.dtype() == DType::Float16 ? 65504 : std::numeric_limits<float>::max();
+  const Expr high = fullLike(x, call.setting(2, "posinf").real(largest));
+  const Expr bound = where(greater(x, 0), high, call.setting(3, "neginf").real(-largest));
+  return where(unary(Op::IsNan, x), call.setting(1, "nan").real(0),
+               where(unary(Op::IsInf, x), bound, x));
+}
+
+/// A negative eps leaves x as it is.
+Value importLogit(const Call &call) {
+  const double least = call.setting(1, "eps").real(-1);
+  const Expr x = least < 0 ? call.floats(0) : clip(call.floats(0), least, 1 - least);
+  return log(x / (1 - x));
+}
+
 } // namespace
 
 OpRows elementwiseOps() {
@@ -207,6 +226,8 @@ OpRows elementwiseOps() {
       {"Select SelectV2", importSelect, Op::Select},
       {"MaskedFill MaskedFillScalar", importMaskedFill, Op::Select},
       {"Cast", importCast, Op::Cast},
+      {"NanToNum", importNanToNum, Op::Select},
+      {"Logit", importLogit, Op::Log},
   };
 }
 

@@ -14,7 +14,6 @@ Value importGradAsIs(const Call &call) {
 }
 
 Value importBiasAddGrad(const Call &call) {
-  call.requireChannelsFirst(1);
   return call.builder().create(Op::BiasAddGrad, {call.tensor(0)});
 }
 

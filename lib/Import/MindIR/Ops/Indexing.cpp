@@ -3,6 +3,8 @@
 
 #include <llvm/ADT/STLExtras.h>
 
+#include <limits>
+
 namespace gradfuse::mindir {
 namespace {
 
@@ -26,7 +28,35 @@ Expr gatherInBatches(Expr x, Expr indices, std::int64_t axis, std::int64_t batch
   return reshape(gatherElements(reshape(x, {batch, outer, whole[axis], inner}), spread, 2), shape);
 }
 
+Value importUnique(const Call &call) {
+  const Expr x = call.tensorOfRank(0, 1, 1);
+  return Value::tuple({Value::compound(CompoundKind::Distinct, {x, x}),
+                       Value::compound(CompoundKind::Occurrences, {x})});
+}
+
+/// Looking up the distinct ids, and then each id among them, is looking up each id. Nothing for any
+/// other Gather.
+std::optional<Value> gatherThroughUnique(const Call &call) {
+  const Value &table = call.argument(0), &ids = call.argument(1);
+  if (!ids.dependsOnUnique() || call.setting(2, "axis").integer(0) != 0 ||
+      call.setting(3, "batch_dims").integer(0) != 0)
+    return std::nullopt;
+  if (const Compound *distinct = ids.as(CompoundKind::Distinct)) {
+    const Expr rows = gather(call.tensor(0), call.block().tensorOf(distinct->items[1]), 0);
+    return Value::compound(CompoundKind::Distinct, {distinct->items[0], rows});
+  }
+  const auto sourceOf = [&](const Compound *result) {
+    return call.block().tensorOf(result->items[0]).id();
+  };
+  const Compound *rows = table.as(CompoundKind::Distinct);
+  if (rows && sourceOf(rows) == sourceOf(ids.as(CompoundKind::Occurrences)))
+    return rows->items[1];
+  return std::nullopt;
+}
+
 Value importGather(const Call &call) {
+  if (std::optional<Value> rows = gatherThroughUnique(call))
+    return *rows;
   const Expr x = call.tensor(0), indices = call.tensor(1);
   const std::int64_t batchDims = call.setting(3, "batch_dims").integer(0);
   return gatherInBatches(x, indices, call.setting(2, "axis").axis(x.rank(), 0),
@@ -136,6 +166,32 @@ Value importRepeatInterleave(const Call &call) {
   return gather(x, indexList(call.builder(), sources), axis);
 }
 
+/// Tied extremes share the gradient, and a segment without rows holds the other end of the range.
+Value importSegmentExtreme(const Call &call) {
+  const Expr x = call.tensorOfRank(0, 1), ids = cast(call.tensorOfRank(1, 1, 1), DType::Int64);
+  if (x.dtype() != DType::Float32)
+    fail("only float32 is supported; cast its input");
+  const std::int64_t count = requireSize("num_segments", call.setting(2, "num_segments").integer());
+  const bool isMax = call.op().ends_with("Max");
+  const Expr rows = flattenFrom(x, 1), places = broadcastTo(unsqueeze(ids, 1), rows.shape());
+  const double empty = std::numeric_limits<float>::max() * (isMax ? -1 : 1);
+  Shape shape = x.shape();
+  shape.front() = count;
+  return reshape(scatterElements(flattenFrom(call.builder().splat(x.dtype(), shape, empty), 1),
+                                 maximum(places, 0), where(less(places, 0), empty, rows), 0,
+                                 isMax ? ScatterMode::Max : ScatterMode::Min),
+                 shape);
+}
+
+/// (x, dim, indices, rows, alpha).
+Value importIndexAdd(const Call &call) {
+  const Expr x = call.tensor(0);
+  const std::int64_t axis = call.setting(1, "dim").axis(x.rank(), 0);
+  const Expr rows = call.tensor(3, x.dtype()) * call.setting(4, "alpha").real(1);
+  return scatterElements(x, broadcastTo(alongAxis(call.tensor(2), axis, x.rank()), rows.shape()),
+                         rows, axis, ScatterMode::Add);
+}
+
 } // namespace
 
 OpRows indexingOps() {
@@ -155,6 +211,20 @@ OpRows indexingOps() {
       {"OneHot OneHotExt", importOneHot, Op::OneHot},
       {"ReverseSequence", importReverseSequence, Op::GatherD},
       {"RepeatInterleaveInt RepeatInterleaveTensor", importRepeatInterleave, Op::Gather},
+      {"Unique", importUnique, Op::Gather},
+      {"UnsortedSegmentMax UnsortedSegmentMin", importSegmentExtreme, Op::TensorScatterElements},
+      {"IndexAddExt", importIndexAdd, Op::TensorScatterElements},
+      {"TensorScatterSub",
+       [](const Call &call) -> Value {
+         return call.builder().create(Op::TensorScatterAdd,
+                                      {call.tensor(0), call.tensor(1), -call.tensor(2)});
+       },
+       Op::TensorScatterAdd},
+      {"Take",
+       [](const Call &call) -> Value {
+         return gather(flattenFrom(call.tensor(0), 0), call.tensor(1), 0);
+       },
+       Op::Gather},
   };
 }
 

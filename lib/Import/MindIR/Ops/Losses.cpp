@@ -43,7 +43,7 @@ Value importBceWithLogits(const Call &call) {
 
 Value importBce(const Call &call) {
   constexpr double epsilon = 1e-12;
-  const Expr x = widened(call.floats(0)), target = fixedLabels(call, x.dtype());
+  const Expr x = widened(call.floats(0)), target = call.tensor(1, x.dtype());
   const Expr losses = -(target * log(x + epsilon) + (1 - target) * log(1 - x + epsilon));
   return reduced(call.has(2) ? losses * call.tensor(2, x.dtype()) : losses,
                  reductionOf(call, 3, "mean"));
@@ -93,6 +93,52 @@ Value importSoftMargin(const Call &call) {
   return reduced(unary(Op::Softplus, -(x * target)), reductionOf(call, 2, "mean"));
 }
 
+Value importMultiMargin(const Call &call) {
+  const Expr x = call.tensorOfRank(0, 2, 2), labels = unsqueeze(call.tensor(1, DType::Int64), -1);
+  const Expr gaps =
+      unary(Op::ReLU, x - gatherElements(x, labels, 1) + call.attribute("margin").real(1));
+  Expr terms = where(equal(iota(call.builder(), x.dim(1)), labels), 0,
+                     call.attribute("p").integer(1) == 1 ? gaps : gaps * gaps);
+  if (call.has(2))
+    terms = terms * gather(call.tensor(2, x.dtype()), labels, 0);
+  return reduced(reduceMean(terms, {1}, false), reductionOf(call, SIZE_MAX, "mean"));
+}
+
+/// The labels of a row end at its first negative one. It gives a mask of them too.
+Value importMultilabelMargin(const Call &call) {
+  const Expr x = call.tensorOfRank(0, 1, 2), given = call.tensor(1, DType::Int64);
+  const std::int64_t axis = x.rank() - 1;
+  const Expr ended =
+      call.builder().create(Op::CumSum, {cast(less(given, 0), DType::Int32)}, {{attr::axis, axis}});
+  const Expr counted = equal(ended, 0), labels = where(counted, given, 0);
+  const Expr isLabel = greater(scatterElements(fullLike(ended, 0), labels,
+                                               cast(counted, DType::Int32), axis, ScatterMode::Add),
+                               0);
+  // Over each label, then each class.
+  const Expr gaps =
+      unary(Op::ReLU, unsqueeze(x, -2) - unsqueeze(gatherElements(x, labels, axis), -1) + 1);
+  const Expr terms =
+      where(logicalAnd(unsqueeze(counted, -1), logicalNot(unsqueeze(isLabel, -2))), gaps, 0);
+  const Expr losses = reduceSum(terms, {axis, axis + 1}, false) / x.dim(axis);
+  return Value::tuple(
+      {reduced(losses, reductionOf(call, SIZE_MAX, "mean")), cast(isLabel, DType::Int32)});
+}
+
+/// (anchor, positive, negative, margin).
+Value importTripletMargin(const Call &call) {
+  const DType dtype = widened(call.floats(0)).dtype();
+  const auto distance = [&](std::size_t from, std::size_t to) {
+    const Expr difference =
+        call.tensor(from, dtype) - call.tensor(to, dtype) + call.attribute("eps").real(1e-6);
+    return norm(difference, call.attribute("p").real(2), {normalizeAxis(1, difference.rank())},
+                false);
+  };
+  const Expr apart =
+      call.attribute("swap").flag() ? minimum(distance(0, 2), distance(1, 2)) : distance(0, 2);
+  return reduced(unary(Op::ReLU, distance(0, 1) - apart + call.tensor(3, dtype)),
+                 reductionOf(call, SIZE_MAX, "mean"));
+}
+
 } // namespace
 
 OpRows lossOps() {
@@ -114,6 +160,9 @@ OpRows lossOps() {
          return reduced(absolutePower(call.floats(0), 2), "sum") / 2;
        },
        Op::Square},
+      {"MultiMarginLoss", importMultiMargin, Op::ReLU},
+      {"MultilabelMarginLoss", importMultilabelMargin, Op::ReLU},
+      {"TripletMarginLoss", importTripletMargin, Op::ReLU},
   };
 }
 

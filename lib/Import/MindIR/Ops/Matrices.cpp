@@ -37,7 +37,6 @@ Value importAddProduct(const Call &call) {
 }
 
 Value importBiasAdd(const Call &call) {
-  call.requireChannelsFirst(2);
   const auto [x, bias] = call.promoted();
   return call.builder().create(Op::BiasAdd, {x, bias});
 }
@@ -47,6 +46,47 @@ Value importEinsum(const Call &call) {
   if (!equation.value().as<std::string_view>())
     fail("its equation is missing");
   return einsum(*equation.value().as<std::string_view>(), call.tensorList());
+}
+
+Expr diagonalOf(Expr x, std::int64_t offset, std::int64_t rowAxis, std::int64_t columnAxis) {
+  const Ints axes = normalizeAxes({rowAxis, columnAxis}, x.rank());
+  x = moveAxis(moveAxis(x, axes[0], -1), axes[1] - (axes[1] > axes[0] ? 1 : 0), -1);
+  const std::int64_t rows = x.dim(-2), columns = x.dim(-1);
+  offset = std::clamp(offset, -rows, columns);
+  const std::int64_t count = std::min(rows + std::min<std::int64_t>(offset, 0),
+                                      columns - std::max<std::int64_t>(offset, 0));
+  const Expr places =
+      iota(x.builder(), count) * (columns + 1) + (offset < 0 ? -offset * columns : offset);
+  return gather(flattenFrom(x, x.rank() - 2), places, x.rank() - 2);
+}
+
+Value importDiagonal(const Call &call) {
+  const Expr diagonal =
+      diagonalOf(call.tensor(0), call.setting(1, "offset").integer(0),
+                 call.setting(2, "dim1").integer(0), call.setting(3, "dim2").integer(1));
+  return call.op() == "Diagonal" ? diagonal : reduceSum(diagonal, {diagonal.rank() - 1}, false);
+}
+
+/// Puts a vector on a diagonal; mint's also takes one from a matrix.
+Value importDiag(const Call &call) {
+  const Expr x = call.tensorOfRank(0, 1, call.op() == "Diag" ? 1 : 2);
+  const std::int64_t offset =
+      requireSize("the diagonal", call.setting(1, "diagonal").integer(0), -INT32_MAX);
+  if (x.rank() == 2)
+    return diagonalOf(x, offset, 0, 1);
+  const std::int64_t right = std::max<std::int64_t>(offset, 0), down = right - offset;
+  return pad(where(equal(diagonalNumbers(call.builder(), x.dim(0), x.dim(0)), 0), x, 0),
+             {down, right, right, down});
+}
+
+/// A negative count keeps that whole triangle.
+Value importBandPart(const Call &call) {
+  Expr x = call.tensorOfRank(0, 2);
+  const Expr offsets = diagonalNumbers(call.builder(), x.dim(-2), x.dim(-1));
+  if (const double lower = call.setting(1, "lower").real(); lower >= 0)
+    x = where(greaterEqual(offsets, -lower), x, 0);
+  const double upper = call.setting(2, "upper").real();
+  return upper >= 0 ? where(lessEqual(offsets, upper), x, 0) : x;
 }
 
 } // namespace
@@ -63,6 +103,9 @@ OpRows matrixOps() {
        Op::Mul},
       {"BiasAdd", importBiasAdd, Op::BiasAdd},
       {"Einsum", importEinsum, Op::BatchMatMul},
+      {"Diagonal Trace TraceExt", importDiagonal, Op::Gather},
+      {"Diag DiagExt", importDiag, Op::Select},
+      {"MatrixBandPart", importBandPart, Op::Select},
   };
 }
 

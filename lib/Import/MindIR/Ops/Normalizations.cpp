@@ -1,4 +1,4 @@
-// Normalizations, and the gradients of the two that a training step usually holds.
+// Normalizations, and those of their gradients that start from the saved statistics.
 #include "Common/Layers.h"
 #include "Common/Sliding.h"
 #include "MindIR/OpTable.h"
@@ -46,7 +46,6 @@ Exprs batchNorm(const Call &call, bool isTraining, double epsilon, double moment
 }
 
 Value importBatchNorm(const Call &call) {
-  call.requireChannelsFirst(8);
   const Exprs results =
       batchNorm(call, call.setting(5, "is_training").flag(call.op() != "BatchNorm"),
                 call.setting(6, "epsilon").real(1e-5), call.setting(7, "momentum").real(0.1));
@@ -62,12 +61,17 @@ Value importBatchNormExt(const Call &call) {
 }
 
 Value importBatchNormGrad(const Call &call) {
-  call.requireChannelsFirst(8);
   const Attrs attrs{{attr::isTraining, call.setting(6, "is_training").flag()},
                     {attr::epsilon, call.setting(7, "epsilon").real(1e-5)}};
   return Value::tuple(call.builder().createAll(
       {Op::BatchNormGrad, attrs},
       {call.tensor(0), call.tensor(1), call.tensor(2), call.tensor(3), call.tensor(4)}));
+}
+
+/// The mean and the variance that a LayerNorm gives beside y.
+std::pair<Expr, Expr> statisticsOf(Expr y) {
+  const Exprs results = y.builder().exprs(y.builder().graph().producer(y)->results());
+  return {results[1], results[2]};
 }
 
 /// Gamma and beta may cover other axes than those that are normalized.
@@ -78,16 +82,38 @@ Value importLayerNorm(const Call &call) {
   const double epsilon = call.setting(5, "epsilon").real(1e-7);
   const bool isWider = gamma.rank() > x.rank() - axis;
   const Expr y = isWider ? layerNorm(x, axis, epsilon) : layerNorm(x, axis, epsilon, gamma, beta);
-  const Exprs results = call.builder().exprs(call.block().graph().producer(y)->results());
-  return Value::tuple({isWider ? y * gamma + beta : y, results[1], results[2]});
+  const auto [mean, variance] = statisticsOf(y);
+  return Value::tuple({isWider ? y * gamma + beta : y, mean, variance});
 }
 
 Value importLayerNormExt(const Call &call) {
   const Expr x = call.floats(0);
   const std::int64_t rank = std::ssize(call.setting(1, "normalized_shape").shape());
-  const Expr y = layerNorm(x, normalizeAxis(-rank, x.rank()), call.setting(4, "eps").real(1e-5),
+  const double epsilon = call.setting(4, "eps").real(1e-5);
+  const Expr y = layerNorm(x, normalizeAxis(-rank, x.rank()), epsilon,
                            call.optionalTensor(2, x.dtype()), call.optionalTensor(3, x.dtype()));
-  return Value::tuple({y, Value(), Value()});
+  const auto [mean, variance] = statisticsOf(y);
+  return Value::tuple({y, mean, rsqrt(variance + epsilon)});
+}
+
+/// The gradient of x, where `unit` is x normalized over the axes from `first` on, by the factor
+/// `scale`, and has the gradient `dy`.
+Expr normalizationGrad(Expr dy, Expr unit, Expr scale, std::int64_t first) {
+  const Ints axes = axisRange(first, unit.rank());
+  return (dy - reduceMean(dy, axes, true) - unit * reduceMean(dy * unit, axes, true)) * scale;
+}
+
+/// (dy, x, normalized_shape, mean, 1 / deviation, gamma).
+Value importLayerNormGradExt(const Call &call) {
+  const Expr dy = widened(call.floats(0)), gamma = call.tensorOfRank(5, 1, dy.rank());
+  const Expr scale = call.tensor(4, dy.dtype());
+  const Expr unit = (call.tensor(1, dy.dtype()) - call.tensor(3, dy.dtype())) * scale;
+  const std::int64_t first = dy.rank() - gamma.rank();
+  const auto summed = [&](Expr x) {
+    return cast(reduceSum(x, axisRange(0, first), false), gamma.dtype());
+  };
+  return Value::tuple({normalizationGrad(dy * cast(gamma, dy.dtype()), unit, scale, first),
+                       summed(dy * unit), summed(dy)});
 }
 
 /// Older releases leave its epsilon out, so that is taken from the LayerNorm that it belongs to.
@@ -101,17 +127,50 @@ Value importLayerNormGrad(const Call &call) {
       {call.tensor(0), call.tensor(1), variance, call.tensor(3), call.tensor(4)}));
 }
 
+Expr inGroups(Expr x, std::int64_t groups) {
+  const std::int64_t size = elementCount(IntsRef(x.shape()).drop_front());
+  return reshape(x, {x.dim(0), groups, size / requireSize("num_groups", groups)});
+}
+
+/// Gamma and beta are the inputs from `affineAt` on.
+Value groupNorm(const Call &call, Expr x, std::int64_t groups, double epsilon,
+                std::size_t affineAt) {
+  const Expr unit = layerNorm(inGroups(x, groups), 2, epsilon);
+  Expr y = reshape(unit, x.shape());
+  if (call.has(affineAt))
+    y = y * alongAxis(call.tensor(affineAt, x.dtype()), 1, x.rank());
+  if (call.has(affineAt + 1))
+    y = y + alongAxis(call.tensor(affineAt + 1, x.dtype()), 1, x.rank());
+  const auto [mean, variance] = statisticsOf(unit);
+  return Value::tuple({y, squeeze(mean, 2), squeeze(rsqrt(variance + epsilon), 2)});
+}
+
 Value importGroupNorm(const Call &call) {
-  const Expr x = call.tensorOfRank(0, 2);
-  const std::int64_t groups = requireSize("num_groups", call.setting(1, "num_groups").integer());
-  const std::int64_t size = elementCount(IntsRef(x.shape()).drop_front()) / groups;
-  const double epsilon = call.setting(4, "eps").real(1e-5);
-  Expr y = reshape(layerNorm(reshape(x, {x.dim(0), groups, size}), 2, epsilon), x.shape());
-  if (call.has(2))
-    y = y * alongAxis(call.tensor(2, x.dtype()), 1, x.rank());
-  if (call.has(3))
-    y = y + alongAxis(call.tensor(3, x.dtype()), 1, x.rank());
-  return Value::tuple({y, Value(), Value()});
+  return groupNorm(call, call.tensorOfRank(0, 2), call.setting(1, "num_groups").integer(),
+                   call.setting(4, "eps").real(1e-5), 2);
+}
+
+/// (dy, x, mean, 1 / deviation, gamma, num_groups).
+Value importGroupNormGrad(const Call &call) {
+  const Expr dy = widened(call.tensorOfRank(0, 2)), gamma = call.tensor(4);
+  const std::int64_t groups = call.setting(5, "num_groups").integer();
+  const auto statistic = [&](std::size_t index) {
+    return unsqueeze(call.tensor(index, dy.dtype()), -1);
+  };
+  const Expr x = reshape(call.tensor(1, dy.dtype()), dy.shape());
+  const Expr unit = (inGroups(x, groups) - statistic(2)) * statistic(3);
+  const Expr scaled = inGroups(dy * alongAxis(cast(gamma, dy.dtype()), 1, dy.rank()), groups);
+  const auto summed = [&](Expr all) {
+    return cast(reduceSum(flattenFrom(all, 2), {0, 2}, false), gamma.dtype());
+  };
+  return Value::tuple({reshape(normalizationGrad(scaled, unit, statistic(3), 2), dy.shape()),
+                       summed(dy * reshape(unit, dy.shape())), summed(dy)});
+}
+
+/// It never reads its running statistics, in training or not, and they are left as they are.
+Value importInstanceNorm(const Call &call) {
+  const Expr x = call.tensorOfRank(0, 3);
+  return groupNorm(call, x, x.dim(1), call.attribute("epsilon").real(1e-5), 1);
 }
 
 Value importRmsNorm(const Call &call) {
@@ -146,6 +205,9 @@ OpRows normalizationOps() {
       {"LayerNorm", importLayerNorm, Op::LayerNorm},
       {"LayerNormExt", importLayerNormExt, Op::LayerNorm},
       {"LayerNormGrad", importLayerNormGrad, Op::LayerNormGrad},
+      {"LayerNormGradExt", importLayerNormGradExt, Op::ReduceMean},
+      {"GroupNormGrad", importGroupNormGrad, Op::ReduceMean},
+      {"InstanceNorm", importInstanceNorm, Op::LayerNorm},
       {"GroupNorm", importGroupNorm, Op::LayerNorm},
       {"RmsNorm", importRmsNorm, Op::ReduceMean},
       {"LRN", importLrn, Op::AvgPool},

@@ -6,10 +6,11 @@
 namespace gradfuse::mindir {
 namespace {
 
-/// One op's update of the variables among its inputs. The first is the weight.
+/// One op's update of the variables among its inputs. Mostly, the first is the weight.
 class Update {
 public:
-  explicit Update(const Call &call) : call_(call), dtype_(widened(call.tensor(0)).dtype()) {}
+  explicit Update(const Call &call, std::size_t weightAt = 0)
+      : call_(call), dtype_(widened(call.tensor(weightAt)).dtype()) {}
 
   /// An input, in the type that the update is computed in.
   Expr operator[](std::size_t index) const { return call_.tensor(index, dtype_); }
@@ -109,21 +110,30 @@ Value importSgd(const Call &call) {
   return update.descend(where(hasMomentum, direction, gradient) * update.scalar(2), 1);
 }
 
-/// (weight, m, v, beta1_power, beta2_power, lr, beta1, beta2, epsilon, gradient). MindSpore adds
-/// epsilon before it corrects the bias of v, and the IR's op after.
+/// What Adam subtracts from the weight. The inputs from `first` on are (m, v, beta1_power,
+/// beta2_power, lr, beta1, beta2, epsilon, gradient).
+Expr adamStep(const Call &call, std::size_t first) {
+  const Update update(call);
+  const Expr beta1 = update.scalar(first + 5), gradient = update[first + 8];
+  const Expr m = update.average(first, gradient, beta1);
+  const Expr v = update.average(first + 1, gradient * gradient, update.scalar(first + 6));
+  const Expr rate = update.scalar(first + 4) * sqrt(1 - update.scalar(first + 3)) /
+                    (1 - update.scalar(first + 2));
+  const Expr direction =
+      call.attribute("use_nesterov").flag() ? m * beta1 + gradient * (1 - beta1) : m;
+  return direction * rate / (sqrt(v) + update.scalar(first + 7));
+}
+
+/// The weight, then the inputs of adamStep. MindSpore adds epsilon before it corrects the bias of
+/// v, and the IR's op after.
 Value importAdam(const Call &call) {
   const Update update(call);
-  const Expr correction = sqrt(1 - update.scalar(4)), epsilon = update.scalar(8);
-  const Expr beta1 = update.scalar(6), beta2 = update.scalar(7), gradient = update[9];
-  if (call.attribute("use_nesterov").flag()) {
-    const Expr m = update.average(1, gradient, beta1);
-    const Expr v = update.average(2, gradient * gradient, beta2);
-    const Expr rate = update.scalar(5) * correction / (1 - update.scalar(3));
-    return update.descend((m * beta1 + gradient * (1 - beta1)) * rate / (sqrt(v) + epsilon), 3);
-  }
+  if (call.attribute("use_nesterov").flag())
+    return update.descend(adamStep(call, 1), 3);
+  const Expr epsilon = update.scalar(8) / sqrt(1 - update.scalar(4));
   update.applyInPlace(
       {Op::Adam}, 3,
-      {update[3], update[4], update[5], beta1, beta2, epsilon / correction, gradient});
+      {update[3], update[4], update[5], update.scalar(6), update.scalar(7), epsilon, update[9]});
   return update.result(3);
 }
 
@@ -228,6 +238,65 @@ Value importFtrl(const Call &call) {
   return update.result(1);
 }
 
+/// (weight, m, v, lr, beta1, beta2, epsilon, decay, step, gradient).
+Value importLamb(const Call &call) {
+  const Update update(call);
+  const Expr beta1 = update.scalar(4), beta2 = update.scalar(5), step = update.scalar(8);
+  update.applyInPlace(
+      {Op::Lamb, {{attr::weightDecay, call.setting(7, "decay").real()}}}, 3,
+      {pow(beta1, step), pow(beta2, step), update[3], beta1, beta2, update[6], update[9]});
+  return update.result(1);
+}
+
+/// (weight, gradient, their sums of squares, decay, lr) gives a gradient for another optimizer.
+Value importLars(const Call &call) {
+  const Update update(call);
+  const Expr weightNorm = sqrt(update.scalar(2)), gradientNorm = sqrt(update.scalar(3));
+  const Expr decay = update.scalar(4);
+  const Expr ratio = weightNorm * call.attribute("hyperpara").real(1e-3) /
+                     (gradientNorm + weightNorm * decay + call.attribute("epsilon").real(1e-5));
+  Expr trust = where(greater(minimum(weightNorm, gradientNorm), 0), ratio, 1);
+  if (call.attribute("use_clip").flag())
+    trust = minimum(trust / update.scalar(5), 1);
+  return (update[1] + update[0] * decay) * trust;
+}
+
+/// (m, v, beta1_power, beta2_power, lr, beta1, beta2, epsilon, gradient) gives what to add to the
+/// weight.
+Value importAdamOffload(const Call &call) { return -adamStep(call, 0); }
+
+Expr rootMeanSquare(Expr x) { return sqrt(reduceMean(x * x, axisRange(0, x.rank()), false)); }
+
+/// AdaFactor's running average of squares. For a matrix it follows from those of the rows and the
+/// columns, which are inputs 9 and 10; for a vector it is input 11.
+Expr factoredAverage(const Update &update, Expr squares, Expr decay) {
+  const std::int64_t last = squares.rank() - 1;
+  if (last < 1)
+    return update.average(11, squares, decay);
+  const Expr rows = update.average(9, reduceMean(squares, {last}, false), decay);
+  const Expr columns = update.average(10, reduceMean(squares, {last - 1}, false), decay);
+  return unsqueeze(rows / reduceMean(rows, {last - 1}, true), -1) * unsqueeze(columns, -2);
+}
+
+/// (two epsilons, clip_threshold, beta1, beta2, decay, lr, gradient, weight, m, three averages).
+Value importAdaFactor(const Call &call) {
+  const Update update(call, 7);
+  const Exprs epsilons = split(update[0], 0, {1, 1});
+  const Expr weight = update[7], gradient = update[6];
+  Expr rate = update.scalar(5);
+  if (call.attribute("enable_scale_parameter").flag())
+    rate = rate * maximum(epsilons[1], rootMeanSquare(weight));
+  const Expr squares = gradient * gradient + reshape(epsilons[0], {});
+  Expr step = gradient * rsqrt(factoredAverage(update, squares, update.scalar(3)));
+  step = step * rate / maximum(rootMeanSquare(step) / update.scalar(1), 1);
+  if (call.attribute("enable_first_moment").flag())
+    step = update.average(8, step, update.scalar(2));
+  if (call.attribute("enable_weight_decay").flag())
+    step = step + weight * update.scalar(4) * rate;
+  update.store(7, weight - step);
+  return Value::tuple({call.tensor(7)});
+}
+
 } // namespace
 
 OpRows optimizerOps() {
@@ -251,6 +320,10 @@ OpRows optimizerOps() {
       {"ApplyRMSProp", importRmsProp, Op::Assign},
       {"ApplyCenteredRMSProp", importCenteredRmsProp, Op::Assign},
       {"ApplyFtrl", importFtrl, Op::Assign},
+      {"Lamb", importLamb, Op::Lamb},
+      {"LARSUpdate", importLars, Op::Mul},
+      {"AdamNoUpdateParam", importAdamOffload, Op::Assign},
+      {"FusedAdaFactor", importAdaFactor, Op::Assign},
   };
 }
 

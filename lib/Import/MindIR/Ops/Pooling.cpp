@@ -8,10 +8,16 @@ namespace {
 
 /// The settings of a classic pool, which are inputs from `first` on if they are not attributes.
 Attrs classicPool(const Call &call, Expr x, std::size_t first) {
-  call.requireChannelsFirst(first + 3);
   const bool isOld = static_cast<bool>(call.attribute("ksize"));
-  Sliding sliding(call.setting(first, isOld ? "ksize" : "kernel_size").perAxis(x.rank() - 2, 1));
-  sliding.strides = call.setting(first + 1, "strides").perAxis(sliding.rank(), 1);
+  const auto sizesOf = [&](const Setting &setting) {
+    // This op has its sizes between those of the batch and the channels.
+    if (call.op() != "MaxPoolWithArgmax")
+      return setting.perAxis(x.rank() - 2, 1);
+    const Ints all = setting.perAxis(x.rank(), 1);
+    return Ints(all.begin() + 1, all.end() - 1);
+  };
+  Sliding sliding(sizesOf(call.setting(first, isOld ? "ksize" : "kernel_size")));
+  sliding.strides = sizesOf(call.setting(first + 1, "strides"));
   const std::string_view mode =
       paddingMode(call.setting(first + 2, isOld ? "padding" : "pad_mode"));
   applyPadding(sliding, call, mode, spatialSize(x));
@@ -60,7 +66,11 @@ Value importMaxPoolWithIndices(const Call &call) {
   const Attrs attrs =
       sliding.poolAttrs().with({attr::ceilMode, call.setting(5, "ceil_mode").flag()});
   const Expr positions = call.builder().createAll({Op::MaxPoolWithArgmax, attrs}, {x})[1];
-  const DType indexType = call.setting(6, "argmax_type").dtype(DType::Int64);
+  // As an attribute, the type may be in Ascend's numbering, where int32 is 3 and int64 is 4.
+  const Setting type = call.setting(6, "argmax_type");
+  const std::int64_t number = type.value().isNumber() ? type.integer() : 0;
+  const DType indexType =
+      number == 3 ? DType::Int32 : (number == 4 ? DType::Int64 : type.dtype(DType::Int64));
   return Value::tuple(
       {maxPool(x, attrs), call.op() == "MaxPoolWithMask" ? Expr() : cast(positions, indexType)});
 }
@@ -84,6 +94,45 @@ Value importPoolGrad(const Call &call) {
   return call.builder().create(call.mainOp(), {x, call.tensor(1), dy}, attrs);
 }
 
+/// Puts each value at its position in its channel, among zeros of that shape.
+Expr scatterInChannels(const Call &call, Expr values, Expr positions, const Shape &shape,
+                       ScatterMode mode) {
+  const std::int64_t axis = values.rank() - spatialRankOf(call);
+  if (axis < 0 || positions.shape() != values.shape() || std::ssize(shape) != values.rank())
+    fail("the values {} and their positions {} do not fit {}", toString(values.shape()),
+         toString(positions.shape()), toString(shape));
+  const Expr zeros = flattenFrom(call.builder().splat(values.dtype(), shape, 0), axis);
+  return reshape(
+      scatterElements(zeros, flattenFrom(positions, axis), flattenFrom(values, axis), axis, mode),
+      shape);
+}
+
+/// (x, dy, positions); the adaptive ones have dy first.
+Value importPoolGradByIndices(const Call &call) {
+  const std::size_t x = call.op().starts_with("Adaptive") ? 1 : 0;
+  return scatterInChannels(call, call.tensor(1 - x), call.tensor(2), call.tensor(x).shape(),
+                           ScatterMode::Add);
+}
+
+/// (values, positions), then the pool's kernel, stride and padding, and the result's size.
+Value importMaxUnpool(const Call &call) {
+  const std::int64_t rank = spatialRankOf(call);
+  const Expr x = call.tensorOfRank(0, rank + 1, rank + 2);
+  const Ints kernel = call.setting(2, "ksize").perAxis(rank, 1);
+  const Setting stride = call.setting(3, "strides"), wanted = call.setting(5, "output_shape");
+  const Ints strides = stride ? stride.perAxis(rank, 1) : kernel;
+  const Ints pads = call.setting(4, "pads").perAxis(rank, 0);
+  const Ints sizes = wanted.integersOrNone().empty() ? Ints() : wanted.perAxis(rank, 1);
+  Shape shape = x.shape();
+  for (std::int64_t at = 0; at < rank; ++at) {
+    std::int64_t &size = shape[x.rank() - rank + at];
+    size = sizes.empty()
+               ? (requireSize("a size", size) - 1) * strides[at] + kernel[at] - 2 * pads[at]
+               : sizes[at];
+  }
+  return scatterInChannels(call, x, call.tensor(1), shape, ScatterMode::Replace);
+}
+
 } // namespace
 
 OpRows poolingOps() {
@@ -97,6 +146,11 @@ OpRows poolingOps() {
       {"AvgPool1D AvgPool2D AvgPool3DExt", importPaddedAvgPool, Op::AvgPool},
       {"MaxPoolGrad", importPoolGrad, Op::MaxPoolGrad},
       {"AvgPoolGrad", importPoolGrad, Op::AvgPoolGrad},
+      {"MaxPool3DGrad", importPoolGrad, Op::MaxPool3DGrad},
+      {"MaxPoolGradWithArgmaxV2 MaxPool3DGradWithArgmax MaxPoolGradWithIndices "
+       "AdaptiveMaxPool2DGrad AdaptiveMaxPool3DGrad",
+       importPoolGradByIndices, Op::TensorScatterElements},
+      {"MaxUnpool2D MaxUnpool2DExt MaxUnpool3D", importMaxUnpool, Op::TensorScatterElements},
   };
 }
 

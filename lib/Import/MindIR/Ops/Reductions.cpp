@@ -140,6 +140,35 @@ Value importSort(const Call &call) {
   return call.op() == "ArgSort" ? sorted.items()[1] : sorted;
 }
 
+Value importDistances(const Call &call) {
+  const auto [a, b] = call.promoted();
+  const Expr differences = unsqueeze(a, -2) - unsqueeze(b, -3);
+  return vectorNorm(differences, call.setting(2, "p").real(2), {differences.rank() - 1}, false);
+}
+
+/// Whether fewer than k classes score above the label's.
+Value importInTopK(const Call &call) {
+  const Expr x = call.tensorOfRank(0, 2, 2);
+  const Expr above = greater(x, gatherElements(x, unsqueeze(call.tensor(1), -1), 1));
+  return less(reduceSum(cast(above, DType::Int64), {1}, false), call.setting(2, "k").real());
+}
+
+/// Whether any element of any tensor is infinite or NaN, as loss scaling asks.
+Value importOverflow(const Call &call) {
+  Expr isFinite = call.builder().scalar(DType::Bool, 1);
+  for (const Expr x : call.tensorList())
+    isFinite = logicalAnd(
+        isFinite, reduce(Op::ReduceMin, unary(Op::IsFinite, x), axisRange(0, x.rank()), false));
+  return logicalNot(isFinite);
+}
+
+Value importSquareSums(const Call &call) {
+  const auto sumOf = [](Expr x) {
+    return reduceSum(absolutePower(x, 2), axisRange(0, x.rank()), false);
+  };
+  return Value::tuple({sumOf(call.tensor(0)), sumOf(call.tensor(1))});
+}
+
 } // namespace
 
 OpRows reductionOps() {
@@ -164,6 +193,10 @@ OpRows reductionOps() {
       {"LogSumExp", importLogSumExp, Op::ReduceSum},
       {"TopK TopkExt", importTopK, Op::TopK},
       {"Sort SortExt ArgSort", importSort, Op::TopK},
+      {"Cdist", importDistances, Op::ReduceSum},
+      {"InTopK", importInTopK, Op::ReduceSum},
+      {"AllFinite FloatStatus", importOverflow, Op::IsFinite},
+      {"SquareSumAll", importSquareSums, Op::ReduceSum},
   };
 }
 

@@ -1,15 +1,10 @@
 // Ops that bring the last axes to a given size: adaptive pools and interpolation.
 #include "Common/Resampling.h"
 #include "MindIR/OpTable.h"
+#include "MindIR/Ops/Windows.h"
 
 namespace gradfuse::mindir {
 namespace {
-
-/// The 2 of AdaptiveAvgPool2D or UpsampleBilinear2D, which is also the default.
-std::int64_t spatialRankOf(const Call &call) {
-  const std::size_t at = call.op().find_first_of("13");
-  return at == std::string_view::npos ? 2 : call.op()[at] - '0';
-}
 
 Expr poolAlong(Op op, Expr x, std::int64_t axis, std::int64_t count) {
   constexpr std::int64_t maxUnevenWindows = 1 << 12;
@@ -29,17 +24,41 @@ Expr poolAlong(Op op, Expr x, std::int64_t axis, std::int64_t count) {
   return concat(windows, axis);
 }
 
+/// Where the first maximum of each window is in its channel, for a result of that shape.
+Expr adaptiveArgmax(Expr x, std::int64_t first, IntsRef pooled) {
+  const IntsRef plane = IntsRef(x.shape()).drop_front(first);
+  Expr places = broadcastTo(reshape(iota(x.builder(), elementCount(plane)), plane), x.shape());
+  for (std::int64_t axis = x.rank() - 1; axis >= first; --axis) {
+    const std::int64_t size = x.dim(axis), count = pooled[axis];
+    // A window that is shorter than the longest repeats its last element.
+    const Expr window = iota(x.builder(), count, 0, 2);
+    const Expr taps = minimum(window * size / count + iota(x.builder(), ceilDiv(size, count) + 1),
+                              ((window + 1) * size - 1) / count);
+    const Expr windows = gather(x, taps, axis);
+    const Attrs attrs{{attr::axis, axis + 1}, {attr::dstType, DType::Int64}};
+    const Expr best = unsqueeze(x.builder().create(Op::Argmax, {windows}, attrs), axis + 1);
+    x = squeeze(gatherElements(windows, best, axis + 1), axis + 1);
+    places = squeeze(gatherElements(gather(places, taps, axis), best, axis + 1), axis + 1);
+  }
+  return places;
+}
+
 Value importAdaptivePool(const Call &call) {
   const std::int64_t rank = spatialRankOf(call);
   Expr x = call.tensorOfRank(0, rank);
   const Ints sizes = call.setting(1, "output_size").perAxis(rank, -1);
+  for (const std::int64_t size : IntsRef(x.shape()).take_back(rank))
+    requireSize("a size", size);
   const std::int64_t first = x.rank() - rank;
   if (sizes == Ints(rank, 1))
     x = reduce(call.mainOp(), x, axisRange(first, x.rank()), true);
   for (std::int64_t axis = first; axis < x.rank(); ++axis)
     if (const std::int64_t size = sizes[axis - first]; size != -1 && size != x.dim(axis))
       x = poolAlong(call.mainOp(), x, axis, requireSize("output_size", size));
-  return call.mainOp() == Op::ReduceMax ? Value::tuple({x, Value()}) : x;
+  if (call.mainOp() != Op::ReduceMax)
+    return x;
+  const Expr places = adaptiveArgmax(call.tensor(0), first, x.shape());
+  return Value::tuple({x, rank == 3 ? cast(places, DType::Int32) : places});
 }
 
 /// Input 1 gives the sizes; or if that is None, input 2 the scales.
@@ -73,6 +92,19 @@ Value importResize(const Call &call) {
   return resized(call, options);
 }
 
+/// TensorFlow's too, whose kernel differs with the half pixel.
+Value importResizeBicubic(const Call &call) {
+  if (call.setting(3, "half_pixel_centers").flag())
+    return resized(call, {.mode = "cubic",
+                          .coordinates = "half_pixel",
+                          .cubicCoefficient = -0.5,
+                          .excludeOutside = true});
+  const bool aligns = call.setting(2, "align_corners").flag();
+  return resized(call, {.mode = "cubic",
+                        .coordinates = aligns ? "align_corners" : "asymmetric",
+                        .cubicCoefficient = -0.75});
+}
+
 Value importResizeLine(const Call &call) {
   const Setting mode = call.setting(2, "coordinate_transformation_mode");
   return resized(call, {"linear", mode.choice({"asymmetric", "align_corners", "half_pixel"},
@@ -99,6 +131,7 @@ OpRows resamplingOps() {
       {"AdaptiveMaxPool1D AdaptiveMaxPool2D AdaptiveMaxPool3D", importAdaptivePool, Op::ReduceMax},
       {"ResizeBilinear ResizeBilinearV2 ResizeNearestNeighbor ResizeNearestNeighborV2",
        importResize, Op::Gather},
+      {"ResizeBicubic", importResizeBicubic, Op::Gather},
       {"ResizeLinear1D", importResizeLine, Op::Gather},
       {"UpsampleNearest1D UpsampleNearest2D UpsampleNearest3D UpsampleLinear1D UpsampleBilinear2D "
        "UpsampleTrilinear3D UpsampleBicubic2D",

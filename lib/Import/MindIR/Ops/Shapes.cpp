@@ -95,8 +95,8 @@ template <int Number> Value importFullLike(const Call &call) {
 Value importRange(const Call &call) {
   const double start = call.setting(0, "start").real(), step = call.setting(2, "step").real();
   const double count = std::ceil((call.setting(1, "end").real() - start) / step);
-  if (!(count <= maxTableElements))
-    fail("the range has more than {} elements; shorten it", maxTableElements);
+  if (!(count <= limits::foldedElements))
+    fail("the range has more than {} elements; shorten it", limits::foldedElements);
   const Expr steps = iota(call.builder(), static_cast<std::int64_t>(std::max(count, 0.0)));
   return cast(cast(steps, DType::Float64) * step + start, call.resultDType(call.tensor(0).dtype()));
 }
@@ -112,6 +112,22 @@ Value importEye(const Call &call) {
   const Expr offsets = diagonalNumbers(call.builder(), call.setting(0, "n").integer(),
                                        call.setting(1, "m").integer());
   return cast(equal(offsets, 0), call.setting(2, "dtype").dtype());
+}
+
+Value importMeshgrid(const Call &call) {
+  Exprs grids = call.tensorList();
+  const bool takesTuple = call.argument(0).as(CompoundKind::Tuple) != nullptr;
+  const std::string_view order =
+      call.setting(takesTuple ? 1 : SIZE_MAX, "indexing").choice({"ij", "xy"}, "xy");
+  const auto axisOf = [&](std::size_t index) {
+    return order == "xy" && index < 2 && grids.size() > 1 ? 1 - index : index;
+  };
+  Shape shape;
+  for (std::size_t axis = 0; axis < grids.size(); ++axis)
+    shape.push_back(grids[axisOf(axis)].type().elements());
+  for (std::size_t index = 0; index < grids.size(); ++index)
+    grids[index] = broadcastTo(alongAxis(grids[index], axisOf(index), std::ssize(shape)), shape);
+  return Value::tuple(grids);
 }
 
 } // namespace
@@ -156,6 +172,7 @@ OpRows shapeOps() {
       {"Range Arange", importRange, Op::Constant},
       {"LinSpace LinSpaceExt", importLinSpace, Op::Constant},
       {"Eye", importEye, Op::Constant},
+      {"Meshgrid", importMeshgrid, Op::BroadcastTo},
   };
 }
 

@@ -1,10 +1,13 @@
-// The padding of convolutions and pools.
+// What convolutions, pools and other ops over windows share.
 #pragma once
 
 #include "Common/Sliding.h"
 #include "MindIR/Call.h"
 
 namespace gradfuse::mindir {
+
+/// The 2 of AdaptiveAvgPool2D or UpsampleBilinear2D, which is also the default.
+std::int64_t spatialRankOf(const Call &call);
 
 /// "pad", "same" or "valid".
 std::string_view paddingMode(const Setting &setting);
