@@ -3,6 +3,7 @@
 usage: check_files.py GRADFUSE
 """
 
+import math
 import os
 import subprocess
 import sys
@@ -23,6 +24,11 @@ def run():
     tensors.save("in", {"x": tensors.Tensor("F32", [2], [1, 2])})
     call(GRADFUSE, "run", MODEL, "--inputs", "in", "--outputs", "out")
     return {name: value.values for name, value in tensors.load("out").items()}
+
+
+def expect_close(actual, expected):
+    pairs = zip(actual, expected, strict=True)
+    assert all(math.isclose(a, b, rel_tol=1e-4) for a, b in pairs), (actual, expected)
 
 
 def expect_refusal(*phrases):
@@ -54,6 +60,33 @@ def check_a_function_sees_its_callers_values():
     assert run() == {"output": [3, 10]}
 
 
+def check_lamb():
+    """The first step's direction is sign(x) + decay * w, scaled to the length of w."""
+    values = {"w": [3, 4], "m": [0, 0], "v": [0, 0], "lr": [0.1], "b1": [0.9], "b2": [0.99]}
+    values |= {"eps": [0], "step": [1]}
+    weights = [tensor(f"g:{name}", [len(value)], value) for name, value in values.items()]
+    inputs = "g:w g:m g:v g:lr g:b1 g:b2 g:eps decay g:step x"
+    save_nodes([constant("decay", 1), node("Lamb", inputs, "y")], weights=weights)
+    rate = 0.1 * 5 / math.hypot(4, 5)
+    expect_close(run()["output"], [3 - rate * 4, 4 - rate * 5])
+
+
+def check_lars():
+    nodes = [constant("zero", 0), constant("one", 1), node("SquareSumAll", "g:w x", "sums")]
+    nodes += [node("tuple_getitem", f"sums {index}", f"{index}th") for index in ("zero", "one")]
+    nodes.append(node("LARSUpdate", "g:w x zeroth oneth one one", "y"))
+    save_nodes(nodes, weights=[tensor("g:w", [2], [3, 4])])
+    trust = 1e-3 * 5 / (math.sqrt(5) + 5 + 1e-5)
+    expect_close(run()["output"], [trust * (1 + 3), trust * (2 + 4)])
+
+
+def check_overflow_flags():
+    nodes = [node("Mul", "x g:w", "huge"), node("AllFinite", "x huge", "some")]
+    nodes += [node("AllFinite", "x g:w", "none"), node("make_tuple", "some none", "y")]
+    save_nodes(nodes, weights=[tensor("g:w", [2], [3e38, 3e38])])
+    assert run() == {"output_0": [True], "output_1": [False]}
+
+
 def check_split_weights():
     product = [node("Mul", "x g:w", "y")]
     data = Path("net_variables/data_0")
@@ -82,8 +115,10 @@ def check_refusals():
     expect_refusal("encrypted")
     save_nodes([node("S-Prim-Mul", "x x", "y")])
     expect_refusal("unspecialised")
-    save_nodes([node("Unique", "x", "a"), node("NonZero", "a", "b"), node("Unique", "b", "y")])
-    expect_refusal("2 unsupported ops", "NonZero (1 node", "Unique (2 nodes")
+    save_nodes([node("Svd", "x", "a"), node("NonZero", "a", "b"), node("Svd", "b", "y")])
+    expect_refusal("2 unsupported ops", "NonZero (1 node", "Svd (2 nodes")
+    save_nodes([node("Unique", "x", "y")])
+    expect_refusal("what Unique gives depends on data")
     save_nodes([node("Neg", "y", "a"), node("Neg", "a", "y")])
     expect_refusal("cycle")
     save_nodes([constant("shape", (3,)), node("Reshape", "x shape", "y")])
@@ -117,6 +152,9 @@ if __name__ == "__main__":
         os.chdir(folder)
         check_a_load_reads_the_version_of_its_monad()
         check_a_function_sees_its_callers_values()
+        check_lamb()
+        check_lars()
+        check_overflow_flags()
         check_split_weights()
         check_refusals()
         check_limits()
