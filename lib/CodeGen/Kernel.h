@@ -56,6 +56,8 @@ struct Term {
   /// The longest chain of terms below it, and whether there is arithmetic among them.
   int depth = 0;
   bool computes = false;
+
+  bool readsBuffer() const { return kind == Kind::Load || kind == Kind::Lookup; }
 };
 
 struct Job {

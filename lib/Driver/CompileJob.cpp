@@ -146,7 +146,7 @@ void CompileJob::emitKernels() {
   if (target_.kind == TargetKind::Cpu)
     for (const auto &[name, text] :
          generateC(bundle_, {options_.name.value_or(symbolPrefixFrom(graph_.header.name)),
-                             options_.cpu.value_or(CpuKind::Any)}))
+                             options_.cpu.value_or(CpuKind::Any), options_.threads}))
       writer_.folder().writeIfChanged(name, text);
   summary_.afterFusion = countLaunches(graph_, target_);
   summary_.distinctFusedKernels = std::ssize(bundle_.kernelFiles);

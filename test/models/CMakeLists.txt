@@ -25,6 +25,14 @@ foreach(name bert lenet)
                       "${PROJECT_SOURCE_DIR}/testdata/cases/${name}" --target=cpu -O0)
 endforeach()
 
+# Vectors of NEON's and AVX-512's widths, from whatever instructions the host has.
+foreach(lanes 4 16)
+  gradfuse_model_test(model-lenet-cpu-${lanes}-lanes check_case.py
+                      "${PROJECT_SOURCE_DIR}/testdata/cases/lenet" --target=cpu)
+  set_property(TEST model-lenet-cpu-${lanes}-lanes APPEND PROPERTY ENVIRONMENT
+               "CC=cc -DGF_LANES=${lanes}")
+endforeach()
+
 foreach(name bert lenet mobilenet_v2 unet)
   gradfuse_model_test(dumps-${name} check_dumps.py "${PROJECT_SOURCE_DIR}/testdata/cases/${name}")
 endforeach()

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <utility>
 
 namespace gradfuse::codegen {
 namespace {
@@ -39,14 +40,10 @@ Loops loopsWhere(const Nest &nest, llvm::function_ref<bool(std::size_t)> holds) 
   return loops;
 }
 
-bool readsMemory(const Value &value) {
-  return value.term.kind == Term::Kind::Load || value.term.kind == Term::Kind::Lookup;
-}
-
 std::vector<const Access *> memoryAccesses(const Nest &nest) {
   std::vector<const Access *> accesses;
   for (const Value &value : nest.values)
-    if (readsMemory(value))
+    if (value.term.readsBuffer())
       accesses.push_back(&value.access);
   for (const Write &write : nest.writes)
     accesses.push_back(&write.access);
@@ -87,9 +84,9 @@ double costAlong(const Nest &nest, std::size_t loop, bool byVectors) {
   };
   double cost = 0;
   for (const Value &value : nest.values)
-    cost += readsMemory(value) ? accessCost(value.access, 1.5 * typicalLanes)
-            : byVectors        ? 0.5
-                               : 1.5;
+    cost += value.term.readsBuffer() ? accessCost(value.access, 1.5 * typicalLanes)
+            : byVectors              ? 0.5
+                                     : 1.5;
   for (const Write &write : nest.writes)
     cost += accessCost(write.access, 3 * typicalLanes);
   const std::int64_t turns = byVectors ? ceilDiv(size, typicalLanes) : size;
@@ -244,7 +241,7 @@ bool followRows(const Kernel &kernel, const Stage &stage, Nest &nest) {
     for (const Write &write : earlier.writes) {
       const Buffer &buffer = kernel.buffers[write.job.target];
       for (const Value &value : nest.values) {
-        if (!readsMemory(value) || value.term.buffer != write.job.target)
+        if (!value.term.readsBuffer() || value.term.buffer != write.job.target)
           continue;
         if (value.term.kind == Term::Kind::Lookup || !keepsToItsRow(earlier, write.access, buffer))
           return false;

@@ -31,13 +31,13 @@ public:
                                     : fmt::format("gf_scratch(context, {})", scratchBytes);
       pointers.line("GF_UNUSED {} *const {} = {};", storageType(buffer.dtype), nameOf(id), place);
       if (!buffer.argument)
-        scratchBytes += targetInfo(TargetKind::Cpu).allocationBytes(deviceBytesOf(buffer));
+        scratchBytes += targetInfo(TargetKind::Cpu).allocationBytes(bytesOf(buffer));
     }
     return {pointers.text + code_.text, scratchBytes, kernel_.flops > 0 ? kernel_.flops : flops_};
   }
 
 private:
-  static std::int64_t deviceBytesOf(const Buffer &buffer) {
+  static std::int64_t bytesOf(const Buffer &buffer) {
     return buffer.elements * static_cast<std::int64_t>(byteWidth(buffer.dtype));
   }
 
@@ -129,7 +129,7 @@ private:
   void account(const Nest &nest) {
     double operations = 0;
     for (const Value &value : nest.values) {
-      if (value.term.kind == Term::Kind::Load || value.term.kind == Term::Kind::Lookup)
+      if (value.term.readsBuffer())
         used_.insert(value.term.buffer);
       operations += value.term.kind == Term::Kind::Map ? 1 : 0;
     }

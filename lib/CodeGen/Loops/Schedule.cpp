@@ -73,7 +73,7 @@ private:
       if (!seen.insert(id).second)
         continue;
       const Term &term = kernel_.terms[id];
-      if (term.kind == Term::Kind::Load || term.kind == Term::Kind::Lookup)
+      if (term.readsBuffer())
         buffers.push_back(term.buffer);
       llvm::append_range(work, term.operands);
       for (const Index &index : term.indices)

@@ -84,7 +84,7 @@ struct MODEL_model {
   gf_plan plan;
   void *memory;
   char **buffers;
-  /* Null in the first place after a buffer has moved. */
+  /* Null in the first place after a buffer has moved, or a weight has lost its value. */
   void **arguments;
   MODEL_tensor *tensors;
   /* For each tensor, whether it was loaded or bound. */

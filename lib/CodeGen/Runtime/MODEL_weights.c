@@ -192,8 +192,10 @@ static int gf_read_tensors(MODEL_model *model, const char *path, FILE *file, con
     if (starts[i] != 0) {
       model->has_value[i] = fseeko(file, starts[i], SEEK_SET) == 0 &&
                             fread(tensor->data, 1, tensor->bytes, file) == tensor->bytes;
-      if (!model->has_value[i])
+      if (!model->has_value[i]) {
+        model->arguments[0] = NULL; /* So that the next step notices. */
         return gf_fail(model, "cannot read '%s' from %s", tensor->name, path);
+      }
     } else if (tensor->role == MODEL_STATE) {
       memset(tensor->data, 0, tensor->bytes);
     }

@@ -1,4 +1,4 @@
-/* The expected values are worked out by hand, from y = free * w + b. */
+/* The expected values follow from y = free * w + b. */
 #include "one.h"
 #include "two.h"
 
