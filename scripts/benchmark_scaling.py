@@ -12,57 +12,27 @@ import argparse
 import multiprocessing
 import os
 import resource
+import shutil
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 sys.dont_write_bytecode = True
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "test" / "python"))
-from onnx_writer import graph, node, save, tensor, value  # noqa: E402
+from large_graphs import Builder, chain, diamonds, layers, terms, users, write_model  # noqa: E402
 
 STACK_BYTES = 1 << 20
 MOST_GROWTH = 13
 TIMED_NODES, MOST_SECONDS = 100_000, 5
 
-#: Each builder makes about that many nodes, which lead from the tensor v0 to the last one's result.
-Nodes = list[tuple[str, str, str]]
-
-
-def chain(count: int) -> Nodes:
-    """Elementwise ops, each on the one before."""
-    steps = [("Mul", " w"), ("Tanh", ""), ("Add", " w"), ("Sigmoid", "")]
-    return [(steps[i % 4][0], f"v{i}{steps[i % 4][1]}", f"v{i + 1}") for i in range(count)]
-
-
-def layers(count: int) -> Nodes:
-    """A chain that does not fuse whole: every fourth op is a matrix product."""
-    steps = [("MatMul", " w"), ("Add", " w"), ("Relu", ""), ("Mul", " w")]
-    return [(steps[i % 4][0], f"v{i}{steps[i % 4][1]}", f"v{i + 1}") for i in range(count)]
-
-
-def users(count: int) -> Nodes:
-    """One value with `count` users, no two of which compute the same."""
-    steps = [("Add" if i % 2 else "Mul", f"v{i} shared", f"v{i + 1}") for i in range(count)]
-    return [("Tanh", "w", "shared"), *steps]
-
-
-def diamonds(count: int) -> Nodes:
-    """2^count paths."""
-    nodes: Nodes = []
-    for i in range(count):
-        nodes += [("Tanh", f"v{i}", f"a{i}"), ("Mul", f"v{i} w", f"b{i}")]
-        nodes.append(("Add", f"a{i} b{i}", f"v{i + 1}"))
-    return nodes
-
-
-SERIES: dict[Callable[[int], Nodes], list[int]] = {
+SERIES: dict[Builder, list[int]] = {
     chain: [10_000, 100_000, 1_000_000],
     layers: [10_000, 100_000],
     users: [10_000, 100_000],
+    terms: [10_000, 100_000],
     diamonds: [200, 2_000, 20_000],
 }
 
@@ -73,18 +43,11 @@ class Cost:
     megabytes: float
 
 
-def write_model(path: Path, build: Callable[[int], Nodes], count: int) -> None:
-    nodes = build(count)
-    weight = tensor("w", [4, 4], [0.01 * (i + 1) for i in range(16)])
-    save(
-        path, graph([node(*each) for each in nodes], [value("v0", [4, 4])], nodes[-1][2], [weight])
-    )
-
-
-def measure(command: list[str]) -> Cost:
+def measure(command: list[str], output: Path) -> Cost:
+    shutil.rmtree(output, ignore_errors=True)
     start = time.perf_counter()
     process = subprocess.Popen(
-        command,
+        [*command, "-o", str(output)],
         stdout=subprocess.DEVNULL,
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_STACK, (STACK_BYTES, STACK_BYTES)),
     )
@@ -105,7 +68,7 @@ def report(label: str, count: int, cost: Cost, smaller: Cost | None) -> bool:
     return good
 
 
-def run_series(build: Callable[[int], Nodes], options: argparse.Namespace, folder: Path) -> bool:
+def run_series(build: Builder, options: argparse.Namespace, folder: Path) -> bool:
     good = True
     model = folder / "model.onnx"
     smaller: dict[str, Cost] = {}
@@ -115,10 +78,11 @@ def run_series(build: Callable[[int], Nodes], options: argparse.Namespace, folde
         with multiprocessing.Pool(1) as pool:
             pool.apply(write_model, (model, build, count))
         for target in options.target or ["ascend", "gpu", "cpu"]:
-            command = [options.gradfuse, "compile", str(model), "-o", str(folder / target)]
-            command += [f"--target={target}", "--optimizer=momentum"]
+            command = [options.gradfuse, "compile", str(model), f"--target={target}"]
+            command.append("--optimizer=momentum")
             repeats = options.repeat if count <= TIMED_NODES else 1
-            cost = min((measure(command) for _ in range(repeats)), key=lambda each: each.seconds)
+            costs = [measure(command, folder / "out") for _ in range(repeats)]
+            cost = min(costs, key=lambda each: each.seconds)
             good &= report(f"{build.__name__} {target}", count, cost, smaller.get(target))
             smaller[target] = cost
     return good

@@ -12,14 +12,15 @@ namespace gradfuse {
 
 /// The folder keeps the model itself, not its path, which would differ from one checkout to the
 /// next.
-static std::string skeletonOf(const Bytes &file, const std::string &path, const Graph &graph,
-                              const CompileOptions &options) {
+static FolderWriter::Text skeletonOf(const Bytes &file, const std::string &path, const Graph &graph,
+                                     const CompileOptions &options) {
   std::vector<std::string> weights;
   for (const Parameter &parameter : graph.parameters())
     if (parameter.role == Role::Weight)
       weights.push_back(options.originalName(graph.name(parameter.value).str()));
-  return withContext([&] { return path; },
-                     [&] { return onnxSkeleton(file, parentPath(path), weights); });
+  return [file, home = parentPath(path), weights = std::move(weights)](TextSink sink) {
+    sink(onnxSkeleton(file, home, weights));
+  };
 }
 
 int exitStatusOf(const std::exception &error) {
@@ -50,14 +51,13 @@ CompileSummary compile(const std::string &path, const std::string &folder, Compi
   if (graphs.front().header.target == TargetKind::Cpu && !options.name && path != "-")
     options.name = symbolPrefixFrom(
         pathStem(path.substr(0, path.ends_with(".zst") ? path.size() - 4 : path.size())));
-  const bool isOnnx = kindOfFile(file.view()) == FileKind::Onnx;
-  const std::string source = isOnnx ? skeletonOf(file, path, graphs.front(), options) : "";
+  FolderWriter::Text source;
+  if (kindOfFile(file.view()) == FileKind::Onnx)
+    source = skeletonOf(file, path, graphs.front(), options);
   const PassTime import{"import", stopwatch.lap()};
 
   CompileJob job(std::move(graphs.front()), folder, options, diagnostics);
-  withContext([&] { return path; }, [&] { job.stage(); });
-  if (isOnnx)
-    job.addFile(folder::source, source);
+  withContext([&] { return path; }, [&] { job.stage(std::move(source)); });
   if (!options.depfile.empty())
     writeFile(options.depfile, depfileRule(joinPath(folder, job.stamp()), filesRead));
   CompileSummary summary = job.finish();

@@ -67,10 +67,12 @@ void CompileJob::timed(std::string_view name, llvm::function_ref<void()> work) {
   times_.push_back({name, stopwatch.lap()});
 }
 
-void CompileJob::stage() {
+void CompileJob::stage(FolderWriter::Text source) {
   refuseLateTrainingFlags(graph_, options_.autodiff);
   nameInterface(graph_);
   normalize(graph_);
+  if (source)
+    writer_.writeText(folder::source, isLargeGraph(graph_), std::move(source));
   runStages();
   timed("emit", [&] { emitKernels(); });
   summary_.target = target_.kind;
@@ -85,10 +87,6 @@ void CompileJob::stage() {
                                 [&](TextSink sink) { sink(rule.second); });
     writer_.finishWriting();
   });
-}
-
-void CompileJob::addFile(std::string_view name, std::string_view content) {
-  writer_.folder().write(name, content);
 }
 
 CompileSummary CompileJob::finish() {
@@ -132,6 +130,16 @@ void CompileJob::writeWeights() {
   writer_.writeTensors(folder::weights, weightsOf(graph_, diagnostics_));
 }
 
+void CompileJob::emitC() {
+  // The generator takes all the threads that --threads allows.
+  if (options_.threads != 0)
+    writer_.finishWriting();
+  const std::string name = options_.name.value_or(symbolPrefixFrom(graph_.header.name));
+  for (const auto &[file, text] :
+       generateC(bundle_, {name, options_.cpu.value_or(CpuKind::Any), options_.threads}))
+    writer_.folder().writeIfChanged(file, text);
+}
+
 void CompileJob::emitKernels() {
   bundle_ = bundleKernels(graph_);
   for (TensorEntry &tensor : bundle_.graph.tensors)
@@ -144,10 +152,7 @@ void CompileJob::emitKernels() {
   if (!bundle_.constants.empty())
     writer_.writeTensors(folder::constants, bundle_.constants);
   if (target_.kind == TargetKind::Cpu)
-    for (const auto &[name, text] :
-         generateC(bundle_, {options_.name.value_or(symbolPrefixFrom(graph_.header.name)),
-                             options_.cpu.value_or(CpuKind::Any), options_.threads}))
-      writer_.folder().writeIfChanged(name, text);
+    emitC();
   summary_.afterFusion = countLaunches(graph_, target_);
   summary_.distinctFusedKernels = std::ssize(bundle_.kernelFiles);
   summary_.arenaBytes = bundle_.graph.arenaBytes;

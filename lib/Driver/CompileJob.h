@@ -12,9 +12,9 @@ public:
   CompileJob(Graph graph, const std::string &folder, const CompileOptions &options,
              const Diagnostics &diagnostics);
 
-  /// Writes every file, but leaves an earlier output in place.
-  void stage();
-  void addFile(std::string_view name, std::string_view content);
+  /// Writes every file, with the source model if there is one, but leaves an earlier output in
+  /// place.
+  void stage(FolderWriter::Text source = {});
   /// The file that finish() writes last, relative to the folder.
   std::string stamp() const { return writer_.storedName(folder::kernelGraph); }
   CompileSummary finish();
@@ -25,6 +25,7 @@ private:
   void dump(const std::string &name);
   void writeWeights();
   void emitKernels();
+  void emitC();
 
   Graph graph_;
   const TargetInfo &target_;

@@ -31,8 +31,6 @@ public:
   StepGraph run() {
     out_.units.resize(graph_.nodes().size());
     out_.tensorOf.resize(graph_.valueCount(), none);
-    out_.steps.reserve(2 * graph_.nodes().size());
-    out_.tensors.reserve(2 * graph_.valueCount());
     for (const ValueId value : graph_.parameterValues())
       out_.tensorOf[value.index] = out_.addTensor(graph_.type(value), none, value);
     for (const Alias &alias : graph_.aliases)
@@ -126,7 +124,7 @@ private:
     };
     if (policy_.listing(node.op) != Listing::UserOn && llvm::any_of(recipe->primitives, isBanned))
       return {nullptr, Refusal::flag("holds an op that may not be clustered")};
-    return {&out_.recipes.emplace_back(std::move(*recipe)), {}, lowered.isSingleOp};
+    return {&out_.recipes.append(std::move(*recipe)), {}, lowered.isSingleOp};
   }
 
   void addPrimitives(const Node &node, const Recipe &recipe) {

@@ -21,7 +21,7 @@ void Kernels::add(Steps steps, LoopNest nest) {
   for (const StepId step : steps)
     home[step] = id;
   const int weight = weightOf(steps);
-  all.push_back({std::move(steps), std::move(nest), weight, {}, id});
+  all.append(Kernel{std::move(steps), std::move(nest), weight, {}, id});
 }
 
 KernelId Kernels::homeOf(TensorId tensor) const {

@@ -27,9 +27,7 @@ class Kernels {
 public:
   Kernels(StepGraph &stepGraph, const Policy &fusionPolicy)
       : graph(stepGraph), policy(fusionPolicy), home(stepGraph.steps.size(), none),
-        analysis_(stepGraph, fusionPolicy.target), visitedIn_(stepGraph.tensors.size()) {
-    all.reserve(stepGraph.steps.size());
-  }
+        analysis_(stepGraph, fusionPolicy.target), visitedIn_(stepGraph.tensors.size()) {}
 
   void add(Steps steps, LoopNest nest);
   bool isLibraryCall(KernelId id) const { return !graph.steps[all[id].steps.front()].primitive; }
@@ -54,7 +52,7 @@ public:
 
   StepGraph &graph;
   const Policy &policy;
-  std::vector<Kernel> all;
+  StableVector<Kernel> all;
   std::vector<KernelId> home;
 
 private:

@@ -137,7 +137,7 @@ private:
     llvm::SmallVector<Change, 2> changes;
     for (const KernelId id : loaders) {
       const Steps &steps = kernels_.all[id].steps;
-      if (kernels_.isLibraryCall(id) || !hasRoomFor(id, cone) ||
+      if (steps.empty() || kernels_.isLibraryCall(id) || !hasRoomFor(id, cone) ||
           !llvm::is_contained(kernels_.inputsOf(steps), tensor) || !inputsSurvive(cone, id))
         continue;
       if (std::optional<Change> change = weigh(id, unionOf(steps, cone)))

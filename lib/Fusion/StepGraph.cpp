@@ -20,8 +20,7 @@ bool canBeInline(const Literal &value, const Type &type) {
 
 TensorId StepGraph::addTensor(const Type &type, StepId producer, ValueId source) {
   const auto id = static_cast<TensorId>(tensors.size());
-  tensors.push_back({&type, deviceBytes(type), producer, source});
-  tensors.back().buffer = id;
+  tensors.append(&type, deviceBytes(type), producer, source).buffer = id;
   return id;
 }
 
@@ -51,7 +50,7 @@ StepId StepGraph::addStep(Step step) {
       step.weight += tensor.isInline ? type.elements() > 1 : tensor.type->shape != type.shape;
     }
   }
-  steps.push_back(std::move(step));
+  steps.append(std::move(step));
   return id;
 }
 

@@ -5,7 +5,6 @@
 #include "Policy.h"
 #include "Recipe.h"
 
-#include <deque>
 #include <unordered_map>
 
 namespace gradfuse::fusion {
@@ -86,13 +85,13 @@ public:
   TensorId addStore(const Primitive &store, TensorId value, Read target, const Node &source);
   void addOrder(StepId first, StepId second);
 
-  std::vector<Step> steps;
-  std::vector<StepTensor> tensors;
+  StableVector<Step> steps;
+  StableVector<StepTensor> tensors;
   /// By the source node's index. Constants, views and dead nodes have no steps.
   std::vector<Unit> units;
   /// By the source value's index.
   std::vector<TensorId> tensorOf;
-  std::deque<Recipe> recipes;
+  StableVector<Recipe> recipes;
 
 private:
   Read beforeBroadcast(const Read &read) const;

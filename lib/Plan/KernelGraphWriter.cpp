@@ -5,7 +5,6 @@
 #include "gradfuse/IR/DeviceShape.h"
 #include "gradfuse/Support/JsonWriter.h"
 
-#include <llvm/ADT/DenseMap.h>
 #include <llvm/ADT/StringMap.h>
 #include <nlohmann/json.hpp>
 
@@ -104,8 +103,7 @@ private:
   Format formatOf(const std::string &tensor) {
     if (formats_.empty())
       for (const TensorEntry &each : graph_.tensors)
-        if (!each.type.layout.isDefault())
-          formats_[each.name] = each.type.layout.format;
+        formats_[each.name] = each.type.layout.format;
     return formats_.lookup(tensor);
   }
 

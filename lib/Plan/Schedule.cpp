@@ -139,8 +139,8 @@ struct Order {
 
 class ListScheduler {
 public:
-  ListScheduler(const Dependences &dependences, Delay delay)
-      : tasks_(dependences.tasks), temps_(dependences.temps), ranks_(rankNodes(dependences, delay)),
+  ListScheduler(const Dependences &dependences, const NodeTable<std::uint32_t> &ranks)
+      : tasks_(dependences.tasks), temps_(dependences.temps), ranks_(ranks),
         progress_(dependences.graph), finishedUsers_(dependences.graph) {
     for (const Node &node : dependences.graph.nodes())
       offer(node.id);
@@ -174,11 +174,12 @@ private:
     const Progress &progress = progress_[id];
     if (progress.done || progress.producers < task.producerCount)
       return;
+    const bool followsWriteBack = progress.leaders < task.leaderCount;
+    const bool grows = task.allocatedBytes > progress.freedBytes;
     if (progress.blockers < task.blockerCount)
       blocked_.insert(id);
     else
-      ready_.emplace(progress.leaders<task.leaderCount, task.allocatedBytes> progress.freedBytes,
-                     ranks_[id], id);
+      ready_.emplace(followsWriteBack, grows, ranks_[id], id);
   }
 
   void execute(NodeId id) {
@@ -221,7 +222,7 @@ private:
 
   const NodeTable<Task> &tasks_;
   const ValueTable<Temp> &temps_;
-  NodeTable<std::uint32_t> ranks_;
+  const NodeTable<std::uint32_t> &ranks_;
   NodeTable<Progress> progress_;
   ValueTable<std::uint32_t> finishedUsers_;
   std::priority_queue<Entry, std::vector<Entry>, std::greater<>> ready_;
@@ -250,14 +251,20 @@ Values lostContents(const Graph &graph, const Storage &storage, const Order &ord
 std::optional<Order> chooseOrder(Graph &graph) {
   const Storage storage(graph);
   const Dependences dependences(graph, storage);
-  Order best = ListScheduler(dependences, Delay::None).run();
+  NodeTable<std::uint32_t> ranks = rankNodes(dependences, Delay::None);
+  Order best = ListScheduler(dependences, ranks).run();
   if (const Values lost = lostContents(graph, storage, best); !lost.empty()) {
     preserveContents(graph, lost);
     return std::nullopt;
   }
-  for (const Delay delay : {Delay::Sources, Delay::Growing})
-    if (Order other = ListScheduler(dependences, delay).run(); other.peakBytes < best.peakBytes)
+  for (const Delay delay : {Delay::Sources, Delay::Growing}) {
+    const NodeTable<std::uint32_t> tried = std::exchange(ranks, rankNodes(dependences, delay));
+    if (llvm::all_of(graph.nodes(),
+                     [&](const Node &node) { return ranks[node.id] == tried[node.id]; }))
+      continue;
+    if (Order other = ListScheduler(dependences, ranks).run(); other.peakBytes < best.peakBytes)
       best = std::move(other);
+  }
   return best;
 }
 

@@ -5,7 +5,21 @@
 #include "gradfuse/Support/Stopwatch.h"
 #include "gradfuse/Support/Text.h"
 
+#include <cstdlib>
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
+
 namespace gradfuse::tool {
+
+/// Each pass frees a graph and builds the next, so freed memory is best kept, and merged at once.
+static void tuneAllocator() {
+#ifdef __GLIBC__
+  mallopt(M_MXFAST, 0);
+  mallopt(M_MMAP_THRESHOLD, 1 << 25);
+  mallopt(M_TRIM_THRESHOLD, 1 << 28);
+#endif
+}
 
 static std::string describeSummary(const CompileSummary &summary) {
   const AutodiffReport &autodiff = summary.passes.autodiff;
@@ -38,6 +52,7 @@ void compileCommand(const CommandLine &line) {
     fail("compile needs a model and an output folder: gradfuse compile MODEL -o DIR");
   refuseFolder(model);
 
+  tuneAllocator();
   CompileOptions options = flags.options();
   options.depfile = depfile;
   options.compress = compress;

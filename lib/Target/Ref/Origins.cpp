@@ -11,16 +11,24 @@ Origins::Origins(const Graph &graph, const OpTable &table)
   for (const Node &node : graph.nodes()) {
     for (const Ref ref : refsOf(node))
       traces_[node.result(ref.result)] = traces_[node.operands[ref.operand]];
-    if (!isView(node) && node.op != Op::Cast && node.op != Op::TransData &&
-        node.op != Op::Transpose)
+    if (!leadsThrough(node))
       continue;
     Trace &trace = traces_[node.result()] = traces_[node.operands[0]];
     const Type &from = graph.type(node.operands[0]), &to = graph.type(node.result());
     trace.copied |= !isView(node);
     if (node.op == Op::Transpose || from.shape != to.shape ||
-        (node.op == Op::Reformat && to.rank() > 1))
-      trace.lastMove = &moves_.emplace_back(moveEndingAt(node));
+        (node.op == Op::Reformat && to.rank() > 1)) {
+      Move &move = moves_.append(moveEndingAt(node));
+      if (const Move *earlier = lastMove(move.source))
+        move.depth += earlier->depth;
+      trace.lastMove = &move;
+    }
   }
+}
+
+bool Origins::leadsThrough(const Node &node) {
+  return isView(node) || node.op == Op::Cast || node.op == Op::TransData ||
+         node.op == Op::Transpose;
 }
 
 Move Origins::moveEndingAt(const Node &node) const {

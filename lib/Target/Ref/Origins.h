@@ -2,8 +2,6 @@
 
 #include "Table/OpTable.h"
 
-#include <deque>
-
 namespace gradfuse::target {
 
 /// A node that moves elements to other indices, or a run of Transposes taken as one.
@@ -13,6 +11,8 @@ struct Move {
   ValueId source{};
   /// Of all the Transposes together.
   Ints perm{};
+  /// How many moves lead here from the origin, this one included.
+  std::size_t depth = 1;
 };
 
 /// Traces each value back through in-place writes, Cast, TransData, Transpose and views.
@@ -22,6 +22,9 @@ public:
   Origins(const Graph &graph, const OpTable &table);
 
   Refs refsOf(const Node &node) const;
+
+  /// Whether a trace leads from the node's result to its first operand.
+  static bool leadsThrough(const Node &node);
 
   /// The value itself if it comes from anything else.
   ValueId operator[](ValueId value) const { return traces_[value].origin; }
@@ -42,7 +45,7 @@ private:
   const Graph &graph_;
   const OpTable &table_;
   ValueTable<Trace> traces_;
-  std::deque<Move> moves_;
+  StableVector<Move> moves_;
 };
 
 } // namespace gradfuse::target

@@ -25,9 +25,15 @@ class WriteBack {
 public:
   WriteBack(const Graph &graph, const Origins &origins, const Diagnostics &diagnostics)
       : graph_(graph), origins_(origins), diagnostics_(diagnostics), rewriter_(graph),
-        converter_(rewriter_.builder()), aliased_(graph) {
+        converter_(rewriter_.builder()), aliased_(graph), writtenAgain_(graph) {
     for (const Alias &alias : graph.aliases)
       aliased_[alias.value] = true;
+    for (const Node &node : llvm::reverse(graph.nodes())) {
+      for (const Ref ref : origins.refsOf(node))
+        writtenAgain_[node.operands[ref.operand]] |= !aliased_[node.result(ref.result)];
+      if (Origins::leadsThrough(node))
+        writtenAgain_[node.operands[0]] |= writtenAgain_[node.result()];
+    }
   }
 
   Graph run() && {
@@ -73,7 +79,7 @@ private:
                                     "the new value is not kept for the next step",
                                     describe(node), ref.operand));
     const bool fits = sameType(result, direct);
-    if (graph_.constantOf(origin) != nullptr) {
+    if (graph_.constantOf(origin) != nullptr || isLeftToLaterWrite(node, ref)) {
       if (fits)
         addAlias(result, direct);
       return;
@@ -88,6 +94,15 @@ private:
     if (fits)
       addAlias(result, direct);
     addAlias(last, rewriter_[origin]);
+  }
+
+  /// In a long chain of writes and moves, undoing all moves for each write would be quadratic.
+  bool isLeftToLaterWrite(const Node &node, Ref ref) const {
+    constexpr std::size_t mostMovesUndoneInVain = 8;
+    const ValueId operand = node.operands[ref.operand];
+    const Move *move = origins_.lastMove(operand);
+    return writtenAgain_[node.result(ref.result)] && !origins_.sharesBuffer(operand) &&
+           move != nullptr && move->depth > mostMovesUndoneInVain;
   }
 
   /// An op-info file can ask for a result in another type or layout than its operand's.
@@ -131,6 +146,8 @@ private:
   Rewriter rewriter_;
   Converter converter_;
   ValueTable<bool> aliased_;
+  /// Whether a later write is traced back through the value.
+  ValueTable<bool> writtenAgain_;
 };
 
 } // namespace

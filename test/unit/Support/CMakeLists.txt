@@ -1,1 +1,1 @@
-gradfuse_unit_test(support SOURCES FileTest.cpp TextTest.cpp ZstdTest.cpp USES Support)
+gradfuse_unit_test(support SOURCES FileTest.cpp JsonWriterTest.cpp TextTest.cpp ZstdTest.cpp USES Support)

@@ -135,9 +135,7 @@ Exprs expandXBackprop(Builder & /*build*/, const Attrs &attrs, ExprsRef operands
   const Ints row = axisRange(attrs.get(attr::axis), dy.rank());
   const Expr inverse = rsqrt(wide(2) + attrs.get(attr::epsilon));
   const Expr normalized = (wide(1) - wide(3)) * inverse;
-  const Expr scaled = dy * wide(4);
-  const Expr flow =
-      scaled - meanOver(scaled, row) - normalized * meanOver(scaled * normalized, row);
+  const Expr flow = throughNormalization(dy * wide(4), normalized, row);
   return {cast(flow * inverse, operands[0].dtype()), normalized};
 }
 

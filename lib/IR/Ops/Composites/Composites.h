@@ -9,6 +9,9 @@ namespace gradfuse::composite {
 
 using ExprsRef = llvm::ArrayRef<Expr>;
 
+/// Takes the gradient of a normalized row back to the row, but for the division by its deviation.
+Expr throughNormalization(Expr gradient, Expr normalized, IntsRef row);
+
 OpRows activationOps();
 OpRows normalizationOps();
 OpRows lossOps();

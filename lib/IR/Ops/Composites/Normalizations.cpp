@@ -62,9 +62,7 @@ Exprs expandLayerNormGrad(Builder & /*build*/, const Attrs &attrs, ExprsRef in) 
 
   const Expr inverse = inverseDeviation(variance, attrs);
   const Expr normalized = (x - mean) * inverse;
-  const Expr scaled = dy * gamma;
-  const Expr dx =
-      (scaled - meanOver(scaled, row) - normalized * meanOver(scaled * normalized, row)) * inverse;
+  const Expr dx = throughNormalization(dy * gamma, normalized, row) * inverse;
   return {cast(dx, in[0].dtype()), cast(reduceSum(dy * normalized, rows, false), in[4].dtype()),
           cast(reduceSum(dy, rows, false), in[4].dtype())};
 }
@@ -184,6 +182,10 @@ Exprs expandBatchNormGrad(Builder & /*build*/, const Attrs &attrs, ExprsRef in) 
 }
 
 } // namespace
+
+Expr throughNormalization(Expr gradient, Expr normalized, IntsRef row) {
+  return gradient - meanOver(gradient, row) - normalized * meanOver(gradient * normalized, row);
+}
 
 OpRows normalizationOps() {
   constexpr OpKind other = OpKind::Other;
