@@ -1,7 +1,7 @@
 // Reads the files that mindspore.export writes, from MindSpore 1.1 on.
 #pragma once
 
-#include "gradfuse/Import/Onnx.h"
+#include "gradfuse/Import/Import.h"
 #include "gradfuse/Import/OnnxOutline.h"
 
 namespace gradfuse {
@@ -19,6 +19,6 @@ OnnxOutline outlineMindIR(const Bytes &file, const std::string &path);
 bool looksLikeMindIR(std::string_view bytes);
 
 /// The MindSpore ops that can be imported, sorted by name.
-std::vector<OnnxOpSupport> supportedMindIROps();
+std::vector<SupportedOp> supportedMindIROps();
 
 } // namespace gradfuse

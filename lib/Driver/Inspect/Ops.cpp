@@ -35,7 +35,7 @@ static std::string opTableHeading(std::string_view source) {
 std::string describeOps() {
   std::string text = opTableHeading("import from ONNX");
   std::vector<bool> listed(allOps().size());
-  for (const OnnxOpSupport &imported : supportedOnnxOps()) {
+  for (const SupportedOp &imported : supportedOnnxOps()) {
     text += supportRow(imported.name, imported.op);
     listed[static_cast<std::size_t>(imported.op)] = true;
   }
@@ -44,7 +44,7 @@ std::string describeOps() {
       text += supportRow("-", op);
 
   text += '\n' + opTableHeading("import from MindIR");
-  for (const OnnxOpSupport &imported : supportedMindIROps())
+  for (const SupportedOp &imported : supportedMindIROps())
     text += supportRow(imported.name, imported.op);
   return text;
 }

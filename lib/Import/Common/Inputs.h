@@ -1,6 +1,6 @@
 #pragma once
 
-#include "gradfuse/Import/Onnx.h"
+#include "gradfuse/Import/Import.h"
 #include "gradfuse/Import/OnnxOutline.h"
 
 #include <llvm/ADT/STLFunctionalExtras.h>

@@ -130,9 +130,9 @@ bool looksLikeMindIR(std::string_view bytes) {
          mindir::isEncrypted(bytes);
 }
 
-std::vector<OnnxOpSupport> supportedMindIROps() {
+std::vector<SupportedOp> supportedMindIROps() {
   const mindir::OpTable table;
-  std::vector<OnnxOpSupport> ops;
+  std::vector<SupportedOp> ops;
   for (const auto &[name, row] : table.rows())
     ops.push_back({std::string(name), row.mainOp});
   return ops;

@@ -150,6 +150,6 @@ bool looksLikeOnnx(std::string_view bytes) {
   }
 }
 
-std::vector<OnnxOpSupport> supportedOnnxOps() { return onnx::OpTable().support(); }
+std::vector<SupportedOp> supportedOnnxOps() { return onnx::OpTable().support(); }
 
 } // namespace gradfuse

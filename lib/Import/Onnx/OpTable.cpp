@@ -12,7 +12,7 @@ namespace {
 constexpr std::array families{
     activationOps, attentionOps, controlFlowOps, convolutionOps, elementwiseOps,   generatorOps,
     indexingOps,   lossOps,      matrixOps,      movementOps,    normalizationOps, poolingOps,
-    recurrentOps,  reductionOps, resizeOps,      samplingOps,    sequenceOps,      shapeOps,
+    recurrentOps,  reductionOps, resizeOps,      sequenceOps,    shapeOps,
 };
 
 /// NonZero has a row, but only for a constant.
@@ -41,8 +41,8 @@ const OpRow *OpTable::find(const ModelNode &node) const {
   return found == rows_.end() ? nullptr : &found->second;
 }
 
-std::vector<OnnxOpSupport> OpTable::support() const {
-  std::vector<OnnxOpSupport> ops;
+std::vector<SupportedOp> OpTable::support() const {
+  std::vector<SupportedOp> ops;
   for (const auto &row : rows_)
     ops.push_back({row.first.str(), row.second.mainOp});
   llvm::sort(ops, [](const auto &a, const auto &b) { return a.name < b.name; });

@@ -2,7 +2,7 @@
 
 #include "Onnx/Model.h"
 #include "Onnx/Ops/Families.h"
-#include "gradfuse/Import/Onnx.h"
+#include "gradfuse/Import/Import.h"
 #include "gradfuse/Import/OnnxOutline.h"
 
 #include <llvm/ADT/DenseMap.h>
@@ -24,7 +24,7 @@ public:
   /// Null if no row fits the node's op and domain.
   const OpRow *find(const ModelNode &node) const;
   /// Sorted by name.
-  std::vector<OnnxOpSupport> support() const;
+  std::vector<SupportedOp> support() const;
 
   std::vector<OnnxOutline::OpCount> countOps(const Model &model) const;
   /// Names each op of the model that has no row, with a count and one node.

@@ -5,7 +5,7 @@
 #include "Onnx/NodeView.h"
 #include "Onnx/OpTable.h"
 #include "Onnx/TensorReader.h"
-#include "gradfuse/Import/Onnx.h"
+#include "gradfuse/Import/Import.h"
 
 namespace gradfuse::onnx {
 

@@ -34,7 +34,6 @@ OpRows poolingOps();
 OpRows recurrentOps();
 OpRows reductionOps();
 OpRows resizeOps();
-OpRows samplingOps();
 OpRows sequenceOps();
 OpRows shapeOps();
 

@@ -1,4 +1,6 @@
-// Resize and Upsample. Every mode is separable, so each axis is resized on its own.
+// Resize, Upsample and GridSample. Every mode of Resize is separable, so each axis is resized on
+// its own.
+#include "Common/GridSampling.h"
 #include "Common/Resampling.h"
 #include "Onnx/Ops/Families.h"
 #include "Onnx/Scope.h"
@@ -127,10 +129,19 @@ Bindings importResize(const NodeView &node) {
   return {interpolates && !isFloat(dtype) ? roundedTo(dtype, y) : cast(y, dtype)};
 }
 
+Bindings importGridSample(const NodeView &node) {
+  const GridOptions options{
+      node.choice("mode", {"linear", "bilinear", "nearest", "cubic", "bicubic"}),
+      node.choice("padding_mode", {"zeros", "border", "reflection"}), node.flag("align_corners")};
+  return {gridSample(node.input(0), node.input(1), options)};
+}
+
 } // namespace
 
 OpRows resizeOps() {
-  return {{"Resize", importResize, Op::Gather}, {"Upsample", importResize, Op::Gather}};
+  return {{"GridSample", importGridSample, Op::GatherD},
+          {"Resize", importResize, Op::Gather},
+          {"Upsample", importResize, Op::Gather}};
 }
 
 } // namespace gradfuse::onnx

@@ -1,8 +1,8 @@
-// GridSample in any number of spatial dims, differentiable in the data and in the grid. Each axis
-// gives a few taps for every point; their outer product addresses one gather from the flat image.
-#include "Onnx/Ops/Families.h"
+// Each axis gives a few taps for every point. Their outer product addresses one gather from the
+// flat image.
+#include "Common/GridSampling.h"
 
-namespace gradfuse::onnx {
+namespace gradfuse::importing {
 namespace {
 
 /// Both are [N,points,taps].
@@ -13,10 +13,9 @@ struct GridTaps {
 /// One spatial axis of the image. Coordinates are in pixels, as [N,points,1].
 class GridAxis {
 public:
-  GridAxis(const NodeView &node, std::int64_t size)
-      : size_(size), alignCorners_(node.flag("align_corners")),
-        mode_(node.choice("mode", {"linear", "bilinear", "nearest", "cubic", "bicubic"})),
-        padding_(node.choice("padding_mode", {"zeros", "border", "reflection"})) {}
+  GridAxis(const GridOptions &options, std::int64_t size)
+      : size_(size), alignCorners_(options.alignCorners), mode_(options.mode),
+        padding_(options.padding) {}
 
   /// `grid` runs from -1 to 1 over the axis.
   GridTaps tapsAt(Expr grid) const {
@@ -70,10 +69,11 @@ GridTaps crossTaps(const GridTaps &outer, const GridTaps &inner, std::int64_t si
           reshape(unsqueeze(outer.weights, 3) * unsqueeze(inner.weights, 2), shape)};
 }
 
-Bindings importGridSample(const NodeView &node) {
-  const Expr x = node.input(0), grid = node.input(1, x.rank());
+} // namespace
+
+Expr gridSample(Expr x, Expr grid, const GridOptions &options) {
   const std::int64_t axes = x.rank() - 2;
-  if (axes < 1 || grid.dim(-1) != axes || grid.dim(0) != x.dim(0))
+  if (axes < 1 || grid.rank() != x.rank() || grid.dim(-1) != axes || grid.dim(0) != x.dim(0))
     fail("the grid {} does not fit the data {}", toString(grid.shape()), toString(x.shape()));
   const std::int64_t batch = x.dim(0), channels = x.dim(1);
   const IntsRef sizes = IntsRef(x.shape()).drop_front(2);
@@ -84,7 +84,7 @@ Bindings importGridSample(const NodeView &node) {
   const Exprs coordinates = split(reshape(widened(grid), {batch, points, axes}), 2, Ints(axes, 1));
   GridTaps taps;
   for (std::int64_t axis = 0; axis < axes; ++axis) {
-    const GridTaps own = GridAxis(node, sizes[axis]).tapsAt(coordinates[axes - 1 - axis]);
+    const GridTaps own = GridAxis(options, sizes[axis]).tapsAt(coordinates[axes - 1 - axis]);
     taps = axis == 0 ? own : crossTaps(taps, own, sizes[axis]);
   }
   const std::int64_t count = taps.indices.dim(2);
@@ -92,16 +92,12 @@ Bindings importGridSample(const NodeView &node) {
                              {batch, channels, elementCount(sizes)});
   const Expr indices = broadcastTo(reshape(taps.indices, {batch, 1, points * count}),
                                    {batch, channels, points * count});
-  const Expr values = node.builder().create(Op::GatherD, {image, indices}, {{attr::axis, 2}});
+  const Expr values = x.builder().create(Op::GatherD, {image, indices}, {{attr::axis, 2}});
   const Expr weighted = reshape(values, {batch, channels, points, count}) *
                         unsqueeze(cast(taps.weights, image.dtype()), 1);
   Shape shape{batch, channels};
   shape.append(outputSizes.begin(), outputSizes.end());
-  return {cast(reshape(reduceSum(weighted, 3, false), shape), x.dtype())};
+  return cast(reshape(reduceSum(weighted, 3, false), shape), x.dtype());
 }
 
-} // namespace
-
-OpRows samplingOps() { return {{"GridSample", importGridSample, Op::GatherD}}; }
-
-} // namespace gradfuse::onnx
+} // namespace gradfuse::importing
