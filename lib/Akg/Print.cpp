@@ -5,6 +5,7 @@
 #include "Document.h"
 
 #include "gradfuse/Support/Error.h"
+#include "gradfuse/Support/Json.h"
 #include "gradfuse/Support/Text.h"
 
 #include <llvm/ADT/STLExtras.h>
@@ -23,17 +24,6 @@ template <class Range, class Each> void putList(std::string &out, const Range &r
   out += '[';
   llvm::interleave(range, each, [&] { out += ','; });
   out += ']';
-}
-
-std::string jsonString(std::string_view text) {
-  std::string out = "\"";
-  for (const char c : text) {
-    if (c == '"' || c == '\\' || static_cast<unsigned char>(c) < ' ')
-      out += fmt::format("\\u{:04x}", static_cast<int>(c));
-    else
-      out += c;
-  }
-  return out + '"';
 }
 
 /// AKG goes by the JSON type, so a float never looks like an integer.

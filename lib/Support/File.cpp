@@ -23,6 +23,8 @@ static std::string lastSystemError() { return std::generic_category().message(er
 Bytes mapFile(const std::string &path) {
   auto buffer = llvm::MemoryBuffer::getFileOrSTDIN(path, /*IsText=*/false,
                                                    /*RequiresNullTerminator=*/false);
+  if (buffer.getError() == std::errc::not_enough_memory)
+    failSystem("cannot map {}: there is too little memory or address space; see `ulimit -v`", path);
   if (!buffer)
     fail("cannot read {}: {}; check the path", path, buffer.getError().message());
   const std::shared_ptr<const llvm::MemoryBuffer> owner = std::move(*buffer);

@@ -4,6 +4,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include <algorithm>
+
 namespace gradfuse {
 
 // The parser does not recurse, but copying or printing a document does.
@@ -37,6 +39,13 @@ std::string compactJson(const Json &document) {
   return document.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
-std::string jsonString(std::string_view text) { return compactJson(text); }
+std::string jsonString(std::string_view text) {
+  const auto standsForItself = [](char letter) {
+    return letter >= ' ' && letter <= '~' && letter != '"' && letter != '\\';
+  };
+  if (std::all_of(text.begin(), text.end(), standsForItself))
+    return '"' + std::string(text) + '"';
+  return compactJson(text);
+}
 
 } // namespace gradfuse

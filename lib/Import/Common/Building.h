@@ -7,8 +7,6 @@
 
 namespace gradfuse::importing {
 
-inline constexpr std::int64_t maxTableElements = limits::foldedElements;
-
 /// The elements of a table that an importer computes. Refuses more than the limit.
 std::int64_t tableSize(IntsRef shape);
 /// The entries of a list, a sequence or a sum of slices. Refuses more than the limit.

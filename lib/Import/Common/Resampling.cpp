@@ -66,8 +66,16 @@ double filterWeight(const ResizeOptions &options, double distance) {
   return x < 2 ? a * (((x - 5) * x + 8) * x - 4) : 0;
 }
 
-Expr interpolateAlong(Expr x, const ResizedAxis &axis, const ResizeOptions &options,
-                      llvm::ArrayRef<double> coordinates) {
+Expr nearestAlong(Expr x, const ResizedAxis &axis, const ResizeOptions &options) {
+  Ints indices;
+  for (std::int64_t index = 0; index < axis.to; ++index) {
+    const double coordinate = sourceCoordinate(options.coordinates, axis, index);
+    indices.push_back(clampedIndex(nearestPosition(options.rounding, axis, coordinate), axis));
+  }
+  return pickAlong(x, axis, indices);
+}
+
+Expr interpolateAlong(Expr x, const ResizedAxis &axis, const ResizeOptions &options) {
   // Antialiasing widens the filter by as much as the axis shrinks.
   const double stretch = options.antialias ? std::min(axis.scale, 1.0) : 1;
   const std::int64_t reach = checkedLength(std::ceil((options.mode == "linear" ? 1 : 2) / stretch));
@@ -75,7 +83,8 @@ Expr interpolateAlong(Expr x, const ResizedAxis &axis, const ResizeOptions &opti
   Ints indices;
   indices.reserve(tableSize(table));
   std::vector<double> weights;
-  for (const double coordinate : coordinates) {
+  for (std::int64_t index = 0; index < axis.to; ++index) {
+    const double coordinate = sourceCoordinate(options.coordinates, axis, index);
     for (std::int64_t tap = 1 - reach; tap <= reach; ++tap) {
       const double position = std::floor(coordinate) + tap;
       indices.push_back(clampedIndex(position, axis));
@@ -96,13 +105,14 @@ Expr interpolateAlong(Expr x, const ResizedAxis &axis, const ResizeOptions &opti
 }
 
 /// A cropped region may reach beyond the input.
-Expr extrapolate(Expr y, const ResizedAxis &axis, llvm::ArrayRef<double> coordinates,
-                 double value) {
+Expr extrapolate(Expr y, const ResizedAxis &axis, const ResizeOptions &options) {
   Ints inside;
-  for (const double coordinate : coordinates)
+  for (std::int64_t index = 0; index < axis.to; ++index) {
+    const double coordinate = sourceCoordinate(options.coordinates, axis, index);
     inside.push_back(coordinate >= 0 && coordinate <= axis.from - 1);
+  }
   const Expr mask = y.builder().constant(Literal::ofIntegers(DType::Bool, {axis.to}, inside));
-  return where(alongAxis(mask, axis.axis, y.rank()), y, value);
+  return where(alongAxis(mask, axis.axis, y.rank()), y, options.extrapolation);
 }
 
 } // namespace
@@ -120,18 +130,8 @@ Expr resizeAlong(Expr x, const ResizedAxis &axis, const ResizeOptions &options) 
     return x;
   if (axis.to == 0)
     return slice(x, axis.axis, 0, 0);
-  std::vector<double> coordinates;
-  for (std::int64_t index = 0; index < axis.to; ++index)
-    coordinates.push_back(sourceCoordinate(options.coordinates, axis, index));
-  if (options.mode == "nearest") {
-    Ints indices;
-    for (const double coordinate : coordinates)
-      indices.push_back(clampedIndex(nearestPosition(options.rounding, axis, coordinate), axis));
-    x = pickAlong(x, axis, indices);
-  } else {
-    x = interpolateAlong(x, axis, options, coordinates);
-  }
-  return options.crops() ? extrapolate(x, axis, coordinates, options.extrapolation) : x;
+  x = (options.mode == "nearest" ? nearestAlong : interpolateAlong)(x, axis, options);
+  return options.crops() ? extrapolate(x, axis, options) : x;
 }
 
 } // namespace gradfuse::importing
