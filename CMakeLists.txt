@@ -3,8 +3,8 @@ project(gradfuse VERSION 0.1.0 DESCRIPTION "Ahead-of-time graph compiler for tra
         LANGUAGES C CXX)
 
 include(cmake/AddModel.cmake)
-# A cross build runs the host's program, and has no LLVM to build another with.
-if(NOT PROJECT_IS_TOP_LEVEL AND GRADFUSE_EXECUTABLE AND CMAKE_CROSSCOMPILING)
+# A cross build runs the host's program, and has no LLVM to build another with unless it names one.
+if(NOT PROJECT_IS_TOP_LEVEL AND CMAKE_CROSSCOMPILING AND (GRADFUSE_EXECUTABLE OR NOT GRADFUSE_LLVM_CONFIG))
   return()
 endif()
 

@@ -17,7 +17,7 @@ namespace gradfuse::inspect {
 namespace {
 
 /// A browser is slow to lay out more rows than these.
-constexpr std::size_t mostKernelsShown = 5000;
+constexpr std::size_t mostKernelsShown = 2000;
 
 std::string escapeHtml(std::string_view text) {
   std::string escaped;
