@@ -40,7 +40,8 @@ void checkRunOptions(const RunOptions &options) {
       count < 1 || count > mostSteps)
     fail("{} must be from 1 to {}", options.steps ? "--steps" : "--epochs", mostSteps);
   std::vector<std::string> read{options.path, options.inputs, options.loadWeights, options.check};
-  llvm::append_range(read, llvm::make_second_range(options.npyInputs));
+  for (const auto &input : options.npyInputs)
+    read.push_back(input.second);
   if (llvm::count(read, "-") > 1)
     fail("only one file can come from standard input");
   if (!options.collect.empty() && options.outputs.empty() && !options.accuracy)

@@ -26,8 +26,11 @@ std::vector<OnnxOutline::OpCount> OpTable::countOps(const Model &model) const {
       if (!node.isCall && counts[node.op].count++ == 0)
         counts[node.op] = {std::string(node.op), 1, std::string(node.label()),
                            rows_.contains(node.op)};
-  const auto sorted = llvm::make_second_range(counts);
-  return {sorted.begin(), sorted.end()};
+  std::vector<OnnxOutline::OpCount> sorted;
+  sorted.reserve(counts.size());
+  for (auto &entry : counts)
+    sorted.push_back(std::move(entry.second));
+  return sorted;
 }
 
 void OpTable::requireAll(const Model &model) const {
