@@ -15,7 +15,7 @@ from mindspore.train.mind_ir_pb2 import ModelProto
 from safetensors.numpy import save_file
 
 Arrays = dict[str, np.ndarray]
-OPTIMIZER_STATE = ("moment", "optimizer", "learning_rate", "global_step")
+OPTIMIZER_STATE = ("moment", "exp_avg", "optimizer", "learning_rate", "global_step", "afactor_step")
 
 
 @dataclass

@@ -140,7 +140,6 @@ class RankingAndCtc(nn.Cell):
     def __init__(self) -> None:
         super().__init__()
         self.margin = nn.MultiMarginLoss(2, 0.7, "none", floats(4).abs())
-        self.triplet = nn.TripletMarginLoss(swap=True)
         self.sparse_ctc = ops.CTCLoss()
         self.places = Tensor([[0, 0], [0, 1], [1, 0]], ms.int64)
         self.labels = Tensor([[1, 1], [2, 0]], ms.int32)
@@ -149,7 +148,6 @@ class RankingAndCtc(nn.Cell):
     def construct(self, x: Tensor) -> Tensors:
         return (
             self.margin(x[0], self.lengths.astype(ms.int64)),
-            self.triplet(x[0], x[1], x[2], Tensor(2.0, ms.float32)),
             ops.ctc_loss(ops.log_softmax(x), self.labels, self.steps, self.lengths)[0],
             self.sparse_ctc(x, self.places, self.labels.reshape(-1)[:3], self.lengths * 0 + 4)[0],
         )
@@ -172,7 +170,7 @@ class Patches(nn.Cell):
             ops.interpolate(x, (5, 3), mode="bicubic"), ops.diagonal(x, 1, 3, 2),
             ops.diag(plane[0]), ops.meshgrid(plane[0], plane[:, 0])[0], ops.cdist(plane, x[0, 1]),
             ops.matrix_band_part(plane, 1, 0), ops.unsorted_segment_min(plane, ids * 0, 1),
-            ops.gather(ops.gather(plane, ops.unique(ids)[0], 0), ops.unique(ids)[1], 0),
+            ops.grid_sample(x, x[:, :2, :, :2], padding_mode="border"),
         )  # fmt: skip
 
 

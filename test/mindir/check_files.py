@@ -60,6 +60,17 @@ def check_a_function_sees_its_callers_values():
     assert run() == {"output": [3, 10]}
 
 
+def check_a_lookup_through_unique():
+    int32 = 34
+    nodes = [constant("zero", 0), constant("one", 1), constant("int32", int32)]
+    nodes += [constant("twice", (2,)), node("Tile", "x twice", "tiled")]
+    nodes += [node("Cast", "tiled int32", "ids"), node("Unique", "ids", "both")]
+    nodes += [node("tuple_getitem", "both zero", "set"), node("tuple_getitem", "both one", "at")]
+    nodes += [node("Gather", "g:w set zero", "rows"), node("Gather", "rows at zero", "y")]
+    save_nodes(nodes, weights=[tensor("g:w", [3], [10, 20, 30])])
+    assert run() == {"output": [20, 30, 20, 30]}
+
+
 def check_lamb():
     """The first step's direction is sign(x) + decay * w, scaled to the length of w."""
     values = {"w": [3, 4], "m": [0, 0], "v": [0, 0], "lr": [0.1], "b1": [0.9], "b2": [0.99]}
@@ -152,6 +163,7 @@ if __name__ == "__main__":
         os.chdir(folder)
         check_a_load_reads_the_version_of_its_monad()
         check_a_function_sees_its_callers_values()
+        check_a_lookup_through_unique()
         check_lamb()
         check_lars()
         check_overflow_flags()

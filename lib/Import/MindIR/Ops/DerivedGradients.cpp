@@ -141,6 +141,8 @@ OpRows derivedGradientOps() {
       {"SliceGrad", importWithGradientAt<0>, Op::StridedSliceGrad},
       {"AsinGrad ACosGrad AtanGrad", importWithGradientAt<1>, Op::Mul},
       {"L2NormalizeGrad", importWithGradientAt<2>, Op::ReduceSum},
+      {"GridSampler2DGrad GridSampler3DGrad", importWithGradientAt<0, 2>,
+       Op::TensorScatterElements},
       {"PReLUGrad", importWithGradientAt<0, 2>, Op::Select},
       {"BinaryCrossEntropyWithLogitsBackward KLDivLossGrad KLDivGrad MSELossGradExt "
        "L1LossBackwardExt MultiMarginLossGrad MultilabelMarginLossGrad CTCLossV2Grad",

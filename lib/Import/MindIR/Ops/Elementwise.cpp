@@ -116,11 +116,18 @@ Value importLogAddExp(const Call &call) {
   return maximum(a, b) + unary(Op::Softplus, -abs(a - b));
 }
 
+double largestFinite(DType dtype) {
+  if (isHalf(dtype))
+    return dtype == DType::Float16 ? 0x1.ffcp15 : 0x1.fep127;
+  return dtype == DType::Float32 ? std::numeric_limits<float>::max()
+                                 : std::numeric_limits<double>::max();
+}
+
 Value importNanToNum(const Call &call) {
   const Expr x = call.tensor(0);
   if (!isFloat(x.dtype()))
     return x;
-  const double largest = x.dtype() == DType::Float16 ? 65504 : std::numeric_limits<float>::max();
+  const double largest = largestFinite(x.dtype());
   const Expr high = fullLike(x, call.setting(2, "posinf").real(largest));
   const Expr bound = where(greater(x, 0), high, call.setting(3, "neginf").real(-largest));
   return where(unary(Op::IsNan, x), call.setting(1, "nan").real(0),

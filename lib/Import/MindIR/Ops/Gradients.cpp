@@ -1,5 +1,5 @@
-// The elementwise gradient ops of an exported training step. Those of convolutions, pools,
-// normalizations and slices stand beside their forward ops.
+// The elementwise gradient ops of an exported training step that are an IR op or a short formula.
+// Others stand beside their forward ops, or are derived from them in DerivedGradients.cpp.
 #include "MindIR/OpTable.h"
 
 namespace gradfuse::mindir {

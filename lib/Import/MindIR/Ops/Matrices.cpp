@@ -1,4 +1,4 @@
-// Matrix products.
+// Matrix products and diagonals.
 #include "Common/Einsum.h"
 #include "MindIR/OpTable.h"
 

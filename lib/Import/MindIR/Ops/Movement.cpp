@@ -167,6 +167,8 @@ Value importRoll(const Call &call) {
   const Expr given = call.tensor(0);
   const Ints shifts = call.setting(1, "shift").integers();
   const Ints axes = call.setting(2, "axis").integersOrNone();
+  if (shifts.size() != std::max<std::size_t>(axes.size(), 1))
+    fail("the shifts {} do not fit the axes {}", toString(shifts), toString(axes));
   Expr x = axes.empty() ? flattenFrom(given, 0) : given;
   for (auto [shift, axis] : llvm::zip(shifts, axes.empty() ? Ints{0} : axes))
     if (const std::int64_t size = x.dim(axis); size > 0 && shift % size != 0) {

@@ -1,5 +1,6 @@
-// Ops that bring the last axes to a given size: adaptive pools and interpolation.
+// Ops that sample the last axes anew: adaptive pools and interpolation.
 #include "Common/Resampling.h"
+#include "Common/GridSampling.h"
 #include "MindIR/OpTable.h"
 #include "MindIR/Ops/Windows.h"
 
@@ -121,6 +122,15 @@ Value importUpsample(const Call &call) {
                         .cubicCoefficient = -0.75});
 }
 
+Value importGridSampler(const Call &call) {
+  return gridSample(
+      call.tensorOfRank(0, 4, 5),
+      call.tensorOfRank(1, call.tensor(0).rank(), call.tensor(0).rank()),
+      {call.setting(2, "interpolation_mode").choice({"bilinear", "nearest", "bicubic"}, "bilinear"),
+       call.setting(3, "padding_mode").choice({"zeros", "border", "reflection"}, "zeros"),
+       call.setting(4, "align_corners").flag()});
+}
+
 } // namespace
 
 OpRows resamplingOps() {
@@ -136,6 +146,7 @@ OpRows resamplingOps() {
       {"UpsampleNearest1D UpsampleNearest2D UpsampleNearest3D UpsampleLinear1D UpsampleBilinear2D "
        "UpsampleTrilinear3D UpsampleBicubic2D",
        importUpsample, Op::Gather},
+      {"GridSampler2D GridSampler3D", importGridSampler, Op::GatherD},
   };
 }
 
