@@ -75,8 +75,12 @@ bool holdsOptimizer(const Graph &graph) {
 GradSet checkOptions(const Graph &graph, const AutodiffOptions &options) {
   const bool trains = holdsOptimizer(graph);
   const bool isKernel = holdsOp(graph, Op::Fused);
+  // A graph that assigns is taken for a finished step, unless the flags say otherwise.
+  const bool assigns =
+      options.optimizer.kind == OptimizerKind::None &&
+      llvm::any_of(graph.nodes(), [](const Node &node) { return node.op == Op::Assign; });
   const GradSet set = options.grad.value_or(
-      (trains || isKernel) && options.wrt.empty() ? GradSet::None : GradSet::Weights);
+      (trains || isKernel || assigns) && options.wrt.empty() ? GradSet::None : GradSet::Weights);
 
   if (options.optimizer.kind != OptimizerKind::None) {
     if (trains)

@@ -110,7 +110,10 @@ TEST_CASE("a graph that assigns only to a buffer holds no optimizer") {
       %kept = Assign(%total, %sum) loc("tally")
       return %y
     })";
-  CHECK(run(bprop(model).graph).at("w.grad") == Numbers{10, 10});
+  CHECK(!run(bprop(model).graph).contains("w.grad"));
+  AutodiffOptions gradients;
+  gradients.grad = GradSet::Weights;
+  CHECK(run(bprop(model, gradients).graph).at("w.grad") == Numbers{10, 10});
   AutodiffOptions options = training(OptimizerKind::Sgd);
   const NamedNumbers results = run(bprop(model, options).graph, {{"y.sens", {1, 2}}});
   CHECK(results.at("w") == Numbers{-4, -12});
