@@ -54,6 +54,7 @@ const Command *findCommand(std::string_view name) {
 
 [[noreturn]] void refuseCommand(std::string_view name) {
   std::vector<std::string> known;
+  known.reserve(commands.size());
   for (const Command &command : commands)
     known.emplace_back(command.name);
   fail("unknown command {}{}\n{}", quote(name), suggest(name, known), usage());
