@@ -31,7 +31,7 @@ Tensor unpackToPlain(const Tensor &device) {
   const Type &type = device.type();
   if (isStoredRowMajor(type))
     return device.viewAs(type.plain());
-  const Placement placement = placementOf(type);
+  const ElementPlacement placement = placementOf(type);
   Tensor extended(type.plain());
   withWordType(type.dtype, [&]<class Word>(Word) {
     const Word *from = device.data<Word>();
@@ -52,7 +52,7 @@ Tensor packFromPlain(const Tensor &plain, const Type &type) {
   if (isStoredRowMajor(type))
     return plain.viewAs(type);
   Tensor device(type);
-  const Placement placement = placementOf(type);
+  const ElementPlacement placement = placementOf(type);
   const Ints order = extendedOrder(type);
   const Tensor extended =
       llvm::is_sorted(order) ? plain : readView(plain, StridedView::transposed(type.shape, order));

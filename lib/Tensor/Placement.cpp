@@ -27,8 +27,8 @@ public:
       groupsPerTile_ = groupsPerTile(type);
   }
 
-  Placement placement() const {
-    Placement placement;
+  ElementPlacement placement() const {
+    ElementPlacement placement;
     for (std::int64_t n = 0; n < size_.n; ++n)
       for (std::int64_t c = 0; c < size_.c; ++c)
         placement.rows.push_back(position({n, c, 0, 0, 0}));
@@ -111,11 +111,11 @@ private:
 };
 
 /// (..., m, k) lies at (..., k / 16, m / 16, m % 16, k % 16).
-Placement fractalNzPlacement(const Type &type) {
+ElementPlacement fractalNzPlacement(const Type &type) {
   const std::int64_t height = type.dim(-2), width = type.dim(-1);
   const std::int64_t strip = ceilDiv(height, block) * block * block;
   const std::int64_t matrix = ceilDiv(width, block) * strip;
-  Placement placement;
+  ElementPlacement placement;
   for (std::int64_t row = 0, rows = type.elements() / width; row < rows; ++row)
     placement.rows.push_back(row / height * matrix + row % height * block);
   for (std::int64_t k = 0; k < width; ++k)
@@ -125,7 +125,7 @@ Placement fractalNzPlacement(const Type &type) {
 
 } // namespace
 
-Placement placementOf(const Type &type) {
+ElementPlacement placementOf(const Type &type) {
   if (type.layout.format == Format::FractalNZ)
     return fractalNzPlacement(type);
   return ChannelMapping(type).placement();

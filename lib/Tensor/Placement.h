@@ -8,12 +8,12 @@ namespace gradfuse {
 
 /// Where a layout puts each element. In every format the position is a sum of two parts, when the
 /// extended shape is read as a matrix: element (i, j) lies at rows[i] + columns[j].
-struct Placement {
+struct ElementPlacement {
   std::vector<std::int64_t> rows;
   std::vector<std::int64_t> columns;
 };
 
 /// The type must have elements, and a layout that is not row-major.
-Placement placementOf(const Type &type);
+ElementPlacement placementOf(const Type &type);
 
 } // namespace gradfuse
