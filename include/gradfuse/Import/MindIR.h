@@ -2,7 +2,7 @@
 #pragma once
 
 #include "gradfuse/Import/Import.h"
-#include "gradfuse/Import/OnnxOutline.h"
+#include "gradfuse/Import/ModelOutline.h"
 
 namespace gradfuse {
 
@@ -12,7 +12,7 @@ Graph importMindIR(const Bytes &file, const std::string &path, const ImportOptio
                    const Diagnostics &diagnostics);
 
 /// What the file declares, also if it has open dims or unsupported ops.
-OnnxOutline outlineMindIR(const Bytes &file, const std::string &path);
+ModelOutline outlineMindIR(const Bytes &file, const std::string &path);
 
 /// Whether the bytes begin as a MindIR file does, even an encrypted one. The first byte is a line
 /// feed, so ask this before taking the file for text.

@@ -3,7 +3,7 @@
 #include "gradfuse/Driver/Inspect.h"
 #include "gradfuse/Driver/Load.h"
 #include "gradfuse/Import/MindIR.h"
-#include "gradfuse/Import/OnnxOutline.h"
+#include "gradfuse/Import/ModelOutline.h"
 #include "gradfuse/Support/Error.h"
 #include "gradfuse/Support/File.h"
 #include "gradfuse/Support/Text.h"
@@ -73,27 +73,27 @@ std::string describeGraph(const Graph &graph) {
 }
 
 /// As the file declares them, with the flags that bind what is open.
-std::string declaredInputsAndOutputs(const OnnxOutline &outline) {
+std::string declaredInputsAndOutputs(const ModelOutline &outline) {
   Table inputs("<<"), outputs("<<"), open("<<");
   for (const std::string &dim : outline.openDims)
     open.add({dim, fmt::format("bind it with --dim={}:N", dim)});
-  for (const OnnxOutline::Tensor &input : outline.inputs) {
+  for (const ModelOutline::Tensor &input : outline.inputs) {
     inputs.add({input.name, input.type});
     if (input.isOpen)
       open.add(
           {"in " + input.name, fmt::format("bind them with --input-shape={}:AxBxC", input.name)});
   }
-  for (const OnnxOutline::Tensor &output : outline.outputs)
+  for (const ModelOutline::Tensor &output : outline.outputs)
     outputs.add({output.name, output.type});
   return inputs.section("inputs") + outputs.section("outputs") + open.section("open dims");
 }
 
-std::string weightsAndOps(const OnnxOutline &outline) {
+std::string weightsAndOps(const ModelOutline &outline) {
   WeightList weights;
-  for (const OnnxOutline::Weight &weight : outline.weights)
+  for (const ModelOutline::Weight &weight : outline.weights)
     weights.add(weight.name, weight.type, weight.trainable);
   Table ops("><"), unsupported("><<");
-  for (const OnnxOutline::OpCount &op : outline.ops) {
+  for (const ModelOutline::OpCount &op : outline.ops) {
     if (op.supported)
       ops.add({std::to_string(op.count), op.name});
     else
@@ -109,7 +109,7 @@ std::string faultSection(const std::string &fault) {
   return table.section("cannot be imported");
 }
 
-bool isWorthImporting(const OnnxOutline &outline, const ImportOptions &options) {
+bool isWorthImporting(const ModelOutline &outline, const ImportOptions &options) {
   const bool bindsDims = !options.dims.empty() || !options.inputShapes.empty();
   const bool isOpen = llvm::any_of(outline.inputs, [](const auto &input) { return input.isOpen; });
   return (bindsDims || !isOpen) &&
@@ -118,7 +118,7 @@ bool isWorthImporting(const OnnxOutline &outline, const ImportOptions &options) 
 
 std::string describeOnnx(const Bytes &file, const std::string &path, const ImportOptions &options,
                          const Diagnostics &diagnostics) {
-  const OnnxOutline outline = outlineOnnx(file, parentPath(path));
+  const ModelOutline outline = outlineOnnx(file, parentPath(path));
   // Only an import finds the real shapes, and an attribute or a type that is unsupported.
   std::string interface = declaredInputsAndOutputs(outline), fault = outline.weightsError;
   if (fault.empty() && isWorthImporting(outline, options)) {
@@ -144,7 +144,7 @@ std::optional<std::string> describeModel(const Bytes &file, const std::string &p
     return describeOnnx(file, path, options, diagnostics);
   if (kind != FileKind::MindIR)
     return std::nullopt;
-  const OnnxOutline outline = outlineMindIR(file, path);
+  const ModelOutline outline = outlineMindIR(file, path);
   if (isWorthImporting(outline, options))
     return std::nullopt;
   return fmt::format("MindIR model\n{}{}{}", declaredInputsAndOutputs(outline),

@@ -1,6 +1,7 @@
 #include "Common/Building.h"
 
 #include "gradfuse/IR/Analysis.h"
+#include "gradfuse/Support/Limits.h"
 
 #include <llvm/ADT/STLExtras.h>
 

@@ -1,6 +1,7 @@
 #include "Common/Folder.h"
 
 #include "gradfuse/Support/Error.h"
+#include "gradfuse/Support/Limits.h"
 #include "gradfuse/Support/Text.h"
 
 namespace gradfuse::importing {

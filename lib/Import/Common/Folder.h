@@ -3,6 +3,7 @@
 
 #include "gradfuse/Eval/FoldBudget.h"
 #include "gradfuse/IR/Builder.h"
+#include "gradfuse/Support/Limits.h"
 
 #include <llvm/ADT/DenseMap.h>
 

@@ -144,7 +144,8 @@ private:
 
   std::optional<Type> typeOf(const ModelInput &input) const {
     if (!input.isTensor)
-      fail("it is a sequence, map or optional value; only tensors can be inputs");
+      fail("it is a Python number, a sequence, a map or an optional value; only tensors can be "
+           "inputs");
     const DType dtype = dtypeOf(input.elementType);
     std::optional<Shape> shape = shapeOf(input);
     if (!shape)
@@ -209,7 +210,7 @@ std::string declaredShape(const ModelInput &input) {
   return "[" + llvm::join(dims, ",") + "]";
 }
 
-OnnxOutline::Tensor outlineTensor(const ModelInput &declared) {
+ModelOutline::Tensor outlineTensor(const ModelInput &declared) {
   if (!declared.isTensor)
     return {std::string(declared.name), "not declared as a tensor", true};
   const auto isOpen = [](const DeclaredDim &dim) { return dim.size < 0; };

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "gradfuse/Import/Import.h"
-#include "gradfuse/Import/OnnxOutline.h"
+#include "gradfuse/Import/ModelOutline.h"
 
 #include <llvm/ADT/STLFunctionalExtras.h>
 
@@ -26,7 +26,7 @@ struct ModelInput {
 /// "[batch,3,?]".
 std::string declaredShape(const ModelInput &input);
 
-OnnxOutline::Tensor outlineTensor(const ModelInput &declared);
+ModelOutline::Tensor outlineTensor(const ModelInput &declared);
 
 /// The names of their dims, sorted.
 std::vector<std::string> namedDims(llvm::ArrayRef<ModelInput> inputs);

@@ -1,6 +1,7 @@
 #include "Common/Resampling.h"
 
 #include "gradfuse/Support/Error.h"
+#include "gradfuse/Support/Limits.h"
 
 #include <algorithm>
 #include <cmath>

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "gradfuse/Support/Error.h"
-#include "gradfuse/Support/Limits.h"
 
 #include <protozero/exception.hpp>
 #include <protozero/types.hpp>
@@ -114,13 +113,13 @@ inline std::int64_t integerField(std::string_view message, std::uint32_t number)
   return found;
 }
 
-/// How many nodes, in fields of that number, a graph has. Refuses more than the limit, before any
+/// How many nodes, in fields of that number, a graph has. Refuses more than `limit`, before any
 /// is decoded.
-inline std::size_t countNodes(std::string_view graph, std::uint32_t number) {
+inline std::size_t countNodes(std::string_view graph, std::uint32_t number, std::int64_t limit) {
   std::int64_t count = 0;
   forEachField(graph, [&](const Field &field) {
-    if (field.number() == number && ++count > limits::nodes)
-      fail("a graph has more than the limit of {} nodes; split the model", limits::nodes);
+    if (field.number() == number && ++count > limit)
+      fail("a graph has more than the limit of {} nodes; split the model", limit);
   });
   return count;
 }

@@ -1,6 +1,7 @@
 #include "MindIR/Branch.h"
 
 #include "gradfuse/Support/Error.h"
+#include "gradfuse/Support/Limits.h"
 
 #include <llvm/ADT/STLExtras.h>
 

@@ -1,6 +1,7 @@
 #include "MindIR/Decoder.h"
 
 #include "Common/Wire.h"
+#include "gradfuse/Support/Limits.h"
 
 #include <llvm/ADT/STLExtras.h>
 

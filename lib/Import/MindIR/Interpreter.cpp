@@ -2,6 +2,7 @@
 
 #include "MindIR/Branch.h"
 #include "MindIR/ChannelsLast.h"
+#include "gradfuse/Support/Limits.h"
 #include "gradfuse/Support/Text.h"
 
 #include <llvm/ADT/STLExtras.h>
@@ -129,8 +130,8 @@ Value Interpreter::applyOp(Block &block, const ModelNode &node,
   if (row.passesValues)
     return row.import(call);
   const Value result = hasChannelsLast(call) ? importChannelsLast(call) : row.import(call);
-  if (block.graph().valueCount() - block.graph().parameters().size() > limits::nodes)
-    fail("the model grows to more than the limit of {} nodes; split it", limits::nodes);
+  if (block.graph().valueCount() - block.graph().parameters().size() > limits::mindirNodes)
+    fail("the model grows to more than the limit of {} nodes; split it", limits::mindirNodes);
   std::optional<TensorHeader> declared = declaredTensor(node);
   return mapLeaves(result, [&](const Value &leaf) {
     const std::optional<TensorHeader> type = std::exchange(declared, std::nullopt);

@@ -2,6 +2,7 @@
 
 #include "Common/Wire.h"
 #include "MindIR/Decoder.h"
+#include "gradfuse/Support/Limits.h"
 #include "gradfuse/Support/Text.h"
 
 #include <llvm/ADT/STLExtras.h>
@@ -79,7 +80,7 @@ void Model::readPrimitive(std::string_view message) {
 
 void Model::readGraph(std::string_view message) {
   ModelGraph &graph = graphs_.emplace_back();
-  graph.nodes.reserve(countNodes(message, GraphNodes));
+  graph.nodes.reserve(countNodes(message, GraphNodes, limits::mindirNodes));
   forEachField(message, [&](const Field &field) {
     if (field.number() == GraphNodes)
       graph.nodes.push_back(readNode(field.bytes()));

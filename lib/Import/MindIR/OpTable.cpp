@@ -19,14 +19,14 @@ OpTable::OpTable() {
         ensure(rows_.try_emplace(name, row).second, "each MindSpore op has one row");
 }
 
-std::vector<OnnxOutline::OpCount> OpTable::countOps(const Model &model) const {
-  std::map<std::string_view, OnnxOutline::OpCount> counts;
+std::vector<ModelOutline::OpCount> OpTable::countOps(const Model &model) const {
+  std::map<std::string_view, ModelOutline::OpCount> counts;
   for (const ModelGraph &graph : model.graphs())
     for (const ModelNode &node : graph.nodes)
       if (!node.isCall && counts[node.op].count++ == 0)
         counts[node.op] = {std::string(node.op), 1, std::string(node.label()),
                            rows_.contains(node.op)};
-  std::vector<OnnxOutline::OpCount> sorted;
+  std::vector<ModelOutline::OpCount> sorted;
   sorted.reserve(counts.size());
   for (auto &entry : counts)
     sorted.push_back(std::move(entry.second));
@@ -35,7 +35,7 @@ std::vector<OnnxOutline::OpCount> OpTable::countOps(const Model &model) const {
 
 void OpTable::requireAll(const Model &model) const {
   std::vector<std::string> entries;
-  for (const OnnxOutline::OpCount &op : countOps(model))
+  for (const ModelOutline::OpCount &op : countOps(model))
     if (!op.supported)
       entries.push_back(fmt::format(
           "{} ({}, {} {})", llvm::all_of(op.name, llvm::isPrint) ? op.name : quote(op.name),

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "MindIR/Call.h"
-#include "gradfuse/Import/OnnxOutline.h"
+#include "gradfuse/Import/ModelOutline.h"
 
 #include <map>
 
@@ -50,7 +50,7 @@ public:
   OpTable();
 
   /// Sorted by name.
-  std::vector<OnnxOutline::OpCount> countOps(const Model &model) const;
+  std::vector<ModelOutline::OpCount> countOps(const Model &model) const;
   /// Names every op of the model that has no row, in one error.
   void requireAll(const Model &model) const;
   const OpRow &at(std::string_view name) const { return rows_.at(name); }

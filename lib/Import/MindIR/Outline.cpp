@@ -11,7 +11,7 @@ namespace mindir {
 namespace {
 
 /// The results that are tensors and whose nodes declare a type, which the old dialect's do not.
-std::vector<OnnxOutline::Tensor> outlineOutputs(const ModelGraph &graph) {
+std::vector<ModelOutline::Tensor> outlineOutputs(const ModelGraph &graph) {
   llvm::DenseMap<llvm::StringRef, const ModelNode *> nodes;
   for (const ModelNode &node : graph.nodes)
     nodes[node.name] = &node;
@@ -21,7 +21,7 @@ std::vector<OnnxOutline::Tensor> outlineOutputs(const ModelGraph &graph) {
     return onlyOrders ? nodes.lookup(node->inputs.front()) : node;
   };
 
-  std::vector<OnnxOutline::Tensor> outputs;
+  std::vector<ModelOutline::Tensor> outputs;
   const auto add = [&](const std::string &name, const ModelNode *node) {
     const std::optional<TensorHeader> type = node ? declaredTensor(*node) : std::nullopt;
     if (!type)
@@ -40,8 +40,8 @@ std::vector<OnnxOutline::Tensor> outlineOutputs(const ModelGraph &graph) {
   return outputs;
 }
 
-std::vector<OnnxOutline::Weight> outlineWeights(const ModelGraph &graph, const Decoder &decoder) {
-  std::vector<OnnxOutline::Weight> weights;
+std::vector<ModelOutline::Weight> outlineWeights(const ModelGraph &graph, const Decoder &decoder) {
+  std::vector<ModelOutline::Weight> weights;
   for (const TensorHeader &header : weightHeaders(graph.weights)) {
     const Type type = decoder.tensor(header).type();
     weights.push_back({std::string(header.checkpointName), type,
@@ -53,9 +53,9 @@ std::vector<OnnxOutline::Weight> outlineWeights(const ModelGraph &graph, const D
 } // namespace
 } // namespace mindir
 
-OnnxOutline outlineMindIR(const Bytes &file, const std::string &path) {
+ModelOutline outlineMindIR(const Bytes &file, const std::string &path) {
   const mindir::Model model(file.view());
-  OnnxOutline outline;
+  ModelOutline outline;
   for (importing::ModelInput input : model.main().inputs) {
     input.name = mindir::localName(input.name);
     outline.inputs.push_back(importing::outlineTensor(input));

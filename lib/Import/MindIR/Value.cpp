@@ -1,6 +1,7 @@
 #include "MindIR/Value.h"
 
 #include "gradfuse/Support/Error.h"
+#include "gradfuse/Support/Limits.h"
 
 namespace gradfuse::mindir {
 

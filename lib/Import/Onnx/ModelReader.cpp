@@ -2,6 +2,7 @@
 #include "Common/Wire.h"
 #include "Onnx/Fields.h"
 #include "Onnx/Model.h"
+#include "gradfuse/Support/Limits.h"
 
 namespace gradfuse::onnx {
 namespace {
@@ -169,7 +170,7 @@ ModelGraph readGraph(std::string_view message, int depth) {
     fail("subgraphs nest more than {} deep; flatten the model's control flow", limits::nesting);
   ModelGraph graph;
   graph.message = message;
-  graph.nodes.reserve(countNodes(message, GraphProto::Nodes));
+  graph.nodes.reserve(countNodes(message, GraphProto::Nodes, limits::onnxNodes));
   forEachField(message, [&](const Field &field) {
     switch (field.number()) {
     case GraphProto::Nodes:
@@ -210,7 +211,7 @@ void readOpset(std::string_view message, std::int64_t &opset) {
 
 void readFunction(std::string_view message, Model &model) {
   Function function;
-  function.body.nodes.reserve(countNodes(message, FunctionProto::Nodes));
+  function.body.nodes.reserve(countNodes(message, FunctionProto::Nodes, limits::onnxNodes));
   forEachField(message, [&](const Field &field) {
     switch (field.number()) {
     case FunctionProto::Inputs:

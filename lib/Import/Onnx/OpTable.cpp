@@ -49,8 +49,8 @@ std::vector<SupportedOp> OpTable::support() const {
   return ops;
 }
 
-std::vector<OnnxOutline::OpCount> OpTable::countOps(const Model &model) const {
-  std::map<std::string, OnnxOutline::OpCount> counts;
+std::vector<ModelOutline::OpCount> OpTable::countOps(const Model &model) const {
+  std::map<std::string, ModelOutline::OpCount> counts;
   std::set<const Function *> called;
   for (std::vector<const ModelGraph *> pending{&model.graph}; !pending.empty();) {
     const ModelGraph &graph = *pending.back();
@@ -63,12 +63,12 @@ std::vector<OnnxOutline::OpCount> OpTable::countOps(const Model &model) const {
         return;
       const std::string name =
           (node.domain.empty() ? "" : printable(node.domain) + ".") + printable(node.opType);
-      OnnxOutline::OpCount &entry = counts[name];
+      ModelOutline::OpCount &entry = counts[name];
       if (entry.count++ == 0)
         entry = {name, 1, std::string(node.name), find(node) && !shapeDependsOnData(name)};
     });
   }
-  std::vector<OnnxOutline::OpCount> sorted;
+  std::vector<ModelOutline::OpCount> sorted;
   sorted.reserve(counts.size());
   for (auto &entry : counts)
     sorted.push_back(std::move(entry.second));
@@ -77,7 +77,7 @@ std::vector<OnnxOutline::OpCount> OpTable::countOps(const Model &model) const {
 
 void OpTable::refuseUnsupportedOps(const Model &model) const {
   std::vector<std::string> entries;
-  for (const OnnxOutline::OpCount &op : countOps(model))
+  for (const ModelOutline::OpCount &op : countOps(model))
     if (!op.supported)
       entries.push_back(
           fmt::format("{} ({}, {} {}{})", op.name, plural(op.count, "node"),

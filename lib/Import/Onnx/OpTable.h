@@ -3,7 +3,7 @@
 #include "Onnx/Model.h"
 #include "Onnx/Ops/Families.h"
 #include "gradfuse/Import/Import.h"
-#include "gradfuse/Import/OnnxOutline.h"
+#include "gradfuse/Import/ModelOutline.h"
 
 #include <llvm/ADT/DenseMap.h>
 
@@ -26,7 +26,7 @@ public:
   /// Sorted by name.
   std::vector<SupportedOp> support() const;
 
-  std::vector<OnnxOutline::OpCount> countOps(const Model &model) const;
+  std::vector<ModelOutline::OpCount> countOps(const Model &model) const;
   /// Names each op of the model that has no row, with a count and one node.
   [[noreturn]] void refuseUnsupportedOps(const Model &model) const;
 

@@ -1,4 +1,4 @@
-#include "gradfuse/Import/OnnxOutline.h"
+#include "gradfuse/Import/ModelOutline.h"
 
 #include "Onnx/Initializers.h"
 #include "Onnx/OpTable.h"
@@ -7,11 +7,11 @@ namespace gradfuse {
 namespace onnx {
 namespace {
 
-std::vector<OnnxOutline::Weight> outlineWeights(Model &model, TensorReader tensors) {
+std::vector<ModelOutline::Weight> outlineWeights(Model &model, TensorReader tensors) {
   sortNodes(model);
   StoredValues stored = takeInitializers(model, tensors);
   chooseWeights(stored, model, {});
-  std::vector<OnnxOutline::Weight> weights;
+  std::vector<ModelOutline::Weight> weights;
   for (const StoredValue &one : stored)
     if (one.storage != Storage::Constant)
       weights.push_back(
@@ -22,9 +22,9 @@ std::vector<OnnxOutline::Weight> outlineWeights(Model &model, TensorReader tenso
 } // namespace
 } // namespace onnx
 
-OnnxOutline outlineOnnx(const Bytes &file, const std::string &folder) {
+ModelOutline outlineOnnx(const Bytes &file, const std::string &folder) {
   onnx::Model model = onnx::readModel(file.view());
-  OnnxOutline outline;
+  ModelOutline outline;
   outline.producer = model.producer;
   outline.opset = model.opset;
   const std::vector<importing::ModelInput> inputs = onnx::openInputs(model.graph);

@@ -1,5 +1,6 @@
 #include "Onnx/Scope.h"
 
+#include "gradfuse/Support/Limits.h"
 #include "gradfuse/Support/Text.h"
 
 #include <llvm/ADT/StringExtras.h>
@@ -174,8 +175,8 @@ void Scope::importNode(const ModelNode &node) {
 
   // A node with many results, such as a Split, counts once for each.
   const Graph &graph = builder().graph();
-  if (graph.valueCount() - graph.parameters().size() > limits::nodes)
-    fail("the model grows to more than the limit of {} nodes; split it", limits::nodes);
+  if (graph.valueCount() - graph.parameters().size() > limits::onnxNodes)
+    fail("the model grows to more than the limit of {} nodes; split it", limits::onnxNodes);
   // The nodes of a call or subgraph have counted themselves.
   if (depth_ > 0 && context_.unrolled == unrolledBefore)
     countUnrolled(graph.valueCount() - valuesBefore);

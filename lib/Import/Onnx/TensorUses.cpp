@@ -1,5 +1,7 @@
 #include "Onnx/TensorUses.h"
 
+#include "gradfuse/Support/Limits.h"
+
 #include <llvm/ADT/DenseMap.h>
 #include <llvm/ADT/STLExtras.h>
 

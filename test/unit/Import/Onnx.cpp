@@ -2,8 +2,8 @@
 #include "Catch.h"
 
 #include "gradfuse/Eval/Eval.h"
+#include "gradfuse/Import/ModelOutline.h"
 #include "gradfuse/Import/Onnx.h"
-#include "gradfuse/Import/OnnxOutline.h"
 #include "gradfuse/Import/OnnxSave.h"
 #include "gradfuse/Support/File.h"
 
@@ -107,7 +107,7 @@ TEST_CASE_METHOD(SavedLenet, "weights that do not fit the skeleton are refused")
 }
 
 TEST_CASE("an outline needs no bound dims") {
-  const OnnxOutline outline =
+  const ModelOutline outline =
       outlineOnnx(mapFile(GRADFUSE_TESTDATA "/cases/lenet/model.onnx"), ".");
   CHECK(outline.inputs.at(0).type == "float32 [batch,1,28,28]");
   CHECK(outline.openDims == std::vector<std::string>{"batch"});
@@ -117,7 +117,7 @@ TEST_CASE("an outline needs no bound dims") {
 }
 
 TEST_CASE("an outline survives missing external data") {
-  const OnnxOutline outline =
+  const ModelOutline outline =
       outlineOnnx(mapFile(GRADFUSE_TESTDATA "/cases/bert/model.onnx"), GRADFUSE_TESTDATA);
   CHECK(outline.inputs.size() == 2);
   CHECK(outline.weightsError.find("'model.onnx.data' is missing") != std::string::npos);

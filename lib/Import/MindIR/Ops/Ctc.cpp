@@ -2,6 +2,7 @@
 // domain, and its gradient follows from it.
 #include "MindIR/OpTable.h"
 #include "MindIR/Ops/Derive.h"
+#include "gradfuse/Support/Limits.h"
 
 #include <limits>
 

@@ -2,6 +2,8 @@
 // as a different one for each device. Sequences are [steps, batch, features].
 #include "MindIR/OpTable.h"
 
+#include "gradfuse/Support/Limits.h"
+
 namespace gradfuse::mindir {
 namespace {
 

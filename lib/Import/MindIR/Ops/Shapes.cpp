@@ -1,6 +1,8 @@
 // Ops that only rearrange dims, and ops that make a tensor from numbers.
 #include "MindIR/OpTable.h"
 
+#include "gradfuse/Support/Limits.h"
+
 #include <llvm/ADT/STLExtras.h>
 
 #include <cmath>

@@ -1,6 +1,7 @@
 // If, Loop and Scan. What is known at compile time folds or unrolls; the rest becomes regions.
 #include "Onnx/Ops/Families.h"
 #include "Onnx/Scope.h"
+#include "gradfuse/Support/Limits.h"
 
 #include <llvm/ADT/SetVector.h>
 

@@ -1,6 +1,7 @@
 // Ops that make a tensor from attributes and sizes.
 #include "Onnx/Ops/Families.h"
 #include "Onnx/Scope.h"
+#include "gradfuse/Support/Limits.h"
 
 #include <cmath>
 #include <numbers>

@@ -1,6 +1,7 @@
 // RNN, GRU and LSTM, unrolled over time. The inputs of all steps go through one matrix product.
 #include "Common/Layers.h"
 #include "Onnx/Ops/Families.h"
+#include "gradfuse/Support/Limits.h"
 #include "gradfuse/Support/Text.h"
 
 #include <llvm/ADT/STLExtras.h>

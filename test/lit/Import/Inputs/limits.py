@@ -54,4 +54,5 @@ model("weight", [fill, node("Gemm", "x w", "y")], [ints("size", 2**20, 2**20)], 
 Path("rank.ir").write_text("graph @g(%x: f32[" + "1," * 16 + "1]) { return %x }")
 Path("overflow.ir").write_text(f"graph @g(%x: f32[{2**62},4]) {{ return %x }}")
 Path("cycle.ir").write_text("graph @g(%x: f32[2]) { %a = Neg(%y)\n %y = Neg(%a)\n return %y }")
+Path("nesting.ir").write_text("graph @g() {" + " %y = Fused() region() {" * 65)
 Path("nesting.json").write_text('{"a":' * 257)

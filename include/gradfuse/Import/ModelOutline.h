@@ -1,4 +1,5 @@
-// What an ONNX file declares, read without importing it, and so also when that would fail.
+// What an ONNX or MindIR file declares, read without importing it, and so also when that would
+// fail.
 #pragma once
 
 #include "gradfuse/IR/Type.h"
@@ -8,7 +9,7 @@
 
 namespace gradfuse {
 
-struct OnnxOutline {
+struct ModelOutline {
   struct Tensor {
     std::string name;
     /// "float32 [batch,3,?]".
@@ -42,6 +43,6 @@ struct OnnxOutline {
 };
 
 /// Refuses only a damaged file. External data lies in `folder`.
-OnnxOutline outlineOnnx(const Bytes &file, const std::string &folder);
+ModelOutline outlineOnnx(const Bytes &file, const std::string &folder);
 
 } // namespace gradfuse
