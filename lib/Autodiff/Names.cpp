@@ -36,9 +36,9 @@ void Interface::claim(const std::string &name) {
          quote(name));
 }
 
-Expr Interface::addParameter(const std::string &name, Type type, Parameter parameter) {
+Expr Interface::addParameter(const std::string &name, const Type &type, Parameter parameter) {
   claim(name);
-  return build_.parameter(name, std::move(type), std::move(parameter));
+  return build_.parameter(name, type, std::move(parameter));
 }
 
 void Interface::addOutput(const std::string &name, ValueId value) {

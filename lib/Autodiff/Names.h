@@ -16,7 +16,7 @@ public:
   explicit Interface(Builder &build);
 
   Builder &builder() const { return build_; }
-  Expr addParameter(const std::string &name, Type type, Parameter parameter = {});
+  Expr addParameter(const std::string &name, const Type &type, Parameter parameter = {});
   void addOutput(const std::string &name, ValueId value);
 
 private:

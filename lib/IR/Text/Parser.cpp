@@ -273,7 +273,7 @@ private:
       types.push_back(parseType(lexer_));
     const Location location = parseLocation();
     while (lexer_.accept("region"))
-      operation.regions.push_back(
+      operation.regions.emplace_back(
           std::make_shared<const Graph>(GraphParser(lexer_, depth_ + 1).parse()));
 
     lexer_.blame(start);
