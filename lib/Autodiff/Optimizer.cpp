@@ -71,9 +71,9 @@ public:
   }
 
 private:
-  Expr addState(Expr weight, std::string_view name, Type type) {
+  Expr addState(Expr weight, std::string_view name, const Type &type) {
     return interface_.addParameter(
-        fmt::format("{}.optim.{}", build_.graph().name(weight).str(), name), std::move(type),
+        fmt::format("{}.optim.{}", build_.graph().name(weight).str(), name), type,
         {.role = Role::State});
   }
 
