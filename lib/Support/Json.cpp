@@ -1,10 +1,9 @@
 #include "gradfuse/Support/Json.h"
 
+#include "JsonText.h"
 #include "gradfuse/Support/Limits.h"
 
 #include <nlohmann/json.hpp>
-
-#include <algorithm>
 
 namespace gradfuse {
 
@@ -40,10 +39,7 @@ std::string compactJson(const Json &document) {
 }
 
 std::string jsonString(std::string_view text) {
-  const auto standsForItself = [](char letter) {
-    return letter >= ' ' && letter <= '~' && letter != '"' && letter != '\\';
-  };
-  if (std::all_of(text.begin(), text.end(), standsForItself))
+  if (needsNoEscapes(text))
     return '"' + std::string(text) + '"';
   return compactJson(text);
 }

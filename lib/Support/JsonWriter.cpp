@@ -1,5 +1,7 @@
 #include "gradfuse/Support/JsonWriter.h"
 
+#include "JsonText.h"
+
 #include <nlohmann/json.hpp>
 
 namespace gradfuse {
@@ -42,10 +44,7 @@ JsonWriter &JsonWriter::key(std::string_view name) {
 
 void JsonWriter::value(std::string_view text) {
   beginEntry();
-  const auto standsForItself = [](char letter) {
-    return letter >= ' ' && letter <= '~' && letter != '"' && letter != '\\';
-  };
-  if (std::all_of(text.begin(), text.end(), standsForItself))
+  if (needsNoEscapes(text))
     out_ << '"' << text << '"';
   else
     out_ << jsonString(text);

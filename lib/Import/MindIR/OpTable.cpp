@@ -1,5 +1,6 @@
 #include "MindIR/OpTable.h"
 
+#include "Common/OpCounts.h"
 #include "gradfuse/Support/Text.h"
 
 #include <llvm/ADT/STLExtras.h>
@@ -26,25 +27,18 @@ std::vector<ModelOutline::OpCount> OpTable::countOps(const Model &model) const {
       if (!node.isCall && counts[node.op].count++ == 0)
         counts[node.op] = {std::string(node.op), 1, std::string(node.label()),
                            rows_.contains(node.op)};
-  std::vector<ModelOutline::OpCount> sorted;
-  sorted.reserve(counts.size());
-  for (auto &entry : counts)
-    sorted.push_back(std::move(entry.second));
-  return sorted;
+  return sortedByName(std::move(counts));
 }
 
 void OpTable::requireAll(const Model &model) const {
   std::vector<std::string> entries;
   for (const ModelOutline::OpCount &op : countOps(model))
     if (!op.supported)
-      entries.push_back(fmt::format(
-          "{} ({}, {} {})", llvm::all_of(op.name, llvm::isPrint) ? op.name : quote(op.name),
-          plural(op.count, "node"), op.count == 1 ? "named" : "such as", quote(op.firstNode)));
-  if (entries.empty())
-    return;
-  fail("{}: {}; export the model without {} (`gradfuse inspect --ops` lists the supported ops)",
-       plural(std::ssize(entries), "unsupported op"), llvm::join(entries, ", "),
-       entries.size() == 1 ? "it" : "them");
+      entries.push_back(fmt::format("{} ({})",
+                                    llvm::all_of(op.name, llvm::isPrint) ? op.name : quote(op.name),
+                                    describeNodesOf(op)));
+  if (!entries.empty())
+    failForUnsupportedOps(entries);
 }
 
 } // namespace gradfuse::mindir

@@ -1,5 +1,6 @@
 #include "Onnx/OpTable.h"
 
+#include "Common/OpCounts.h"
 #include "gradfuse/Support/Text.h"
 
 #include <llvm/ADT/StringExtras.h>
@@ -68,11 +69,7 @@ std::vector<ModelOutline::OpCount> OpTable::countOps(const Model &model) const {
         entry = {name, 1, std::string(node.name), find(node) && !shapeDependsOnData(name)};
     });
   }
-  std::vector<ModelOutline::OpCount> sorted;
-  sorted.reserve(counts.size());
-  for (auto &entry : counts)
-    sorted.push_back(std::move(entry.second));
-  return sorted;
+  return sortedByName(std::move(counts));
 }
 
 void OpTable::refuseUnsupportedOps(const Model &model) const {
@@ -80,12 +77,9 @@ void OpTable::refuseUnsupportedOps(const Model &model) const {
   for (const ModelOutline::OpCount &op : countOps(model))
     if (!op.supported)
       entries.push_back(
-          fmt::format("{} ({}, {} {}{})", op.name, plural(op.count, "node"),
-                      op.count == 1 ? "named" : "such as", quote(op.firstNode),
+          fmt::format("{} ({}{})", op.name, describeNodesOf(op),
                       shapeDependsOnData(op.name) ? ", whose shape depends on data" : ""));
-  fail("{}: {}; export the model without {} (`gradfuse inspect --ops` lists the supported ops)",
-       plural(std::ssize(entries), "unsupported op"), llvm::join(entries, ", "),
-       entries.size() == 1 ? "it" : "them");
+  failForUnsupportedOps(entries);
 }
 
 } // namespace gradfuse::onnx
