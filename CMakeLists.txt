@@ -30,8 +30,8 @@ include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
 
 # Each library may use only those before it.
-foreach(library Support IR Tensor Eval Autodiff Import Transforms Akg Fusion Target Plan CodeGen
-                Driver Api)
+foreach(library Support IR Tensor Eval Transforms Autodiff Interchange Target Fusion Plan
+                Program Backends Driver Run Inspect Api)
   add_subdirectory(lib/${library})
 endforeach()
 add_subdirectory(tools/gradfuse)

@@ -2,8 +2,8 @@
 
 #include "CompileJob.h"
 #include "Depfile.h"
-#include "gradfuse/Driver/Load.h"
-#include "gradfuse/Import/OnnxSave.h"
+#include "gradfuse/Interchange/Load.h"
+#include "gradfuse/Interchange/OnnxSave.h"
 #include "gradfuse/Support/Error.h"
 #include "gradfuse/Support/File.h"
 #include "gradfuse/Support/Stopwatch.h"

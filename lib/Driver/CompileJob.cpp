@@ -2,6 +2,7 @@
 
 #include "Normalize.h"
 #include "Report.h"
+#include "gradfuse/Backends/Backends.h"
 #include "gradfuse/IR/DeviceShape.h"
 #include "gradfuse/IR/TextForm.h"
 #include "gradfuse/Support/Error.h"
@@ -57,8 +58,8 @@ bool isLargeGraph(const Graph &graph) { return graph.nodes().size() >= 1000; }
 
 CompileJob::CompileJob(Graph graph, const std::string &folder, const CompileOptions &options,
                        const Diagnostics &diagnostics)
-    : graph_(std::move(graph)), target_(targetInfo(*graph_.header.target)),
-      diagnostics_(diagnostics), pipeline_(options, target_.kind, diagnostics),
+    : graph_(std::move(graph)), target_(backendOf(*graph_.header.target).facts),
+      diagnostics_(diagnostics), pipeline_(options, *graph_.header.target, diagnostics),
       options_(pipeline_.options()), writer_(folder, options_) {}
 
 void CompileJob::timed(std::string_view name, llvm::function_ref<void()> work) {
@@ -75,7 +76,7 @@ void CompileJob::stage(FolderWriter::Text source) {
     writer_.writeText(folder::source, isLargeGraph(graph_), std::move(source));
   runStages();
   timed("emit", [&] { emitKernels(); });
-  summary_.target = target_.kind;
+  summary_.target = *graph_.header.target;
   summary_.precision = *options_.precision;
   summary_.level = options_.level;
   summary_.passes = pipeline_.takeReport();
@@ -141,7 +142,7 @@ void CompileJob::emitC() {
 }
 
 void CompileJob::emitKernels() {
-  bundle_ = bundleKernels(graph_);
+  bundle_ = bundleKernels(graph_, target_);
   for (TensorEntry &tensor : bundle_.graph.tensors)
     if (tensor.name == "labels")
       tensor.classes = pipeline_.report().autodiff.labelClasses;
@@ -151,7 +152,7 @@ void CompileJob::emitKernels() {
     writer_.folder().writeIfChanged(name, json);
   if (!bundle_.constants.empty())
     writer_.writeTensors(folder::constants, bundle_.constants);
-  if (target_.kind == TargetKind::Cpu)
+  if (*graph_.header.target == TargetKind::Cpu)
     emitC();
   summary_.afterFusion = countLaunches(graph_, target_);
   summary_.distinctFusedKernels = std::ssize(bundle_.kernelFiles);

@@ -28,7 +28,7 @@ private:
   void emitC();
 
   Graph graph_;
-  const TargetInfo &target_;
+  const DeviceFacts &target_;
   const Diagnostics &diagnostics_;
   Pipeline pipeline_;
   const CompileOptions &options_;

@@ -2,9 +2,9 @@
 #include "gradfuse/Driver/Pipeline.h"
 
 #include "Normalize.h"
-#include "gradfuse/Akg/Akg.h"
-#include "gradfuse/Driver/Load.h"
 #include "gradfuse/IR/Verifier.h"
+#include "gradfuse/Interchange/Akg.h"
+#include "gradfuse/Interchange/Load.h"
 #include "gradfuse/Support/Error.h"
 #include "gradfuse/Support/File.h"
 #include "gradfuse/Support/Text.h"
@@ -84,7 +84,7 @@ static void chooseTarget(GraphHeader &header, std::optional<TargetKind> wanted) 
   if (wanted && header.target && wanted != header.target && header.stage >= Stage::Simplify)
     fail("--target={} cannot apply: the graph is past the {} stage for {}; start from an earlier "
          "dump",
-         targetInfo(*wanted).name, stageName(header.stage), targetInfo(*header.target).name);
+         targetName(*wanted), stageName(header.stage), targetName(*header.target));
   header.target = wanted.value_or(header.target.value_or(TargetKind::Ascend));
 }
 

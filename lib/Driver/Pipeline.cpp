@@ -1,4 +1,5 @@
 #include "gradfuse/Driver/Pipeline.h"
+#include "gradfuse/Backends/Backends.h"
 
 #include "Normalize.h"
 #include "gradfuse/IR/Verifier.h"
@@ -20,6 +21,7 @@ static CompileOptions resolveOptions(CompileOptions options, TargetKind target) 
   for (const std::string &path : options.device.opInfoFiles)
     options.device.opInfoTexts.push_back(mapFile(path));
   options.target = target;
+  options.fusion.backend = &backendOf(target);
   if (!options.precision)
     options.precision = target == TargetKind::Ascend ? Precision::Mixed : Precision::Fp32;
   options.device.mixedPrecision = options.precision == Precision::Mixed;
@@ -59,8 +61,8 @@ Pipeline::Pipeline(CompileOptions options, TargetKind target, const Diagnostics 
   addSteps(Ref, refPasses(), options_.device, report_.target);
   addSteps(Fuse, fusePasses(), options_.fusion, report_.fusion);
   addSteps(Fuse, unfusedPasses(), options_.device, report_.target);
-  steps_.push_back(
-      {Plan, "schedule", "orders the kernels, and makes in-place writes safe", schedule});
+  steps_.push_back({Plan, "schedule", "orders the kernels, and makes in-place writes safe",
+                    [&facts = backendOf(target).facts](Graph &graph) { schedule(graph, facts); }});
 }
 
 /// The input was verified, so a graph that fails a check now is gradfuse's own fault.

@@ -1,6 +1,6 @@
 #include "Report.h"
 
-#include "Run/Source.h"
+#include "gradfuse/Driver/Source.h"
 #include "gradfuse/Plan/Plan.h"
 #include "gradfuse/Support/JsonWriter.h"
 
@@ -9,7 +9,7 @@
 
 namespace gradfuse {
 
-static void countLaunchesInto(const Graph &graph, const TargetInfo &target, LaunchCounts &counts) {
+static void countLaunchesInto(const Graph &graph, const DeviceFacts &target, LaunchCounts &counts) {
   TrafficCounter traffic(graph, target);
   for (const Node &node : graph.nodes()) {
     if (node.op == Op::If || node.op == Op::While) {
@@ -36,7 +36,7 @@ static void countLaunchesInto(const Graph &graph, const TargetInfo &target, Laun
   }
 }
 
-LaunchCounts countLaunches(const Graph &graph, const TargetInfo &target) {
+LaunchCounts countLaunches(const Graph &graph, const DeviceFacts &target) {
   LaunchCounts counts;
   countLaunchesInto(graph, target, counts);
   return counts;
@@ -92,7 +92,7 @@ void writeReport(const CompileSummary &summary, const CompileOptions &options, T
       writeChoice(json, each);
     });
     json.key("source").document(sourceToJson(options));
-    json.key("target").value(targetInfo(summary.target).name);
+    json.key("target").value(targetName(summary.target));
     json.key("variables").list(summary.passes.autodiff.variables);
     json.key("weight_bytes").value(summary.weightBytes);
   });

@@ -28,11 +28,11 @@ std::optional<StepId> atomicSumOf(const Kernels &kernels, KernelId id) {
   const StepId step = *llvm::find_if(kernel.steps, reduces);
   const Primitive &sum = *graph.steps[step].primitive;
   const auto isInside = [&](StepId reader) { return llvm::is_contained(kernel.steps, reader); };
-  if (!sum.is(Op::ReduceSum) || !akgAddsAtomically(sum, kernels.policy.target.kind) ||
+  if (!sum.is(Op::ReduceSum) || !akgAddsAtomically(sum, kernels.policy.kind) ||
       llvm::any_of(graph.tensors[graph.steps[step].result].readers, isInside))
     return std::nullopt;
 
-  const TargetInfo &target = kernels.policy.target;
+  const DeviceFacts &target = kernels.policy.target;
   const double shared = static_cast<double>(kernel.nest.bytes) / target.bytesPerSecond;
   const double alone = shared / occupancyOf(sum.resultMap, target);
   return alone > shared + target.launchSeconds ? std::optional(step) : std::nullopt;

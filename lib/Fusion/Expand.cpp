@@ -91,9 +91,8 @@ private:
     if (const Refusal refusal = refusalByAttribute(node.attrs))
       return refusal;
     if (node.op != Op::Fused && !policy_.lists(node.op))
-      return isListedByDefault(node.op, policy_.target.kind, 2)
-                 ? Refusal::flag("is not in the op list")
-                 : Refusal::pattern("is a library kernel");
+      return isListedByDefault(node.op, policy_.kind, 2) ? Refusal::flag("is not in the op list")
+                                                         : Refusal::pattern("is a library kernel");
     for (const ValueId result : node.results())
       if (const ValueId origin = originOf_[result]; origin && !canOverwrite(origin, result))
         return Refusal::pattern("writes to a buffer that a kernel cannot take");
@@ -112,7 +111,7 @@ private:
   }
 
   Lowering lower(const Node &node) {
-    LoweredNode lowered = lowerNode(graph_, node, policy_.target.kind);
+    LoweredNode lowered = lowerNode(graph_, node, policy_.kind);
     if (lowered.refusal)
       return {nullptr, lowered.refusal};
     std::optional<Recipe> recipe = makeRecipe(std::make_shared<Graph>(std::move(lowered.body)));

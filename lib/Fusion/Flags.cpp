@@ -168,7 +168,7 @@ void editList(Policy &policy, const FlagString &flags, const std::string &list, 
 
 Policy readPolicy(const FusionOptions &options, TargetKind target, const Diagnostics &diagnostics) {
   const FlagString flags(options.graphKernelFlags, diagnostics);
-  Policy policy{targetInfo(target), flags.number("opt_level", options.level, 3)};
+  Policy policy{target, options.backend->facts, flags.number("opt_level", options.level, 3)};
   const bool full = policy.level >= 2;
   policy.stitch = flags.boolean("enable_stitch_fusion", full);
   policy.recompute = flags.boolean("enable_recompute_fusion", full);

@@ -2,8 +2,8 @@
 
 #include "Kernels.h"
 
-#include "gradfuse/Akg/Akg.h"
 #include "gradfuse/IR/Rewriter.h"
+#include "gradfuse/Interchange/Akg.h"
 
 #include <llvm/ADT/STLExtras.h>
 

@@ -19,7 +19,7 @@ std::uint64_t passBit(int pass) { return std::uint64_t{1} << pass; }
 
 } // namespace
 
-double occupancyOf(const IndexMap &rows, const TargetInfo &target) {
+double occupancyOf(const IndexMap &rows, const DeviceFacts &target) {
   // Rows that lie side by side in memory go to one core, as the lanes of a vector.
   std::int64_t lanes = 1;
   for (const IndexMap::Run &run : rows.runs())

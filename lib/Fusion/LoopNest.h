@@ -24,13 +24,13 @@ struct LoopNest {
   /// A reduction's result is broadcast again.
   bool stitched = false;
 
-  double seconds(const TargetInfo &target) const {
+  double seconds(const DeviceFacts &target) const {
     return target.launchSeconds + static_cast<double>(bytes) / (target.bytesPerSecond * occupancy);
   }
 };
 
 /// The part of the bandwidth that a kernel can use if no two cores share one of those rows.
-double occupancyOf(const IndexMap &rows, const TargetInfo &target);
+double occupancyOf(const IndexMap &rows, const DeviceFacts &target);
 
 /// Whether a result goes to memory, given how often the kernel itself reads it.
 using IsStored = llvm::function_ref<bool(TensorId tensor, std::size_t readsInside)>;
@@ -39,7 +39,7 @@ using IsStored = llvm::function_ref<bool(TensorId tensor, std::size_t readsInsid
 /// little if it has seen a kernel of that form.
 class NestAnalysis {
 public:
-  NestAnalysis(const StepGraph &graph, const TargetInfo &target)
+  NestAnalysis(const StepGraph &graph, const DeviceFacts &target)
       : graph_(graph), target_(target), slotOf_(graph.tensors.size(), none) {}
 
   LoopNest analyze(StepsRef steps, IsStored isStored);
@@ -101,7 +101,7 @@ private:
   void refuse(const char *detail);
 
   const StepGraph &graph_;
-  const TargetInfo &target_;
+  const DeviceFacts &target_;
   std::vector<std::uint32_t> slotOf_;
   std::vector<Slot> slots_;
   std::vector<Member> members_;

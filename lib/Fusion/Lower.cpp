@@ -1,9 +1,9 @@
 #include "Lower.h"
 
-#include "gradfuse/Akg/Akg.h"
 #include "gradfuse/IR/Analysis.h"
 #include "gradfuse/IR/DeviceShape.h"
 #include "gradfuse/IR/Rewriter.h"
+#include "gradfuse/Interchange/Akg.h"
 
 #include <llvm/ADT/DenseSet.h>
 #include <llvm/ADT/STLExtras.h>

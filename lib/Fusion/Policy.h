@@ -23,7 +23,8 @@ struct Refusal {
 enum class Listing : std::uint8_t { Off, On, UserOff, UserOn };
 
 struct Policy {
-  const TargetInfo &target;
+  TargetKind kind;
+  const DeviceFacts &target;
   int level = 0;
   bool stitch = false;
   bool recompute = false;

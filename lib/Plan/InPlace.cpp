@@ -1,9 +1,9 @@
 #include "InPlace.h"
 
-#include "Storage.h"
 #include "gradfuse/IR/Analysis.h"
 #include "gradfuse/IR/Rewriter.h"
 #include "gradfuse/Plan/Plan.h"
+#include "gradfuse/Plan/Storage.h"
 
 #include <llvm/ADT/DenseMap.h>
 #include <llvm/ADT/STLExtras.h>

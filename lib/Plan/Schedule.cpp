@@ -3,10 +3,10 @@
 #include "gradfuse/Plan/Plan.h"
 
 #include "InPlace.h"
-#include "Storage.h"
 #include "gradfuse/IR/Analysis.h"
 #include "gradfuse/IR/DeviceShape.h"
 #include "gradfuse/IR/Rewriter.h"
+#include "gradfuse/Plan/Storage.h"
 #include "gradfuse/Support/Error.h"
 
 #include <llvm/ADT/STLExtras.h>
@@ -37,8 +37,8 @@ struct Temp {
 
 /// What any order must respect, and what it costs.
 struct Dependences {
-  Dependences(const Graph &source, const Storage &storage)
-      : graph(source), tasks(source), temps(source) {
+  Dependences(const Graph &source, const Storage &storage, const DeviceFacts &device)
+      : graph(source), facts(device), tasks(source), temps(source) {
     for (const Node &node : graph.nodes()) {
       for (const ValueId operand : node.operands) {
         if (const Node *producer = graph.producer(operand)) {
@@ -63,6 +63,7 @@ struct Dependences {
   }
 
   const Graph &graph;
+  const DeviceFacts &facts;
   NodeTable<Task> tasks;
   ValueTable<Temp> temps;
 
@@ -105,7 +106,7 @@ private:
     Temp &temp = temps[buffer];
     if (!storage.isTemp[buffer] || (!temp.users.empty() && temp.users.back() == node.id))
       return 0;
-    temp.bytes = targetInfo(*graph.header.target).allocationBytes(deviceBytes(graph.type(buffer)));
+    temp.bytes = facts.allocationBytes(deviceBytes(graph.type(buffer)));
     temp.users.push_back(node.id);
     tasks[node.id].temps.push_back(buffer);
     return temp.bytes;
@@ -248,9 +249,9 @@ Values lostContents(const Graph &graph, const Storage &storage, const Order &ord
 }
 
 /// Gives no order if it had to change the graph first.
-std::optional<Order> chooseOrder(Graph &graph) {
+std::optional<Order> chooseOrder(Graph &graph, const DeviceFacts &facts) {
   const Storage storage(graph);
-  const Dependences dependences(graph, storage);
+  const Dependences dependences(graph, storage, facts);
   NodeTable<std::uint32_t> ranks = rankNodes(dependences, Delay::None);
   Order best = ListScheduler(dependences, ranks).run();
   if (const Values lost = lostContents(graph, storage, best); !lost.empty()) {
@@ -270,12 +271,12 @@ std::optional<Order> chooseOrder(Graph &graph) {
 
 } // namespace
 
-void schedule(Graph &graph) {
-  transformBlocks(graph, schedule);
+void schedule(Graph &graph, const DeviceFacts &facts) {
+  transformBlocks(graph, [&](Graph &block) { schedule(block, facts); });
   legalizeWrites(graph);
-  std::optional<Order> order = chooseOrder(graph);
+  std::optional<Order> order = chooseOrder(graph, facts);
   if (!order)
-    order = chooseOrder(graph);
+    order = chooseOrder(graph, facts);
   ensure(order.has_value(), "copies resolve every conflict with an in-place write");
 
   // Constants and views cost nothing, so they are listed just before their first reader.

@@ -1,4 +1,4 @@
-#include "Storage.h"
+#include "gradfuse/Plan/Storage.h"
 
 #include "gradfuse/Plan/Plan.h"
 

@@ -3,7 +3,7 @@ set(readers onnx mindir ir akg kernel-graph safetensors npy)
 
 add_library(gradfuseReaders STATIC Readers.cpp)
 gradfuse_configure_target(gradfuseReaders)
-target_link_libraries(gradfuseReaders PUBLIC gradfuseImport gradfuseAkg gradfusePlan)
+target_link_libraries(gradfuseReaders PUBLIC gradfuseInterchange gradfuseProgram)
 
 add_executable(mutate-inputs Mutate.cpp)
 gradfuse_configure_target(mutate-inputs)

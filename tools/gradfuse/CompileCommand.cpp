@@ -24,7 +24,7 @@ static void tuneAllocator() {
 static std::string describeSummary(const CompileSummary &summary) {
   const AutodiffReport &autodiff = summary.passes.autodiff;
   std::string text =
-      fmt::format("  target     {}, {}, -O{}\n", targetInfo(summary.target).name,
+      fmt::format("  target     {}, {}, -O{}\n", targetName(summary.target),
                   summary.precision == Precision::Mixed ? "mixed" : "fp32", summary.level);
   text += fmt::format("  variables  {} with {}\n",
                       plural(static_cast<std::int64_t>(autodiff.variables.size()), "tensor"),

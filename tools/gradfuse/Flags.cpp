@@ -1,6 +1,6 @@
 #include "Flags.h"
 
-#include "gradfuse/Plan/KernelGraph.h"
+#include "gradfuse/Program/KernelGraph.h"
 #include "gradfuse/Support/Error.h"
 #include "gradfuse/Support/File.h"
 #include "gradfuse/Support/Text.h"

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "Terminal.h"
-#include "gradfuse/Import/Onnx.h"
+#include "gradfuse/Interchange/Onnx.h"
 
 #include <llvm/Support/CommandLine.h>
 

@@ -1,5 +1,5 @@
 #include "Commands.h"
-#include "gradfuse/Driver/Inspect.h"
+#include "gradfuse/Inspect/Inspect.h"
 #include "gradfuse/Support/Error.h"
 #include "gradfuse/Support/File.h"
 

@@ -1,7 +1,7 @@
 #include "Commands.h"
 #include "CompileFlags.h"
-#include "gradfuse/Akg/Akg.h"
 #include "gradfuse/IR/TextForm.h"
+#include "gradfuse/Interchange/Akg.h"
 #include "gradfuse/Support/Error.h"
 #include "gradfuse/Support/File.h"
 

@@ -1,5 +1,5 @@
 #include "Commands.h"
-#include "gradfuse/Driver/Run.h"
+#include "gradfuse/Run/Run.h"
 #include "gradfuse/Support/Error.h"
 #include "gradfuse/Support/File.h"
 #include "gradfuse/Support/Stopwatch.h"

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "gradfuse/Autodiff/Autodiff.h"
-#include "gradfuse/CodeGen/CodeGen.h"
+#include "gradfuse/Backends/Cpu/CodeGen.h"
 #include "gradfuse/Fusion/Fusion.h"
-#include "gradfuse/Import/Onnx.h"
+#include "gradfuse/Interchange/Onnx.h"
 #include "gradfuse/Target/Target.h"
 
 namespace gradfuse {

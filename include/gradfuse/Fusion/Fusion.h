@@ -3,6 +3,7 @@
 
 #include "gradfuse/IR/NodeKinds.h"
 #include "gradfuse/IR/Pass.h"
+#include "gradfuse/Target/Backend.h"
 
 namespace gradfuse {
 
@@ -12,6 +13,7 @@ struct FusionOptions {
   /// MindSpore's flag string.
   std::string graphKernelFlags;
   bool explain = false;
+  const Backend *backend = nullptr;
 };
 
 struct FusionReport {
@@ -27,7 +29,7 @@ llvm::ArrayRef<Pass<FusionContext>> fusePasses();
 /// counts each time that it is read.
 class TrafficCounter {
 public:
-  TrafficCounter(const Graph &graph, const TargetInfo &target)
+  TrafficCounter(const Graph &graph, const DeviceFacts &target)
       : graph_(graph), target_(target), kinds_(graph) {}
 
   std::int64_t bytesMoved(const Node &node);
@@ -41,7 +43,7 @@ private:
   };
 
   const Graph &graph_;
-  const TargetInfo &target_;
+  const DeviceFacts &target_;
   KindCache<Cost> kinds_;
 };
 

@@ -11,7 +11,7 @@
 #include "gradfuse/IR/HashIndex.h"
 #include "gradfuse/IR/Op.h"
 #include "gradfuse/IR/StableVector.h"
-#include "gradfuse/IR/TargetInfo.h"
+#include "gradfuse/IR/TargetKind.h"
 
 namespace gradfuse {
 

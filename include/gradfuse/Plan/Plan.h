@@ -1,7 +1,8 @@
 // The plan stage: an execution order, and one arena for all temps.
 #pragma once
 
-#include "gradfuse/Plan/KernelGraph.h"
+#include "gradfuse/Program/KernelGraph.h"
+#include "gradfuse/Target/DeviceFacts.h"
 #include "gradfuse/Tensor/Safetensors.h"
 
 namespace gradfuse {
@@ -11,7 +12,7 @@ namespace gradfuse {
 /// Afterwards the graph can run in place: each in-place write is in Graph::aliases, and every
 /// reader of an old value comes before the write. Where no order allows that, the reader gets a
 /// TensorMove copy.
-void schedule(Graph &graph);
+void schedule(Graph &graph, const DeviceFacts &facts);
 
 /// Whether the node is a kernel launch, and not a constant or a view.
 bool isLaunch(const Node &node);
@@ -27,7 +28,7 @@ struct KernelBundle {
 };
 
 /// Names the tensors of a scheduled graph and places its temps.
-KernelBundle bundleKernels(const Graph &graph);
+KernelBundle bundleKernels(const Graph &graph, const DeviceFacts &facts);
 
 /// A buffer that is in use from step `first` to step `last`, both included.
 struct Lifetime {

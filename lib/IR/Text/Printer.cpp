@@ -279,7 +279,7 @@ void printGraph(const Graph &graph, TextSink sink) {
   GraphPrinter printer(graph, text, typeTexts);
   printer.printParameters();
   if (graph.header.target)
-    text << fmt::format(" target({})", targetInfo(*graph.header.target).name);
+    text << fmt::format(" target({})", targetName(*graph.header.target));
   if (graph.header.stage != Stage::Import)
     text << fmt::format(" stage({})", stageName(graph.header.stage));
   printer.printBody();

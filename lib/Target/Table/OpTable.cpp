@@ -124,7 +124,7 @@ OpTable::OpTable(TargetKind kind, const TargetOptions &options) : entries_(allOp
   if (kind != TargetKind::Ascend) {
     if (!options.opInfoFiles.empty())
       fail("--op-info describes Ascend's kernels, and cannot apply to --target={}",
-           targetInfo(kind).name);
+           targetName(kind));
     if (kind == TargetKind::Cpu && options.level > 0) {
       static const std::vector<OpEntry> cpu = parseTable(cpuOpsText());
       entries_ = cpu;

@@ -2,7 +2,7 @@
 // scripts/check_akg_corpus.py compares the values with an independent reading.
 #include "Catch.h"
 
-#include "gradfuse/Akg/Akg.h"
+#include "gradfuse/Interchange/Akg.h"
 #include "gradfuse/Support/File.h"
 #include "gradfuse/Support/Text.h"
 

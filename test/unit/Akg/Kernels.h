@@ -3,8 +3,8 @@
 
 #include "Catch.h"
 
-#include "gradfuse/Akg/Akg.h"
 #include "gradfuse/Eval/Eval.h"
+#include "gradfuse/Interchange/Akg.h"
 #include "gradfuse/Tensor/Elements.h"
 
 #include <llvm/ADT/StringExtras.h>

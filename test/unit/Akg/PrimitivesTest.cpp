@@ -1,6 +1,6 @@
 #include "Catch.h"
 
-#include "gradfuse/Akg/Akg.h"
+#include "gradfuse/Interchange/Akg.h"
 
 using namespace gradfuse;
 
@@ -13,7 +13,7 @@ std::string targetsWith(const Operation &operation, const Types &operands) {
   std::string letters;
   for (const TargetKind target : {TargetKind::Ascend, TargetKind::Gpu, TargetKind::Cpu})
     if (isAkgPrimitive(operation, operands, target))
-      letters += targetInfo(target).name.front();
+      letters += targetName(target).front();
   return letters;
 }
 

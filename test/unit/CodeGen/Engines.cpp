@@ -1,8 +1,8 @@
 #include "Engines.h"
 
 #include "gradfuse/Driver/Compile.h"
-#include "gradfuse/Driver/Run.h"
 #include "gradfuse/IR/Builder.h"
+#include "gradfuse/Run/Run.h"
 
 #include <llvm/ADT/ScopeExit.h>
 #include <llvm/Support/FileSystem.h>

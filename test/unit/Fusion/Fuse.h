@@ -1,12 +1,14 @@
 #pragma once
 
+#include "gradfuse/Backends/Backends.h"
 #include "gradfuse/Fusion/Fusion.h"
 #include "gradfuse/IR/Verifier.h"
 
 namespace gradfuse::test {
 
 /// The graph after the fuse stage, verified.
-inline Graph fused(Graph graph, TargetKind target, const FusionOptions &options = {}) {
+inline Graph fused(Graph graph, TargetKind target, FusionOptions options = {}) {
+  options.backend = &backendOf(target);
   graph.header.target = target;
   FusionReport report;
   for (const Pass<FusionContext> &pass : fusePasses())

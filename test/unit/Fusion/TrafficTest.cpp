@@ -2,6 +2,7 @@
 #include "Catch.h"
 #include "Fuse.h"
 
+#include "gradfuse/Backends/Backends.h"
 #include "gradfuse/IR/Math.h"
 
 using namespace gradfuse;
@@ -23,7 +24,8 @@ Graph graphOver(llvm::ArrayRef<Shape> shapes, Builder::Block block) {
 Ints floatsOfEachLaunch(const Graph &graph) {
   Ints floats;
   for (const Node *launch : test::launchesOf(graph))
-    floats.push_back(TrafficCounter(graph, targetInfo(TargetKind::Gpu)).bytesMoved(*launch) / 4);
+    floats.push_back(TrafficCounter(graph, backendOf(TargetKind::Gpu).facts).bytesMoved(*launch) /
+                     4);
   return floats;
 }
 

@@ -66,7 +66,7 @@ WithFlags<CompileOptions> randomBuild(Dice &dice, TargetKind target, int level, 
   options.target = target;
   options.level = level;
   options.precision = mixed ? Precision::Mixed : Precision::Fp32;
-  std::string flags = fmt::format("--target={} -O{} --precision={}", targetInfo(target).name, level,
+  std::string flags = fmt::format("--target={} -O{} --precision={}", targetName(target), level,
                                   mixed ? "mixed" : "fp32");
   if (target == TargetKind::Ascend && dice.oneIn(3)) {
     options.device.weightLayout = WeightLayout::Plain;

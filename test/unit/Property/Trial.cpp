@@ -3,8 +3,8 @@
 #include "RandomGraph.h"
 
 #include "gradfuse/Driver/Compile.h"
-#include "gradfuse/Driver/Run.h"
 #include "gradfuse/IR/TextForm.h"
+#include "gradfuse/Run/Run.h"
 #include "gradfuse/Support/Error.h"
 #include "gradfuse/Support/File.h"
 #include "gradfuse/Support/Text.h"

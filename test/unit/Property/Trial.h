@@ -1,7 +1,7 @@
 #pragma once
 
 #include "gradfuse/Driver/Options.h"
-#include "gradfuse/Driver/Run.h"
+#include "gradfuse/Run/Run.h"
 #include "gradfuse/Tensor/Safetensors.h"
 
 namespace gradfuse::test {

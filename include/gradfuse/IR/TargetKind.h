@@ -1,0 +1,27 @@
+// The name of a target, as graphs and files carry it. All else about it is its Backend's to say.
+#pragma once
+
+#include <llvm/ADT/ArrayRef.h>
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+namespace gradfuse {
+
+enum class TargetKind : std::uint8_t {
+#define GRADFUSE_TARGET(kind, name, process) kind,
+#include "gradfuse/IR/Targets.def"
+#undef GRADFUSE_TARGET
+};
+
+inline constexpr TargetKind defaultTarget{};
+
+llvm::ArrayRef<TargetKind> allTargets();
+std::string_view targetName(TargetKind target);
+/// AKG's name for the target.
+std::string_view processName(TargetKind target);
+/// Takes either name.
+std::optional<TargetKind> parseTarget(std::string_view name);
+
+} // namespace gradfuse

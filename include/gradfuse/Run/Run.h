@@ -1,0 +1,51 @@
+// `gradfuse run`: executes a compiled folder, a model or a lone kernel.
+#pragma once
+
+#include "gradfuse/Interchange/Onnx.h"
+
+namespace gradfuse {
+
+enum class Engine : std::uint8_t { Reference, Native };
+
+struct RunOptions {
+  std::string path;
+  /// Files; empty when not given.
+  std::string inputs, outputs, loadWeights, saveWeights, saveModel;
+  /// .npy files, by the name of the input.
+  std::map<std::string, std::string> npyInputs;
+  /// A model to compare the first step of a folder with.
+  std::string check;
+  /// Unset means Native for a cpu folder, and Reference for all else.
+  std::optional<Engine> engine;
+  /// For the native engine. Zero threads means one for each core.
+  bool profile = false;
+  unsigned threads = 0;
+  std::optional<std::int64_t> steps, epochs;
+  bool shuffle = false;
+  std::int64_t seed = 0;
+  std::vector<std::string> collect;
+  bool accuracy = false;
+  /// For a model.
+  ImportOptions import;
+};
+
+struct StepProgress {
+  std::int64_t step = 0, steps = 0;
+  std::optional<double> loss;
+};
+
+struct RunSummary {
+  Engine engine = Engine::Reference;
+  std::int64_t steps = 0;
+  std::optional<double> loss, accuracy;
+  /// The largest relative error that `check` found.
+  std::optional<double> checkError;
+  /// The median.
+  double stepSeconds = 0;
+  std::string profile;
+};
+
+RunSummary run(const RunOptions &options, const Diagnostics &diagnostics,
+               const std::function<void(const StepProgress &)> &onStep);
+
+} // namespace gradfuse

@@ -1,0 +1,5 @@
+add_subdirectory(Cpu)
+
+gradfuse_library(Backends
+  SOURCES Backends.cpp
+  USES Cpu Target)

@@ -1,0 +1,85 @@
+// Puts the files together: the runtime under the model's name, the tables, and the kernels.
+#include "gradfuse/Backends/Cpu/CodeGen.h"
+
+#include "CpuChoice.h"
+#include "RuntimeFiles.h"
+#include "Tables.h"
+#include "gradfuse/Support/Error.h"
+#include "gradfuse/Support/Text.h"
+
+#include <fmt/core.h>
+#include <llvm/ADT/StringExtras.h>
+
+#include <algorithm>
+#include <array>
+
+namespace gradfuse {
+namespace {
+
+/// The kernels are spread over that many sources, which compile in parallel.
+constexpr std::size_t kernelSourceCount = 4;
+
+std::string replaceAll(llvm::StringRef text, llvm::StringRef word, llvm::StringRef replacement) {
+  llvm::SmallVector<llvm::StringRef> parts;
+  text.split(parts, word);
+  return llvm::join(parts, replacement);
+}
+
+void addRuntime(const CodeGenOptions &options, std::map<std::string, std::string> &files) {
+  const codegen::CpuChoice &cpu = codegen::cpuChoices.at(static_cast<std::size_t>(options.cpu));
+  const std::string lanes = cpu.lanes > 0 ? fmt::format("#define GF_LANES {}\n", cpu.lanes) : "";
+  for (const codegen::RuntimeFile &file : codegen::runtimeFiles()) {
+    const std::string content =
+        replaceAll(replaceAll(file.content, "/* CPU_CHOICE */\n", lanes), "CPU_NAME", cpu.name);
+    files[replaceAll(file.name, "MODEL", options.name)] =
+        replaceAll(content, "MODEL", options.name);
+  }
+}
+
+} // namespace
+
+std::map<std::string, std::string> generateC(const KernelBundle &bundle,
+                                             const CodeGenOptions &options) {
+  const std::string &name = options.name;
+  if (name != symbolPrefixFrom(name))
+    fail("the name {} cannot begin C symbols; use a letter and then letters, digits and "
+         "underscores, as in {}",
+         quote(name), quote(symbolPrefixFrom(name)));
+  const codegen::Tables tables = codegen::writeTables(bundle, options);
+
+  std::array<std::string, kernelSourceCount> sources;
+  std::string declarations, cases;
+  for (std::size_t number = 0; number < tables.functions.size(); ++number) {
+    const codegen::KernelCode &function = tables.functions[number];
+    const std::string symbol = fmt::format("{}_gf_kernel{}", name, number);
+    std::string &shortest = *std::min_element(sources.begin(), sources.end(),
+                                              [](auto &a, auto &b) { return a.size() < b.size(); });
+    shortest += fmt::format("\nGF_KERNEL({}) {{\n{}}}\n", symbol, function.body);
+    declarations += fmt::format("GF_KERNEL({});\n", symbol);
+    cases += fmt::format("  case {}:\n    {}(context, arguments);\n    break;\n", number, symbol);
+  }
+
+  std::map<std::string, std::string> files;
+  addRuntime(options, files);
+  for (std::size_t index = 0; index < sources.size(); ++index)
+    files[fmt::format("{}_kernels{}.c", name, index)] = fmt::format(
+        "/* Written by gradfuse. */\n#include \"{}_vectors.h\"\n{}", name, sources.at(index));
+  files[name + ".c"] = fmt::format(R"(/* Written by gradfuse. */
+#include "{}_internal.h"
+
+{}
+{}
+void gf_call(int64_t function, GF_UNUSED gf_context *context, GF_UNUSED void *const *arguments) {{
+  switch (function) {{
+{}  }}
+}}
+)",
+                                   name, tables.text, declarations, cases);
+  return files;
+}
+
+std::vector<double> kernelFlops(const KernelBundle &bundle) {
+  return codegen::writeTables(bundle, {.threads = 1}).flops;
+}
+
+} // namespace gradfuse

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "gradfuse/Target/DeviceFacts.h"
+
+namespace gradfuse {
+
+inline constexpr DeviceFacts cpuFacts{.alignment = 64,
+                                      .launchSeconds = 2e-7,
+                                      .bytesPerSecond = 4e10,
+                                      .onChipBytes = 512 * kibibyte,
+                                      .cores = 8};
+
+} // namespace gradfuse

@@ -1,0 +1,45 @@
+#include "gradfuse/IR/TargetKind.h"
+
+#include <array>
+
+namespace gradfuse {
+
+namespace {
+
+struct TargetNames {
+  std::string_view name, process;
+};
+
+constexpr std::array targetNames{
+#define GRADFUSE_TARGET(kind, name, process) TargetNames{name, process},
+#include "gradfuse/IR/Targets.def"
+#undef GRADFUSE_TARGET
+};
+
+} // namespace
+
+llvm::ArrayRef<TargetKind> allTargets() {
+  static constexpr std::array kinds{
+#define GRADFUSE_TARGET(kind, name, process) TargetKind::kind,
+#include "gradfuse/IR/Targets.def"
+#undef GRADFUSE_TARGET
+  };
+  return kinds;
+}
+
+std::string_view targetName(TargetKind target) {
+  return targetNames[static_cast<std::size_t>(target)].name;
+}
+
+std::string_view processName(TargetKind target) {
+  return targetNames[static_cast<std::size_t>(target)].process;
+}
+
+std::optional<TargetKind> parseTarget(std::string_view name) {
+  for (const TargetKind target : allTargets())
+    if (name == targetName(target) || name == processName(target))
+      return target;
+  return std::nullopt;
+}
+
+} // namespace gradfuse

@@ -1,0 +1,172 @@
+// Describes a model, text IR or a kernel.
+#include "Table.h"
+#include "gradfuse/Inspect/Inspect.h"
+#include "gradfuse/Interchange/Load.h"
+#include "gradfuse/Interchange/MindIR.h"
+#include "gradfuse/Interchange/ModelOutline.h"
+#include "gradfuse/Support/Error.h"
+#include "gradfuse/Support/File.h"
+#include "gradfuse/Support/Text.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+namespace gradfuse::inspect {
+namespace {
+
+class WeightList {
+public:
+  void add(const std::string &name, const Type &type, bool trainable) {
+    table_.add({name, toString(type), trainable ? "" : "not trained by default"});
+    tensors_ += trainable ? 1 : 0;
+    elements_ += trainable ? static_cast<double>(type.elements()) : 0;
+  }
+
+  std::string section() const {
+    return table_.section(fmt::format("weights; {} with {:.0f} elements trainable",
+                                      plural(tensors_, "tensor"), elements_));
+  }
+
+private:
+  Table table_{"<<<"};
+  std::int64_t tensors_ = 0;
+  /// A sum of sizes that a file only declares could overflow an integer.
+  double elements_ = 0;
+};
+
+std::string inputsAndOutputs(const Graph &graph) {
+  Table inputs("<<"), outputs("<<");
+  for (const Parameter &parameter : graph.parameters())
+    if (parameter.role == Role::Input)
+      inputs.add({graph.name(parameter.value).str(), toString(graph.type(parameter.value))});
+  for (const Output &output : graph.outputs)
+    outputs.add({output.name.str(), toString(graph.type(output.value))});
+  return inputs.section("inputs") + outputs.section("outputs");
+}
+
+void countOps(const Graph &graph, std::map<std::string_view, std::int64_t> &counts) {
+  for (const Node &node : graph.nodes()) {
+    if (node.op != Op::Constant && node.op != Op::Fused)
+      ++counts[opName(node.op)];
+    for (const Region &region : node.regions)
+      countOps(*region, counts);
+  }
+}
+
+std::string describeGraph(const Graph &graph) {
+  WeightList weights;
+  for (const Parameter &parameter : graph.parameters())
+    if (parameter.role != Role::Input)
+      weights.add(graph.name(parameter.value).str(), graph.type(parameter.value),
+                  parameter.trainable);
+  std::map<std::string_view, std::int64_t> counts;
+  countOps(graph, counts);
+  Table ops("><");
+  for (const auto &[name, count] : counts)
+    ops.add({std::to_string(count), std::string(name)});
+
+  std::string title = "graph " + quote(graph.header.name);
+  if (graph.header.target)
+    title += fmt::format(" for {} ({})", targetName(*graph.header.target),
+                         processName(*graph.header.target));
+  return fmt::format("{}\n{}{}{}", title, inputsAndOutputs(graph), weights.section(),
+                     ops.section("ops"));
+}
+
+/// As the file declares them, with the flags that bind what is open.
+std::string declaredInputsAndOutputs(const ModelOutline &outline) {
+  Table inputs("<<"), outputs("<<"), open("<<");
+  for (const std::string &dim : outline.openDims)
+    open.add({dim, fmt::format("bind it with --dim={}:N", dim)});
+  for (const ModelOutline::Tensor &input : outline.inputs) {
+    inputs.add({input.name, input.type});
+    if (input.isOpen)
+      open.add(
+          {"in " + input.name, fmt::format("bind them with --input-shape={}:AxBxC", input.name)});
+  }
+  for (const ModelOutline::Tensor &output : outline.outputs)
+    outputs.add({output.name, output.type});
+  return inputs.section("inputs") + outputs.section("outputs") + open.section("open dims");
+}
+
+std::string weightsAndOps(const ModelOutline &outline) {
+  WeightList weights;
+  for (const ModelOutline::Weight &weight : outline.weights)
+    weights.add(weight.name, weight.type, weight.trainable);
+  Table ops("><"), unsupported("><<");
+  for (const ModelOutline::OpCount &op : outline.ops) {
+    if (op.supported)
+      ops.add({std::to_string(op.count), op.name});
+    else
+      unsupported.add({std::to_string(op.count), op.name, "first at node " + quote(op.firstNode)});
+  }
+  return weights.section() + ops.section("ops") + unsupported.section("unsupported ops");
+}
+
+std::string faultSection(const std::string &fault) {
+  Table table("<");
+  if (!fault.empty())
+    table.add({fault});
+  return table.section("cannot be imported");
+}
+
+bool isWorthImporting(const ModelOutline &outline, const ImportOptions &options) {
+  const bool bindsDims = !options.dims.empty() || !options.inputShapes.empty();
+  const bool isOpen = llvm::any_of(outline.inputs, [](const auto &input) { return input.isOpen; });
+  return (bindsDims || !isOpen) &&
+         llvm::all_of(outline.ops, [](const auto &op) { return op.supported; });
+}
+
+std::string describeOnnx(const Bytes &file, const std::string &path, const ImportOptions &options,
+                         const Diagnostics &diagnostics) {
+  const ModelOutline outline = outlineOnnx(file, parentPath(path));
+  // Only an import finds the real shapes, and an attribute or a type that is unsupported.
+  std::string interface = declaredInputsAndOutputs(outline), fault = outline.weightsError;
+  if (fault.empty() && isWorthImporting(outline, options)) {
+    try {
+      interface = inputsAndOutputs(importOnnx(file, parentPath(path), options, diagnostics));
+    } catch (const Error &error) {
+      if (error.kind() != ErrorKind::Input)
+        throw;
+      fault = error.what();
+    }
+  }
+  return fmt::format("ONNX model, opset {}, from {}\n{}{}{}", outline.opset,
+                     quote(outline.producer), interface, weightsAndOps(outline),
+                     faultSection(fault));
+}
+
+/// Nothing for a file that its graph describes better.
+std::optional<std::string> describeModel(const Bytes &file, const std::string &path,
+                                         const ImportOptions &options,
+                                         const Diagnostics &diagnostics) {
+  const FileKind kind = kindOfFile(file.view());
+  if (kind == FileKind::Onnx)
+    return describeOnnx(file, path, options, diagnostics);
+  if (kind != FileKind::MindIR)
+    return std::nullopt;
+  const ModelOutline outline = outlineMindIR(file, path);
+  if (isWorthImporting(outline, options))
+    return std::nullopt;
+  return fmt::format("MindIR model\n{}{}{}", declaredInputsAndOutputs(outline),
+                     weightsAndOps(outline), faultSection(outline.weightsError));
+}
+
+} // namespace
+} // namespace gradfuse::inspect
+
+namespace gradfuse {
+
+std::string describeFile(const std::string &path, const ImportOptions &options,
+                         const Diagnostics &diagnostics) {
+  const Bytes file = mapFile(path);
+  if (const std::optional<std::string> model =
+          withContext([&] { return path; },
+                      [&] { return inspect::describeModel(file, path, options, diagnostics); }))
+    return *model;
+  std::string text;
+  for (const Graph &graph : loadFile(file, path, options, diagnostics).graphs)
+    text += (text.empty() ? "" : "\n") + inspect::describeGraph(graph);
+  return text;
+}
+
+} // namespace gradfuse

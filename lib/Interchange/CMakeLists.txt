@@ -1,0 +1,31 @@
+# AKG JSON is a library of its own, since the compiler writes it without the model readers.
+add_subdirectory(Akg)
+
+gradfuse_library(Interchange
+  SOURCES Load.cpp
+          Common/Building.cpp Common/ConstantFolder.cpp Common/Einsum.cpp Common/GridSampling.cpp
+          Common/Inputs.cpp Common/Layers.cpp Common/Resampling.cpp Common/Slicing.cpp
+          Common/Sliding.cpp Common/StoredData.cpp
+          MindIR/Block.cpp MindIR/Branch.cpp MindIR/Call.cpp MindIR/ChannelsLast.cpp
+          MindIR/Decoder.cpp MindIR/Interpreter.cpp MindIR/MindIR.cpp MindIR/Model.cpp
+          MindIR/OpTable.cpp MindIR/Outline.cpp MindIR/Setting.cpp MindIR/Value.cpp
+          MindIR/Ops/Activations.cpp MindIR/Ops/Attention.cpp MindIR/Ops/Convolutions.cpp
+          MindIR/Ops/Ctc.cpp MindIR/Ops/Derive.cpp MindIR/Ops/DerivedGradients.cpp
+          MindIR/Ops/Elementwise.cpp MindIR/Ops/Gradients.cpp MindIR/Ops/Indexing.cpp
+          MindIR/Ops/Language.cpp MindIR/Ops/Losses.cpp MindIR/Ops/Matrices.cpp
+          MindIR/Ops/Movement.cpp MindIR/Ops/Normalizations.cpp MindIR/Ops/Optimizers.cpp
+          MindIR/Ops/Patches.cpp MindIR/Ops/Pooling.cpp MindIR/Ops/Recurrent.cpp
+          MindIR/Ops/Reductions.cpp MindIR/Ops/Resampling.cpp MindIR/Ops/Scalars.cpp
+          MindIR/Ops/Shapes.cpp MindIR/Ops/Windows.cpp
+          Onnx/Initializers.cpp Onnx/Message.cpp Onnx/Model.cpp Onnx/ModelReader.cpp
+          Onnx/ModelWriter.cpp Onnx/NodeView.cpp Onnx/Onnx.cpp Onnx/OpTable.cpp Onnx/Outline.cpp
+          Onnx/Save.cpp Onnx/Scope.cpp Onnx/TensorNames.cpp Onnx/TensorReader.cpp
+          Onnx/TensorUses.cpp Onnx/TiedWeights.cpp Onnx/Weights.cpp
+          Onnx/Ops/Activations.cpp Onnx/Ops/Attention.cpp Onnx/Ops/ControlFlow.cpp
+          Onnx/Ops/Convolutions.cpp Onnx/Ops/Elementwise.cpp Onnx/Ops/Generators.cpp
+          Onnx/Ops/Indexing.cpp Onnx/Ops/Losses.cpp Onnx/Ops/Matrices.cpp Onnx/Ops/Movement.cpp
+          Onnx/Ops/Normalizations.cpp Onnx/Ops/Pooling.cpp Onnx/Ops/Recurrent.cpp
+          Onnx/Ops/Reductions.cpp Onnx/Ops/Resize.cpp Onnx/Ops/Sequences.cpp Onnx/Ops/Shapes.cpp
+          Onnx/Ops/Windows.cpp
+  USES Akg Eval Autodiff)
+target_include_directories(gradfuseInterchange SYSTEM PRIVATE "${GRADFUSE_PROTOZERO_HEADERS}")

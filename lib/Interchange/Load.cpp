@@ -1,0 +1,68 @@
+#include "gradfuse/Interchange/Load.h"
+
+#include "gradfuse/IR/TextForm.h"
+#include "gradfuse/Interchange/Akg.h"
+#include "gradfuse/Interchange/MindIR.h"
+#include "gradfuse/Support/Error.h"
+#include "gradfuse/Support/File.h"
+#include "gradfuse/Support/ForeignFile.h"
+#include "gradfuse/Support/Text.h"
+
+#include <llvm/ADT/StringRef.h>
+
+namespace gradfuse {
+
+FileKind kindOfFile(std::string_view bytes) {
+  if (looksLikeMindIR(bytes))
+    return FileKind::MindIR;
+  // The length that begins a safetensors file can look like anything.
+  if (const llvm::StringRef format = nameOfFormat(bytes); !format.empty())
+    fail("this is {}; give the model as ONNX or MindIR{}", format.str(),
+         format.contains("PyTorch") ? ", such as torch.onnx.export writes" : "");
+  const std::string_view text = llvm::StringRef(skipByteOrderMark(bytes)).ltrim();
+  if (text.starts_with('{'))
+    return FileKind::AkgKernel;
+  if (text.starts_with("//") || text.starts_with("graph") || text.starts_with("ir_version"))
+    return FileKind::TextIr;
+  if (looksLikeOnnx(bytes))
+    return FileKind::Onnx;
+  refuseStandIn(bytes);
+  fail("this is not an ONNX or MindIR model, text IR or AKG JSON; give one of those");
+}
+
+static std::vector<Graph> readGraphs(FileKind kind, const Bytes &bytes, const std::string &path,
+                                     const ImportOptions &options, const Diagnostics &diagnostics) {
+  std::vector<Graph> graphs;
+  switch (kind) {
+  case FileKind::Onnx:
+    graphs.push_back(importOnnx(bytes, parentPath(path), options, diagnostics));
+    break;
+  case FileKind::MindIR:
+    graphs.push_back(importMindIR(bytes, path, options, diagnostics));
+    break;
+  case FileKind::TextIr:
+    graphs = parseGraphs(bytes.view());
+    break;
+  case FileKind::AkgKernel:
+    for (const Operation &kernel : readAkgKernels(bytes.view()))
+      graphs.push_back(graphOfKernel(kernel));
+    break;
+  }
+  return graphs;
+}
+
+LoadedFile loadFile(const std::string &path, const ImportOptions &options,
+                    const Diagnostics &diagnostics) {
+  return loadFile(mapFile(path), path, options, diagnostics);
+}
+
+LoadedFile loadFile(const Bytes &bytes, const std::string &path, const ImportOptions &options,
+                    const Diagnostics &diagnostics) {
+  return withContext([&] { return path; },
+                     [&] {
+                       const FileKind kind = kindOfFile(bytes.view());
+                       return LoadedFile{kind, readGraphs(kind, bytes, path, options, diagnostics)};
+                     });
+}
+
+} // namespace gradfuse

@@ -1,0 +1,155 @@
+#include "gradfuse/Interchange/Onnx.h"
+
+#include "Common/Inputs.h"
+#include "Common/Wire.h"
+#include "Onnx/Fields.h"
+#include "Onnx/Initializers.h"
+#include "Onnx/Scope.h"
+#include "gradfuse/Support/Text.h"
+
+#include <llvm/ADT/StringSet.h>
+
+namespace gradfuse {
+namespace onnx {
+namespace {
+
+void addInputs(llvm::ArrayRef<BoundInput> inputs, Scope &scope) {
+  const LiteralMap &given = scope.context().options.givenInputs;
+  for (const BoundInput &input : inputs) {
+    const Expr parameter = scope.builder().parameter(std::string(input.name), input.type);
+    scope.bind(input.name, parameter);
+    // A tensor with more rows is a data set, whose value changes from step to step.
+    if (const auto found = given.find(input.name);
+        found != given.end() && found->second.type() == input.type)
+      scope.folder().assume(parameter, found->second, Source::GivenInputs);
+  }
+}
+
+void addStoredValues(const StoredValues &stored, Scope &scope) {
+  Builder &build = scope.builder();
+  for (const StoredValue &one : stored) {
+    if (one.storage == Storage::Constant) {
+      const Expr constant = scope.folder().stored(one.value);
+      build.graph().setName(constant, std::string(one.name));
+      scope.bind(one.name, constant);
+      continue;
+    }
+    const Type &type = one.value.type();
+    const Expr weight = build.parameter(std::string(one.name), type,
+                                        {.role = Role::Weight,
+                                         .trainable = one.storage == Storage::TrainedWeight,
+                                         .initial = one.value});
+    scope.bind(one.name, weight);
+    if (type.rank() <= 1 && type.elements() <= static_cast<std::int64_t>(2 * maxRank))
+      scope.folder().assume(weight, one.value, Source::SmallWeights);
+  }
+}
+
+void addOutputs(const ModelGraph &source, const Bindings &values, Graph &graph) {
+  const Names &names = source.outputs;
+  if (names.empty())
+    fail("the model has no outputs; export it again");
+  llvm::StringSet<> seen;
+  for (std::size_t index = 0; index < names.size(); ++index) {
+    if (!values[index].tensor) {
+      const auto maker = llvm::find_if(source.nodes, [&](const ModelNode &node) {
+        return llvm::is_contained(node.outputs, names[index]);
+      });
+      fail("output {} of {} is a sequence or an absent value; only tensors can be outputs",
+           quote(names[index]), describe(*maker));
+    }
+    if (seen.insert(names[index]).second)
+      graph.outputs.push_back({values[index].tensor, std::string(names[index])});
+  }
+}
+
+/// Gives nothing if a supposed weight turns out to decide a shape. It is then made a constant.
+std::optional<Graph> buildGraph(ImportContext context, llvm::ArrayRef<BoundInput> inputs,
+                                StoredValues &stored) {
+  Graph graph;
+  Builder builder(graph);
+  ConstantFolder folder(builder);
+  Scope scope(context, folder);
+  addInputs(inputs, scope);
+  addStoredValues(stored, scope);
+  addOutputs(context.model.graph, scope.importNodes(context.model.graph), graph);
+
+  if (folder.weightsRead().empty())
+    return graph;
+  llvm::StringSet<> settings;
+  settings.insert(folder.weightsRead().begin(), folder.weightsRead().end());
+  for (StoredValue &one : stored)
+    if (settings.contains(one.name))
+      one.storage = Storage::Constant;
+  return std::nullopt;
+}
+
+void noteExcerpts(const StoredValues &stored, const Diagnostics &diagnostics) {
+  std::vector<std::string> names;
+  for (const StoredValue &one : stored)
+    if (one.isExcerpt)
+      names.emplace_back(one.name);
+  if (!names.empty())
+    diagnostics.note(fmt::format("the exporter folded rows of weights into {}, which only --wrt "
+                                 "trains; export with optimize=False to keep those weights",
+                                 quoteList(names)));
+}
+
+Graph importModel(Model &model, TensorReader &tensors, const OpTable &ops,
+                  const ImportOptions &options, const Diagnostics &diagnostics) {
+  // An op in a subgraph counts only when the import reaches it: its branch may be folded away.
+  for (const ModelNode &node : model.graph.nodes)
+    if (!ops.find(node) && !model.functionFor(node))
+      throw UnsupportedOp();
+  if (model.opset > newestOpset)
+    diagnostics.warn(
+        fmt::format("the model has opset {}, and is read as opset {}, the newest known",
+                    model.opset, newestOpset));
+
+  const std::vector<BoundInput> inputs =
+      bindInputs(openInputs(model.graph), options,
+                 [&](std::string_view name) { return describeReader(model.graph, name); });
+  sortNodes(model);
+  StoredValues stored = takeInitializers(model, tensors);
+  chooseWeights(stored, model, options.weightGlobs);
+
+  std::optional<Graph> graph;
+  while (!graph)
+    graph = buildGraph({model, options, tensors, ops}, inputs, stored);
+  sortKeeping(*graph, options.keepTensors);
+  noteExcerpts(stored, diagnostics);
+  warnOfTiedWeights(stored, diagnostics);
+  return std::move(*graph);
+}
+
+} // namespace
+} // namespace onnx
+
+Graph importOnnx(const Bytes &file, const std::string &folder, const ImportOptions &options,
+                 const Diagnostics &diagnostics) {
+  onnx::Model model = onnx::readModel(file.view());
+  onnx::TensorReader tensors(file, importing::ExternalFiles(folder, options.onExternalFile));
+  const onnx::OpTable ops;
+  try {
+    return onnx::importModel(model, tensors, ops, options, diagnostics);
+  } catch (const onnx::UnsupportedOp &) {
+    ops.refuseUnsupportedOps(model);
+  }
+}
+
+bool looksLikeOnnx(std::string_view bytes) {
+  // Field 1, the IR version, as a varint of one byte.
+  if (bytes.size() >= 2 && bytes[0] == '\x08' && (bytes[1] & 0x80) == 0)
+    return true;
+  // Protobuf allows any order of fields.
+  try {
+    return !importing::bytesField(bytes, onnx::ModelProto::Graph).empty() &&
+           !importing::bytesField(bytes, onnx::ModelProto::Opsets).empty();
+  } catch (const Error &) {
+    return false;
+  }
+}
+
+std::vector<SupportedOp> supportedOnnxOps() { return onnx::OpTable().support(); }
+
+} // namespace gradfuse

@@ -1,0 +1,45 @@
+#include "gradfuse/Interchange/ModelOutline.h"
+
+#include "Onnx/Initializers.h"
+#include "Onnx/OpTable.h"
+
+namespace gradfuse {
+namespace onnx {
+namespace {
+
+std::vector<ModelOutline::Weight> outlineWeights(Model &model, TensorReader tensors) {
+  sortNodes(model);
+  StoredValues stored = takeInitializers(model, tensors);
+  chooseWeights(stored, model, {});
+  std::vector<ModelOutline::Weight> weights;
+  for (const StoredValue &one : stored)
+    if (one.storage != Storage::Constant)
+      weights.push_back(
+          {std::string(one.name), one.value.type(), one.storage == Storage::TrainedWeight});
+  return weights;
+}
+
+} // namespace
+} // namespace onnx
+
+ModelOutline outlineOnnx(const Bytes &file, const std::string &folder) {
+  onnx::Model model = onnx::readModel(file.view());
+  ModelOutline outline;
+  outline.producer = model.producer;
+  outline.opset = model.opset;
+  const std::vector<importing::ModelInput> inputs = onnx::openInputs(model.graph);
+  for (const importing::ModelInput &input : inputs)
+    outline.inputs.push_back(importing::outlineTensor(input));
+  for (const importing::ModelInput &output : model.graph.declaredOutputs)
+    outline.outputs.push_back(importing::outlineTensor(output));
+  outline.openDims = importing::namedDims(inputs);
+  outline.ops = onnx::OpTable().countOps(model);
+  try {
+    outline.weights = onnx::outlineWeights(model, {file, importing::ExternalFiles(folder)});
+  } catch (const Error &error) {
+    outline.weightsError = error.what();
+  }
+  return outline;
+}
+
+} // namespace gradfuse

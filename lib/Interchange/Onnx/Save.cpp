@@ -1,0 +1,165 @@
+#include "gradfuse/Interchange/OnnxSave.h"
+
+#include "Onnx/ModelWriter.h"
+#include "gradfuse/Support/Error.h"
+#include "gradfuse/Support/File.h"
+#include "gradfuse/Support/Text.h"
+
+#include <llvm/ADT/STLExtras.h>
+#include <llvm/Support/Path.h>
+
+namespace gradfuse {
+namespace onnx {
+namespace {
+
+/// The initializers of a skeleton. A hollow one is a weight, with zeros for its data.
+StoredValues readInitializers(const ModelGraph &graph, TensorReader &tensors) {
+  StoredValues stored;
+  for (const auto &[name, tensor] : graph.initializers) {
+    const Type type = typeOf(tensor);
+    if (isHollow(tensor))
+      stored.push_back({name, Literal::splat(type.dtype, type.shape, 0), Storage::TrainedWeight});
+    else
+      stored.push_back({name, tensors.read(tensor)});
+  }
+  return stored;
+}
+
+/// Removes the nodes, initializers and inputs that `tensor` does not need.
+void cutAt(std::string_view tensor, ModelGraph &graph, StoredValues &stored) {
+  llvm::DenseSet<llvm::StringRef> needed{tensor};
+  const auto isNeeded = [&](std::string_view name) { return needed.contains(name); };
+  for (const ModelNode &node : llvm::reverse(graph.nodes))
+    if (llvm::any_of(node.outputs, isNeeded))
+      for (const std::string_view name : namesReadBy(node))
+        needed.insert(name);
+  llvm::erase_if(graph.nodes,
+                 [&](const auto &node) { return llvm::none_of(node.outputs, isNeeded); });
+  llvm::erase_if(graph.inputs, [&](const ModelInput &input) { return !isNeeded(input.name); });
+  llvm::erase_if(stored, [&](const StoredValue &one) { return !isNeeded(one.name); });
+  if (graph.nodes.empty() && graph.inputs.empty() && stored.empty())
+    fail("the model has no tensor {} for the new head; compile it again", quote(tensor));
+}
+
+const Literal &weightNamed(const LiteralMap &weights, std::string_view name) {
+  const auto found = weights.find(name);
+  if (found == weights.end())
+    fail("the model's weight {} is not among the trained ones; compile it again", quote(name));
+  return found->second;
+}
+
+/// For the names inside a head. The model may be one that was saved with a head before.
+std::string unusedPrefix(std::string_view encodedGraph) {
+  std::string prefix = "new_head/";
+  for (int number = 2; encodedGraph.find(prefix) != std::string_view::npos; ++number)
+    prefix = fmt::format("new_head{}/", number);
+  return prefix;
+}
+
+void renameResult(ModelGraph &graph, std::string_view from, std::string_view to) {
+  forEachNode(graph, [&](ModelNode &node) {
+    for (Names *names : {&node.inputs, &node.outputs})
+      std::replace(names->begin(), names->end(), from, to);
+  });
+}
+
+/// The head's Reshape keeps the leading dims, which may be open.
+void attachHead(const OnnxHead &head, const LiteralMap &weights, Model &model,
+                StoredValues &stored) {
+  const Literal &weight = weightNamed(weights, "new_head.weight");
+  const Literal &bias = weightNamed(weights, "new_head.bias");
+  ModelGraph &graph = model.graph;
+  cutAt(head.tensor, graph, stored);
+  const auto addNode = [&](std::string_view opType, Names inputs, std::string_view output) {
+    graph.nodes.push_back({.opType = opType, .inputs = std::move(inputs), .outputs = {output}});
+  };
+  const std::string prefix = unusedPrefix(graph.message);
+  const auto inner = [&](const char *name) { return model.keep(prefix + name); };
+  addNode("Reshape", {head.tensor, inner("shape")}, inner("features"));
+  // The model may have logits of its own before the cut.
+  renameResult(graph, "logits", inner("old_logits"));
+  addNode("Transpose", {"new_head.weight"}, inner("transposed"));
+  addNode("MatMul", {inner("features"), inner("transposed")}, inner("product"));
+  addNode("Add", {inner("product"), "new_head.bias"}, "logits");
+
+  if (head.logitsRank < 1 || head.logitsRank > static_cast<std::int64_t>(maxRank))
+    fail("the new head cannot have logits of rank {}", head.logitsRank);
+  Ints shape(head.logitsRank, 0);
+  shape.back() = weight.type().dim(1);
+  stored.push_back({inner("shape"), Literal::ofIntegers(DType::Int64, {head.logitsRank}, shape)});
+  stored.push_back({"new_head.weight", weight});
+  stored.push_back({"new_head.bias", bias});
+
+  std::vector<DeclaredDim> dims(head.logitsRank);
+  dims.back().size = weight.type().dim(0);
+  graph.outputs = {"logits"};
+  graph.declaredOutputs = {{"logits", true, elementTypeOf(weight.type().dtype), dims}};
+}
+
+void fillWeights(const LiteralMap &weights, StoredValues &stored) {
+  for (StoredValue &one : stored) {
+    if (one.storage == Storage::Constant)
+      continue;
+    const Literal &trained = weightNamed(weights, one.name);
+    if (trained.type() != one.value.type())
+      fail("the model's weight {} is {}, but the trained one is {}; compile it again",
+           quote(one.name), toString(one.value.type()), toString(trained.type()));
+    one = {one.name, trained};
+  }
+}
+
+void write(const Message &message, OutputFile &file) {
+  message.emit([&](std::string_view bytes) { file.write(bytes); });
+}
+
+void writeModel(const Model &model, const StoredValues &stored, TensorReader &tensors,
+                const std::string &path, std::size_t maxFileBytes, const Diagnostics &diagnostics) {
+  OutputFile file(path);
+  if (const ModelWriter whole(model, stored, tensors, {}); whole.model().size() <= maxFileBytes) {
+    write(whole.model(), file);
+    return file.commit();
+  }
+  const std::string dataPath = path + ".data";
+  const ModelWriter split(model, stored, tensors, llvm::sys::path::filename(dataPath).str());
+  OutputFile dataFile(dataPath);
+  write(split.data(), dataFile);
+  write(split.model(), file);
+  file.flush(); // A full disk must not leave new data beside the earlier model.
+  dataFile.commit();
+  file.commit();
+  diagnostics.note(fmt::format("the weights are in {}; keep it beside the model", dataPath));
+}
+
+} // namespace
+} // namespace onnx
+
+std::string onnxSkeleton(const Bytes &file, const std::string &folder,
+                         llvm::ArrayRef<std::string> weights) {
+  onnx::TensorReader tensors(file, importing::ExternalFiles(folder));
+  onnx::Model model = onnx::readModel(file.view());
+  onnx::sortNodes(model);
+  onnx::StoredValues stored = onnx::takeInitializers(model, tensors);
+  const llvm::DenseSet<llvm::StringRef> hollow(weights.begin(), weights.end());
+  for (onnx::StoredValue &one : stored)
+    if (hollow.contains(one.name))
+      one.storage = onnx::Storage::TrainedWeight;
+  std::string skeleton;
+  onnx::ModelWriter(model, stored, tensors, {}).model().emit([&](std::string_view bytes) {
+    skeleton += bytes;
+  });
+  return skeleton;
+}
+
+void saveOnnx(const Bytes &skeleton, const std::string &path, const OnnxSaveOptions &options,
+              const Diagnostics &diagnostics) {
+  onnx::TensorReader tensors(skeleton, importing::ExternalFiles(parentPath(path)));
+  onnx::Model model = onnx::readModel(skeleton.view());
+  onnx::sortNodes(model);
+  onnx::StoredValues stored = onnx::readInitializers(model.graph, tensors);
+  if (options.head)
+    onnx::attachHead(*options.head, options.weights, model, stored);
+  onnx::fillWeights(options.weights, stored);
+  onnx::writeModel(model, stored, tensors, path, options.maxFileBytes, diagnostics);
+}
+
+} // namespace gradfuse

@@ -1,0 +1,3 @@
+gradfuse_library(Program
+  SOURCES Bundle.cpp KernelGraphReader.cpp KernelGraphWriter.cpp Placement.cpp
+  USES Akg Fusion Plan)

@@ -1,0 +1,168 @@
+// Writes kernel_graph.json. The keys of each object are in alphabetical order.
+#include "gradfuse/Program/KernelGraph.h"
+
+#include "KernelGraphFormat.h"
+#include "gradfuse/IR/DeviceShape.h"
+#include "gradfuse/Support/JsonWriter.h"
+
+#include <llvm/ADT/StringMap.h>
+#include <nlohmann/json.hpp>
+
+#include <cmath>
+
+namespace gradfuse {
+
+namespace {
+
+/// JSON has no infinity or NaN, so those are strings.
+Json floatToJson(double value) {
+  return std::isfinite(value) ? Json(value) : Json(fmt::format("{}", value));
+}
+
+Json attrToJson(const Attr &attr) {
+  const AttrValue &value = attr.value;
+  switch (attr.key->kind) {
+  case AttrKind::Bool:
+    return true;
+  case AttrKind::Int:
+    return std::get<std::int64_t>(value);
+  case AttrKind::Float:
+    return floatToJson(std::get<double>(value));
+  case AttrKind::IntList:
+    return Json::array_t(std::get<Ints>(value).begin(), std::get<Ints>(value).end());
+  case AttrKind::DType:
+    return dtypeName(std::get<DType>(value));
+  case AttrKind::ScatterMode:
+    return scatterModeName(std::get<ScatterMode>(value));
+  case AttrKind::String:
+    return std::get<std::string>(value);
+  case AttrKind::Tensor:
+    break;
+  }
+  failInternal("a kernel has a tensor as an attribute");
+}
+
+/// TransData calls the default format by the axes of the format on its other side.
+std::string_view transDataFormat(Format format, Format other) {
+  if (format != Format::Default)
+    return formatName(format);
+  return other == Format::NDC1HWC0 || other == Format::FractalZ3D ? "NCDHW" : "NCHW";
+}
+
+class KernelGraphWriter {
+public:
+  KernelGraphWriter(const KernelGraph &graph, TextSink sink) : graph_(graph), json_(sink) {}
+
+  void write() {
+    json_.object([&] {
+      json_.key("arena_bytes").value(graph_.arenaBytes);
+      json_.key("format").value(kernelGraphTag);
+      json_.key("kernels");
+      writeKernels(graph_.kernels);
+      json_.key("outputs").arrayOf(graph_.outputs, [&](const OutputEntry &output) {
+        json_.document({{"name", output.name}, {"tensor", output.tensor}});
+      });
+      json_.key("ref_pairs").arrayOf(graph_.refPairs, [&](const RefPair &pair) {
+        json_.document({{"origin", pair.origin}, {"output", pair.output}});
+      });
+      json_.key("target").value(targetName(graph_.target));
+      json_.key("tensors").arrayOf(graph_.tensors, [&](const TensorEntry &tensor) {
+        json_.object([&] { writeTensor(tensor); });
+      });
+      json_.key("version").value(kernelGraphVersion);
+    });
+  }
+
+private:
+  void writeTensor(const TensorEntry &tensor) {
+    const Type &type = tensor.type;
+    json_.key("bytes").value(deviceBytes(type));
+    if (tensor.classes)
+      json_.key("classes").value(*tensor.classes);
+    json_.key("device_shape").list(deviceShape(type));
+    json_.key("dtype").value(dtypeName(type.dtype));
+    if (tensor.fill)
+      json_.key("fill").document(isFloat(type.dtype) ? floatToJson(tensor.fill->doubleAt(0))
+                                                     : Json(tensor.fill->integerAt(0)));
+    json_.key("format").value(formatName(type.layout.format));
+    if (type.layout.groups != 1)
+      json_.key("groups").value(type.layout.groups);
+    if (type.layout.lowered)
+      json_.key("lowered").boolean(true);
+    json_.key("name").value(tensor.name);
+    if (tensor.offset)
+      json_.key("offset").value(*tensor.offset);
+    if (!type.layout.reshapeType.empty())
+      json_.key("reshape_type").value(type.layout.reshapeType.str());
+    json_.key("role").value(roleName(tensor.role));
+    json_.key("shape").list(type.shape);
+    if (tensor.viewOf)
+      json_.key("view_of").value(*tensor.viewOf);
+  }
+
+  Format formatOf(const std::string &tensor) {
+    if (formats_.empty())
+      for (const TensorEntry &each : graph_.tensors)
+        formats_[each.name] = each.type.layout.format;
+    return formats_.lookup(tensor);
+  }
+
+  Json attrsOf(const KernelEntry &kernel) {
+    Json attrs = Json::object();
+    for (const AttrKey<bool> *key :
+         {&attr::transposeA, &attr::transposeB, &attr::keepDims, &attr::isTraining})
+      if (findAttr(kernel.op, key->name))
+        attrs[std::string(key->name)] = false;
+    for (const Attr &attr : kernel.attrs)
+      attrs[std::string(attr.key->name)] = attrToJson(attr);
+    if (kernel.op == Op::TransData) {
+      const Format from = formatOf(kernel.inputs.front()), to = formatOf(kernel.outputs.front());
+      attrs["src_format"] = transDataFormat(from, to);
+      attrs["dst_format"] = transDataFormat(to, from);
+    }
+    return attrs;
+  }
+
+  void writeKernels(const std::vector<KernelEntry> &kernels) {
+    json_.arrayOf(kernels,
+                  [&](const KernelEntry &kernel) { json_.object([&] { writeKernel(kernel); }); });
+  }
+
+  void writeKernel(const KernelEntry &kernel) {
+    json_.key("attrs").document(attrsOf(kernel));
+    if (const auto &blocks = kernel.blocks; !blocks.empty()) {
+      json_.key("block_inputs").arrayOf(blocks, [&](auto &block) { json_.list(block.parameters); });
+      json_.key("block_outputs").arrayOf(blocks, [&](auto &block) { json_.list(block.results); });
+      json_.key("blocks").arrayOf(blocks, [&](auto &block) { writeKernels(block.kernels); });
+    }
+    json_.key("bytes_moved").value(kernel.bytesMoved);
+    if (!kernel.info.empty())
+      json_.key("info").value(kernel.info);
+    json_.key("inputs").list(kernel.inputs);
+    json_.key("name").value(kernel.name);
+    json_.key("op").value(opName(kernel.op));
+    json_.key("outputs").list(kernel.outputs);
+    json_.key("sources").list(kernel.sources);
+  }
+
+  const KernelGraph &graph_;
+  JsonWriter json_;
+  /// By the tensor's name, once a TransData has asked.
+  llvm::StringMap<Format> formats_;
+};
+
+} // namespace
+
+std::string_view roleName(TensorRole role) {
+  return tensorRoleNames[static_cast<std::size_t>(role)];
+}
+
+void writeKernelGraph(const KernelGraph &graph, TextSink sink) {
+  KernelGraphWriter(graph, sink).write();
+}
+
+std::string writeKernelGraph(const KernelGraph &graph) {
+  return collectText([&](TextSink sink) { writeKernelGraph(graph, sink); });
+}
+
+} // namespace gradfuse

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "gradfuse/Program/Placement.h"
+#include "gradfuse/Tensor/Tensor.h"
+
+#include <vector>
+
+namespace gradfuse {
+
+/// The buffers of a compiled folder's tensors, laid out as its kernel graph says.
+class FolderMemory {
+public:
+  /// Everything starts as poison. Refuses tensors that do not fit the buffer that they are put in.
+  explicit FolderMemory(const KernelGraph &graph);
+
+  Tensor operator[](const std::string &name) const;
+  /// The tensor at the end of the views and ref pairs that lead from this one.
+  const TensorEntry &ownerOf(const std::string &name) const { return *places_[name].owner; }
+
+  /// No temp outlives a step.
+  void poisonArena() const;
+
+private:
+  Placement places_;
+  /// The arena comes first.
+  std::vector<Tensor> buffers_;
+};
+
+/// Sets every bit, which is NaN in each float type.
+void poison(const Tensor &tensor);
+
+/// Overwrites the buffer of `to`, which must be as large as that of `from`.
+void copyBytes(const Tensor &from, const Tensor &to);
+
+} // namespace gradfuse

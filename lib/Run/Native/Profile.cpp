@@ -1,0 +1,57 @@
+#include "Native/Profile.h"
+
+#include "gradfuse/Backends/Cpu/CodeGen.h"
+#include "gradfuse/Support/Text.h"
+
+#include <fmt/core.h>
+#include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringExtras.h>
+
+#include <numeric>
+
+namespace gradfuse {
+
+static void appendNumbered(llvm::ArrayRef<KernelEntry> kernels,
+                           std::vector<const KernelEntry *> &all) {
+  for (const KernelEntry &kernel : kernels) {
+    all.push_back(&kernel);
+    if (kernel.op == Op::If || kernel.op == Op::While)
+      for (const BlockEntry &block : kernel.blocks)
+        appendNumbered(block.kernels, all);
+  }
+}
+
+std::vector<const KernelEntry *> numberedKernels(const KernelGraph &graph) {
+  std::vector<const KernelEntry *> all;
+  appendNumbered(graph.kernels, all);
+  return all;
+}
+
+std::string profileTable(const KernelBundle &bundle, llvm::ArrayRef<double> seconds) {
+  const std::vector<const KernelEntry *> kernels = numberedKernels(bundle.graph);
+  const std::vector<double> flops = kernelFlops(bundle);
+  const double total = std::accumulate(seconds.begin(), seconds.end(), 0.0);
+  std::string table =
+      fmt::format("{:>10} {:>6} {:>8} {:>7}  kernel\n", "ms", "share", "GFLOP/s", "GB/s");
+  const auto addLine = [&](double time, double operations, double bytes, std::string_view name) {
+    const auto over = [](double amount, double span) { return span > 0 ? amount / span : 0; };
+    table +=
+        fmt::format("{:10.4f} {:5.1f}% {:8.1f} {:7.1f}  {}\n", 1e3 * time, over(100 * time, total),
+                    over(operations, 1e9 * time), over(bytes, 1e9 * time), name);
+  };
+  std::vector<std::size_t> order(kernels.size());
+  std::iota(order.begin(), order.end(), 0);
+  llvm::stable_sort(order, [&](std::size_t a, std::size_t b) { return seconds[a] > seconds[b]; });
+  double allBytes = 0;
+  for (const std::size_t index : order) {
+    const KernelEntry &kernel = *kernels[index];
+    const bool isPlain = llvm::all_of(kernel.name, llvm::isPrint);
+    const auto bytes = static_cast<double>(kernel.bytesMoved);
+    addLine(seconds[index], flops[index], bytes, isPlain ? kernel.name : quote(kernel.name));
+    allBytes += bytes;
+  }
+  addLine(total, std::accumulate(flops.begin(), flops.end(), 0.0), allBytes, "all kernels");
+  return table;
+}
+
+} // namespace gradfuse

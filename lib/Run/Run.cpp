@@ -1,0 +1,233 @@
+#include "gradfuse/Run/Run.h"
+
+#include "Check.h"
+#include "Checkpoint.h"
+#include "ModelSaver.h"
+#include "Native/Native.h"
+#include "Scores.h"
+
+#include "gradfuse/Autodiff/Autodiff.h"
+#include "gradfuse/Interchange/Akg.h"
+#include "gradfuse/Interchange/Load.h"
+#include "gradfuse/Support/Error.h"
+#include "gradfuse/Support/File.h"
+#include "gradfuse/Support/Stopwatch.h"
+#include "gradfuse/Support/Text.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+#include <cerrno>
+#include <cmath>
+#include <unistd.h>
+
+namespace gradfuse {
+namespace {
+
+constexpr std::int64_t mostSteps = INT32_MAX;
+
+void requireWritable(const std::string &path) {
+  if (isFolder(path) || !isFolder(parentPath(path)))
+    fail("cannot write {}: name a file in a folder that exists", path);
+  if (!pathExists(path) && ::access(parentPath(path).c_str(), W_OK) != 0)
+    failSystem("cannot write {}: {}", path, std::generic_category().message(errno));
+}
+
+/// Before the work, so that a long run is not lost at its end.
+void checkRunOptions(const RunOptions &options) {
+  if (options.steps && options.epochs)
+    fail("give --steps or --epochs, not both");
+  if (const std::int64_t count = options.steps.value_or(options.epochs.value_or(1));
+      count < 1 || count > mostSteps)
+    fail("{} must be from 1 to {}", options.steps ? "--steps" : "--epochs", mostSteps);
+  std::vector<std::string> read{options.path, options.inputs, options.loadWeights, options.check};
+  for (const auto &input : options.npyInputs)
+    read.push_back(input.second);
+  if (llvm::count(read, "-") > 1)
+    fail("only one file can come from standard input");
+  if (!options.collect.empty() && options.outputs.empty() && !options.accuracy)
+    fail("--collect needs --outputs, the file to gather into");
+  if (!options.outputs.empty() && options.outputs == options.saveWeights)
+    fail("--outputs and --save-weights name the same file");
+  if (isFolder(options.path) &&
+      (!options.import.dims.empty() || !options.import.inputShapes.empty()))
+    fail("--dim and --input-shape apply to a model; the shapes of {} are compiled in",
+         options.path);
+  if (!isFolder(options.path) && !options.check.empty())
+    fail("--check compares a compiled folder with its model, but {} is no folder", options.path);
+  for (const std::string &path : {options.outputs, options.saveWeights, options.saveModel})
+    if (!path.empty())
+      requireWritable(path);
+}
+
+bool holdsDropout(const Graph &graph) {
+  return llvm::any_of(graph.nodes(), [](const Node &node) {
+    return node.op == Op::Dropout ||
+           llvm::any_of(node.regions, [](const Region &region) { return holdsDropout(*region); });
+  });
+}
+
+/// The bprop stage does that, also when it has nothing to differentiate.
+void giveDropoutItsMasks(Graph &graph, std::int64_t seed, const Diagnostics &diagnostics) {
+  AutodiffOptions options;
+  options.grad = GradSet::None;
+  options.seed = seed;
+  AutodiffReport report;
+  for (const auto &pass : bpropPasses())
+    pass.run(graph, {options, diagnostics, report});
+}
+
+std::unique_ptr<Program> programOfFile(const RunOptions &options, const LiteralMap &given,
+                                       const Diagnostics &diagnostics) {
+  ImportOptions import = options.import;
+  import.givenInputs = given;
+  LoadedFile file = loadFile(options.path, import, diagnostics);
+  if (file.graphs.size() != 1 && file.kind != FileKind::AkgKernel)
+    fail("{} holds {}; only one can be run", options.path, plural(file.graphs.size(), "graph"));
+  Graph graph = file.graphs.size() == 1 ? std::move(file.graphs.front()) : joinKernels(file.graphs);
+  if (holdsDropout(graph))
+    giveDropoutItsMasks(graph, options.seed, diagnostics);
+  return programOfGraph(std::move(graph));
+}
+
+std::pair<Engine, std::unique_ptr<Program>>
+chooseEngine(const std::optional<FolderContents> &folder, const LiteralMap &given,
+             const RunOptions &options, const Diagnostics &diagnostics) {
+  const bool canBeNative = folder && folder->bundle.graph.target == TargetKind::Cpu;
+  if (options.engine == Engine::Native && !canBeNative)
+    fail("--engine=native runs only folders that were compiled with --target=cpu");
+  if (canBeNative && options.engine != Engine::Reference) {
+    if (auto program =
+            nativeProgramOfFolder(*folder, {options.profile, options.threads}, diagnostics))
+      return {Engine::Native, std::move(program)};
+  } else if (options.profile) {
+    fail("--profile needs the native engine, which runs folders compiled with --target=cpu");
+  }
+  return {Engine::Reference,
+          folder ? programOfFolder(*folder) : programOfFile(options, given, diagnostics)};
+}
+
+/// Once they are set. That unmaps their file, which would double the memory that they take.
+void forgetFirstWeights(Signature &signature) {
+  for (Port &port : signature.ports)
+    if (port.role != Role::Input)
+      port.initial.reset();
+}
+
+void reviewInputs(const Program &program, const Feed &feed, const GivenTensors &given,
+                  const RunOptions &options, const Diagnostics &diagnostics) {
+  std::vector<std::string> used;
+  for (const Port &port : program.ports)
+    used.push_back(port.name);
+  if (const Literal *labels = given.find(labelsName);
+      labels && llvm::is_contained(used, labelsName) && feed.rows() > 0 &&
+      labels->type().rank() > 0 && labels->type().dim(0) != feed.rows())
+    diagnostics.warn(fmt::format("'{}' holds one batch, which repeats beside a data set of {}",
+                                 labelsName, plural(feed.rows(), "row")));
+  if (options.accuracy)
+    used.emplace_back(labelsName);
+  std::map<std::string, LiteralMap> files;
+  for (const auto &entry : given.tensors)
+    files[given.fileOf(entry.first)].insert(entry);
+  for (const auto &[path, tensors] : files)
+    warnOfUnused(path, tensors, used, diagnostics);
+
+  if (options.shuffle && feed.rows() == 0)
+    diagnostics.warn("--shuffle changes nothing: no input has more rows than one batch");
+  if (feed.droppedRows() > 0)
+    diagnostics.note(fmt::format("training drops the remainder of {} in each epoch: {} do not "
+                                 "divide into batches of {}",
+                                 plural(feed.droppedRows(), "row"), plural(feed.rows(), "row"),
+                                 feed.batchSize()));
+}
+
+/// Training goes on where the checkpoint left these very data; all else starts at their top.
+std::optional<DataPosition> startingPosition(const Program &program, const Feed &feed,
+                                             const std::optional<DataPosition> &saved) {
+  const std::optional<std::uint64_t> data = program.trains ? feed.fingerprint() : std::nullopt;
+  if (!data)
+    return std::nullopt;
+  return saved && saved->fingerprint == *data ? saved : DataPosition{*data};
+}
+
+std::optional<std::size_t> lossOutput(const Program &program) {
+  for (std::size_t i = 0; i < program.outputs.size(); ++i)
+    if (program.outputs[i].first == lossName && program.outputs[i].second.elements() == 1)
+      return i;
+  return std::nullopt;
+}
+
+void writeOutputs(const Program &program, const Collector &collector, const std::string &path) {
+  LiteralMap results;
+  for (std::size_t i = 0; i < program.outputs.size(); ++i)
+    results.emplace(program.outputs[i].first, program.output(i));
+  collector.finish(results);
+  writeSafetensors(path, results);
+}
+
+double medianOf(std::vector<double> values) {
+  llvm::sort(values);
+  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
+}
+
+} // namespace
+
+RunSummary run(const RunOptions &options, const Diagnostics &diagnostics,
+               const std::function<void(const StepProgress &)> &onStep) {
+  checkRunOptions(options);
+  std::optional<ModelSaver> modelSaver;
+  if (!options.saveModel.empty())
+    modelSaver.emplace(options.path);
+  const GivenTensors given(options);
+  std::optional<FolderContents> folder =
+      isFolder(options.path) ? std::optional(readFolder(options.path)) : std::nullopt;
+  const auto [engine, program] = chooseEngine(folder, given.tensors, options, diagnostics);
+  Feed feed(*program, given, options);
+  Collector collector(*program, feed, options.collect);
+  std::optional<Accuracy> accuracy;
+  if (options.accuracy)
+    accuracy.emplace(*program, feed, given.tensors, options.collect);
+  std::optional<DataPosition> position = startingPosition(
+      *program, feed, restoreWeights(*program, given, options.loadWeights, diagnostics));
+  forgetFirstWeights(*program);
+  if (folder)
+    forgetFirstWeights(folder->signature);
+  reviewInputs(*program, feed, given, options, diagnostics);
+
+  RunSummary summary;
+  summary.engine = engine;
+  summary.steps = options.steps.value_or(options.epochs.value_or(1) * feed.stepsPerEpoch());
+  const std::optional<std::size_t> loss = lossOutput(*program);
+  std::vector<double> seconds;
+  for (std::int64_t step = 0; step < summary.steps; ++step) {
+    const Batch batch = feed.load(position ? position->step++ : step, *program);
+    Stopwatch stopwatch;
+    if (step == 0 && !options.check.empty())
+      summary.checkError = checkedStep(*program, *folder, given, options);
+    else
+      program->step();
+    seconds.push_back(stopwatch.lap());
+    collector.add(*program, batch);
+    if (accuracy)
+      accuracy->add(*program, batch);
+    if (loss)
+      summary.loss = program->output(*loss).doubleAt(0);
+    if (onStep)
+      onStep({step + 1, summary.steps, summary.loss});
+  }
+  if (summary.loss && !std::isfinite(*summary.loss))
+    diagnostics.warn(fmt::format("the loss of the last step is {}", *summary.loss));
+
+  if (!options.saveWeights.empty())
+    saveWeights(*program, position, options.saveWeights);
+  if (modelSaver)
+    modelSaver->save(*program, options.saveModel, diagnostics);
+  if (!options.outputs.empty())
+    writeOutputs(*program, collector, options.outputs);
+  if (accuracy)
+    summary.accuracy = accuracy->result();
+  summary.stepSeconds = medianOf(std::move(seconds));
+  summary.profile = program->profile();
+  return summary;
+}
+
+} // namespace gradfuse

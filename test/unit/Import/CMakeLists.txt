@@ -1,1 +1,0 @@
-gradfuse_unit_test(import SOURCES Onnx.cpp USES Import)

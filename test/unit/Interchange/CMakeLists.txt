@@ -1,0 +1,1 @@
+gradfuse_unit_test(interchange SOURCES Onnx.cpp USES Interchange)
