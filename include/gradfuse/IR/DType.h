@@ -28,6 +28,8 @@ constexpr bool isFloat(DType type) { return type >= DType::Float16; }
 constexpr bool isInteger(DType type) { return type != DType::Bool && !isFloat(type); }
 constexpr bool isUnsigned(DType type) { return type >= DType::UInt8 && type <= DType::UInt64; }
 constexpr bool isHalf(DType type) { return type == DType::Float16 || type == DType::BFloat16; }
+/// The type in which sums, statistics and optimizer state of such values are kept.
+constexpr DType widenHalf(DType type) { return isHalf(type) ? DType::Float32 : type; }
 
 std::size_t byteWidth(DType type);
 /// Whether every value of `from` is also a value of `to`.
