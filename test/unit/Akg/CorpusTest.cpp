@@ -1,5 +1,5 @@
 // Every kernel that MindSpore emitted reads, and writes back to a kernel that computes the same.
-// scripts/check_akg_corpus.py compares the values with an independent reading.
+// scripts/checks/akg_corpus.py compares the values with an independent reading.
 #include "Catch.h"
 
 #include "gradfuse/Interchange/Akg.h"

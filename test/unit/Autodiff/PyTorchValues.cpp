@@ -1,5 +1,5 @@
 // Composite ops, ties, kinks and infinities against PyTorch's values and gradients.
-// scripts/make_autodiff_fixtures.py has the cases, and makes the two files.
+// scripts/fixtures/autodiff.py has the cases, and makes the two files.
 #include "Catch.h"
 #include "Harness.h"
 #include "gradfuse/IR/TextForm.h"

@@ -1,6 +1,7 @@
+#!/usr/bin/env python3
 """Compares the products and convolutions of a compiled step with oneDNN on the same shapes.
 
-usage: benchmark_library.py GRADFUSE FOLDER INPUTS        needs c++ and libdnnl-dev 2.x
+usage: library.py GRADFUSE FOLDER INPUTS        needs c++ and libdnnl-dev 2.x
 
 gradfuse's times are from within the step; oneDNN's are the best of three on warm data.
 Convolutions must be square and have one group.
@@ -22,7 +23,7 @@ def output_of(*command: str | Path, text: str = "") -> list[str]:
 
 
 def describe(kernel: dict[str, Any], shapes: dict[str, list[int]]) -> str:
-    """Return the kernel's line for benchmark_onednn.cpp."""
+    """Return the kernel's line for onednn.cpp."""
     op, attrs = kernel["op"], kernel["attrs"]
     a, b, c = (shapes[name] for name in kernel["inputs"][:2] + kernel["outputs"])
     if op.endswith("MatMul"):
@@ -46,7 +47,7 @@ def main() -> None:
     distinct = sorted(set(lines.values()))
     with tempfile.TemporaryDirectory() as scratch:
         program = Path(scratch, "onednn")
-        source = Path(__file__).with_name("benchmark_onednn.cpp")
+        source = Path(__file__).with_name("onednn.cpp")
         output_of("c++", "-std=c++20", source, "-ldnnl", "-o", program)
         theirs = dict(zip(distinct, output_of(program, text="\n".join(distinct)), strict=True))
     totals: dict[str, list[float]] = defaultdict(lambda: [0.0, 0.0])

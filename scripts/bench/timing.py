@@ -1,4 +1,4 @@
-"""What the frameworks' sides of benchmark_cpu.py share."""
+"""What the frameworks' sides of cpu.py share."""
 
 import json
 import statistics

@@ -1,6 +1,7 @@
+#!/usr/bin/env python3
 """Times a training step in gradfuse, PyTorch eager, torch.compile and MindSpore's graph mode.
 
-usage: benchmark_cpu.py GRADFUSE [--big FOLDER] [--mindspore PYTHON] [--threads N] [MODEL...]
+usage: cpu.py GRADFUSE [--big FOLDER] [--mindspore PYTHON] [--threads N] [MODEL...]
 
 A step is forward, cross-entropy, backward and SGD. The contestants run in turn, each in a process
 of its own with empty caches. FOLDER holds the full-size cases resnet50 and bert_base.
@@ -26,7 +27,7 @@ SMALL_STEPS = {"mlp": 2000, "lenet": 500, "bert": 300, "resnet": 200}
 FULL_STEPS = {"resnet50": 5, "bert_base": 3}
 SQUARE = 2048
 # With its threads bound to CPUs, as `gradfuse run` binds its own.
-TORCH: list[str | Path] = ["env", "OMP_PROC_BIND=true", sys.executable, HERE / "benchmark_torch.py"]
+TORCH: list[str | Path] = ["env", "OMP_PROC_BIND=true", sys.executable, HERE / "torch_step.py"]
 
 
 @dataclass
@@ -101,7 +102,7 @@ def best_rate(gradfuse: Path, threads: int, scratch: Path) -> float:
     for library in ("mkl", "onednn"):
         command: list[str | Path] = [
             sys.executable,
-            HERE / "benchmark_torch.py",
+            HERE / "torch_step.py",
             library,
             inputs,
             "9",
@@ -126,7 +127,7 @@ def race(name: str, case: Path, options: argparse.Namespace, scratch: Path) -> d
         "torch.compile": [*TORCH, "--compile"],
     }
     if options.mindspore:
-        frameworks["MindSpore"] = [options.mindspore, HERE / "benchmark_mindspore.py"]
+        frameworks["MindSpore"] = [options.mindspore, HERE / "mindspore_step.py"]
     for framework, command in frameworks.items():
         results[framework] = time_framework([*command, name, inputs, str(steps)], threads, scratch)
     return results
@@ -158,7 +159,7 @@ def main() -> None:
     parser.add_argument("--mindspore", help="a Python that has MindSpore and safetensors")
     parser.add_argument("--threads", type=int, default=2)
     options = parser.parse_intermixed_args()
-    cases = {name: HERE.parent / "testdata" / "cases" / name for name in SMALL_STEPS}
+    cases = {name: HERE.parents[1] / "testdata" / "cases" / name for name in SMALL_STEPS}
     cases |= {name: options.big / name for name in FULL_STEPS if options.big}
     if unknown := set(options.models) - set(cases):
         parser.error(f"no case named {', '.join(sorted(unknown))}; there are {', '.join(cases)}")

@@ -1,17 +1,20 @@
-"""PyTorch's side of benchmark_cpu.py: the architectures of the cases, with fresh weights.
+"""PyTorch's side of cpu.py: the architectures of the cases, with fresh weights.
 
-usage: benchmark_torch.py [--compile] MODEL|mkl|onednn INPUTS STEPS
+usage: torch_step.py [--compile] MODEL|mkl|onednn INPUTS STEPS
 """
 
 import os
 import sys
 from collections.abc import Callable
+from pathlib import Path
 
-import architectures
 import torch
-from benchmark_timing import print_times
 from safetensors.torch import load_file
+from timing import print_times
 from torch import nn
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "fixtures"))
+import architectures  # noqa: E402
 
 
 def training_step(

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Build the generated C of some cases with any compiler, run it, and compare with PyTorch's values.
 
-usage: check_generated_c.py GRADFUSE CASE... [--cpu=NAME] [--cc=COMMAND] [--emulator=COMMAND]
+usage: generated_c.py GRADFUSE CASE... [--cpu=NAME] [--cc=COMMAND] [--emulator=COMMAND]
 
 This reaches CPUs other than the host's, which the native engine cannot. Needs no Python package.
 """
@@ -12,7 +12,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-TESTS = Path(__file__).resolve().parents[1] / "test"
+TESTS = Path(__file__).resolve().parents[2] / "test"
 sys.dont_write_bytecode = True
 sys.path[:0] = [str(TESTS / "python"), str(TESTS / "models")]
 import tensors  # noqa: E402

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Compare gradfuse's gradients with PyTorch's on stock ONNX exports.
 
-usage: check_exports.py GRADFUSE WORK_DIR [GLOB...] [--COMPILE_FLAG...]
+usage: exports.py GRADFUSE WORK_DIR [GLOB...] [--COMPILE_FLAG...]
 needs: torch, torchvision, transformers, onnx, onnxscript, safetensors
 
 Each architecture is built small, with random weights, and exported with default settings by both
@@ -24,10 +24,12 @@ from typing import Any
 import torch
 import torchvision.models as vision
 import transformers as hf
-from exporting import FirstOutput, Tensors, padded_mask, write_tensors
 from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file
 from torch import nn
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "fixtures"))
+from exporting import FirstOutput, Tensors, padded_mask, write_tensors  # noqa: E402
 
 Example = tuple[nn.Module, Tensors]
 

@@ -1,4 +1,4 @@
-// oneDNN's side of benchmark_library.py, for oneDNN 2.x. Reads an op from each line, and prints
+// oneDNN's side of library.py, for oneDNN 2.x. Reads an op from each line, and prints
 // the least milliseconds of three runs. oneDNN picks every layout of a convolution, and no
 // reordering is counted.
 //

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Compile ever larger graphs to training steps on a 1 MB stack, and check that the cost is linear.
 
-usage: benchmark_scaling.py GRADFUSE [--target=NAME]... [--divide=N] [--repeat=N]
+usage: scaling.py GRADFUSE [--target=NAME]... [--divide=N] [--repeat=N]
 
 Ten times the nodes may cost 13 times the time and the memory, and 100,000 forward nodes 5 s. The
 exit status is 1 if a compilation fails or passes a limit. --divide shrinks the graphs, for a quick
@@ -21,7 +21,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 sys.dont_write_bytecode = True
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "test" / "python"))
+sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "test" / "python"))
 from large_graphs import Builder, chain, diamonds, layers, terms, users, write_model  # noqa: E402
 
 STACK_BYTES = 1 << 20

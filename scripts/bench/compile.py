@@ -1,10 +1,10 @@
 #!/usr/bin/env python3
 """Time the compiler on full-size models beside `cp`, and count launches, bytes and conversions.
 
-usage: benchmark_compile.py GRADFUSE CASE...
+usage: compile.py GRADFUSE CASE...
 
-`scripts/make_cases.py DIR resnet50 bert_base` makes the cases. The exit status is 1 if a target is
-missed. The heap is measured by heaptrack, if that is installed.
+`scripts/fixtures/onnx_cases.py DIR resnet50 bert_base` makes the cases. The exit status is 1
+if a target is missed. The heap is measured by heaptrack, if that is installed.
 """
 
 import json

@@ -1,15 +1,15 @@
-"""MindSpore's side of benchmark_cpu.py: the same architectures in graph mode.
+"""MindSpore's side of cpu.py: the same architectures in graph mode.
 
-usage: benchmark_mindspore.py MODEL INPUTS STEPS
+usage: mindspore_step.py MODEL INPUTS STEPS
 """
 
 import sys
 from typing import Any
 
 import mindspore as ms
-from benchmark_timing import print_times
 from mindspore import nn, ops
 from safetensors.numpy import load_file
+from timing import print_times
 
 
 def convolution(inputs: int, outputs: int, size: int, stride: int = 1) -> list[Any]:

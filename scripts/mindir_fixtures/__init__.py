@@ -1,1 +1,0 @@
-"""The cases that make_mindir_fixtures.py exports."""
