@@ -51,6 +51,15 @@ LiteralMap weightsOf(const Graph &graph, const Diagnostics &diagnostics) {
   return weights;
 }
 
+NodeTable<std::int64_t> bytesMovedIn(const Graph &graph, const DeviceFacts &facts) {
+  TrafficCounter traffic(graph, facts);
+  NodeTable<std::int64_t> bytes(graph);
+  for (const Node &node : graph.nodes())
+    if (node.op != Op::If && node.op != Op::While)
+      bytes[node.id] = traffic.bytesMoved(node);
+  return bytes;
+}
+
 /// Whether its files take long enough to be worth a thread.
 bool isLargeGraph(const Graph &graph) { return graph.nodes().size() >= 1000; }
 
@@ -137,27 +146,29 @@ void CompileJob::emitC() {
     writer_.finishWriting();
   const std::string name = options_.name.value_or(symbolPrefixFrom(graph_.header.name));
   for (const auto &[file, text] :
-       generateC(bundle_, {name, options_.cpu.value_or(CpuKind::Any), options_.threads}))
+       generateC(program_, {name, options_.cpu.value_or(CpuKind::Any), options_.threads}))
     writer_.folder().writeIfChanged(file, text);
 }
 
 void CompileJob::emitKernels() {
-  bundle_ = bundleKernels(graph_, target_);
-  for (TensorEntry &tensor : bundle_.graph.tensors)
+  BuiltProgram built = buildProgram(
+      graph_, target_,
+      {[&](const Operation &fused) { return writer_.writeBody(fused, *graph_.header.target); },
+       [&](const Graph &graph) { return bytesMovedIn(graph, target_); }});
+  program_ = std::move(built.program);
+  for (TensorEntry &tensor : program_.entries.front().graph.tensors)
     if (tensor.name == "labels")
       tensor.classes = pipeline_.report().autodiff.labelClasses;
   writer_.writeCompressible(folder::kernelGraph, isLargeGraph(graph_),
-                            [this](TextSink sink) { writeKernelGraph(bundle_.graph, sink); });
-  for (const auto &[name, json] : bundle_.kernelFiles)
-    writer_.folder().writeIfChanged(name, json);
-  if (!bundle_.constants.empty())
-    writer_.writeTensors(folder::constants, bundle_.constants);
+                            [this](TextSink sink) { writeKernelGraph(program_.graph(), sink); });
+  if (!program_.constants.empty())
+    writer_.writeTensors(folder::constants, program_.constants);
   if (*graph_.header.target == TargetKind::Cpu)
     emitC();
   summary_.afterFusion = countLaunches(graph_, target_);
-  summary_.distinctFusedKernels = std::ssize(bundle_.kernelFiles);
-  summary_.arenaBytes = bundle_.graph.arenaBytes;
-  summary_.peakLiveBytes = bundle_.peakLiveBytes;
+  summary_.distinctFusedKernels = std::ssize(program_.bodies);
+  summary_.arenaBytes = program_.graph().arenaBytes;
+  summary_.peakLiveBytes = built.peakLiveBytes;
 }
 
 } // namespace gradfuse

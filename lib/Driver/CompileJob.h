@@ -2,7 +2,7 @@
 
 #include "FolderWriter.h"
 #include "gradfuse/Driver/Compile.h"
-#include "gradfuse/Plan/Plan.h"
+#include "gradfuse/Program/Program.h"
 
 namespace gradfuse {
 
@@ -32,7 +32,7 @@ private:
   const Diagnostics &diagnostics_;
   Pipeline pipeline_;
   const CompileOptions &options_;
-  KernelBundle bundle_;
+  Program program_;
   CompileSummary summary_;
   std::vector<PassTime> times_;
   /// Last, since its threads read the members above.

@@ -1,5 +1,6 @@
 #include "FolderWriter.h"
 
+#include "gradfuse/Interchange/Akg.h"
 #include "gradfuse/Support/File.h"
 #include "gradfuse/Support/Zstd.h"
 #include "gradfuse/Tensor/Safetensors.h"
@@ -29,6 +30,14 @@ void FolderWriter::start(bool isLarge, std::function<void()> write) {
   // A future keeps its function, so the task takes that over and frees it when done.
   writers_.push_back(
       std::async([write = std::move(write)]() mutable { std::exchange(write, {})(); }));
+}
+
+BodyFile FolderWriter::writeBody(const Operation &fused, TargetKind target) {
+  const AkgKernel kernel = writeAkgKernel(fused, target);
+  BodyFile file{kernel.name, "kernels/" + kernel.name + ".info"};
+  if (bodyPaths_.insert(file.path).second)
+    folder_.writeIfChanged(file.path, kernel.json);
+  return file;
 }
 
 void FolderWriter::writeTensors(std::string_view name, LiteralMap tensors) {

@@ -2,6 +2,7 @@
 
 #include "OutputFolder.h"
 #include "gradfuse/Driver/Options.h"
+#include "gradfuse/Program/Build.h"
 #include "gradfuse/Support/TextStream.h"
 
 #include <deque>
@@ -21,6 +22,8 @@ public:
   /// The name of a file that --compress applies to.
   std::string storedName(std::string_view name) const;
 
+  /// Prints the body as AKG JSON, which also gives it its name.
+  BodyFile writeBody(const Operation &fused, TargetKind target);
   void writeTensors(std::string_view name, LiteralMap tensors);
   void writeText(std::string_view name, bool isLarge, Text text);
   /// The same under storedName().
@@ -32,6 +35,7 @@ private:
   void start(bool isLarge, std::function<void()> write);
 
   OutputFolder folder_;
+  std::set<std::string> bodyPaths_;
   bool compresses_;
   std::size_t mostThreads_;
   /// After `folder_`, so that a failure waits for the writers before the staged files go.

@@ -4,6 +4,8 @@
 
 #include <llvm/ADT/STLExtras.h>
 
+#include <array>
+#include <map>
 #include <numeric>
 #include <set>
 

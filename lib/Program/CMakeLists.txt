@@ -1,3 +1,4 @@
 gradfuse_library(Program
-  SOURCES Bundle.cpp KernelGraphReader.cpp KernelGraphWriter.cpp Placement.cpp
-  USES Akg Fusion Plan)
+  SOURCES Aliases.cpp BufferMap.cpp Build.cpp KernelGraphReader.cpp KernelGraphWriter.cpp
+          Lifetimes.cpp Program.cpp
+  USES Akg Plan Tensor)

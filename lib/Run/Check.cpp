@@ -10,6 +10,7 @@
 #include "gradfuse/Eval/Eval.h"
 #include "gradfuse/IR/Analysis.h"
 #include "gradfuse/IR/TextForm.h"
+#include "gradfuse/Plan/Plan.h"
 #include "gradfuse/Support/File.h"
 #include "gradfuse/Support/Text.h"
 
@@ -90,10 +91,10 @@ private:
 };
 
 /// Outputs, and weights and state as they are now.
-LiteralMap resultsOfStep(const Program &program) {
-  LiteralMap results = weightsOf(program);
-  for (std::size_t i = 0; i < program.outputs.size(); ++i)
-    results.insert_or_assign(program.outputs[i].first, program.output(i));
+LiteralMap resultsOfStep(const Executable &executable) {
+  LiteralMap results = weightsOf(executable);
+  for (std::size_t i = 0; i < executable.outputs.size(); ++i)
+    results.insert_or_assign(executable.outputs[i].first, executable.output(i));
   return results;
 }
 
@@ -127,7 +128,7 @@ LiteralMap unoptimizedResults(const CompileOptions &compiled, const LiteralMap &
       if (wanted.erase(graph.name(result).str()))
         graph.outputs.push_back({result, graph.name(result)});
 
-  const std::unique_ptr<Program> model = programOfGraph(std::move(graph));
+  const std::unique_ptr<Executable> model = executableOfGraph(std::move(graph));
   restoreWeights(*model, given, options.loadWeights, silent);
   for (std::size_t i = 0; i < model->ports.size(); ++i) {
     const Port &port = model->ports[i];
@@ -214,7 +215,7 @@ std::string traceKernels(const FolderContents &contents, const Graph &planned,
         first = describeKernel(kernel);
     }
   };
-  const std::unique_ptr<Program> executor = programOfFolder(contents, observe);
+  const std::unique_ptr<Executable> executor = executableOfFolder(contents, observe);
   for (std::size_t i = 0; i < executor->ports.size(); ++i)
     executor->set(i, start.at(executor->ports[i].name));
   executor->step();
@@ -223,7 +224,7 @@ std::string traceKernels(const FolderContents &contents, const Graph &planned,
 
 } // namespace
 
-double checkedStep(Program &subject, const FolderContents &contents, const GivenTensors &given,
+double checkedStep(Executable &subject, const FolderContents &contents, const GivenTensors &given,
                    const RunOptions &options) {
   LiteralMap start, inner;
   for (std::size_t i = 0; i < subject.ports.size(); ++i)

@@ -33,14 +33,14 @@ Literal initialValue(const Port &port) {
 
 } // namespace
 
-std::optional<DataPosition> restoreWeights(Program &program, const GivenTensors &given,
+std::optional<DataPosition> restoreWeights(Executable &executable, const GivenTensors &given,
                                            const std::string &path,
                                            const Diagnostics &diagnostics) {
   Metadata metadata;
   const LiteralMap saved = path.empty() ? LiteralMap() : readSafetensors(path, &metadata);
   std::vector<std::string> restored, kept;
-  for (std::size_t index = 0; index < program.ports.size(); ++index) {
-    const Port &port = program.ports[index];
+  for (std::size_t index = 0; index < executable.ports.size(); ++index) {
+    const Port &port = executable.ports[index];
     if (port.role == Role::Input)
       continue;
     std::optional<Literal> value = findInFile(port, given.tensors, given.fileOf(port.name));
@@ -48,7 +48,7 @@ std::optional<DataPosition> restoreWeights(Program &program, const GivenTensors 
       restored.push_back(port.name);
     if (!value && port.role == Role::Weight)
       kept.push_back(port.name);
-    program.set(index, value ? *value : initialValue(port));
+    executable.set(index, value ? *value : initialValue(port));
   }
   if (path.empty())
     return std::nullopt;
@@ -61,21 +61,21 @@ std::optional<DataPosition> restoreWeights(Program &program, const GivenTensors 
   return positionIn(metadata);
 }
 
-LiteralMap weightsOf(const Program &program) {
+LiteralMap weightsOf(const Executable &executable) {
   LiteralMap tensors;
-  for (std::size_t index = 0; index < program.ports.size(); ++index)
-    if (program.ports[index].role != Role::Input)
-      tensors.emplace(program.ports[index].name, program.get(index));
+  for (std::size_t index = 0; index < executable.ports.size(); ++index)
+    if (executable.ports[index].role != Role::Input)
+      tensors.emplace(executable.ports[index].name, executable.get(index));
   return tensors;
 }
 
-void saveWeights(const Program &program, const std::optional<DataPosition> &position,
+void saveWeights(const Executable &executable, const std::optional<DataPosition> &position,
                  const std::string &path) {
   Metadata metadata;
   if (position)
     metadata = {{dataKey, std::to_string(position->fingerprint)},
                 {stepKey, std::to_string(position->step)}};
-  writeSafetensors(path, weightsOf(program), metadata);
+  writeSafetensors(path, weightsOf(executable), metadata);
 }
 
 void warnOfUnused(const std::string &path, LiteralMap tensors, llvm::ArrayRef<std::string> used,

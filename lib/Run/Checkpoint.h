@@ -1,8 +1,8 @@
 // Weights and state on their way into and out of a run.
 #pragma once
 
+#include "Executable.h"
 #include "Given.h"
-#include "Program.h"
 
 namespace gradfuse {
 
@@ -14,13 +14,13 @@ struct DataPosition {
 
 /// Sets each weight and each piece of state: from the inputs, else from the checkpoint at `path`,
 /// else to its initial value. Returns the checkpoint's position, if it has one.
-std::optional<DataPosition> restoreWeights(Program &program, const GivenTensors &given,
+std::optional<DataPosition> restoreWeights(Executable &executable, const GivenTensors &given,
                                            const std::string &path, const Diagnostics &diagnostics);
 
 /// With the state.
-LiteralMap weightsOf(const Program &program);
+LiteralMap weightsOf(const Executable &executable);
 
-void saveWeights(const Program &program, const std::optional<DataPosition> &position,
+void saveWeights(const Executable &executable, const std::optional<DataPosition> &position,
                  const std::string &path);
 
 /// Warns of the tensors of a file that are not among `used`.

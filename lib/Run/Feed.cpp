@@ -35,14 +35,14 @@ Literal takeRows(const Literal &tensor, llvm::ArrayRef<std::int64_t> rows) {
   return {tensor.type().dtype, shape, Bytes(std::move(bytes))};
 }
 
-Feed::Feed(const Program &program, const GivenTensors &given, const RunOptions &options)
-    : dropsRemainder_(program.trains) {
+Feed::Feed(const Executable &executable, const GivenTensors &given, const RunOptions &options)
+    : dropsRemainder_(executable.trains) {
   if (options.shuffle)
     shuffleSeed_ = options.seed;
-  const bool scoresRows = !program.trains && (options.accuracy || !options.collect.empty());
+  const bool scoresRows = !executable.trains && (options.accuracy || !options.collect.empty());
   std::vector<std::string> missing;
-  for (std::size_t index = 0; index < program.ports.size(); ++index) {
-    const Port &port = program.ports[index];
+  for (std::size_t index = 0; index < executable.ports.size(); ++index) {
+    const Port &port = executable.ports[index];
     if (port.role != Role::Input)
       continue;
     if (const Literal *tensor = given.find(port.name))
@@ -137,15 +137,15 @@ Batch Feed::batchOf(std::int64_t step) {
   return batch;
 }
 
-Batch Feed::load(std::int64_t step, Program &program) {
+Batch Feed::load(std::int64_t step, Executable &executable) {
   Batch batch = batchOf(step);
   for (const auto &[port, data, pace] : sources_) {
     if (pace == Pace::Repeats)
-      program.set(port, data);
+      executable.set(port, data);
     else if (pace == Pace::RowsOfBatch)
-      program.set(port, takeRows(data, batch.rows));
+      executable.set(port, takeRows(data, batch.rows));
     else
-      program.set(port, takeRows(data, {step % data.type().dim(0)}).reshaped({}));
+      executable.set(port, takeRows(data, {step % data.type().dim(0)}).reshaped({}));
   }
   return batch;
 }

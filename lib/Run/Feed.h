@@ -1,8 +1,8 @@
 // What the inputs hold in each step.
 #pragma once
 
+#include "Executable.h"
 #include "Given.h"
-#include "Program.h"
 
 namespace gradfuse {
 
@@ -19,7 +19,7 @@ Literal takeRows(const Literal &tensor, llvm::ArrayRef<std::int64_t> rows);
 class Feed {
 public:
   /// Sorts the inputs into those that repeat, data sets and schedules. Refuses what does not fit.
-  Feed(const Program &program, const GivenTensors &given, const RunOptions &options);
+  Feed(const Executable &executable, const GivenTensors &given, const RunOptions &options);
 
   /// Without a data set these are zero, and a batch has no rows.
   std::int64_t rows() const { return rows_; }
@@ -30,8 +30,8 @@ public:
   /// Tells this sequence of batches from others. Nothing if all steps are the same.
   std::optional<std::uint64_t> fingerprint() const;
 
-  /// Sets every input of the program. Steps count from the first one on this data, across runs.
-  Batch load(std::int64_t step, Program &program);
+  /// Sets every input of the executable. Steps count from the first one on this data, across runs.
+  Batch load(std::int64_t step, Executable &executable);
 
 private:
   enum class Pace : std::uint8_t {

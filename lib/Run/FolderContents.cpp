@@ -1,5 +1,6 @@
 #include "FolderContents.h"
 
+#include "gradfuse/Interchange/Akg.h"
 #include "gradfuse/Support/Error.h"
 #include "gradfuse/Support/File.h"
 #include "gradfuse/Support/Text.h"
@@ -9,14 +10,13 @@
 namespace gradfuse {
 namespace {
 
-void readKernelFiles(const std::string &folder, const std::vector<KernelEntry> &kernels,
-                     std::map<std::string, std::string> &files) {
-  for (const KernelEntry &kernel : kernels) {
-    if (kernel.op == Op::Fused && !files.contains(kernel.info))
-      files[kernel.info] = mapFile(plainOrCompressed(joinPath(folder, kernel.info))).view();
-    for (const BlockEntry &block : kernel.blocks)
-      readKernelFiles(folder, block.kernels, files);
-  }
+Operation readBody(const std::string &folder, const std::string &info) {
+  const Bytes file = mapFile(plainOrCompressed(joinPath(folder, info)));
+  const auto kernels =
+      withContext([&] { return info; }, [&] { return readAkgKernels(file.view()); });
+  if (kernels.size() != 1)
+    fail("{} must hold one kernel, but holds {}", info, kernels.size());
+  return kernels.front();
 }
 
 LiteralMap readIfThere(const std::string &path) {
@@ -27,8 +27,8 @@ void readPortsAndConstants(const std::string &folder, FolderContents &contents) 
   const std::string weightsPath = plainOrCompressed(joinPath(folder, folder::weights));
   const std::string constantsPath = plainOrCompressed(joinPath(folder, folder::constants));
   const LiteralMap weights = readIfThere(weightsPath);
-  LiteralMap &constants = contents.bundle.constants = readIfThere(constantsPath);
-  for (const TensorEntry &entry : contents.bundle.graph.tensors) {
+  LiteralMap &constants = contents.program.constants = readIfThere(constantsPath);
+  for (const TensorEntry &entry : contents.program.graph().tensors) {
     if (entry.role == TensorRole::Temp || entry.role == TensorRole::Output || entry.viewOf)
       continue;
     Port port{.name = entry.name, .type = entry.type.plain(), .classes = entry.classes};
@@ -42,7 +42,7 @@ void readPortsAndConstants(const std::string &folder, FolderContents &contents) 
       port.initial = findInFile(port, weights, weightsPath);
 
     if (entry.role != TensorRole::Constant)
-      contents.signature.ports.push_back(std::move(port));
+      contents.interface.ports.push_back(std::move(port));
     else if (!port.initial)
       fail("{} lacks the constant {}", constantsPath, quote(entry.name));
     else if (!entry.fill)
@@ -51,12 +51,12 @@ void readPortsAndConstants(const std::string &folder, FolderContents &contents) 
 }
 
 /// readKernelGraph has checked that every name is defined.
-void readOutputsAndWrites(const KernelGraph &graph, Signature &signature) {
+void readOutputsAndWrites(const KernelGraph &graph, StepInterface &interface) {
   llvm::StringMap<const TensorEntry *> entries;
   for (const TensorEntry &entry : graph.tensors)
     entries[entry.name] = &entry;
   for (const OutputEntry &output : graph.outputs)
-    signature.outputs.emplace_back(output.name, entries[output.tensor]->type.plain());
+    interface.outputs.emplace_back(output.name, entries[output.tensor]->type.plain());
 
   llvm::StringMap<bool> viewsWeight;
   for (const TensorEntry &entry : graph.tensors) {
@@ -65,7 +65,7 @@ void readOutputsAndWrites(const KernelGraph &graph, Signature &signature) {
     viewsWeight[entry.name] = views;
   }
   for (const RefPair &pair : graph.refPairs)
-    signature.trains |= viewsWeight.lookup(pair.origin);
+    interface.trains |= viewsWeight.lookup(pair.origin);
 }
 
 } // namespace
@@ -77,11 +77,14 @@ FolderContents readFolder(const std::string &folder) {
   if (!pathExists(path))
     fail("{} has no {}; give a folder that `gradfuse compile` wrote", folder, folder::kernelGraph);
   const Bytes file = mapFile(path);
-  KernelBundle &bundle = contents.bundle;
-  bundle.graph = withContext([&] { return path; }, [&] { return readKernelGraph(file.view()); });
-  readKernelFiles(folder, bundle.graph.kernels, bundle.kernelFiles);
+  Program &program = contents.program;
+  program.entries.emplace_back().graph =
+      withContext([&] { return path; }, [&] { return readKernelGraph(file.view()); });
+  for (const KernelEntry *kernel : launchesInOrder(program.graph()))
+    if (kernel->op == Op::Fused && !program.bodies.contains(kernel->info))
+      program.bodies[kernel->info] = readBody(folder, kernel->info);
   readPortsAndConstants(folder, contents);
-  readOutputsAndWrites(bundle.graph, contents.signature);
+  readOutputsAndWrites(program.graph(), contents.interface);
   return contents;
 }
 

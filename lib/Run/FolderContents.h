@@ -1,8 +1,8 @@
 #pragma once
 
-#include "Program.h"
+#include "Executable.h"
 
-#include "gradfuse/Plan/Plan.h"
+#include "gradfuse/Program/Program.h"
 
 namespace gradfuse {
 
@@ -12,8 +12,8 @@ struct FolderContents {
   std::string graphPath;
   /// `constants` has each constant that has no `fill`, in its tensor's dtype and logical shape, and
   /// the defaults of inputs.
-  KernelBundle bundle;
-  Signature signature;
+  Program program;
+  StepInterface interface;
 };
 
 FolderContents readFolder(const std::string &folder);
@@ -22,7 +22,7 @@ FolderContents readFolder(const std::string &folder);
 using KernelObserver = std::function<void(const KernelEntry &kernel, const Tensors &outputs)>;
 
 /// The reference executor. `contents` must outlive it.
-std::unique_ptr<Program> programOfFolder(const FolderContents &contents,
-                                         KernelObserver observer = {});
+std::unique_ptr<Executable> executableOfFolder(const FolderContents &contents,
+                                               KernelObserver observer = {});
 
 } // namespace gradfuse

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "gradfuse/Program/Placement.h"
+#include "gradfuse/Program/BufferMap.h"
 #include "gradfuse/Tensor/Tensor.h"
 
 #include <vector>
@@ -21,7 +21,7 @@ public:
   void poisonArena() const;
 
 private:
-  Placement places_;
+  BufferMap places_;
   /// The arena comes first.
   std::vector<Tensor> buffers_;
 };

@@ -6,7 +6,6 @@
 #include "FolderMemory.h"
 
 #include "gradfuse/Eval/Eval.h"
-#include "gradfuse/Interchange/Akg.h"
 #include "gradfuse/Support/Error.h"
 #include "gradfuse/Support/Text.h"
 
@@ -140,16 +139,16 @@ void executeAll(const std::vector<Launch> &launches) {
     withContext([&] { return launch.name; }, [&] { executeLaunch(launch); });
 }
 
-class FolderProgram final : public Program {
+class FolderProgram final : public Executable {
 public:
   FolderProgram(const FolderContents &contents, KernelObserver observer)
-      : Program(contents.signature), bundle_(contents.bundle), observer_(std::move(observer)),
-        memory_(bundle_.graph), launches_(bindAll(bundle_.graph.kernels)) {
-    for (const TensorEntry &entry : bundle_.graph.tensors)
+      : Executable(contents.interface), program_(contents.program), observer_(std::move(observer)),
+        memory_(program_.graph()), launches_(bindAll(program_.graph().kernels)) {
+    for (const TensorEntry &entry : program_.graph().tensors)
       if (entry.role == TensorRole::Constant && !entry.viewOf)
         store(entry.name, entry.fill
                               ? Literal(entry.type.dtype, entry.type.shape, entry.fill->bytes())
-                              : bundle_.constants.at(entry.name));
+                              : program_.constants.at(entry.name));
   }
 
   void set(std::size_t port, const Literal &value) override { store(ports[port].name, value); }
@@ -160,12 +159,12 @@ public:
     for (std::size_t i = 0; i < launches_.size(); ++i) {
       withContext([&] { return launches_[i].name; }, [&] { executeLaunch(launches_[i]); });
       if (observer_)
-        observer_(bundle_.graph.kernels[i], launches_[i].outputs);
+        observer_(program_.graph().kernels[i], launches_[i].outputs);
     }
   }
 
   Literal output(std::size_t index) const override {
-    return toHost(tensor(bundle_.graph.outputs[index].tensor));
+    return toHost(tensor(program_.graph().outputs[index].tensor));
   }
 
 private:
@@ -195,8 +194,7 @@ private:
   }
 
   void bind(const KernelEntry &kernel, Launch &launch) {
-    launch.operation =
-        kernel.op == Op::Fused ? decode(kernel.info) : Operation{kernel.op, kernel.attrs};
+    launch.operation = program_.operationOf(kernel);
     launch.inputs = tensorsOf(kernel.inputs);
     launch.outputs = tensorsOf(kernel.outputs);
     for (const std::string &name : kernel.outputs)
@@ -217,28 +215,16 @@ private:
     }
   }
 
-  const Operation &decode(const std::string &info) {
-    const auto [entry, isNew] = decoded_.try_emplace(info);
-    if (isNew) {
-      const auto kernels = withContext(
-          [&] { return info; }, [&] { return readAkgKernels(bundle_.kernelFiles.at(info)); });
-      if (kernels.size() != 1)
-        fail("{} must hold one kernel, but holds {}", info, kernels.size());
-      entry->second = kernels.front();
-    }
-    return entry->second;
-  }
-
-  const KernelBundle &bundle_;
+  const Program &program_;
   KernelObserver observer_;
   FolderMemory memory_;
-  llvm::StringMap<Operation> decoded_;
   std::vector<Launch> launches_;
 };
 
 } // namespace
 
-std::unique_ptr<Program> programOfFolder(const FolderContents &contents, KernelObserver observer) {
+std::unique_ptr<Executable> executableOfFolder(const FolderContents &contents,
+                                               KernelObserver observer) {
   return withContext(
       [&] { return contents.graphPath; },
       [&] { return std::make_unique<FolderProgram>(contents, std::move(observer)); });

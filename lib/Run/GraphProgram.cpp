@@ -1,5 +1,5 @@
 // Runs a model, text IR or a lone kernel, without compiling it.
-#include "Program.h"
+#include "Executable.h"
 
 #include "gradfuse/Eval/Eval.h"
 
@@ -35,7 +35,7 @@ std::map<std::size_t, ValueId> finalWrites(const Graph &graph) {
   return writes;
 }
 
-class GraphProgram final : public Program {
+class GraphProgram final : public Executable {
 public:
   explicit GraphProgram(Graph graph)
       : graph_(std::move(graph)), arguments_(graph_.parameters().size()) {
@@ -76,7 +76,7 @@ private:
 
 } // namespace
 
-std::unique_ptr<Program> programOfGraph(Graph graph) {
+std::unique_ptr<Executable> executableOfGraph(Graph graph) {
   return std::make_unique<GraphProgram>(std::move(graph));
 }
 

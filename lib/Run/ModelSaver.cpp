@@ -18,15 +18,15 @@ ModelSaver::ModelSaver(const std::string &folder) {
   compiled_ = readSourceOptions(folder);
 }
 
-void ModelSaver::save(const Program &program, const std::string &path,
+void ModelSaver::save(const Executable &executable, const std::string &path,
                       const Diagnostics &diagnostics) const {
   OnnxSaveOptions options;
-  for (std::size_t i = 0; i < program.ports.size(); ++i)
-    if (program.ports[i].role == Role::Weight)
-      options.weights.emplace(compiled_.originalName(program.ports[i].name), program.get(i));
+  for (std::size_t i = 0; i < executable.ports.size(); ++i)
+    if (executable.ports[i].role == Role::Weight)
+      options.weights.emplace(compiled_.originalName(executable.ports[i].name), executable.get(i));
   if (const std::optional<NewHead> &head = compiled_.autodiff.newHead) {
     options.head = {compiled_.originalName(head->tensor)};
-    for (const auto &[name, type] : program.outputs)
+    for (const auto &[name, type] : executable.outputs)
       if (name == "logits")
         options.head->logitsRank = type.rank();
   }

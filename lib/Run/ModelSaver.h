@@ -1,6 +1,6 @@
 #pragma once
 
-#include "Program.h"
+#include "Executable.h"
 
 #include "gradfuse/Driver/Options.h"
 
@@ -12,7 +12,8 @@ class ModelSaver {
 public:
   explicit ModelSaver(const std::string &folder);
 
-  void save(const Program &program, const std::string &path, const Diagnostics &diagnostics) const;
+  void save(const Executable &executable, const std::string &path,
+            const Diagnostics &diagnostics) const;
 
 private:
   Bytes skeleton_;

@@ -76,8 +76,8 @@ void giveDropoutItsMasks(Graph &graph, std::int64_t seed, const Diagnostics &dia
     pass.run(graph, {options, diagnostics, report});
 }
 
-std::unique_ptr<Program> programOfFile(const RunOptions &options, const LiteralMap &given,
-                                       const Diagnostics &diagnostics) {
+std::unique_ptr<Executable> executableOfFile(const RunOptions &options, const LiteralMap &given,
+                                             const Diagnostics &diagnostics) {
   ImportOptions import = options.import;
   import.givenInputs = given;
   LoadedFile file = loadFile(options.path, import, diagnostics);
@@ -86,37 +86,37 @@ std::unique_ptr<Program> programOfFile(const RunOptions &options, const LiteralM
   Graph graph = file.graphs.size() == 1 ? std::move(file.graphs.front()) : joinKernels(file.graphs);
   if (holdsDropout(graph))
     giveDropoutItsMasks(graph, options.seed, diagnostics);
-  return programOfGraph(std::move(graph));
+  return executableOfGraph(std::move(graph));
 }
 
-std::pair<Engine, std::unique_ptr<Program>>
+std::pair<Engine, std::unique_ptr<Executable>>
 chooseEngine(const std::optional<FolderContents> &folder, const LiteralMap &given,
              const RunOptions &options, const Diagnostics &diagnostics) {
-  const bool canBeNative = folder && folder->bundle.graph.target == TargetKind::Cpu;
+  const bool canBeNative = folder && folder->program.graph().target == TargetKind::Cpu;
   if (options.engine == Engine::Native && !canBeNative)
     fail("--engine=native runs only folders that were compiled with --target=cpu");
   if (canBeNative && options.engine != Engine::Reference) {
-    if (auto program =
-            nativeProgramOfFolder(*folder, {options.profile, options.threads}, diagnostics))
-      return {Engine::Native, std::move(program)};
+    if (auto executable =
+            nativeExecutableOfFolder(*folder, {options.profile, options.threads}, diagnostics))
+      return {Engine::Native, std::move(executable)};
   } else if (options.profile) {
     fail("--profile needs the native engine, which runs folders compiled with --target=cpu");
   }
   return {Engine::Reference,
-          folder ? programOfFolder(*folder) : programOfFile(options, given, diagnostics)};
+          folder ? executableOfFolder(*folder) : executableOfFile(options, given, diagnostics)};
 }
 
 /// Once they are set. That unmaps their file, which would double the memory that they take.
-void forgetFirstWeights(Signature &signature) {
-  for (Port &port : signature.ports)
+void forgetFirstWeights(StepInterface &interface) {
+  for (Port &port : interface.ports)
     if (port.role != Role::Input)
       port.initial.reset();
 }
 
-void reviewInputs(const Program &program, const Feed &feed, const GivenTensors &given,
+void reviewInputs(const Executable &executable, const Feed &feed, const GivenTensors &given,
                   const RunOptions &options, const Diagnostics &diagnostics) {
   std::vector<std::string> used;
-  for (const Port &port : program.ports)
+  for (const Port &port : executable.ports)
     used.push_back(port.name);
   if (const Literal *labels = given.find(labelsName);
       labels && llvm::is_contained(used, labelsName) && feed.rows() > 0 &&
@@ -141,25 +141,26 @@ void reviewInputs(const Program &program, const Feed &feed, const GivenTensors &
 }
 
 /// Training goes on where the checkpoint left these very data; all else starts at their top.
-std::optional<DataPosition> startingPosition(const Program &program, const Feed &feed,
+std::optional<DataPosition> startingPosition(const Executable &executable, const Feed &feed,
                                              const std::optional<DataPosition> &saved) {
-  const std::optional<std::uint64_t> data = program.trains ? feed.fingerprint() : std::nullopt;
+  const std::optional<std::uint64_t> data = executable.trains ? feed.fingerprint() : std::nullopt;
   if (!data)
     return std::nullopt;
   return saved && saved->fingerprint == *data ? saved : DataPosition{*data};
 }
 
-std::optional<std::size_t> lossOutput(const Program &program) {
-  for (std::size_t i = 0; i < program.outputs.size(); ++i)
-    if (program.outputs[i].first == lossName && program.outputs[i].second.elements() == 1)
+std::optional<std::size_t> lossOutput(const Executable &executable) {
+  for (std::size_t i = 0; i < executable.outputs.size(); ++i)
+    if (executable.outputs[i].first == lossName && executable.outputs[i].second.elements() == 1)
       return i;
   return std::nullopt;
 }
 
-void writeOutputs(const Program &program, const Collector &collector, const std::string &path) {
+void writeOutputs(const Executable &executable, const Collector &collector,
+                  const std::string &path) {
   LiteralMap results;
-  for (std::size_t i = 0; i < program.outputs.size(); ++i)
-    results.emplace(program.outputs[i].first, program.output(i));
+  for (std::size_t i = 0; i < executable.outputs.size(); ++i)
+    results.emplace(executable.outputs[i].first, executable.output(i));
   collector.finish(results);
   writeSafetensors(path, results);
 }
@@ -180,37 +181,37 @@ RunSummary run(const RunOptions &options, const Diagnostics &diagnostics,
   const GivenTensors given(options);
   std::optional<FolderContents> folder =
       isFolder(options.path) ? std::optional(readFolder(options.path)) : std::nullopt;
-  const auto [engine, program] = chooseEngine(folder, given.tensors, options, diagnostics);
-  Feed feed(*program, given, options);
-  Collector collector(*program, feed, options.collect);
+  const auto [engine, executable] = chooseEngine(folder, given.tensors, options, diagnostics);
+  Feed feed(*executable, given, options);
+  Collector collector(*executable, feed, options.collect);
   std::optional<Accuracy> accuracy;
   if (options.accuracy)
-    accuracy.emplace(*program, feed, given.tensors, options.collect);
+    accuracy.emplace(*executable, feed, given.tensors, options.collect);
   std::optional<DataPosition> position = startingPosition(
-      *program, feed, restoreWeights(*program, given, options.loadWeights, diagnostics));
-  forgetFirstWeights(*program);
+      *executable, feed, restoreWeights(*executable, given, options.loadWeights, diagnostics));
+  forgetFirstWeights(*executable);
   if (folder)
-    forgetFirstWeights(folder->signature);
-  reviewInputs(*program, feed, given, options, diagnostics);
+    forgetFirstWeights(folder->interface);
+  reviewInputs(*executable, feed, given, options, diagnostics);
 
   RunSummary summary;
   summary.engine = engine;
   summary.steps = options.steps.value_or(options.epochs.value_or(1) * feed.stepsPerEpoch());
-  const std::optional<std::size_t> loss = lossOutput(*program);
+  const std::optional<std::size_t> loss = lossOutput(*executable);
   std::vector<double> seconds;
   for (std::int64_t step = 0; step < summary.steps; ++step) {
-    const Batch batch = feed.load(position ? position->step++ : step, *program);
+    const Batch batch = feed.load(position ? position->step++ : step, *executable);
     Stopwatch stopwatch;
     if (step == 0 && !options.check.empty())
-      summary.checkError = checkedStep(*program, *folder, given, options);
+      summary.checkError = checkedStep(*executable, *folder, given, options);
     else
-      program->step();
+      executable->step();
     seconds.push_back(stopwatch.lap());
-    collector.add(*program, batch);
+    collector.add(*executable, batch);
     if (accuracy)
-      accuracy->add(*program, batch);
+      accuracy->add(*executable, batch);
     if (loss)
-      summary.loss = program->output(*loss).doubleAt(0);
+      summary.loss = executable->output(*loss).doubleAt(0);
     if (onStep)
       onStep({step + 1, summary.steps, summary.loss});
   }
@@ -218,15 +219,15 @@ RunSummary run(const RunOptions &options, const Diagnostics &diagnostics,
     diagnostics.warn(fmt::format("the loss of the last step is {}", *summary.loss));
 
   if (!options.saveWeights.empty())
-    saveWeights(*program, position, options.saveWeights);
+    saveWeights(*executable, position, options.saveWeights);
   if (modelSaver)
-    modelSaver->save(*program, options.saveModel, diagnostics);
+    modelSaver->save(*executable, options.saveModel, diagnostics);
   if (!options.outputs.empty())
-    writeOutputs(*program, collector, options.outputs);
+    writeOutputs(*executable, collector, options.outputs);
   if (accuracy)
     summary.accuracy = accuracy->result();
   summary.stepSeconds = medianOf(std::move(seconds));
-  summary.profile = program->profile();
+  summary.profile = executable->profile();
   return summary;
 }
 

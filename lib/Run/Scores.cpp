@@ -16,9 +16,9 @@ bool matchesAnyGlob(llvm::ArrayRef<std::string> globs, std::string_view name) {
 }
 
 /// These sum over the batch, whatever their first dim happens to be.
-llvm::StringSet<> weightGradientsOf(const Program &program) {
+llvm::StringSet<> weightGradientsOf(const Executable &executable) {
   llvm::StringSet<> names;
-  for (const Port &port : program.ports)
+  for (const Port &port : executable.ports)
     if (port.role == Role::Weight)
       names.insert(port.name + ".grad");
   return names;
@@ -26,10 +26,11 @@ llvm::StringSet<> weightGradientsOf(const Program &program) {
 
 } // namespace
 
-Collector::Collector(const Program &program, const Feed &feed, llvm::ArrayRef<std::string> globs) {
-  const llvm::StringSet<> weightGradients = weightGradientsOf(program);
+Collector::Collector(const Executable &executable, const Feed &feed,
+                     llvm::ArrayRef<std::string> globs) {
+  const llvm::StringSet<> weightGradients = weightGradientsOf(executable);
   std::vector<std::string> names;
-  for (const auto &[name, type] : program.outputs) {
+  for (const auto &[name, type] : executable.outputs) {
     if (matchesAnyGlob(globs, name) && (feed.rows() > 0 || type.rank() == 0)) {
       const bool byRow =
           type.rank() > 0 && type.dim(0) == feed.batchSize() && !weightGradients.contains(name);
@@ -43,9 +44,9 @@ Collector::Collector(const Program &program, const Feed &feed, llvm::ArrayRef<st
       fail("--collect={} matches no output; there are {}", glob, quoteList(names));
 }
 
-void Collector::add(const Program &program, const Batch &batch) {
+void Collector::add(const Executable &executable, const Batch &batch) {
   for (Series &series : series_) {
-    const Literal value = program.output(series.output);
+    const Literal value = executable.output(series.output);
     const std::string_view bytes = value.bytes().view();
     if (!series.byRow) {
       series.pieces.emplace(series.pieces.size(), bytes);
@@ -69,7 +70,7 @@ void Collector::finish(LiteralMap &results) const {
   }
 }
 
-Accuracy::Accuracy(const Program &program, const Feed &feed, const LiteralMap &given,
+Accuracy::Accuracy(const Executable &executable, const Feed &feed, const LiteralMap &given,
                    llvm::ArrayRef<std::string> collected) {
   const auto found = given.find(labelsName);
   if (found == given.end())
@@ -84,8 +85,8 @@ Accuracy::Accuracy(const Program &program, const Feed &feed, const LiteralMap &g
   }
   tallies_.resize(std::max<std::int64_t>(feed.rows(), 1));
   for (const bool onlyCollected : {true, false})
-    for (std::size_t i = 0; i < program.outputs.size(); ++i) {
-      const auto &[name, type] = program.outputs[i];
+    for (std::size_t i = 0; i < executable.outputs.size(); ++i) {
+      const auto &[name, type] = executable.outputs[i];
       if ((!onlyCollected || matchesAnyGlob(collected, name)) && !name.ends_with(".grad") &&
           name != lossName && isFloat(type.dtype) && adopt(i, type, shape))
         return;
@@ -131,9 +132,9 @@ std::optional<bool> Accuracy::isRight(const Literal &logits, const Literal &labe
   return true;
 }
 
-void Accuracy::add(const Program &program, const Batch &batch) {
+void Accuracy::add(const Executable &executable, const Batch &batch) {
   const bool whole = batch.rows.empty();
-  const Literal logits = program.output(output_);
+  const Literal logits = executable.output(output_);
   const Literal labels = whole ? labels_ : takeRows(labels_, batch.rows);
   const std::int64_t perRow = labels.type().elements() / (whole ? 1 : std::ssize(batch.rows));
   for (std::size_t i = 0; i < (whole ? 1 : batch.realRows); ++i) {

@@ -13,9 +13,9 @@ inline constexpr const char *lossName = "loss";
 /// data. Any other is stacked step by step. Without a data set, only scalars are.
 class Collector {
 public:
-  Collector(const Program &program, const Feed &feed, llvm::ArrayRef<std::string> globs);
+  Collector(const Executable &executable, const Feed &feed, llvm::ArrayRef<std::string> globs);
 
-  void add(const Program &program, const Batch &batch);
+  void add(const Executable &executable, const Batch &batch);
   /// Replaces the last step's value of each collected output.
   void finish(LiteralMap &results) const;
 
@@ -36,10 +36,10 @@ private:
 class Accuracy {
 public:
   /// Scores the first output that fits the labels, a collected one if there is any.
-  Accuracy(const Program &program, const Feed &feed, const LiteralMap &given,
+  Accuracy(const Executable &executable, const Feed &feed, const LiteralMap &given,
            llvm::ArrayRef<std::string> collected);
 
-  void add(const Program &program, const Batch &batch);
+  void add(const Executable &executable, const Batch &batch);
   double result() const;
 
 private:

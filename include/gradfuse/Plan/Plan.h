@@ -1,9 +1,8 @@
 // The plan stage: an execution order, and one arena for all temps.
 #pragma once
 
-#include "gradfuse/Program/KernelGraph.h"
+#include "gradfuse/IR/Graph.h"
 #include "gradfuse/Target/DeviceFacts.h"
-#include "gradfuse/Tensor/Safetensors.h"
 
 namespace gradfuse {
 
@@ -16,19 +15,6 @@ void schedule(Graph &graph, const DeviceFacts &facts);
 
 /// Whether the node is a kernel launch, and not a constant or a view.
 bool isLaunch(const Node &node);
-
-/// Everything that goes into an output folder to make it run.
-struct KernelBundle {
-  KernelGraph graph;
-  /// The content of each distinct .info file, by its path in the folder.
-  std::map<std::string, std::string> kernelFiles;
-  LiteralMap constants;
-  /// The largest total of temps that are live at once, which no arena can go below.
-  std::int64_t peakLiveBytes = 0;
-};
-
-/// Names the tensors of a scheduled graph and places its temps.
-KernelBundle bundleKernels(const Graph &graph, const DeviceFacts &facts);
 
 /// A buffer that is in use from step `first` to step `last`, both included.
 struct Lifetime {

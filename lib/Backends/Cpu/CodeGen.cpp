@@ -38,14 +38,14 @@ void addRuntime(const CodeGenOptions &options, std::map<std::string, std::string
 
 } // namespace
 
-std::map<std::string, std::string> generateC(const KernelBundle &bundle,
+std::map<std::string, std::string> generateC(const Program &program,
                                              const CodeGenOptions &options) {
   const std::string &name = options.name;
   if (name != symbolPrefixFrom(name))
     fail("the name {} cannot begin C symbols; use a letter and then letters, digits and "
          "underscores, as in {}",
          quote(name), quote(symbolPrefixFrom(name)));
-  const codegen::Tables tables = codegen::writeTables(bundle, options);
+  const codegen::Tables tables = codegen::writeTables(program, options);
 
   std::array<std::string, kernelSourceCount> sources;
   std::string declarations, cases;
@@ -78,8 +78,8 @@ void gf_call(int64_t function, GF_UNUSED gf_context *context, GF_UNUSED void *co
   return files;
 }
 
-std::vector<double> kernelFlops(const KernelBundle &bundle) {
-  return codegen::writeTables(bundle, {.threads = 1}).flops;
+std::vector<double> kernelFlops(const Program &program) {
+  return codegen::writeTables(program, {.threads = 1}).flops;
 }
 
 } // namespace gradfuse

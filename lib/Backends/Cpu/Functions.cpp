@@ -53,14 +53,8 @@ std::vector<KernelCode> Functions::write(unsigned threads) const {
 Operation Functions::operationOf(const KernelEntry &kernel) const {
   if (kernel.op != Op::Fused)
     return {kernel.op, kernel.attrs};
-  const auto file = bundle_.kernelFiles.find(kernel.info);
-  if (file == bundle_.kernelFiles.end())
-    fail("its file {} is missing", quote(kernel.info));
-  std::vector<Operation> kernels =
-      withContext([&] { return kernel.info; }, [&] { return readAkgKernels(file->second); });
-  if (kernels.size() != 1)
-    fail("{} must hold one kernel, but holds {}", kernel.info, kernels.size());
-  return std::move(kernels.front());
+  return readAkgKernels(writeAkgKernel(program_.operationOf(kernel), program_.graph().target).json)
+      .front();
 }
 
 } // namespace gradfuse::codegen

@@ -2,7 +2,7 @@
 
 #include "Loops/Nest.h"
 #include "Lower/Lower.h"
-#include "gradfuse/Plan/Plan.h"
+#include "gradfuse/Program/Program.h"
 
 #include <unordered_map>
 
@@ -11,7 +11,7 @@ namespace gradfuse::codegen {
 /// The C functions of a kernel graph. Equal launches share one.
 class Functions {
 public:
-  explicit Functions(const KernelBundle &bundle) : bundle_(bundle) {}
+  explicit Functions(const Program &program) : program_(program) {}
 
   /// The number of the function that runs the kernel on such tensors.
   std::size_t numberOf(const KernelEntry &kernel, Signature signature);
@@ -30,7 +30,7 @@ private:
 
   Operation operationOf(const KernelEntry &kernel) const;
 
-  const KernelBundle &bundle_;
+  const Program &program_;
   std::unordered_map<Launch, std::size_t, LaunchHash> numbers_;
 };
 

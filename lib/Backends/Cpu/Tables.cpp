@@ -3,7 +3,7 @@
 #include "Facts.h"
 #include "Functions.h"
 #include "gradfuse/IR/DeviceShape.h"
-#include "gradfuse/Program/Placement.h"
+#include "gradfuse/Program/BufferMap.h"
 #include "gradfuse/Support/Error.h"
 #include "gradfuse/Support/Text.h"
 #include "gradfuse/Tensor/Convert.h"
@@ -62,16 +62,16 @@ private:
 
 class TableWriter {
 public:
-  TableWriter(const KernelBundle &bundle, const CodeGenOptions &options)
-      : bundle_(bundle), options_(options), functions_(bundle), places_(bundle.graph) {}
+  TableWriter(const Program &program, const CodeGenOptions &options)
+      : program_(program), options_(options), functions_(program), places_(program.graph()) {}
 
   Tables write() && {
     buffers_.add("{{0, 0, 0}}");
     for (const TensorEntry *owner : places_.owners())
       addBuffer(*owner);
-    for (const OutputEntry &output : bundle_.graph.outputs)
+    for (const OutputEntry &output : program_.graph().outputs)
       addPort(output.name, places_[output.tensor], "OUTPUT");
-    addKernels(bundle_.graph.kernels);
+    addKernels(program_.graph().kernels);
 
     Tables tables{{}, functions_.write(options_.threads), std::vector<double>(kernelCount_)};
     std::int64_t scratchBytes = 0;
@@ -124,8 +124,8 @@ gf_plan gf_describe(void) {{
 
   /// In the order of memory: all its elements, or one for all, or nothing for zeros.
   std::string initialBytes(const TensorEntry &entry) const {
-    const auto stored = bundle_.constants.find(entry.name);
-    if (!entry.fill && stored == bundle_.constants.end()) {
+    const auto stored = program_.constants.find(entry.name);
+    if (!entry.fill && stored == program_.constants.end()) {
       if (entry.role == TensorRole::Constant)
         fail("the constant {} has no value", quote(entry.name));
       return {};
@@ -259,10 +259,10 @@ gf_plan gf_describe(void) {{
     addCopies(body.parameters, kernel.outputs, number);
   }
 
-  const KernelBundle &bundle_;
+  const Program &program_;
   const CodeGenOptions &options_;
   Functions functions_;
-  Placement places_;
+  BufferMap places_;
   Table buffers_{"gf_buffer", "buffers"}, ports_{"gf_port", "ports"};
   Table arguments_{"gf_place", "arguments"}, dims_{"int64_t", "dims", "0"};
   std::vector<Instruction> instructions_;
@@ -272,8 +272,8 @@ gf_plan gf_describe(void) {{
 
 } // namespace
 
-Tables writeTables(const KernelBundle &bundle, const CodeGenOptions &options) {
-  return TableWriter(bundle, options).write();
+Tables writeTables(const Program &program, const CodeGenOptions &options) {
+  return TableWriter(program, options).write();
 }
 
 } // namespace gradfuse::codegen

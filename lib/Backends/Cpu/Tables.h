@@ -17,6 +17,6 @@ struct Tables {
   std::vector<double> flops;
 };
 
-Tables writeTables(const KernelBundle &bundle, const CodeGenOptions &options);
+Tables writeTables(const Program &program, const CodeGenOptions &options);
 
 } // namespace gradfuse::codegen

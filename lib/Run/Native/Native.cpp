@@ -46,21 +46,21 @@ struct StepFunctions {
   void (*setThreads)(int) = library.find<void(int)>("omp_set_num_threads");
 };
 
-class NativeProgram final : public Program {
+class NativeProgram final : public Executable {
 public:
   NativeProgram(const FolderContents &contents, const std::string &library,
                 const NativeOptions &options)
-      : Program(contents.signature), bundle_(contents.bundle),
+      : Executable(contents.interface), program_(contents.program),
         openMp_(options.threads), functions_{StepLibrary(library)},
         model_(nullptr, functions_.destroy),
-        seconds_(options.profile ? numberedKernels(bundle_.graph).size() : 0) {
+        seconds_(options.profile ? launchesInOrder(program_.graph()).size() : 0) {
     if (functions_.setThreads && options.threads > 0)
       functions_.setThreads(static_cast<int>(options.threads));
     model_.reset(functions_.create(nullptr));
     if (!model_)
       failSystem("there is not enough memory for the model");
     llvm::StringMap<const Type *> typeOf;
-    for (const TensorEntry &entry : bundle_.graph.tensors)
+    for (const TensorEntry &entry : program_.graph().tensors)
       typeOf[entry.name] = &entry.type;
     const auto addTensor = [&](const std::string &name) {
       const MODEL_tensor *tensor = functions_.tensorAt(model_.get(), tensors_.size());
@@ -72,7 +72,7 @@ public:
     };
     for (const Port &port : ports)
       addTensor(port.name);
-    for (const OutputEntry &output : bundle_.graph.outputs)
+    for (const OutputEntry &output : program_.graph().outputs)
       addTensor(output.tensor);
   }
 
@@ -99,7 +99,7 @@ public:
     std::vector<double> means = seconds_;
     for (double &seconds : means)
       seconds /= static_cast<double>(std::max<std::int64_t>(steps_ - 1, 1));
-    return means.empty() ? "" : profileTable(bundle_, means);
+    return means.empty() ? "" : profileTable(program_, means);
   }
 
 private:
@@ -109,12 +109,12 @@ private:
     std::size_t number = 0;
     if (!message.consume_front("kernel ") || message.consumeInteger(10, number))
       failInternal("the native step failed: {}", message.str());
-    const KernelEntry &kernel = *numberedKernels(bundle_.graph).at(number);
+    const KernelEntry &kernel = *launchesInOrder(program_.graph()).at(number);
     fail("kernel {}{}{}", quote(kernel.name),
          kernel.sources.empty() ? "" : " for " + quoteList(kernel.sources, 3), message.str());
   }
 
-  const KernelBundle &bundle_;
+  const Program &program_;
   OpenMpSetup openMp_;
   StepFunctions functions_;
   std::unique_ptr<MODEL_model, decltype(&MODEL_destroy)> model_;
@@ -126,9 +126,9 @@ private:
 
 } // namespace
 
-std::unique_ptr<Program> nativeProgramOfFolder(const FolderContents &contents,
-                                               const NativeOptions &options,
-                                               const Diagnostics &diagnostics) {
+std::unique_ptr<Executable> nativeExecutableOfFolder(const FolderContents &contents,
+                                                     const NativeOptions &options,
+                                                     const Diagnostics &diagnostics) {
   const std::optional<CCompiler> compiler = CCompiler::find(options.threads);
   if (!compiler) {
     diagnostics.note("there is no C compiler ($CC, or cc, gcc or clang), so the reference engine "
@@ -138,7 +138,7 @@ std::unique_ptr<Program> nativeProgramOfFolder(const FolderContents &contents,
   // With one name for all models, they share the runtime's objects in the cache.
   const CodeGenOptions writing{.name = "MODEL", .threads = options.threads};
   const CCompiler::Files files = withContext([&] { return contents.graphPath; },
-                                             [&] { return generateC(contents.bundle, writing); });
+                                             [&] { return generateC(contents.program, writing); });
   BuildCache cache(diagnostics);
   return std::make_unique<NativeProgram>(
       contents, compiler->buildLibrary(files, cache, diagnostics), options);

@@ -16,8 +16,8 @@ struct NativeOptions {
 };
 
 /// Null, after a note that says why, if there is no C compiler. `contents` must outlive it.
-std::unique_ptr<Program> nativeProgramOfFolder(const FolderContents &contents,
-                                               const NativeOptions &options,
-                                               const Diagnostics &diagnostics);
+std::unique_ptr<Executable> nativeExecutableOfFolder(const FolderContents &contents,
+                                                     const NativeOptions &options,
+                                                     const Diagnostics &diagnostics);
 
 } // namespace gradfuse

@@ -11,25 +11,9 @@
 
 namespace gradfuse {
 
-static void appendNumbered(llvm::ArrayRef<KernelEntry> kernels,
-                           std::vector<const KernelEntry *> &all) {
-  for (const KernelEntry &kernel : kernels) {
-    all.push_back(&kernel);
-    if (kernel.op == Op::If || kernel.op == Op::While)
-      for (const BlockEntry &block : kernel.blocks)
-        appendNumbered(block.kernels, all);
-  }
-}
-
-std::vector<const KernelEntry *> numberedKernels(const KernelGraph &graph) {
-  std::vector<const KernelEntry *> all;
-  appendNumbered(graph.kernels, all);
-  return all;
-}
-
-std::string profileTable(const KernelBundle &bundle, llvm::ArrayRef<double> seconds) {
-  const std::vector<const KernelEntry *> kernels = numberedKernels(bundle.graph);
-  const std::vector<double> flops = kernelFlops(bundle);
+std::string profileTable(const Program &program, llvm::ArrayRef<double> seconds) {
+  const std::vector<const KernelEntry *> kernels = launchesInOrder(program.graph());
+  const std::vector<double> flops = kernelFlops(program);
   const double total = std::accumulate(seconds.begin(), seconds.end(), 0.0);
   std::string table =
       fmt::format("{:>10} {:>6} {:>8} {:>7}  kernel\n", "ms", "share", "GFLOP/s", "GB/s");

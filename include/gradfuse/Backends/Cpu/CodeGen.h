@@ -1,7 +1,7 @@
 // Writes a cpu kernel graph as C. docs/cpu.md describes the files and their API.
 #pragma once
 
-#include "gradfuse/Plan/Plan.h"
+#include "gradfuse/Program/Program.h"
 
 #include <map>
 #include <optional>
@@ -30,11 +30,10 @@ std::string symbolPrefixFrom(std::string_view text);
 
 /// The content of each file by its name. Which files there are depends only on `options.name`.
 /// Refuses a name that is no symbol prefix, and a graph whose kernels do not fit their tensors.
-std::map<std::string, std::string> generateC(const KernelBundle &bundle,
-                                             const CodeGenOptions &options);
+std::map<std::string, std::string> generateC(const Program &program, const CodeGenOptions &options);
 
 /// The arithmetic of each kernel, with a kernel before those of its blocks. Products and
 /// convolutions count as their definitions do, whichever way they are computed.
-std::vector<double> kernelFlops(const KernelBundle &bundle);
+std::vector<double> kernelFlops(const Program &program);
 
 } // namespace gradfuse

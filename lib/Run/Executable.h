@@ -25,7 +25,7 @@ inline constexpr std::int64_t ignoredLabel = -100;
 /// Refuses a label that is neither a class nor ignoredLabel.
 void checkLabel(std::string_view tensor, std::int64_t label, std::int64_t classes);
 
-struct Signature {
+struct StepInterface {
   std::vector<Port> ports;
   /// Their types are in the default layout.
   std::vector<std::pair<std::string, Type>> outputs;
@@ -33,10 +33,10 @@ struct Signature {
   bool trains = false;
 };
 
-class Program : public Signature {
+class Executable : public StepInterface {
 public:
-  explicit Program(Signature signature = {}) : Signature(std::move(signature)) {}
-  virtual ~Program() = default;
+  explicit Executable(StepInterface interface = {}) : StepInterface(std::move(interface)) {}
+  virtual ~Executable() = default;
 
   /// `value` has the port's type. Every port must be set before the first step.
   virtual void set(std::size_t port, const Literal &value) = 0;
@@ -49,7 +49,7 @@ public:
 };
 
 /// Evaluates the graph, and carries what it writes in place over to the next step.
-std::unique_ptr<Program> programOfGraph(Graph graph);
+std::unique_ptr<Executable> executableOfGraph(Graph graph);
 
 /// May share the literal's bytes.
 Tensor toDevice(const Literal &value, const Type &type);

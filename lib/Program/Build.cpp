@@ -1,9 +1,8 @@
-#include "gradfuse/Plan/Plan.h"
+#include "gradfuse/Program/Build.h"
 
-#include "gradfuse/Fusion/Fusion.h"
 #include "gradfuse/IR/DeviceShape.h"
-#include "gradfuse/Interchange/Akg.h"
-#include "gradfuse/Plan/Storage.h"
+#include "gradfuse/IR/NodeKinds.h"
+#include "gradfuse/Plan/Plan.h"
 #include "gradfuse/Support/Error.h"
 
 #include <llvm/ADT/STLExtras.h>
@@ -36,15 +35,16 @@ TensorRole tensorRoleOf(Role role) {
                                 : TensorRole::State;
 }
 
-class Bundler {
+/// Lists the tensors and launches of one graph, and adds its bodies and constants to the program.
+class KernelGraphBuilder {
 public:
-  Bundler(TargetKind target, const DeviceFacts &facts) : target_(facts) {
-    bundle_.graph.target = target;
-  }
+  KernelGraphBuilder(Program &program, const BuildHooks &hooks)
+      : program_(program), hooks_(hooks) {}
 
-  KernelBundle build(const Graph &graph) && {
-    Scope scope(graph, target_);
-    bundle_.graph.tensors.reserve(graph.valueCount());
+  KernelGraph build(const Graph &graph) && {
+    Scope scope(graph, hooks_);
+    result_.target = *graph.header.target;
+    result_.tensors.reserve(graph.valueCount());
     for (const ValueId value : graph.parameterValues())
       taken_.insert(graph.name(value).str());
     for (const Output &output : llvm::reverse(graph.outputs)) {
@@ -55,34 +55,30 @@ public:
     }
     for (const Parameter &parameter : graph.parameters())
       addParameter(scope, parameter);
-    bundle_.graph.kernels = addNodes(scope);
+    result_.kernels = addNodes(scope);
     addOutputs(scope);
-    placeTemps();
-    return std::move(bundle_);
+    return std::move(result_);
   }
 
 private:
-  static constexpr std::size_t none = SIZE_MAX;
-
   /// One graph: the top-level one, or a region of an If or While.
   struct Scope {
-    Scope(const Graph &source, const DeviceFacts &target)
-        : graph(source), storage(source), tensor(source), outputName(source), origin(source),
-          traffic(source, target), fusedNames(source) {
+    Scope(const Graph &source, const BuildHooks &hooks)
+        : graph(source), tensor(source), outputName(source), origin(source),
+          bytesMoved(hooks.bytesMoved(source)), bodyFiles(source) {
       for (const Alias &alias : source.aliases)
         origin[alias.value] = alias.origin;
     }
     const Graph &graph;
-    Storage storage;
     ValueTable<std::size_t> tensor;
     ValueTable<Name> outputName;
     ValueTable<ValueId> origin;
-    TrafficCounter traffic;
-    KindCache<std::string> fusedNames;
+    NodeTable<std::int64_t> bytesMoved;
+    KindCache<BodyFile> bodyFiles;
   };
 
   TensorEntry &entryOf(const Scope &scope, ValueId value) {
-    return bundle_.graph.tensors[scope.tensor[value]];
+    return result_.tensors[scope.tensor[value]];
   }
 
   std::string freshName(const Name &wanted) {
@@ -93,9 +89,8 @@ private:
   }
 
   TensorEntry &addTensor(Scope &scope, ValueId value, std::string name, TensorRole role) {
-    scope.tensor[value] = bundle_.graph.tensors.size();
-    lifetimeOfTensor_.push_back(none);
-    return bundle_.graph.tensors.emplace_back(
+    scope.tensor[value] = result_.tensors.size();
+    return result_.tensors.emplace_back(
         TensorEntry{std::move(name), scope.graph.type(value), role});
   }
 
@@ -103,7 +98,7 @@ private:
     if (content.isSplat())
       entry.fill = content;
     else
-      bundle_.constants.emplace(entry.name, content);
+      program_.constants.emplace(entry.name, content);
   }
 
   void addParameter(Scope &scope, const Parameter &parameter) {
@@ -118,25 +113,14 @@ private:
   TensorEntry &addValue(Scope &scope, ValueId value) {
     if (const Name &name = scope.outputName[value]; !name.empty())
       return addTensor(scope, value, name.str(), TensorRole::Output);
-    TensorEntry &entry =
-        addTensor(scope, value, freshName(scope.graph.name(value)), TensorRole::Temp);
-    if (scope.storage.buffer[value] == value && !scope.graph.constantOf(value)) {
-      lifetimeOfTensor_.back() = lifetimes_.size();
-      lifetimes_.push_back({target_.allocationBytes(deviceBytes(entry.type)), step_, step_});
-    }
-    return entry;
+    return addTensor(scope, value, freshName(scope.graph.name(value)), TensorRole::Temp);
   }
 
-  /// Keeps the values' buffers alive up to the current step, and returns their names.
-  std::vector<std::string> use(const Scope &scope, ValuesRef values) {
+  std::vector<std::string> namesOf(const Scope &scope, ValuesRef values) {
     std::vector<std::string> names;
     names.reserve(values.size());
-    for (const ValueId value : values) {
-      if (const std::size_t index = lifetimeOfTensor_[scope.tensor[scope.storage.buffer[value]]];
-          index != none)
-        lifetimes_[index].last = step_;
+    for (const ValueId value : values)
       names.push_back(entryOf(scope, value).name);
-    }
     return names;
   }
 
@@ -158,14 +142,10 @@ private:
     return kernels;
   }
 
-  static std::string pathOfKernelFile(const std::string &name) {
-    return "kernels/" + name + ".info";
-  }
-
-  std::string addKernelFile(const Node &fused) {
-    AkgKernel file = writeAkgKernel(fused, bundle_.graph.target);
-    bundle_.kernelFiles.try_emplace(pathOfKernelFile(file.name), std::move(file.json));
-    return std::move(file.name);
+  BodyFile addBody(const Operation &fused) {
+    BodyFile file = hooks_.storeBody(fused);
+    program_.bodies.try_emplace(file.path, fused);
+    return file;
   }
 
   KernelEntry addKernel(Scope &scope, const Node &node) {
@@ -175,32 +155,30 @@ private:
     kernel.attrs = node.attrs;
     kernel.sources = sourcesOf(node);
     if (node.op == Op::Fused) {
-      kernel.name = scope.fusedNames.get(node, [&] { return addKernelFile(node); });
-      kernel.info = pathOfKernelFile(kernel.name);
+      const BodyFile &file = scope.bodyFiles.get(node, [&] { return addBody(node); });
+      kernel.name = file.name;
+      kernel.info = file.path;
     }
     kernel.name += "-op" + std::to_string(launches_++);
 
-    ++step_;
     for (const ValueId result : node.results()) {
       const std::string name = addValue(scope, result).name;
       if (const ValueId origin = scope.origin[result])
-        bundle_.graph.refPairs.push_back({name, entryOf(scope, origin).name});
+        result_.refPairs.push_back({name, entryOf(scope, origin).name});
     }
     if (node.op == Op::If || node.op == Op::While)
       kernel.blocks = addBlocks(node);
     else
-      kernel.bytesMoved = scope.traffic.bytesMoved(node);
-    kernel.inputs = use(scope, node.operands);
-    kernel.outputs = use(scope, node.results());
+      kernel.bytesMoved = scope.bytesMoved[node.id];
+    kernel.inputs = namesOf(scope, node.operands);
+    kernel.outputs = namesOf(scope, node.results());
     return kernel;
   }
 
-  /// The parameters and results of all blocks live as long as their kernel, which copies between
-  /// them.
   std::vector<BlockEntry> addBlocks(const Node &node) {
     std::vector<Scope> scopes;
     for (const Region &region : node.regions) {
-      Scope &scope = scopes.emplace_back(*region, target_);
+      Scope &scope = scopes.emplace_back(*region, hooks_);
       for (const ValueId parameter : region->parameterValues())
         addValue(scope, parameter);
     }
@@ -208,52 +186,60 @@ private:
     for (std::size_t index = 0; index < scopes.size(); ++index)
       blocks[index].kernels = addNodes(scopes[index]);
     for (std::size_t index = 0; index < scopes.size(); ++index) {
-      blocks[index].parameters = use(scopes[index], scopes[index].graph.parameterValues());
-      blocks[index].results = use(scopes[index], scopes[index].graph.outputValues());
+      blocks[index].parameters = namesOf(scopes[index], scopes[index].graph.parameterValues());
+      blocks[index].results = namesOf(scopes[index], scopes[index].graph.outputValues());
     }
     return blocks;
   }
 
   void addOutputs(Scope &scope) {
-    ++step_;
     for (const Output &output : scope.graph.outputs) {
-      std::string tensor = use(scope, output.value).front();
+      std::string tensor = entryOf(scope, output.value).name;
       // A parameter, a constant, or the value of another output: the name goes to a view of it.
       if (tensor != output.name.str() && namesOfOutputs_.contains(output.name.str())) {
-        bundle_.graph.tensors.push_back({.name = output.name.str(),
-                                         .type = scope.graph.type(output.value),
-                                         .role = TensorRole::Output,
-                                         .viewOf = tensor});
+        result_.tensors.push_back({.name = output.name.str(),
+                                   .type = scope.graph.type(output.value),
+                                   .role = TensorRole::Output,
+                                   .viewOf = tensor});
         tensor = output.name.str();
       }
-      bundle_.graph.outputs.push_back({output.name.str(), tensor});
+      result_.outputs.push_back({output.name.str(), tensor});
     }
   }
 
-  void placeTemps() {
-    const ArenaPlan plan = planArena(lifetimes_);
-    for (std::size_t tensor = 0; tensor < lifetimeOfTensor_.size(); ++tensor)
-      if (lifetimeOfTensor_[tensor] != none)
-        bundle_.graph.tensors[tensor].offset = plan.offsets[lifetimeOfTensor_[tensor]];
-    bundle_.graph.arenaBytes = plan.bytes;
-    bundle_.peakLiveBytes = plan.peakLiveBytes;
-  }
-
-  const DeviceFacts &target_;
-  KernelBundle bundle_;
+  Program &program_;
+  const BuildHooks &hooks_;
+  KernelGraph result_;
   llvm::StringSet<> taken_;
-  /// Those that no parameter has too.
+  /// The names of outputs that are not also names of parameters.
   llvm::StringSet<> namesOfOutputs_;
-  std::vector<Lifetime> lifetimes_;
-  std::vector<std::size_t> lifetimeOfTensor_;
-  std::int64_t step_ = 0, launches_ = 0, nextNumber_ = 0;
+  std::int64_t launches_ = 0, nextNumber_ = 0;
 };
+
+/// Gives each temp its offset, and returns the peak of live bytes.
+std::int64_t placeTemps(EntryPoint &entry, const DeviceFacts &facts) {
+  std::vector<Lifetime> buffers;
+  buffers.reserve(entry.lifetimes.size());
+  for (const auto &[tensor, first, last] : entry.lifetimes)
+    buffers.push_back(
+        {facts.allocationBytes(deviceBytes(entry.graph.tensors[tensor].type)), first, last});
+  const ArenaPlan plan = planArena(buffers);
+  for (const auto [lifetime, offset] : llvm::zip(entry.lifetimes, plan.offsets))
+    entry.graph.tensors[lifetime.tensor].offset = offset;
+  entry.graph.arenaBytes = plan.bytes;
+  return plan.peakLiveBytes;
+}
 
 } // namespace
 
-KernelBundle bundleKernels(const Graph &graph, const DeviceFacts &facts) {
+BuiltProgram buildProgram(const Graph &graph, const DeviceFacts &facts, const BuildHooks &hooks) {
   ensure(graph.header.target.has_value(), "a planned graph has a target");
-  return Bundler(*graph.header.target, facts).build(graph);
+  BuiltProgram built;
+  EntryPoint &entry = built.program.entries.emplace_back();
+  entry.graph = KernelGraphBuilder(built.program, hooks).build(graph);
+  entry.lifetimes = tempLifetimes(entry.graph);
+  built.peakLiveBytes = placeTemps(entry, facts);
+  return built;
 }
 
 } // namespace gradfuse

@@ -1,4 +1,4 @@
-#include "Program.h"
+#include "Executable.h"
 
 #include "gradfuse/Support/Error.h"
 #include "gradfuse/Support/Text.h"

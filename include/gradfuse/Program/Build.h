@@ -1,0 +1,32 @@
+// From a scheduled graph to a program.
+#pragma once
+
+#include "gradfuse/Program/Program.h"
+#include "gradfuse/Target/DeviceFacts.h"
+
+#include <llvm/ADT/STLFunctionalExtras.h>
+
+namespace gradfuse {
+
+/// Where the folder keeps a body. Equal bodies have equal names.
+struct BodyFile {
+  std::string name, path;
+};
+
+/// What the builder leaves to its caller, since a program knows no file format and no cost model.
+struct BuildHooks {
+  llvm::function_ref<BodyFile(const Operation &fused)> storeBody;
+  /// The bytes that each launch of a graph reads and writes. It is also asked about each block.
+  llvm::function_ref<NodeTable<std::int64_t>(const Graph &graph)> bytesMoved;
+};
+
+struct BuiltProgram {
+  Program program;
+  /// The largest total of temps that are live at once, which no arena can go below.
+  std::int64_t peakLiveBytes = 0;
+};
+
+/// Names the tensors of a scheduled graph and places its temps in the arena.
+BuiltProgram buildProgram(const Graph &graph, const DeviceFacts &facts, const BuildHooks &hooks);
+
+} // namespace gradfuse
