@@ -31,7 +31,7 @@ include(cmake/Targets.cmake)
 
 # Each library may use only those before it.
 foreach(library Support IR Tensor Eval Transforms Autodiff Interchange Target Fusion Plan
-                Program Backends Driver Run Inspect Api)
+                Program Loops Backends Driver Run Inspect Api)
   add_subdirectory(lib/${library})
 endforeach()
 add_subdirectory(tools/gradfuse)

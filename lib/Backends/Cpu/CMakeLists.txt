@@ -14,14 +14,12 @@ endforeach()
 configure_file(RuntimeFiles.cpp.in RuntimeFiles.cpp @ONLY)
 
 gradfuse_library(Cpu
-  SOURCES Access.cpp CodeGen.cpp Functions.cpp Kernel.cpp Options.cpp Tables.cpp
-          Loops/Arrange.cpp Loops/Formulas.cpp Loops/KernelWriter.cpp Loops/Nest.cpp
-          Loops/NestWriter.cpp Loops/Schedule.cpp
-          Lower/Arrays.cpp Lower/Convolutions.cpp Lower/Indexing.cpp Lower/Lower.cpp
-          Lower/Movement.cpp Lower/Pools.cpp Lower/Products.cpp Lower/Reductions.cpp
-          Lower/Windows.cpp
+  SOURCES CodeGen.cpp Options.cpp
+          Library/Library.cpp Library/Winograd.cpp
+          Writer/Calls.cpp Writer/Formulas.cpp Writer/Functions.cpp Writer/KernelWriter.cpp
+          Writer/NestWriter.cpp Writer/Tables.cpp
           "${CMAKE_CURRENT_BINARY_DIR}/RuntimeFiles.cpp"
-  USES Eval Program)
-# Lowering and the native engine are written against its headers.
+  USES Loops Program)
+# Library/ and the native engine include the runtime's headers.
 target_include_directories(gradfuseCpu PRIVATE Runtime)
 set(GRADFUSE_C_RUNTIME "${CMAKE_CURRENT_SOURCE_DIR}/Runtime" CACHE INTERNAL "")

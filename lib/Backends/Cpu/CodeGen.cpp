@@ -3,7 +3,7 @@
 
 #include "CpuChoice.h"
 #include "RuntimeFiles.h"
-#include "Tables.h"
+#include "Writer/Tables.h"
 #include "gradfuse/Support/Error.h"
 #include "gradfuse/Support/Text.h"
 
@@ -16,7 +16,7 @@
 namespace gradfuse {
 namespace {
 
-/// The kernels are spread over that many sources, which compile in parallel.
+/// The kernels are spread over this many source files, which compile in parallel.
 constexpr std::size_t kernelSourceCount = 4;
 
 std::string replaceAll(llvm::StringRef text, llvm::StringRef word, llvm::StringRef replacement) {

@@ -1,0 +1,61 @@
+#include "Writer/Functions.h"
+
+#include "Library/Library.h"
+#include "gradfuse/Interchange/Akg.h"
+#include "gradfuse/Support/Error.h"
+#include "gradfuse/Support/Parallel.h"
+#include "gradfuse/Support/Text.h"
+
+#include <llvm/ADT/Hashing.h>
+#include <llvm/ADT/STLExtras.h>
+
+#include <algorithm>
+
+namespace gradfuse::codegen {
+
+bool Functions::FunctionKey::operator==(const FunctionKey &other) const {
+  return kernel->op == other.kernel->op && kernel->info == other.kernel->info &&
+         kernel->attrs == other.kernel->attrs && tensors == other.tensors;
+}
+
+std::size_t Functions::FunctionKeyHash::operator()(const FunctionKey &key) const {
+  const auto &[kernel, tensors] = key;
+  llvm::hash_code hash = llvm::hash_combine(kernel->op, kernel->info, kernel->attrs.hash(),
+                                            llvm::ArrayRef<std::size_t>(tensors.arguments));
+  for (const Type &type : llvm::concat<const Type>(tensors.inputs, tensors.outputs))
+    hash = llvm::hash_combine(hash, IntsRef(type.shape));
+  return hash;
+}
+
+std::size_t Functions::numberOf(const KernelEntry &kernel, loops::LaunchTensors tensors) {
+  return numbers_.try_emplace({&kernel, std::move(tensors)}, numbers_.size()).first->second;
+}
+
+std::vector<KernelCode> Functions::write(unsigned threads) const {
+  std::vector<const FunctionKey *> keys(numbers_.size());
+  for (const auto &[key, number] : numbers_)
+    keys[number] = &key;
+  // Each thread reserves address space for a heap of its own, which counts against `ulimit -v`.
+  constexpr unsigned mostThreads = 4;
+  std::vector<KernelCode> functions(keys.size());
+  forEachInParallel(keys.size(), std::min(threads > 0 ? threads : mostThreads, mostThreads),
+                    [&](std::size_t number) {
+                      const FunctionKey &key = *keys[number];
+                      functions[number] =
+                          withContext([&] { return "kernel " + quote(key.kernel->name); },
+                                      [&] {
+                                        return writeKernel(loops::lowerKernel(
+                                            operationOf(*key.kernel), key.tensors, builtinLibrary));
+                                      });
+                    });
+  return functions;
+}
+
+Operation Functions::operationOf(const KernelEntry &kernel) const {
+  if (kernel.op != Op::Fused)
+    return {kernel.op, kernel.attrs};
+  return readAkgKernels(writeAkgKernel(program_.operationOf(kernel), program_.graph().target).json)
+      .front();
+}
+
+} // namespace gradfuse::codegen

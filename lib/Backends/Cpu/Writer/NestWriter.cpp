@@ -1,0 +1,258 @@
+// Each value is computed in the outermost loop that it can be, and is a vector only if it changes
+// along the vector loop.
+#include "Writer/NestWriter.h"
+
+#include "Writer/Formulas.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+namespace gradfuse::codegen {
+namespace {
+
+using loops::Access, loops::BufferId, loops::Index, loops::Indices, loops::Job,
+    loops::LoweredKernel, loops::Nest, loops::NestWrite, loops::Term, loops::TermId;
+
+/// The number of inner loops around the variable that holds a reduction's total. The loops inside
+/// those all add to one element of the target.
+std::size_t depthOfTotal(const Nest &nest, const NestWrite &write) {
+  std::size_t depth = nest.innerLoops.size();
+  while (depth > 0 && write.access.strides[nest.innerLoops[depth - 1]] == 0)
+    --depth;
+  return depth;
+}
+
+class NestWriter {
+public:
+  NestWriter(const LoweredKernel &kernel, const Nest &nest, std::int64_t parts, CodeText &code)
+      : kernel_(kernel), nest_(nest), parts_(parts), code_(code), depthOf_(nest.values.size(), 0),
+        isVector_(nest.vectorLoop ? nest.varyingAlong(*nest.vectorLoop)
+                                  : std::vector<bool>(nest.values.size())) {
+    for (std::size_t depth = 0; depth < nest.innerLoops.size(); ++depth) {
+      const std::vector<bool> varies = nest.varyingAlong(nest.innerLoops[depth]);
+      for (std::size_t id = 0; id < varies.size(); ++id)
+        if (varies[id])
+          depthOf_[id] = depth + 1;
+    }
+  }
+
+  void write() {
+    code_.open("{{");
+    std::int64_t rowsInside = 1;
+    for (const std::size_t loop : llvm::reverse(nest_.rowLoops)) {
+      code_.line("GF_UNUSED const int64_t i{} = row / {}{};", loop, rowsInside,
+                 loop == nest_.rowLoops.front() ? "" : fmt::format(" % {}", nest_.sizes[loop]));
+      rowsInside *= nest_.sizes[loop];
+    }
+    writeBody(0);
+    code_.close();
+  }
+
+private:
+  void writeBody(std::size_t depth) {
+    for (std::size_t id = 0; id < nest_.values.size(); ++id)
+      if (depthOf_[id] == depth)
+        code_.line("const {} v{} = {};", typeOf(dtypeOf(id), isVector_[id]), id, formulaFor(id));
+    forEachTotalAt(depth, [&](const NestWrite &write, const std::string &total) {
+      if (sumsInDouble(write))
+        code_.line("{} {} = {};", byVectors() ? "gf_sum" : "double", total,
+                   byVectors() ? "gf_no_sum()" : "0");
+      else
+        code_.line("{} {} = {};", typeOf(dtypeOf(write.job.value), byVectors()), total,
+                   neutral(write));
+    });
+    if (depth < nest_.innerLoops.size()) {
+      openLoop(nest_.innerLoops[depth]);
+      writeBody(depth + 1);
+      code_.close();
+    } else {
+      for (const NestWrite &write : nest_.writes)
+        writeElement(write);
+    }
+    forEachTotalAt(depth, [&](const NestWrite &write, const std::string &total) {
+      const bool acrossLanes = byVectors() && strideOfLanes(write.access) == 0;
+      std::string value = total;
+      if (sumsInDouble(write))
+        value = fmt::format("{}({})",
+                            acrossLanes   ? "gf_sum_of_lanes"
+                            : byVectors() ? "gf_sums"
+                                          : "(float)",
+                            total);
+      else if (acrossLanes)
+        value = fmt::format("gf_join_{}({})", opName(*write.job.combine), total);
+      store(write, value, byVectors() && !acrossLanes, accumulatesInMemory(nest_, write));
+    });
+  }
+
+  /// Whether the total is a double. In float32, a long sum such as a batch norm's would be the
+  /// largest error of a whole step.
+  bool sumsInDouble(const NestWrite &write) const {
+    constexpr std::int64_t fewestTerms = 32;
+    return write.job.combine == Op::Add && dtypeOf(write.job.value) == DType::Float32 &&
+           depthOfTotal(nest_, write) < nest_.innerLoops.size() &&
+           elementCount(nest_.sizes) / kernel_.buffers[write.job.target].elements >=
+               (nest_.isSharedByRows(write) ? 1 : fewestTerms);
+  }
+
+  void
+  forEachTotalAt(std::size_t depth,
+                 llvm::function_ref<void(const NestWrite &, const std::string &)> visit) const {
+    for (const NestWrite &write : nest_.writes)
+      if (write.job.kind == Job::Kind::Reduce && depthOfTotal(nest_, write) == depth)
+        visit(write, totalOf(write));
+  }
+
+  void openLoop(std::size_t loop) {
+    const bool isVectorLoop = loop == nest_.vectorLoop;
+    code_.open("for (int64_t i{0} = 0; i{0} < {1}; i{0} += {2}) {{", loop, nest_.sizes[loop],
+               isVectorLoop ? "GF_LANES" : "1");
+    if (isVectorLoop && hasTail())
+      code_.line("GF_LANES_AT(i{}, {});", loop, nest_.sizes[loop]);
+  }
+
+  void writeElement(const NestWrite &write) {
+    std::string value = operand(write.job.value, byVectors());
+    if (write.job.kind != Job::Kind::Reduce)
+      return store(write, value, byVectors(), write.job.combine.has_value());
+    if (byVectors() && hasTail() && strideOfLanes(write.access) == 0)
+      value = fmt::format("gf_first_lanes({}, lanes, {})", value, neutral(write));
+    if (sumsInDouble(write))
+      code_.line(byVectors() ? "{0} = gf_add_to({0}, {1});" : "{0} += {1};", totalOf(write), value);
+    else
+      code_.line("{} = {};", totalOf(write), combined(write, totalOf(write), value, byVectors()));
+  }
+
+  void store(const NestWrite &write, std::string value, bool isVector, bool combines) {
+    const DType dtype = dtypeOf(write.job.value);
+    std::string place = address(write.job.target, write.access, write.job.indices);
+    if (nest_.isSharedByRows(write))
+      place += fmt::format(" + part * {}", kernel_.buffers[write.job.target].elements / parts_);
+    if (combines)
+      value = combined(write, load(dtype, place, write.access, isVector), value, isVector);
+    if (isVector)
+      code_.line("gf_store{}, {});", vectorAccess(dtype, place, write.access, true), value);
+    else
+      code_.line("*({}) = {};", place, scalarForStore(dtype, value));
+  }
+
+  std::string load(DType dtype, const std::string &place, const Access &access,
+                   bool isVector) const {
+    return isVector ? "gf_load" + vectorAccess(dtype, place, access, false) + ")"
+                    : "(" + scalarLoad(dtype, "*(" + place + ")") + ")";
+  }
+
+  /// What follows `gf_load` or `gf_store`: the rest of the helper's name, and its first arguments.
+  std::string vectorAccess(DType dtype, const std::string &place, const Access &access,
+                           bool stores) const {
+    const std::int64_t stride = strideOfLanes(access);
+    const std::string_view lanes = hasTail() ? "lanes" : "GF_LANES";
+    if (dtype == DType::Bool)
+      return fmt::format("_mask({}, {}, {}, {}", place, stride, lanes, hasTail() ? "tail" : "0");
+    if (stride != 1)
+      return fmt::format("_strided({}, {}, {}", place, stride, lanes);
+    return hasTail() ? fmt::format("_first({}, lanes{}", place, stores ? ", tail" : "")
+                     : "(" + place;
+  }
+
+  std::string formulaFor(std::size_t id) const {
+    const auto &[term, access] = nest_.values[id];
+    if (term.kind == Term::Kind::Splat)
+      return splatText(term);
+    if (term.kind == Term::Kind::Position)
+      return isVector_[id] ? fmt::format("gf_ramp({}, {})", position(access), strideOfLanes(access))
+                           : fmt::format("({})({})", scalarType(term.dtype), position(access));
+    if (term.kind != Term::Kind::Map)
+      return load(term.dtype, address(term.buffer, access, term.indices), access, isVector_[id]);
+    llvm::SmallVector<std::string, 3> operands;
+    for (const TermId other : term.operands)
+      operands.push_back(operand(other, isVector_[id]));
+    const DType from = dtypeOf(term.operands.back());
+    return isVector_[id] ? vectorFormula(term.op, from, operands)
+                         : scalarFormula(term.op, from, term.dtype, operands);
+  }
+
+  std::string combined(const NestWrite &write, const std::string &old, const std::string &value,
+                       bool isVector) const {
+    const DType dtype = dtypeOf(write.job.value);
+    return isVector ? vectorFormula(*write.job.combine, dtype, {old, value})
+                    : scalarFormula(*write.job.combine, dtype, dtype, {old, value});
+  }
+
+  std::string operand(std::size_t id, bool asVector) const {
+    if (!asVector || isVector_[id])
+      return fmt::format("v{}", id);
+    return fmt::format("gf_splat{}(v{})", dtypeOf(id) == DType::Bool ? "_mask" : "", id);
+  }
+
+  std::string neutral(const NestWrite &write) const {
+    const std::string value = neutralText(kernel_, write.job);
+    return byVectors() ? "gf_splat(" + value + ")" : value;
+  }
+
+  static std::string position(const Access &access) {
+    std::string text;
+    for (std::size_t loop = 0; loop < access.strides.size(); ++loop)
+      if (const std::int64_t stride = access.strides[loop]; stride != 0)
+        text +=
+            stride == 1 ? fmt::format("i{} + ", loop) : fmt::format("i{} * {} + ", loop, stride);
+    return access.offset == 0 && !text.empty() ? text.substr(0, text.size() - 3)
+                                               : text + std::to_string(access.offset);
+  }
+
+  std::string address(BufferId buffer, const Access &access, const Indices &indices) const {
+    std::string text = fmt::format("{} + ({})", pointerName(buffer), position(access));
+    for (const Index &index : indices)
+      text += fmt::format(" + gf_index_{}(context, v{}, {}) * {}",
+                          isUnsigned(dtypeOf(index.term)) ? "unsigned" : "signed", index.term,
+                          index.size, index.stride);
+    return text;
+  }
+
+  static std::string_view typeOf(DType dtype, bool isVector) {
+    return !isVector ? scalarType(dtype) : dtype == DType::Bool ? "gf_mask" : "gf_vector";
+  }
+
+  static std::string totalOf(const NestWrite &write) {
+    return fmt::format("total{}", write.job.target);
+  }
+  DType dtypeOf(std::size_t id) const { return nest_.values[id].term.dtype; }
+  bool byVectors() const { return nest_.vectorLoop.has_value(); }
+  std::int64_t strideOfLanes(const Access &access) const {
+    return access.strides[*nest_.vectorLoop];
+  }
+
+  /// Whether the last vector of the loop is cut short at some vector width. The width is chosen
+  /// only when the C is compiled.
+  bool hasTail() const {
+    constexpr std::int64_t mostLanes = 16;
+    return nest_.sizes[*nest_.vectorLoop] % mostLanes != 0;
+  }
+
+  const LoweredKernel &kernel_;
+  const Nest &nest_;
+  std::int64_t parts_;
+  CodeText &code_;
+  /// For each value, the number of inner loops around it.
+  std::vector<std::size_t> depthOf_;
+  std::vector<bool> isVector_;
+};
+
+} // namespace
+
+bool accumulatesInMemory(const Nest &nest, const NestWrite &write) {
+  return nest.isSharedByRows(write) ||
+         (write.job.kind == Job::Kind::Reduce &&
+          llvm::any_of(
+              llvm::ArrayRef<std::size_t>(nest.innerLoops).take_front(depthOfTotal(nest, write)),
+              [&](std::size_t loop) { return write.access.strides[loop] == 0; }));
+}
+
+std::string neutralText(const LoweredKernel &kernel, const Job &reduction) {
+  const DType dtype = kernel.buffers[reduction.target].dtype;
+  return splatText(loops::splatTerm(loops::neutralOf(*reduction.combine, dtype)));
+}
+
+void writeNest(const LoweredKernel &kernel, const Nest &nest, std::int64_t parts, CodeText &code) {
+  NestWriter(kernel, nest, parts, code).write();
+}
+
+} // namespace gradfuse::codegen

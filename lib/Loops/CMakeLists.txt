@@ -1,0 +1,6 @@
+gradfuse_library(Loops
+  SOURCES Access.cpp Arrays.cpp LibraryCall.cpp LoweredKernel.cpp
+          Lower/Convolutions.cpp Lower/Indexing.cpp Lower/Lower.cpp Lower/Movement.cpp
+          Lower/Pools.cpp Lower/Products.cpp Lower/Reductions.cpp Lower/Windows.cpp
+          Nests/Arrange.cpp Nests/Nest.cpp Nests/Schedule.cpp
+  USES Eval)

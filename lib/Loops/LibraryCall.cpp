@@ -1,0 +1,35 @@
+#include "gradfuse/Loops/LibraryCall.h"
+
+namespace gradfuse::loops {
+namespace {
+
+struct OperandLister {
+  using Buffers = llvm::SmallVector<BufferId>;
+
+  Buffers operator()(const ProductCall &call) const { return {call.a.buffer, call.b.buffer}; }
+  Buffers operator()(const DropoutMaskCall &call) const { return {call.step}; }
+  Buffers operator()(const TopKCall &call) const { return {call.keys}; }
+  Buffers operator()(const ScanCall &call) const { return {call.input}; }
+  Buffers operator()(const EmptyAxisErrorCall & /*call*/) const { return {}; }
+
+  Buffers operator()(const ConvolutionCall &call) const {
+    Buffers buffers;
+    if (call.computed != ConvolutionTensor::X)
+      buffers.push_back(call.x.buffer);
+    if (call.computed != ConvolutionTensor::W)
+      buffers.push_back(call.w.buffer);
+    if (call.computed != ConvolutionTensor::Y)
+      buffers.push_back(call.y.buffer);
+    if (call.workspace)
+      buffers.push_back(*call.workspace);
+    return buffers;
+  }
+};
+
+} // namespace
+
+llvm::SmallVector<BufferId> operandsOf(const LibraryCall &call) {
+  return std::visit(OperandLister{}, call);
+}
+
+} // namespace gradfuse::loops

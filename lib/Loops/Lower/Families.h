@@ -1,0 +1,36 @@
+// The lowering of primitives, with one source file for each family of ops.
+#pragma once
+
+#include "gradfuse/Loops/Library.h"
+
+namespace gradfuse::loops {
+
+using ArrayList = llvm::SmallVector<Array, 2>;
+
+/// A primitive op applied to arrays, which have their logical shapes.
+struct ArrayOp {
+  Op op;
+  const Attrs &attrs;
+  llvm::ArrayRef<Array> operands;
+  llvm::ArrayRef<Type> results;
+
+  const Array &operator[](std::size_t index) const { return operands[index]; }
+  const Type &result() const { return results.front(); }
+};
+
+// Each returns the results of an op of its family, and an empty list for any other op.
+ArrayList lowerMovement(Arrays &arrays, const ArrayOp &primitive);
+ArrayList lowerIndexing(Arrays &arrays, const ArrayOp &primitive);
+ArrayList lowerReduction(Arrays &arrays, const ArrayOp &primitive);
+ArrayList lowerPool(Arrays &arrays, const ArrayOp &primitive);
+
+/// Hands a MatMul or a BatchMatMul to the library.
+Array lowerProduct(Arrays &arrays, const ArrayOp &primitive, const Library &library);
+/// Hands an op that has a convolutionForm() to the library.
+Array lowerConvolution(Arrays &arrays, const ArrayOp &primitive, const Library &library);
+
+/// Along the axes, the least of `positions` at which `x` equals `extreme` or is NaN.
+Array firstPositionOf(Arrays &arrays, const Array &extreme, const Array &x, const Array &positions,
+                      IntsRef axes);
+
+} // namespace gradfuse::loops

@@ -1,0 +1,41 @@
+// The windows of convolutions and pools, on arrays with the channels last: [N, spatial..., C].
+// A stop is a place at which the window stands, and a cell is a place inside the window.
+#pragma once
+
+#include "gradfuse/IR/Window.h"
+#include "gradfuse/Loops/Arrays.h"
+
+namespace gradfuse::loops {
+
+class Windows {
+public:
+  /// `input` and `output` are the op's logical shapes, [N, C, spatial...].
+  Windows(Arrays &arrays, Window window, IntsRef input, IntsRef output);
+
+  /// Returns every window of `x`, as [N, stops..., cells..., C]. Cells outside `x` hold `fill`.
+  Array unfold(const Array &x, const Array &fill) const;
+  /// The adjoint of unfold(): adds each cell to the position that it covers.
+  Array fold(const Array &cells) const;
+
+  /// The shape that unfold() gives.
+  Shape unfoldedShape(std::int64_t batch, std::int64_t channels) const;
+  /// These reshape [N, stops..., C] so that it broadcasts to the unfolded shape, and back.
+  Array perWindow(const Array &y) const;
+  Array perStop(const Array &reduced) const;
+  /// The axes of the unfolded shape that run over the cells.
+  Ints cellAxes() const;
+
+  const Window window;
+  /// The spatial sizes of the input and of the output.
+  const Shape size, stops;
+
+private:
+  Shape paddedShape(std::int64_t batch, std::int64_t channels) const;
+  /// The positions in the padded array of the input, and of every cell of every window.
+  StridedView interior(IntsRef padded) const;
+  StridedView cellsOf(IntsRef padded) const;
+
+  Arrays &arrays_;
+};
+
+} // namespace gradfuse::loops
