@@ -17,7 +17,7 @@ gradfuse_library(Cpu
   SOURCES CodeGen.cpp Options.cpp
           Library/Library.cpp Library/Winograd.cpp
           Writer/Calls.cpp Writer/Formulas.cpp Writer/Functions.cpp Writer/KernelWriter.cpp
-          Writer/NestWriter.cpp Writer/Tables.cpp
+          Writer/NestWriter.cpp Writer/StoredForm.cpp Writer/Tables.cpp
           "${CMAKE_CURRENT_BINARY_DIR}/RuntimeFiles.cpp"
   USES Loops Program)
 # Library/ and the native engine include the runtime's headers.

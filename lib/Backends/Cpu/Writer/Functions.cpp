@@ -1,7 +1,7 @@
 #include "Writer/Functions.h"
 
 #include "Library/Library.h"
-#include "gradfuse/Interchange/Akg.h"
+#include "Writer/StoredForm.h"
 #include "gradfuse/Support/Error.h"
 #include "gradfuse/Support/Parallel.h"
 #include "gradfuse/Support/Text.h"
@@ -39,23 +39,19 @@ std::vector<KernelCode> Functions::write(unsigned threads) const {
   constexpr unsigned mostThreads = 4;
   std::vector<KernelCode> functions(keys.size());
   forEachInParallel(keys.size(), std::min(threads > 0 ? threads : mostThreads, mostThreads),
-                    [&](std::size_t number) {
-                      const FunctionKey &key = *keys[number];
-                      functions[number] =
-                          withContext([&] { return "kernel " + quote(key.kernel->name); },
-                                      [&] {
-                                        return writeKernel(loops::lowerKernel(
-                                            operationOf(*key.kernel), key.tensors, builtinLibrary));
-                                      });
-                    });
+                    [&](std::size_t number) { functions[number] = writeFunction(*keys[number]); });
   return functions;
 }
 
-Operation Functions::operationOf(const KernelEntry &kernel) const {
-  if (kernel.op != Op::Fused)
-    return {kernel.op, kernel.attrs};
-  return readAkgKernels(writeAkgKernel(program_.operationOf(kernel), program_.graph().target).json)
-      .front();
+KernelCode Functions::writeFunction(const FunctionKey &key) const {
+  return withContext([&] { return "kernel " + quote(key.kernel->name); },
+                     [&] {
+                       Operation operation = program_.operationOf(*key.kernel);
+                       if (operation.op == Op::Fused)
+                         operation.regions.front() = std::make_shared<const Graph>(
+                             storedFormOf(*operation.regions.front()));
+                       return writeKernel(lowerKernel(operation, key.tensors, builtinLibrary));
+                     });
 }
 
 } // namespace gradfuse::codegen

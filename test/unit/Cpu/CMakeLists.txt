@@ -1,0 +1,1 @@
+gradfuse_unit_test(cpu SOURCES Engines.cpp LargeShapes.cpp Primitives.cpp USES Run)

@@ -1,0 +1,1 @@
+gradfuse_unit_test(loops SOURCES Loops.cpp USES Loops)
