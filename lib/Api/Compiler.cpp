@@ -28,20 +28,19 @@ static CompileOptions optionsOf(const CompileRequest &request) {
   if (!request.name.empty())
     options.name = request.name;
 
-  AutodiffOptions &autodiff = options.autodiff;
+  TrainingOptions &training = options.training;
   if (request.grad)
-    autodiff.grad =
+    training.grad =
         translate(*request.grad, {GradSet::None, GradSet::Weights, GradSet::Inputs, GradSet::All});
-  autodiff.wrt = request.wrt;
-  autodiff.freeze = request.freeze;
-  autodiff.loss =
+  training.wrt = request.wrt;
+  training.freeze = request.freeze;
+  training.loss =
       translate(request.loss, {LossKind::None, LossKind::SoftmaxCrossEntropy,
                                LossKind::MeanSquaredError, LossKind::BinaryCrossEntropy});
-  autodiff.optimizer.kind = translate(
-      request.optimizer, {OptimizerKind::None, OptimizerKind::Sgd, OptimizerKind::Momentum,
-                          OptimizerKind::Adam, OptimizerKind::AdamW, OptimizerKind::Lamb});
-  autodiff.optimizer.learningRate = request.lr;
-  autodiff.optimizer.weightDecay = request.weightDecay;
+  training.optimizer.name =
+      translate(request.optimizer, {"", "sgd", "momentum", "adam", "adamw", "lamb"});
+  training.optimizer.learningRate = request.lr;
+  training.optimizer.weightDecay = request.weightDecay;
   return options;
 }
 

@@ -11,10 +11,6 @@
 
 namespace gradfuse::autodiff {
 
-inline Inference inferenceOf(const AutodiffOptions &options) {
-  return options.lazyInference ? Inference::Lazy : Inference::Immediate;
-}
-
 /// Holds what the sweeps of one compilation share: the cache of expansions, and the counts.
 class Differentiator {
 public:
@@ -59,7 +55,7 @@ private:
   RuleLookup lookup_;
   std::unordered_map<RuleSite, SharedRule, SiteHash, SiteEqual> cache_;
   std::map<Op, std::set<std::string>> dumped_;
-  /// The model's nodes, by op.
+  /// For each op that has no rule, the names of the model's nodes that needed one.
   std::map<Op, std::vector<std::string>> withoutRule_;
 };
 

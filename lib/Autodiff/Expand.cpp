@@ -10,7 +10,7 @@
 namespace gradfuse::autodiff {
 namespace {
 
-/// Undoes broadcasting, for all rules.
+/// Sums a gradient over the axes along which its operand was broadcast, so that no rule has to.
 Expr sumToShape(Expr gradient, IntsRef shape) {
   const std::int64_t added = gradient.rank() - static_cast<std::int64_t>(shape.size());
   ensure(added >= 0, "a gradient has at least the rank of its operand");
@@ -42,14 +42,14 @@ bool Differentiator::SiteEqual::operator()(const RuleSite &a, const RuleSite &b)
 
 Differentiator::SharedRule Differentiator::expand(const Rule &rule, RuleSite site,
                                                   llvm::ArrayRef<const Literal *> constants) {
-  const bool useCache = options_.cacheRules && site.operation.regions.empty();
+  const bool useCache = !options_.noCache && site.operation.regions.empty();
   if (const auto found = useCache ? cache_.find(site) : cache_.end(); found != cache_.end()) {
     ++report_.cacheHits;
     return found->second;
   }
 
   const auto expanded = std::make_shared<ExpandedRule>();
-  Builder build(expanded->graph, inferenceOf(options_));
+  Builder build(expanded->graph, options_.inference);
   RuleContext context(build, site, rule.unread, constants, *this);
   const Exprs gradients = rule.body(context);
   if (gradients.size() != site.operands.size())

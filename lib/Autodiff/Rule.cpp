@@ -55,7 +55,7 @@ std::int64_t reducedCount(IntsRef shape, IntsRef axes) {
 
 namespace {
 
-/// By op.
+/// Indexed by op. An op that has no rule yet has an empty entry.
 using RuleTable = std::vector<std::optional<Rule>>;
 
 RuleTable makeRuleTable() {

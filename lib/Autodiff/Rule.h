@@ -27,7 +27,7 @@ using Flags = llvm::SmallVector<bool, 8>;
 struct RuleSite {
   Operation operation;
   Types operands, results;
-  /// For each operand, whether a variable lies behind it.
+  /// For each operand, whether it depends on a variable.
   Flags needsGrad;
   /// For each result, whether its gradient may be other than zero.
   Flags hasGrad;
@@ -41,7 +41,7 @@ public:
               llvm::ArrayRef<const Literal *> constants, Differentiator &sweeper);
 
   Builder &build;
-  /// For rules that differentiate a graph: a block, or an expansion.
+  /// Lets a rule differentiate a whole graph, such as a block of If or a composite op's expansion.
   Differentiator &differentiator;
 
   const Operation &operation() const { return site_.operation; }
@@ -90,7 +90,7 @@ using Rules = std::vector<Rule>;
 /// The gradient of an operand that gets none.
 inline const Expr noGrad;
 
-/// Null for an op that has no rule yet.
+/// The op's rule, or null if it has none yet.
 const Rule *findRule(Op op);
 
 Rules elementwiseRules();

@@ -24,7 +24,7 @@ public:
     terms_[value].push_back(gradient);
   }
 
-  /// Null if there is no term.
+  /// The sum of the value's terms, or null if it has none.
   ValueId total(ValueId value) {
     auto &terms = terms_[value];
     if (terms.size() > 1)
@@ -37,7 +37,7 @@ private:
   ValueTable<llvm::SmallVector<ValueId, 2>> terms_;
 };
 
-/// Without the attributes that any op may have, which are no concern of the op's gradient.
+/// The node's operation without the attributes that any op may have, which no rule depends on.
 Operation ownOperation(const Node &node) {
   Operation operation = node;
   for (const Attr &attr : node.attrs)

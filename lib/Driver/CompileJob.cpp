@@ -15,12 +15,8 @@ namespace gradfuse {
 
 namespace {
 
-void refuseLateTrainingFlags(const Graph &graph, const AutodiffOptions &options) {
-  const bool wanted =
-      options.grad.value_or(GradSet::None) != GradSet::None || !options.wrt.empty() ||
-      !options.freeze.empty() || options.loss != LossKind::None ||
-      options.optimizer.kind != OptimizerKind::None || options.newHead || options.trainMode;
-  if (wanted && graph.header.stage >= Stage::Bprop)
+void refuseLateTrainingFlags(const Graph &graph, const TrainingOptions &options) {
+  if (options.needsBpropStage() && graph.header.stage >= Stage::Bprop)
     fail("the flags for gradients and training cannot apply: the graph is past the bprop stage; "
          "start from 00_import.ir");
 }
@@ -78,7 +74,7 @@ void CompileJob::timed(std::string_view name, llvm::function_ref<void()> work) {
 }
 
 void CompileJob::stage(FolderWriter::Text source) {
-  refuseLateTrainingFlags(graph_, options_.autodiff);
+  refuseLateTrainingFlags(graph_, options_.training);
   nameInterface(graph_);
   normalize(graph_);
   if (source)
@@ -92,7 +88,7 @@ void CompileJob::stage(FolderWriter::Text source) {
   timed("writing", [&] {
     writer_.writeText(folder::report, false,
                       [&](TextSink sink) { writeReport(summary_, options_, sink); });
-    for (const auto &rule : summary_.passes.autodiff.ruleDumps)
+    for (const auto &rule : summary_.passes.training.autodiff.ruleDumps)
       writer_.writeCompressible("ir/bprop/" + rule.first, false,
                                 [&](TextSink sink) { sink(rule.second); });
     writer_.finishWriting();
@@ -158,7 +154,7 @@ void CompileJob::emitKernels() {
   program_ = std::move(built.program);
   for (TensorEntry &tensor : program_.entries.front().graph.tensors)
     if (tensor.name == "labels")
-      tensor.classes = pipeline_.report().autodiff.labelClasses;
+      tensor.classes = pipeline_.report().training.labelClasses;
   writer_.writeCompressible(folder::kernelGraph, isLargeGraph(graph_),
                             [this](TextSink sink) { writeKernelGraph(program_.graph(), sink); });
   if (!program_.constants.empty())

@@ -23,12 +23,12 @@ std::string CompileOptions::originalName(std::string tensor) const {
 /// The importer must keep what later stages refer to, and knows it by the model's own names.
 static ImportOptions importOptionsOf(const CompileOptions &options) {
   ImportOptions import = options.import;
-  for (const std::string &glob : options.autodiff.wrt)
+  for (const std::string &glob : options.training.wrt)
     import.weightGlobs.push_back(options.originalName(glob));
-  if (options.autodiff.lossOn)
-    import.keepTensors.push_back(options.originalName(*options.autodiff.lossOn));
-  if (options.autodiff.newHead)
-    import.keepTensors.push_back(options.originalName(options.autodiff.newHead->tensor));
+  if (options.training.lossOn)
+    import.keepTensors.push_back(options.originalName(*options.training.lossOn));
+  if (options.training.newHead)
+    import.keepTensors.push_back(options.originalName(options.training.newHead->tensor));
   return import;
 }
 

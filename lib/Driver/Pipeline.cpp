@@ -52,7 +52,7 @@ Pipeline::Pipeline(CompileOptions options, TargetKind target, const Diagnostics 
   steps_ = {
       {Bprop, "recognize", "finds GeLU and LayerNorm that were spelled out", recognizeComposites},
       sink};
-  addSteps(Bprop, bpropPasses(), options_.autodiff, report_.autodiff);
+  addSteps(Bprop, bpropPasses(), options_.training, report_.training);
   sink.stage = Simplify;
   steps_.insert(steps_.end(), {constants, algebra, sink, cse, dce});
   addSteps(Simplify, rewritePasses(), options_.device, report_.target);

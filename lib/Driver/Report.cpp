@@ -93,7 +93,7 @@ void writeReport(const CompileSummary &summary, const CompileOptions &options, T
     });
     json.key("source").document(sourceToJson(options));
     json.key("target").value(targetName(summary.target));
-    json.key("variables").list(summary.passes.autodiff.variables);
+    json.key("variables").list(summary.passes.training.variables);
     json.key("weight_bytes").value(summary.weightBytes);
   });
 }

@@ -15,12 +15,6 @@ NLOHMANN_JSON_SERIALIZE_ENUM(LossKind, {{LossKind::None, "none"},
                                         {LossKind::SoftmaxCrossEntropy, "softmax-ce"},
                                         {LossKind::MeanSquaredError, "mse"},
                                         {LossKind::BinaryCrossEntropy, "bce"}})
-NLOHMANN_JSON_SERIALIZE_ENUM(OptimizerKind, {{OptimizerKind::None, "none"},
-                                             {OptimizerKind::Sgd, "sgd"},
-                                             {OptimizerKind::Momentum, "momentum"},
-                                             {OptimizerKind::Adam, "adam"},
-                                             {OptimizerKind::AdamW, "adamw"},
-                                             {OptimizerKind::Lamb, "lamb"}})
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Rename, from, to)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(NewHead, tensor, classes)
 
@@ -28,21 +22,21 @@ namespace {
 
 /// Calls `visit(key, field)` for each option that is recorded, so that writing and reading agree.
 template <class Options, class Visit> void forEachSourceOption(Options &options, Visit visit) {
-  auto &autodiff = options.autodiff;
-  auto &optimizer = autodiff.optimizer;
+  auto &training = options.training;
+  auto &optimizer = training.optimizer;
   visit("input_shapes", options.import.inputShapes);
   visit("dims", options.import.dims);
   visit("renames", options.renames);
-  visit("grad", autodiff.grad);
-  visit("wrt", autodiff.wrt);
-  visit("freeze", autodiff.freeze);
-  visit("loss", autodiff.loss);
-  visit("loss_on", autodiff.lossOn);
-  visit("class_axis", autodiff.classAxis);
-  visit("new_head", autodiff.newHead);
-  visit("train_mode", autodiff.trainMode);
-  visit("seed", autodiff.seed);
-  visit("optimizer", optimizer.kind);
+  visit("grad", training.grad);
+  visit("wrt", training.wrt);
+  visit("freeze", training.freeze);
+  visit("loss", training.loss);
+  visit("loss_on", training.lossOn);
+  visit("class_axis", training.classAxis);
+  visit("new_head", training.newHead);
+  visit("train_mode", training.trainMode);
+  visit("seed", training.seed);
+  visit("optimizer", optimizer.name);
   visit("lr", optimizer.learningRate);
   visit("momentum", optimizer.momentum);
   visit("beta1", optimizer.beta1);
@@ -71,6 +65,8 @@ Json sourceToJson(const CompileOptions &options) {
     if (Json value = optionToJson(option); !value.empty())
       source[key] = std::move(value);
   });
+  if (!options.training.hasOptimizer())
+    source["optimizer"] = "none";
   return source;
 }
 
@@ -87,6 +83,8 @@ CompileOptions readSourceOptions(const std::string &folder) {
   const std::string path = plainOrCompressed(joinPath(folder, folder::report));
   const Bytes file = mapFile(path);
   withContext([&]() -> const std::string & { return path; }, [&] { readJson(file.view(), read); });
+  if (options.training.optimizer.name == "none")
+    options.training.optimizer.name.clear();
   return options;
 }
 

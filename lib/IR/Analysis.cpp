@@ -41,6 +41,17 @@ bool hasEffect(const Node &node) {
   return assigns(node) || !node.refs().empty();
 }
 
+bool anyNode(const Graph &graph, llvm::function_ref<bool(const Node &)> test) {
+  return llvm::any_of(graph.nodes(), [&](const Node &node) {
+    return test(node) ||
+           llvm::any_of(node.regions, [&](const Region &region) { return anyNode(*region, test); });
+  });
+}
+
+bool holdsOp(const Graph &graph, Op op) {
+  return anyNode(graph, [op](const Node &node) { return node.op == op; });
+}
+
 NodeTable<bool> liveNodes(const Graph &graph) {
   NodeTable<bool> live(graph);
   const auto need = [&](ValueId value) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "gradfuse/IR/Graph.h"
+#include "gradfuse/IR/Labels.h"
 #include "gradfuse/Tensor/Safetensors.h"
 #include "gradfuse/Tensor/Tensor.h"
 
@@ -19,8 +20,6 @@ struct Port {
   /// Set for an input of class labels.
   std::optional<std::int64_t> classes{};
 };
-
-inline constexpr std::int64_t ignoredLabel = -100;
 
 /// Refuses a label that is neither a class nor ignoredLabel.
 void checkLabel(std::string_view tensor, std::int64_t label, std::int64_t classes);

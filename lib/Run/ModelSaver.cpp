@@ -24,7 +24,7 @@ void ModelSaver::save(const Executable &executable, const std::string &path,
   for (std::size_t i = 0; i < executable.ports.size(); ++i)
     if (executable.ports[i].role == Role::Weight)
       options.weights.emplace(compiled_.originalName(executable.ports[i].name), executable.get(i));
-  if (const std::optional<NewHead> &head = compiled_.autodiff.newHead) {
+  if (const std::optional<NewHead> &head = compiled_.training.newHead) {
     options.head = {compiled_.originalName(head->tensor)};
     for (const auto &[name, type] : executable.outputs)
       if (name == "logits")

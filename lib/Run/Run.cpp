@@ -6,13 +6,13 @@
 #include "Native/Native.h"
 #include "Scores.h"
 
-#include "gradfuse/Autodiff/Autodiff.h"
 #include "gradfuse/Interchange/Akg.h"
 #include "gradfuse/Interchange/Load.h"
 #include "gradfuse/Support/Error.h"
 #include "gradfuse/Support/File.h"
 #include "gradfuse/Support/Stopwatch.h"
 #include "gradfuse/Support/Text.h"
+#include "gradfuse/Training/Training.h"
 
 #include <llvm/ADT/STLExtras.h>
 
@@ -59,23 +59,6 @@ void checkRunOptions(const RunOptions &options) {
       requireWritable(path);
 }
 
-bool holdsDropout(const Graph &graph) {
-  return llvm::any_of(graph.nodes(), [](const Node &node) {
-    return node.op == Op::Dropout ||
-           llvm::any_of(node.regions, [](const Region &region) { return holdsDropout(*region); });
-  });
-}
-
-/// The bprop stage does that, also when it has nothing to differentiate.
-void giveDropoutItsMasks(Graph &graph, std::int64_t seed, const Diagnostics &diagnostics) {
-  AutodiffOptions options;
-  options.grad = GradSet::None;
-  options.seed = seed;
-  AutodiffReport report;
-  for (const auto &pass : bpropPasses())
-    pass.run(graph, {options, diagnostics, report});
-}
-
 std::unique_ptr<Executable> executableOfFile(const RunOptions &options, const LiteralMap &given,
                                              const Diagnostics &diagnostics) {
   ImportOptions import = options.import;
@@ -84,8 +67,7 @@ std::unique_ptr<Executable> executableOfFile(const RunOptions &options, const Li
   if (file.graphs.size() != 1 && file.kind != FileKind::AkgKernel)
     fail("{} holds {}; only one can be run", options.path, plural(file.graphs.size(), "graph"));
   Graph graph = file.graphs.size() == 1 ? std::move(file.graphs.front()) : joinKernels(file.graphs);
-  if (holdsDropout(graph))
-    giveDropoutItsMasks(graph, options.seed, diagnostics);
+  lowerDropouts(graph, options.seed);
   return executableOfGraph(std::move(graph));
 }
 

@@ -28,6 +28,16 @@ std::string quoteList(llvm::ArrayRef<std::string> names, std::size_t most) {
   return list;
 }
 
+std::string listAlternatives(llvm::ArrayRef<std::string_view> words) {
+  std::string text;
+  for (std::size_t index = 0; index < words.size(); ++index) {
+    if (index > 0)
+      text += index + 1 == words.size() ? " or " : ", ";
+    text += words[index];
+  }
+  return text;
+}
+
 std::string plural(std::int64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }

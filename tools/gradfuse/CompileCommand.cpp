@@ -22,13 +22,13 @@ static void tuneAllocator() {
 }
 
 static std::string describeSummary(const CompileSummary &summary) {
-  const AutodiffReport &autodiff = summary.passes.autodiff;
+  const TrainingReport &training = summary.passes.training;
   std::string text =
       fmt::format("  target     {}, {}, -O{}\n", targetName(summary.target),
                   summary.precision == Precision::Mixed ? "mixed" : "fp32", summary.level);
   text += fmt::format("  variables  {} with {}\n",
-                      plural(static_cast<std::int64_t>(autodiff.variables.size()), "tensor"),
-                      plural(autodiff.variableElements, "element"));
+                      plural(static_cast<std::int64_t>(training.variables.size()), "tensor"),
+                      plural(training.variableElements, "element"));
   text += fmt::format("  kernels    {} before fusion, {} after ({} fused, {} distinct)\n",
                       summary.beforeFusion.all.launches, summary.afterFusion.all.launches,
                       summary.afterFusion.fused, summary.distinctFusedKernels);

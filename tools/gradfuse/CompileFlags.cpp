@@ -13,6 +13,8 @@ static cl::OptionEnumValue choice(const char *name, Enum value, const char *help
   return {name, static_cast<int>(value), help};
 }
 
+enum class OptimizerKind { None, Sgd, Momentum, Adam, AdamW, Lamb };
+
 struct CompileFlags::Declarations {
   using Text = cl::opt<std::string>;
   using Texts = cl::list<std::string>;
@@ -68,38 +70,39 @@ struct CompileFlags::Declarations {
   Texts renames{"rename", cl::desc("Renames a tensor of the model"), cl::value_desc("OLD=NEW"),
                 cl::cat(gradients)};
 
-  cl::OptionCategory training{"Training"};
+  cl::OptionCategory trainingGroup{"Training"};
   cl::opt<LossKind> loss{
-      "loss", cl::desc("Adds the input `labels` and the output `loss`"), cl::cat(training),
+      "loss", cl::desc("Adds the input `labels` and the output `loss`"), cl::cat(trainingGroup),
       cl::values(choice("softmax-ce", LossKind::SoftmaxCrossEntropy,
                         "cross-entropy of logits and int64 classes"),
                  choice("mse", LossKind::MeanSquaredError, "mean squared error"),
                  choice("bce", LossKind::BinaryCrossEntropy, "binary cross-entropy of logits"))};
   Text lossOn{"loss-on", cl::desc("The tensor that the loss reads (default: the first output)"),
-              cl::value_desc("TENSOR"), cl::cat(training)};
+              cl::value_desc("TENSOR"), cl::cat(trainingGroup)};
   cl::opt<std::int64_t> classAxis{"class-axis", cl::desc("Its axis of classes (default: the last)"),
-                                  cl::value_desc("N"), cl::cat(training)};
+                                  cl::value_desc("N"), cl::cat(trainingGroup)};
   cl::opt<OptimizerKind> optimizer{
-      "optimizer", cl::desc("Updates the weights in place"), cl::cat(training),
+      "optimizer", cl::desc("Updates the weights in place"), cl::cat(trainingGroup),
       cl::values(choice("sgd", OptimizerKind::Sgd, "plain gradient descent"),
                  choice("momentum", OptimizerKind::Momentum, "with momentum"),
                  choice("adam", OptimizerKind::Adam, "Adam"),
                  choice("adamw", OptimizerKind::AdamW, "Adam with decoupled weight decay"),
                  choice("lamb", OptimizerKind::Lamb, "LAMB"))};
-  Number learningRate{"lr", "The default of the run-time input `lr`", training};
-  Number momentum{"momentum", "Of --optimizer=momentum", training};
-  Number beta1{"beta1", "Decay of the first moment", training};
-  Number beta2{"beta2", "Decay of the second moment", training};
-  Number epsilon{"epsilon", "Added to the root of the second moment", training};
-  Number weightDecay{"weight-decay", "As in PyTorch", training};
-  Number clipNorm{"clip-norm", "Scales gradients down to this global norm", training};
-  Number lossScale{"loss-scale", "Scales the loss, and skips an update that overflows", training};
+  Number learningRate{"lr", "The default of the run-time input `lr`", trainingGroup};
+  Number momentum{"momentum", "Of --optimizer=momentum", trainingGroup};
+  Number beta1{"beta1", "Decay of the first moment", trainingGroup};
+  Number beta2{"beta2", "Decay of the second moment", trainingGroup};
+  Number epsilon{"epsilon", "Added to the root of the second moment", trainingGroup};
+  Number weightDecay{"weight-decay", "As in PyTorch", trainingGroup};
+  Number clipNorm{"clip-norm", "Scales gradients down to this global norm", trainingGroup};
+  Number lossScale{"loss-scale", "Scales the loss, and skips an update that overflows",
+                   trainingGroup};
   cl::opt<std::int64_t> seed{"seed", cl::desc("For dropout and --new-head"), cl::value_desc("N"),
-                             cl::cat(training)};
+                             cl::cat(trainingGroup)};
   Switch trainMode{"train-mode", cl::desc("BatchNorm uses batch statistics, unless it is frozen"),
-                   cl::cat(training)};
+                   cl::cat(trainingGroup)};
   Text newHead{"new-head", cl::desc("Cuts the model at a tensor and adds a linear layer"),
-               cl::value_desc("TENSOR:CLASSES"), cl::cat(training)};
+               cl::value_desc("TENSOR:CLASSES"), cl::cat(trainingGroup)};
 
   cl::OptionCategory fusion{"Fusion"};
   cl::opt<unsigned> level{"O",
@@ -130,18 +133,19 @@ struct CompileFlags::Declarations {
   Switch stats{"stats", cl::desc("Prints cache hits and inference counts"), cl::cat(seeing)};
   Switch timePasses{"time-passes", cl::desc("Prints where the time went"), cl::cat(seeing)};
 
-  AutodiffOptions autodiff() const;
+  TrainingOptions training() const;
 };
 
-AutodiffOptions CompileFlags::Declarations::autodiff() const {
-  AutodiffOptions options;
+TrainingOptions CompileFlags::Declarations::training() const {
+  TrainingOptions options;
   options.grad = ifGiven(grad);
   options.wrt.assign(wrt.begin(), wrt.end());
   options.freeze.assign(freeze.begin(), freeze.end());
   options.loss = loss;
   options.lossOn = ifGiven(lossOn);
   options.classAxis = ifGiven(classAxis);
-  options.optimizer = {.kind = optimizer,
+  options.optimizer = {.name = std::array{"", "sgd", "momentum", "adam", "adamw",
+                                          "lamb"}[static_cast<int>(optimizer.getValue())],
                        .learningRate = ifGiven(learningRate),
                        .momentum = ifGiven(momentum),
                        .beta1 = ifGiven(beta1),
@@ -157,9 +161,9 @@ AutodiffOptions CompileFlags::Declarations::autodiff() const {
   }
   options.trainMode = trainMode;
   options.seed = seed;
-  options.lazyInference = inference == Inference::Lazy;
-  options.cacheRules = !noBpropCache;
-  options.dumpRules = dumpBprop;
+  options.autodiff.inference = inference;
+  options.autodiff.noCache = noBpropCache;
+  options.autodiff.dumpRules = dumpBprop;
   return options;
 }
 
@@ -186,7 +190,7 @@ CompileOptions CompileFlags::options() const {
     options.renames.push_back({from.str(), to.str()});
   }
   options.import = flags.shapes.options();
-  options.autodiff = flags.autodiff();
+  options.training = flags.training();
   options.device.weightLayout = flags.weightLayout;
   options.device.layout = flags.layout;
   options.device.opInfoFiles.assign(flags.opInfo.begin(), flags.opInfo.end());
@@ -200,9 +204,10 @@ std::string CompileFlags::details(const PipelineReport &report) const {
   for (const std::string &edge : report.fusion.unfusedEdges)
     text += edge + '\n';
   if (flags_->stats)
-    text += fmt::format(
-        "bprop rules expanded: {}\nbprop cache hits: {}\nbprop nodes inferred: {}\n",
-        report.autodiff.rulesExpanded, report.autodiff.cacheHits, report.autodiff.nodesInferred);
+    text +=
+        fmt::format("bprop rules expanded: {}\nbprop cache hits: {}\nbprop nodes inferred: {}\n",
+                    report.training.autodiff.rulesExpanded, report.training.autodiff.cacheHits,
+                    report.training.autodiff.nodesInferred);
   if (flags_->timePasses) {
     llvm::MapVector<llvm::StringRef, double> totals;
     for (const PassTime &time : report.times)

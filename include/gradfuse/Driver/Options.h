@@ -1,10 +1,10 @@
 #pragma once
 
-#include "gradfuse/Autodiff/Autodiff.h"
 #include "gradfuse/Backends/Cpu/CodeGen.h"
 #include "gradfuse/Fusion/Fusion.h"
 #include "gradfuse/Interchange/Onnx.h"
 #include "gradfuse/Target/Target.h"
+#include "gradfuse/Training/Training.h"
 
 namespace gradfuse {
 
@@ -38,7 +38,7 @@ struct CompileOptions {
 
   // The driver fills in what these repeat of the options above, and of one another.
   ImportOptions import;
-  AutodiffOptions autodiff;
+  TrainingOptions training;
   TargetOptions device;
   FusionOptions fusion;
 };

@@ -21,7 +21,7 @@ struct PassTime {
 
 /// What the passes found out, for report.json and the terminal.
 struct PipelineReport {
-  AutodiffReport autodiff;
+  TrainingReport training;
   TargetReport target;
   FusionReport fusion;
   std::vector<PassTime> times;

@@ -3,6 +3,8 @@
 
 #include "gradfuse/IR/Graph.h"
 
+#include <llvm/ADT/STLFunctionalExtras.h>
+
 namespace gradfuse {
 
 /// Who reads each value.
@@ -25,6 +27,10 @@ private:
 
 /// Whether the node writes in place, so that it must run even if nothing reads its results.
 bool hasEffect(const Node &node);
+
+/// Whether `test` holds for a node of the graph, or of one of its regions at any depth.
+bool anyNode(const Graph &graph, llvm::function_ref<bool(const Node &)> test);
+bool holdsOp(const Graph &graph, Op op);
 
 /// The nodes that outputs, aliases and in-place writes need.
 NodeTable<bool> liveNodes(const Graph &graph);

@@ -15,6 +15,9 @@ std::string quote(std::string_view text);
 /// The first few names, quoted: "'a', 'b', 'c' and 4 more".
 std::string quoteList(llvm::ArrayRef<std::string> names, std::size_t most = 5);
 
+/// "a, b or c".
+std::string listAlternatives(llvm::ArrayRef<std::string_view> words);
+
 /// "1 kernel", "2 kernels".
 std::string plural(std::int64_t count, std::string_view noun);
 

@@ -3,6 +3,7 @@
 // -100. The CSE that follows leaves one kernel for both.
 #include "Passes.h"
 
+#include "gradfuse/IR/Labels.h"
 #include "gradfuse/IR/Math.h"
 
 namespace gradfuse::target {
@@ -10,7 +11,6 @@ namespace {
 
 struct DenseEntropy {
   DenseEntropy(Expr logits, Expr labels) : shape(logits.shape()), dtype(logits.dtype()) {
-    constexpr double ignoredLabel = -100;
     Builder &build = logits.builder();
     // A sum over the rows can overflow float16.
     const DType wide = isHalf(dtype) ? DType::Float32 : dtype;

@@ -25,10 +25,10 @@ constexpr std::string_view layers = R"(
   })";
 
 Step bpropLayers(bool cache, bool lazy) {
-  AutodiffOptions options;
-  options.cacheRules = cache;
-  options.lazyInference = lazy;
-  options.dumpRules = true;
+  TrainingOptions options;
+  options.autodiff.noCache = !cache;
+  options.autodiff.inference = lazy ? Inference::Lazy : Inference::Immediate;
+  options.autodiff.dumpRules = true;
   return bprop(layers, options);
 }
 
@@ -37,21 +37,21 @@ TEST_CASE("neither the cache nor lazy inference changes a byte") {
   for (const Step &other :
        {bpropLayers(false, true), bpropLayers(true, false), bpropLayers(false, false)}) {
     CHECK(printGraph(other.graph) == printGraph(usual.graph));
-    CHECK(other.report.ruleDumps == usual.report.ruleDumps);
-    CHECK(other.report.nodesInferred > usual.report.nodesInferred);
+    CHECK(other.report.autodiff.ruleDumps == usual.report.autodiff.ruleDumps);
+    CHECK(other.report.autodiff.nodesInferred > usual.report.autodiff.nodesInferred);
   }
 }
 
 TEST_CASE("the cache skips rules that read a value or hold control flow") {
   // Only the second Tanh is replayed: the MatMuls differ in the gradients that they need.
-  CHECK(bpropLayers(true, true).report.cacheHits == 1);
-  CHECK(bpropLayers(true, true).report.rulesExpanded == 7);
-  CHECK(bpropLayers(false, true).report.cacheHits == 0);
+  CHECK(bpropLayers(true, true).report.autodiff.cacheHits == 1);
+  CHECK(bpropLayers(true, true).report.autodiff.rulesExpanded == 7);
+  CHECK(bpropLayers(false, true).report.autodiff.cacheHits == 0);
 }
 
 TEST_CASE("each dumped rule parses") {
   std::vector<std::string> files;
-  for (const auto &[file, text] : bpropLayers(true, true).report.ruleDumps) {
+  for (const auto &[file, text] : bpropLayers(true, true).report.autodiff.ruleDumps) {
     files.push_back(file);
     CHECK(printGraph(parseGraph(text)) == text);
   }
@@ -100,7 +100,7 @@ TEST_CASE("the gradients from thousands of users are summed a few at a time") {
     sum = sum - x;
   graph.outputs.push_back({sum, "y"});
   const Step step = bprop(graph, withRespectTo({"x"}));
-  CHECK(step.report.rulesExpanded == 1);
+  CHECK(step.report.autodiff.rulesExpanded == 1);
   CHECK(
       llvm::all_of(step.graph.nodes(), [](const Node &node) { return node.operands.size() <= 8; }));
   CHECK(run(step.graph).at("x.grad") == Numbers{1 - depth});

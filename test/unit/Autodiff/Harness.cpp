@@ -12,7 +12,7 @@
 
 namespace gradfuse::test {
 
-Step bprop(Graph graph, const AutodiffOptions &options) {
+Step bprop(Graph graph, const TrainingOptions &options) {
   Step step{std::move(graph), {}, {}};
   const Diagnostics diagnostics(
       [&](Severity /*severity*/, const std::string &message) { step.messages += message + "\n"; });
@@ -22,12 +22,12 @@ Step bprop(Graph graph, const AutodiffOptions &options) {
   return step;
 }
 
-Step bprop(std::string_view text, const AutodiffOptions &options) {
+Step bprop(std::string_view text, const TrainingOptions &options) {
   return bprop(parseGraph(text), options);
 }
 
-AutodiffOptions withRespectTo(std::vector<std::string> patterns) {
-  AutodiffOptions options;
+TrainingOptions withRespectTo(std::vector<std::string> patterns) {
+  TrainingOptions options;
   options.wrt = std::move(patterns);
   return options;
 }

@@ -1,7 +1,7 @@
 // Runs the bprop stage on a graph, and evaluates the result with tensors by name.
 #pragma once
 
-#include "gradfuse/Autodiff/Autodiff.h"
+#include "gradfuse/Training/Training.h"
 
 #include <map>
 
@@ -12,16 +12,16 @@ using NamedNumbers = std::map<std::string, Numbers>;
 
 struct Step {
   Graph graph;
-  AutodiffReport report;
+  TrainingReport report;
   /// Notes and warnings, a line each.
   std::string messages;
 };
 
 /// The result is verified.
-Step bprop(Graph graph, const AutodiffOptions &options = {});
-Step bprop(std::string_view text, const AutodiffOptions &options = {});
+Step bprop(Graph graph, const TrainingOptions &options = {});
+Step bprop(std::string_view text, const TrainingOptions &options = {});
 
-AutodiffOptions withRespectTo(std::vector<std::string> patterns);
+TrainingOptions withRespectTo(std::vector<std::string> patterns);
 
 /// Gives the outputs, and under a parameter's name what was written to it. A parameter that is not
 /// given has its initial value, or zeros.

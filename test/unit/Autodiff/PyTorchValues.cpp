@@ -1,5 +1,5 @@
 // Composite ops, ties, kinks and infinities against PyTorch's values and gradients.
-// scripts/fixtures/autodiff.py has the cases, and makes the two files.
+// scripts/fixtures/training.py has the cases, and makes the two files.
 #include "Catch.h"
 #include "Harness.h"
 #include "gradfuse/IR/TextForm.h"
@@ -13,7 +13,7 @@ namespace gradfuse::test {
 namespace {
 
 TEST_CASE("ops and their gradients agree with PyTorch") {
-  const std::string folder = GRADFUSE_TESTDATA "/autodiff/";
+  const std::string folder = GRADFUSE_TESTDATA "/training/";
   const LiteralMap stored = readSafetensors(folder + "ops.safetensors");
   const std::vector<Graph> graphs = parseGraphs(mapFile(folder + "ops.ir").view());
   REQUIRE_FALSE(graphs.empty());

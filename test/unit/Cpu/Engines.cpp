@@ -21,7 +21,7 @@ Tensors runNatively(const Graph &graph, const Tensors &arguments, int level) {
   named.header.target = TargetKind::Cpu;
   CompileOptions options;
   options.level = level;
-  options.autodiff.grad = GradSet::None;
+  options.training.grad = GradSet::None;
   options.dumps = DumpLevel::None;
   compile(std::move(named), scratch + "/out", options, {});
 

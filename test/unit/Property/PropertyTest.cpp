@@ -26,8 +26,8 @@ template <class Options> struct WithFlags {
   std::string flags;
 };
 
-WithFlags<AutodiffOptions> randomTraining(Dice &dice, const Graph &graph) {
-  AutodiffOptions options;
+WithFlags<TrainingOptions> randomTraining(Dice &dice, const Graph &graph) {
+  TrainingOptions options;
   const bool canTrain =
       llvm::any_of(graph.parameters(), [](const Parameter &weight) { return weight.trainable; }) &&
       llvm::none_of(graph.nodes(), [](const Node &node) { return node.op == Op::Assign; });
@@ -36,21 +36,17 @@ WithFlags<AutodiffOptions> randomTraining(Dice &dice, const Graph &graph) {
     options.grad = differentiates ? GradSet::All : GradSet::None;
     return {options, differentiates ? "--grad=all" : "--grad=none"};
   }
-  using Choice = std::pair<OptimizerKind, const char *>;
-  const auto [kind, name] = dice.oneOf<Choice>({{OptimizerKind::Sgd, "sgd"},
-                                                {OptimizerKind::Momentum, "momentum"},
-                                                {OptimizerKind::Momentum, "momentum"},
-                                                {OptimizerKind::Adam, "adam"},
-                                                {OptimizerKind::AdamW, "adamw"},
-                                                {OptimizerKind::Lamb, "lamb"}});
-  options.optimizer.kind = kind;
+  const std::string name =
+      dice.oneOf<const char *>({"sgd", "momentum", "momentum", "adam", "adamw", "lamb"});
+  options.optimizer.name = name;
   options.optimizer.learningRate = 0.02;
   std::string flags = fmt::format("--optimizer={} --lr=0.02", name);
-  if (kind >= OptimizerKind::Adam) { // These would blow up a gradient that is only rounding.
+  if (name != "sgd" && name != "momentum") {
+    // These would blow up a gradient that is only rounding.
     options.optimizer.epsilon = 0.1;
     flags += " --epsilon=0.1";
   }
-  if (kind == OptimizerKind::Lamb || dice.oneIn(4)) {
+  if (name == "lamb" || dice.oneIn(4)) {
     options.optimizer.weightDecay = 0.1;
     flags += " --weight-decay=0.1";
   }
@@ -97,7 +93,7 @@ void checkSeed(std::uint64_t seed, const std::string &scratch, Engine engine) {
   Dice dice(seed);
   const bool smooth = dice.oneIn(2);
   const Graph graph = randomGraph(dice, smooth);
-  const WithFlags<AutodiffOptions> training = randomTraining(dice, graph);
+  const WithFlags<TrainingOptions> training = randomTraining(dice, graph);
   const Trial trial(graph, training.options, scratch);
   for (const WithFlags<CompileOptions> &build : randomBuilds(dice, smooth, engine)) {
     std::string failure = trial.failureUnder(build.options, engine);

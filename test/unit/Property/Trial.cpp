@@ -46,11 +46,11 @@ double largestDifference(const Literal &a, const Literal &b) {
 
 } // namespace
 
-Trial::Trial(Graph graph, const AutodiffOptions &autodiff, std::string scratch)
-    : graph_(std::move(graph)), autodiff_(autodiff), scratch_(std::move(scratch)) {
+Trial::Trial(Graph graph, const TrainingOptions &training, std::string scratch)
+    : graph_(std::move(graph)), training_(training), scratch_(std::move(scratch)) {
   const Diagnostics silent;
   CompileOptions options;
-  options.autodiff = autodiff;
+  options.training = training;
   Graph step = graph_;
   step.header.target = TargetKind::Cpu;
   Pipeline(options, TargetKind::Cpu, silent).runStage(step, Stage::Bprop);
@@ -79,7 +79,7 @@ LiteralMap Trial::resultsOf(const std::string &program, const std::string &input
 }
 
 std::string Trial::failureUnder(CompileOptions options, Engine engine) const {
-  options.autodiff = autodiff_;
+  options.training = training_;
   options.dumps = DumpLevel::None;
   Graph graph = graph_;
   graph.header.target = options.target;

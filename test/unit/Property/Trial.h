@@ -11,7 +11,7 @@ namespace gradfuse::test {
 class Trial {
 public:
   /// Writes its files to `scratch`.
-  Trial(Graph graph, const AutodiffOptions &autodiff, std::string scratch);
+  Trial(Graph graph, const TrainingOptions &training, std::string scratch);
 
   /// Compiles to a folder and runs that. Says what went wrong, or nothing.
   std::string failureUnder(CompileOptions options, Engine engine) const;
@@ -23,7 +23,7 @@ private:
   std::string file(const char *name) const;
 
   Graph graph_;
-  AutodiffOptions autodiff_;
+  TrainingOptions training_;
   std::string scratch_;
   /// `nudged` comes from slightly different inputs, and shows how much rounding can matter.
   LiteralMap expected_, nudged_;

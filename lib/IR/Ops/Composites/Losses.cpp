@@ -1,5 +1,6 @@
 // The cross entropies. All take logits.
 #include "Composites.h"
+#include "gradfuse/IR/Labels.h"
 
 namespace gradfuse::composite {
 namespace {
@@ -21,7 +22,6 @@ Types inferSparseEntropy(const Operation &operation, TypesRef operands) {
 }
 
 Exprs expandSparseEntropy(Builder &build, const Attrs &attrs, ExprsRef in) {
-  constexpr double ignoredLabel = -100;
   const Expr logits = widen(in[0]), labels = in[1];
   const DType dtype = logits.dtype();
   const std::int64_t axis = labels.rank();

@@ -6,25 +6,28 @@ namespace gradfuse::composite {
 namespace {
 
 /// Where an optimizer's operands are.
-struct Signature {
-  std::size_t written;  ///< The weight and its state, which come first.
-  std::size_t gradient; ///< A position.
-  std::size_t scale;    ///< A position, after all the operands that are required.
+struct OperandPositions {
+  /// How many operands are overwritten. These come first: the weight, then its state.
+  std::size_t written;
+  std::size_t gradient;
+  /// The optional scale follows all the operands that are required.
+  std::size_t scale;
 };
-constexpr Signature descentSignature{1, 2, 3};
-constexpr Signature momentumSignature{2, 3, 5};
-constexpr Signature adamSignature{3, 9, 10};
+constexpr OperandPositions descentPositions{1, 2, 3};
+constexpr OperandPositions momentumPositions{2, 3, 5};
+constexpr OperandPositions adamPositions{3, 9, 10};
 
-template <const Signature &Slots> Types inferUpdate(const Operation &operation, TypesRef operands) {
+template <const OperandPositions &At>
+Types inferUpdate(const Operation &operation, TypesRef operands) {
   requireFloats(operands);
-  if (operation.attrs.get(attr::skipOverflow) && operands.size() == Slots.scale)
+  if (operation.attrs.get(attr::skipOverflow) && operands.size() == At.scale)
     fail("skip_overflow needs the scale operand");
   Types results;
   for (std::size_t index = 0; index < operands.size(); ++index) {
-    if (index < Slots.written) {
+    if (index < At.written) {
       requireShape(operands[index], operands[0].shape, "the state");
       results.push_back(operands[index].plain());
-    } else if (index == Slots.gradient) {
+    } else if (index == At.gradient) {
       requireShape(operands[index], operands[0].shape, "the gradient");
     } else if (operands[index].elements() != 1) {
       fail("operand {} must be a scalar, but is {}", index, toString(operands[index]));
@@ -36,16 +39,16 @@ template <const Signature &Slots> Types inferUpdate(const Operation &operation, 
 /// The operands of one update, in the type that it is computed in.
 class Update {
 public:
-  Update(const Signature &signature, const Attrs &attrs, ExprsRef operands)
-      : signature_(signature), attrs_(attrs), operands_(operands), weight_(widen(operands[0])) {}
+  Update(const OperandPositions &positions, const Attrs &attrs, ExprsRef operands)
+      : positions_(positions), attrs_(attrs), operands_(operands), weight_(widen(operands[0])) {}
 
   Expr weight() const { return weight_; }
   Expr tensor(std::size_t index) const { return cast(operands_[index], weight_.dtype()); }
   Expr scalar(std::size_t index) const { return reshape(tensor(index), {}); }
 
   Expr gradient() const {
-    const Expr given = tensor(signature_.gradient);
-    return operands_.size() > signature_.scale ? given * scalar(signature_.scale) : given;
+    const Expr given = tensor(positions_.gradient);
+    return operands_.size() > positions_.scale ? given * scalar(positions_.scale) : given;
   }
 
   Expr plusDecay(Expr value) const {
@@ -56,7 +59,7 @@ public:
   /// Takes the new weight, then the new state.
   Exprs store(ExprsRef values) const {
     const Expr proceed =
-        attrs_.get(attr::skipOverflow) ? greater(scalar(signature_.scale), 0) : Expr();
+        attrs_.get(attr::skipOverflow) ? greater(scalar(positions_.scale), 0) : Expr();
     Exprs results;
     for (std::size_t index = 0; index < values.size(); ++index)
       results.push_back(assign(operands_[index], proceed
@@ -66,19 +69,19 @@ public:
   }
 
 private:
-  const Signature &signature_;
+  const OperandPositions &positions_;
   const Attrs &attrs_;
   ExprsRef operands_;
   Expr weight_;
 };
 
 Exprs expandDescent(Builder & /*build*/, const Attrs &attrs, ExprsRef in) {
-  const Update update(descentSignature, attrs, in);
+  const Update update(descentPositions, attrs, in);
   return update.store({update.weight() - update.plusDecay(update.gradient()) * update.scalar(1)});
 }
 
 Exprs expandMomentum(Builder & /*build*/, const Attrs &attrs, ExprsRef in) {
-  const Update update(momentumSignature, attrs, in);
+  const Update update(momentumPositions, attrs, in);
   const Expr accum = update.tensor(1) * update.scalar(4) + update.plusDecay(update.gradient());
   return update.store({update.weight() - accum * update.scalar(2), accum});
 }
@@ -97,20 +100,20 @@ struct AdamStep {
 };
 
 Exprs expandAdam(Builder & /*build*/, const Attrs &attrs, ExprsRef in) {
-  const Update update(adamSignature, attrs, in);
+  const Update update(adamPositions, attrs, in);
   const AdamStep step(update, update.plusDecay(update.gradient()));
   return update.store({update.weight() - step.direction * step.rate, step.m, step.v});
 }
 
 Exprs expandAdamW(Builder & /*build*/, const Attrs &attrs, ExprsRef in) {
-  const Update update(adamSignature, attrs, in);
+  const Update update(adamPositions, attrs, in);
   const AdamStep step(update, update.gradient());
   const Expr direction = update.plusDecay(step.direction);
   return update.store({update.weight() - direction * step.rate, step.m, step.v});
 }
 
 Exprs expandLamb(Builder & /*build*/, const Attrs &attrs, ExprsRef in) {
-  const Update update(adamSignature, attrs, in);
+  const Update update(adamPositions, attrs, in);
   const AdamStep step(update, update.gradient());
   const Expr direction = update.plusDecay(step.direction);
   const auto norm = [](Expr x) { return sqrt(sumOver(x * x, axisRange(0, x.rank()))); };
@@ -121,26 +124,26 @@ Exprs expandLamb(Builder & /*build*/, const Attrs &attrs, ExprsRef in) {
   return update.store({update.weight() - direction * (trust * step.rate), step.m, step.v});
 }
 
-template <const Signature &Slots> OpInfo optimizerRow(Op op, Expansion expand) {
+template <const OperandPositions &At> OpInfo optimizerRow(Op op, Expansion expand) {
   return {.op = op,
           .kind = OpKind::Other,
-          .operands = {Slots.scale, Slots.scale + 1},
-          .infer = inferUpdate<Slots>,
+          .operands = {At.scale, At.scale + 1},
+          .infer = inferUpdate<At>,
           .attrs = {&attr::weightDecay, &attr::skipOverflow},
           .expand = expand,
-          .results = Slots.written,
-          .refs = leadingRefs<Slots.written>};
+          .results = At.written,
+          .refs = leadingRefs<At.written>};
 }
 
 } // namespace
 
 OpRows optimizerOps() {
   return {
-      optimizerRow<descentSignature>(Op::ApplyGradientDescent, expandDescent),
-      optimizerRow<momentumSignature>(Op::ApplyMomentum, expandMomentum),
-      optimizerRow<adamSignature>(Op::Adam, expandAdam),
-      optimizerRow<adamSignature>(Op::AdamWeightDecay, expandAdamW),
-      optimizerRow<adamSignature>(Op::Lamb, expandLamb),
+      optimizerRow<descentPositions>(Op::ApplyGradientDescent, expandDescent),
+      optimizerRow<momentumPositions>(Op::ApplyMomentum, expandMomentum),
+      optimizerRow<adamPositions>(Op::Adam, expandAdam),
+      optimizerRow<adamPositions>(Op::AdamWeightDecay, expandAdamW),
+      optimizerRow<adamPositions>(Op::Lamb, expandLamb),
   };
 }
 

@@ -1,6 +1,6 @@
 #include "MindIR/Ops/Derive.h"
 
-#include "gradfuse/Autodiff/Backpropagate.h"
+#include "gradfuse/Autodiff/Autodiff.h"
 
 #include <llvm/ADT/STLExtras.h>
 

@@ -1,5 +1,6 @@
 // The losses that are ops of their own. MindSpore builds the others from arithmetic.
 #include "MindIR/OpTable.h"
+#include "gradfuse/IR/Labels.h"
 
 namespace gradfuse::mindir {
 namespace {
@@ -52,7 +53,7 @@ Value importBce(const Call &call) {
 /// Gives the loss and the sum of the weights.
 Value importNllLoss(const Call &call) {
   const Expr x = call.tensorOfRank(0, 2), given = call.tensor(1, DType::Int64);
-  const Expr counted = notEqual(given, call.setting(4, "ignore_index").real(-100));
+  const Expr counted = notEqual(given, call.setting(4, "ignore_index").real(ignoredLabel));
   const Expr labels = where(counted, given, 0);
   const Expr weights = where(counted, gather(call.tensor(2, x.dtype()), labels, 0), 0);
   const Expr picked = squeeze(gatherElements(x, unsqueeze(labels, 1), 1), 1);

@@ -1,7 +1,7 @@
 // The values of a training step. test/lit/Autodiff has its structure, its messages, and whole runs
 // against PyTorch.
+#include "../Autodiff/Harness.h"
 #include "Catch.h"
-#include "Harness.h"
 #include "gradfuse/IR/TextForm.h"
 
 #include <llvm/ADT/STLExtras.h>
@@ -15,21 +15,21 @@ namespace {
 constexpr std::string_view bareWeight =
     "graph @g(%w: weight f32[2] = [1, -2]) { %y = TensorMove(%w) return %y }";
 
-AutodiffOptions training(OptimizerKind kind) {
-  AutodiffOptions options;
-  options.optimizer.kind = kind;
+TrainingOptions training(const char *optimizer) {
+  TrainingOptions options;
+  options.optimizer.name = optimizer;
   options.optimizer.learningRate = 0.5;
   return options;
 }
 
 TEST_CASE("the learning rate is an input, by default the flag's") {
-  const Graph step = bprop(bareWeight, training(OptimizerKind::Sgd)).graph;
+  const Graph step = bprop(bareWeight, training("sgd")).graph;
   CHECK(run(step, {{"y.sens", {2, 4}}}).at("w") == Numbers{0, -4});
   CHECK(run(step, {{"y.sens", {2, 4}}, {"lr", {1}}}).at("w") == Numbers{-1, -6});
 }
 
 TEST_CASE("clipping sees the gradient without the loss scale") {
-  AutodiffOptions options = training(OptimizerKind::Sgd);
+  TrainingOptions options = training("sgd");
   options.optimizer.lossScale = 1024;
   options.optimizer.clipNorm = 10;
   const Graph step = bprop(bareWeight, options).graph;
@@ -38,9 +38,8 @@ TEST_CASE("clipping sees the gradient without the loss scale") {
 }
 
 TEST_CASE("a step that overflows changes neither weight nor state") {
-  using Kind = OptimizerKind;
-  for (const Kind kind : {Kind::Sgd, Kind::Momentum, Kind::Adam, Kind::AdamW, Kind::Lamb}) {
-    AutodiffOptions options = training(kind);
+  for (const char *optimizer : {"sgd", "momentum", "adam", "adamw", "lamb"}) {
+    TrainingOptions options = training(optimizer);
     options.optimizer.lossScale = 1024;
     options.optimizer.weightDecay = 0.1;
     const Graph step = bprop(bareWeight, options).graph;
@@ -59,7 +58,7 @@ TEST_CASE("a step that overflows changes neither weight nor state") {
 }
 
 TEST_CASE("gradients that are outputs come without the loss scale") {
-  AutodiffOptions options;
+  TrainingOptions options;
   options.optimizer.lossScale = 8;
   CHECK(run(bprop(bareWeight, options).graph, {{"y.sens", {3, 4}}}).at("w.grad") == Numbers{3, 4});
 }
@@ -67,7 +66,7 @@ TEST_CASE("gradients that are outputs come without the loss scale") {
 TEST_CASE("the losses give the mean") {
   constexpr std::string_view logits =
       "graph @g(%w: weight f64[2,3] = 0) { %y = TensorMove(%w) return %y }";
-  AutodiffOptions options;
+  TrainingOptions options;
   const auto check = [&](const Numbers &labels, double loss, Numbers gradient, double count) {
     const NamedNumbers results = run(bprop(logits, options).graph, {{"labels", labels}});
     for (double &value : gradient)
@@ -96,7 +95,7 @@ TEST_CASE("a BatchNorm that is applied twice updates its statistics twice") {
           {epsilon = 0, momentum = 0.5, is_training = true}
       return %p, %q
     })",
-                                         training(OptimizerKind::Sgd))
+                                         training("sgd"))
                                        .graph);
   CHECK(results.at("mean") == Numbers{5.5});
   CHECK(results.at("var") == Numbers{5.5});
@@ -111,17 +110,16 @@ TEST_CASE("a graph that assigns only to a buffer holds no optimizer") {
       return %y
     })";
   CHECK(!run(bprop(model).graph).contains("w.grad"));
-  AutodiffOptions gradients;
+  TrainingOptions gradients;
   gradients.grad = GradSet::Weights;
   CHECK(run(bprop(model, gradients).graph).at("w.grad") == Numbers{10, 10});
-  AutodiffOptions options = training(OptimizerKind::Sgd);
+  TrainingOptions options = training("sgd");
   const NamedNumbers results = run(bprop(model, options).graph, {{"y.sens", {1, 2}}});
   CHECK(results.at("w") == Numbers{-4, -12});
   CHECK(results.at("total") == Numbers{11, 8});
   options.wrt = {"total"};
   CHECK_REFUSES(bprop(model, options), "cannot train 'total', which Assign at node 'tally'");
-  CHECK_REFUSES(bprop(bprop(model, training(OptimizerKind::Sgd)).graph, options),
-                "already updates its weights");
+  CHECK_REFUSES(bprop(bprop(model, training("sgd")).graph, options), "already updates its weights");
 }
 
 TEST_CASE("dropout depends on the seed, the node and the step, and its gradient on the same mask") {
@@ -134,7 +132,7 @@ TEST_CASE("dropout depends on the seed, the node and the step, and its gradient 
       } region(%x: f32[1000]) { return %x }
       return %a, %b
     })";
-  AutodiffOptions options;
+  TrainingOptions options;
   const Graph step = bprop(model, options).graph;
   const NamedNumbers first = run(step, {{"a.sens", Numbers(1000, 0)}});
   const auto kept = llvm::count(first.at("a"), 1.25);
@@ -177,7 +175,7 @@ TEST_CASE("each trip of a loop draws a new dropout mask") {
 
 TEST_CASE("a new head starts as the seed says, within PyTorch's bounds") {
   constexpr std::string_view model = "graph @g(%x: f32[1,4] = 0) { %y = Neg(%x) return %y }";
-  AutodiffOptions options;
+  TrainingOptions options;
   options.newHead = {"y", 200};
   const Numbers bias = run(bprop(model, options).graph).at("logits");
   const auto [lowest, highest] = std::minmax_element(bias.begin(), bias.end());

@@ -7,14 +7,14 @@
 
 #include <llvm/ADT/STLExtras.h>
 
-namespace gradfuse::autodiff {
+namespace gradfuse::training {
 namespace {
 
 constexpr std::size_t scaleOperand = 1, meanOperand = 3, varianceOperand = 4;
 
 class BatchNormRewriter {
 public:
-  BatchNormRewriter(const Graph &graph, const Choices &choices, const AutodiffContext &context)
+  BatchNormRewriter(const Graph &graph, const Choices &choices, const TrainingContext &context)
       : graph_(graph), choices_(choices), context_(context), rewriter_(graph), latest_(graph) {}
 
   Graph run() {
@@ -33,14 +33,15 @@ public:
   }
 
 private:
-  /// Null for what is no weight.
+  /// What the flags say of a weight. Null if the value is not a weight.
   const Choice *choiceOf(ValueId value) const {
     const Parameter *parameter = graph_.parameterOf(value);
     return parameter && parameter->role == Role::Weight ? &choices_[graph_.resultIndex(value)]
                                                         : nullptr;
   }
 
-  /// By its scale and bias, or by its statistics if it has neither as a weight.
+  /// A layer is frozen if the flags leave out its scale and bias. If neither of those is a weight,
+  /// its running statistics decide.
   bool isFrozenLayer(const Node &node) const {
     for (const std::size_t first : {scaleOperand, meanOperand}) {
       llvm::SmallVector<const Choice *, 2> weights;
@@ -54,7 +55,7 @@ private:
   }
 
   bool shouldUpdate(const Node &node) {
-    if (context_.options.optimizer.kind == OptimizerKind::None)
+    if (!context_.options.hasOptimizer())
       return false;
     const Choice *mean = choiceOf(node.operands[meanOperand]);
     const Choice *variance = choiceOf(node.operands[varianceOperand]);
@@ -90,18 +91,18 @@ private:
 
   const Graph &graph_;
   const Choices &choices_;
-  const AutodiffContext &context_;
+  const TrainingContext &context_;
   Rewriter rewriter_;
-  /// A layer that is applied twice updates its statistics twice, the second time from these.
+  /// The newest value of each running statistic. A layer that is applied twice updates it twice.
   ValueTable<ValueId> latest_;
   std::vector<std::string> notUpdated_;
 };
 
 } // namespace
 
-void prepareBatchNorms(Graph &graph, const Choices &choices, const AutodiffContext &context) {
+void prepareBatchNorms(Graph &graph, const Choices &choices, const TrainingContext &context) {
   const bool trainMode = context.options.trainMode;
-  if (!trainMode && context.options.optimizer.kind == OptimizerKind::None)
+  if (!trainMode && !context.options.hasOptimizer())
     return;
   if (!holdsOp(graph, Op::BatchNorm)) {
     if (trainMode)
@@ -122,4 +123,4 @@ void prepareBatchNorms(Graph &graph, const Choices &choices, const AutodiffConte
     graph = BatchNormRewriter(graph, choices, context).run();
 }
 
-} // namespace gradfuse::autodiff
+} // namespace gradfuse::training

@@ -5,7 +5,7 @@
 
 #include <llvm/ADT/StringSet.h>
 
-namespace gradfuse::autodiff {
+namespace gradfuse::training {
 
 /// The output, parameter or inner value of that name. `flag` is where the user wrote it.
 ValueId findTensor(const Graph &graph, std::string_view name, std::string_view flag);
@@ -26,4 +26,4 @@ private:
   llvm::StringSet<> taken_;
 };
 
-} // namespace gradfuse::autodiff
+} // namespace gradfuse::training

@@ -1,7 +1,8 @@
 // The passes of the bprop stage.
 #include "TrainingStep.h"
 
-#include "Differentiator.h"
+#include "Optimizer.h"
+#include "gradfuse/IR/Math.h"
 #include "gradfuse/IR/Rewriter.h"
 #include "gradfuse/Support/Error.h"
 #include "gradfuse/Support/Text.h"
@@ -10,18 +11,7 @@
 
 #include <array>
 
-namespace gradfuse::autodiff {
-
-bool anyNode(const Graph &graph, llvm::function_ref<bool(const Node &)> test) {
-  return llvm::any_of(graph.nodes(), [&](const Node &node) {
-    return test(node) ||
-           llvm::any_of(node.regions, [&](const Region &region) { return anyNode(*region, test); });
-  });
-}
-
-bool holdsOp(const Graph &graph, Op op) {
-  return anyNode(graph, [op](const Node &node) { return node.op == op; });
-}
+namespace gradfuse::training {
 
 namespace {
 
@@ -41,9 +31,10 @@ Seeds seedFromInputs(Interface &interface, const OptimizerOptions &optimizer) {
     const Type type = graph.type(output.value).plain();
     if (!isFloat(type.dtype))
       continue;
-    // Training on a gradient of ones is never meant.
+    // The incoming gradient defaults to ones, but not with an optimizer: nobody means to train on
+    // that.
     Parameter parameter;
-    if (optimizer.kind == OptimizerKind::None)
+    if (optimizer.name.empty())
       parameter.initial = Literal::splat(type.dtype, type.shape, 1);
     const Expr sens = interface.addParameter(output.name.str() + ".sens", type, parameter);
     seeds.outputs.push_back(output.value);
@@ -52,7 +43,7 @@ Seeds seedFromInputs(Interface &interface, const OptimizerOptions &optimizer) {
   return seeds;
 }
 
-Values listVariables(const Graph &graph, const Choices &choices, AutodiffReport &report) {
+Values listVariables(const Graph &graph, const Choices &choices, TrainingReport &report) {
   Values variables;
   for (const auto [parameter, choice] : llvm::zip(graph.parameters(), choices)) {
     if (!choice.chosen)
@@ -66,10 +57,10 @@ Values listVariables(const Graph &graph, const Choices &choices, AutodiffReport 
 
 /// Hands the gradient of each weight to the optimizer, if there is one, and makes the rest outputs.
 void deliverGradients(Interface &interface, ValuesRef variables, llvm::ArrayRef<Expr> gradients,
-                      const AutodiffContext &context) {
+                      const TrainingContext &context) {
   Builder &build = interface.builder();
   const OptimizerOptions &optimizer = context.options.optimizer;
-  const bool trains = optimizer.kind != OptimizerKind::None;
+  const bool trains = context.options.hasOptimizer();
   std::vector<Update> updates;
   std::vector<std::string> unreached;
   for (const auto [variable, gradient] : llvm::zip(variables, gradients)) {
@@ -114,32 +105,31 @@ void checkTrainedWeights(const Graph &graph, ValuesRef variables) {
     fail("--optimizer has no weight to update; choose some with --grad=weights or --wrt");
 }
 
-void buildTrainingStep(Graph &graph, const AutodiffContext &context) {
-  const AutodiffOptions &options = context.options;
+void buildTrainingStep(Graph &graph, const TrainingContext &context) {
+  const TrainingOptions &options = context.options;
   const GradSet set = checkOptions(graph, options);
   const Choices choices = chooseVariables(graph, set, options);
   prepareBatchNorms(graph, choices, context);
   lowerDropouts(graph, options.seed);
   const Values variables = listVariables(graph, choices, context.report);
-  if (options.optimizer.kind != OptimizerKind::None)
+  if (options.hasOptimizer())
     checkTrainedWeights(graph, variables);
   if (variables.empty() && set != GradSet::None)
     context.diagnostics.warn("the model has no trainable weight, so nothing is differentiated; "
                              "choose variables with --grad=inputs or --wrt");
 
-  Builder build(graph, inferenceOf(options));
+  Builder build(graph, options.autodiff.inference);
   Interface interface(build);
   const Expr loss = options.loss == LossKind::None ? Expr() : attachLoss(interface, context);
   if (!variables.empty()) {
     const Seeds seeds =
         loss ? seedFromLoss(loss, options.optimizer) : seedFromInputs(interface, options.optimizer);
-    Differentiator differentiator(options, context.report);
-    const Exprs gradients = differentiator.sweep(build, seeds.outputs, seeds.gradients, variables);
-    differentiator.requireRules();
+    const Exprs gradients = backpropagate(build, seeds.outputs, seeds.gradients, variables,
+                                          options.autodiff, context.report.autodiff);
     deliverGradients(interface, variables, gradients, context);
   }
   build.inferAll();
-  context.report.nodesInferred += static_cast<std::int64_t>(build.inferenceCount());
+  context.report.autodiff.nodesInferred += static_cast<std::int64_t>(build.inferenceCount());
 }
 
 void dropStopGradients(Graph &graph) {
@@ -156,18 +146,18 @@ void dropStopGradients(Graph &graph) {
   graph = rewriter.finish();
 }
 
-constexpr std::array<Pass<AutodiffContext>, 3> passes{{
+constexpr std::array<Pass<TrainingContext>, 3> passes{{
     {"new-head", "cuts the model at a tensor and adds a linear layer", attachNewHead},
     {"training-step", "attaches the loss, the gradients and the optimizer", buildTrainingStep},
     {"drop-stop-gradient", "removes StopGradient, whose work is done",
-     [](Graph &graph, const AutodiffContext &) { dropStopGradients(graph); }},
+     [](Graph &graph, const TrainingContext &) { dropStopGradients(graph); }},
 }};
 
 } // namespace
-} // namespace gradfuse::autodiff
+} // namespace gradfuse::training
 
 namespace gradfuse {
 
-llvm::ArrayRef<Pass<AutodiffContext>> bpropPasses() { return autodiff::passes; }
+llvm::ArrayRef<Pass<TrainingContext>> bpropPasses() { return training::passes; }
 
 } // namespace gradfuse

@@ -7,7 +7,7 @@
 
 #include <llvm/ADT/STLExtras.h>
 
-namespace gradfuse::autodiff {
+namespace gradfuse::training {
 namespace {
 
 bool canVary(const Graph &graph, const Parameter &parameter) {
@@ -16,8 +16,8 @@ bool canVary(const Graph &graph, const Parameter &parameter) {
 
 struct Match {
   std::size_t position;
-  /// Caught by a wide pattern that was hardly aimed at it: a running statistic, or a constant that
-  /// only its reader's name matches.
+  /// Whether a wide pattern probably caught the parameter by accident: it is a running statistic,
+  /// or a constant that matches only through the name of a node that reads it.
   bool incidental;
 };
 
@@ -107,7 +107,7 @@ bool isInSet(const Parameter &parameter, GradSet set) {
 
 } // namespace
 
-Choices chooseVariables(const Graph &graph, GradSet set, const AutodiffOptions &options) {
+Choices chooseVariables(const Graph &graph, GradSet set, const TrainingOptions &options) {
   const bool byKind = options.wrt.empty();
   Choices choices;
   for (const Parameter &parameter : graph.parameters())
@@ -132,4 +132,4 @@ Choices chooseVariables(const Graph &graph, GradSet set, const AutodiffOptions &
   return choices;
 }
 
-} // namespace gradfuse::autodiff
+} // namespace gradfuse::training

@@ -1,14 +1,15 @@
 // Checks the flags of the bprop stage against each other.
 #include "TrainingStep.h"
 
-#include "gradfuse/IR/Analysis.h"
+#include "Optimizer.h"
 #include "gradfuse/Support/Error.h"
+#include "gradfuse/Support/Text.h"
 
 #include <llvm/ADT/STLExtras.h>
 
 #include <limits>
 
-namespace gradfuse::autodiff {
+namespace gradfuse::training {
 namespace {
 
 struct Range {
@@ -36,25 +37,33 @@ void checkNumber(std::string_view flag, std::optional<double> value, Range range
     fail("{} must be {}, but is {}", flag, range.description, *value);
 }
 
+/// Checks a flag that applies only to the optimizers whose op reads `operand`.
+void checkSetting(std::string_view flag, std::optional<double> value, Range range,
+                  UpdateOperand operand, std::string_view chosen) {
+  std::vector<std::string_view> names;
+  for (const Optimizer &optimizer : allOptimizers())
+    if (llvm::is_contained(optimizer.operands, operand))
+      names.push_back(optimizer.name);
+  checkNumber(flag, value, range, llvm::is_contained(names, chosen),
+              "--optimizer=" + listAlternatives(names));
+}
+
 void checkOptimizer(const OptimizerOptions &options, GradSet set) {
-  using Kind = OptimizerKind;
-  const bool any = options.kind != Kind::None;
-  const bool adaptive =
-      options.kind == Kind::Adam || options.kind == Kind::AdamW || options.kind == Kind::Lamb;
-  constexpr std::string_view adaptiveKinds = "--optimizer=adam, adamw or lamb";
+  using enum UpdateOperand;
+  const bool any = !options.name.empty();
   checkNumber("--lr", options.learningRate, notNegative, any, "--optimizer");
   checkNumber("--weight-decay", options.weightDecay, notNegative, any, "--optimizer");
   checkNumber("--clip-norm", options.clipNorm, positive, any, "--optimizer");
-  checkNumber("--momentum", options.momentum, notNegative, options.kind == Kind::Momentum,
-              "--optimizer=momentum");
-  checkNumber("--beta1", options.beta1, fraction, adaptive, adaptiveKinds);
-  checkNumber("--beta2", options.beta2, fraction, adaptive, adaptiveKinds);
-  checkNumber("--epsilon", options.epsilon, notNegative, adaptive, adaptiveKinds);
+  checkSetting("--momentum", options.momentum, notNegative, Momentum, options.name);
+  checkSetting("--beta1", options.beta1, fraction, Beta1, options.name);
+  checkSetting("--beta2", options.beta2, fraction, Beta2, options.name);
+  checkSetting("--epsilon", options.epsilon, notNegative, Epsilon, options.name);
   checkNumber("--loss-scale", options.lossScale, positive, set != GradSet::None,
               "gradients, and --grad is none");
 }
 
-/// Whether the node only keeps a count or a statistic. What an earlier write gave is judged there.
+/// Whether the node only keeps a count or a statistic. An Assign to the result of another Assign
+/// passes, since the first one is checked too.
 bool updatesBuffer(const Graph &graph, const Node &node) {
   if (node.op != Op::Assign)
     return node.op == Op::BatchNorm;
@@ -72,17 +81,17 @@ bool holdsOptimizer(const Graph &graph) {
   });
 }
 
-GradSet checkOptions(const Graph &graph, const AutodiffOptions &options) {
+GradSet checkOptions(const Graph &graph, const TrainingOptions &options) {
   const bool trains = holdsOptimizer(graph);
   const bool isKernel = holdsOp(graph, Op::Fused);
   // A graph that assigns is taken for a finished step, unless the flags say otherwise.
-  const bool assigns =
-      options.optimizer.kind == OptimizerKind::None &&
-      llvm::any_of(graph.nodes(), [](const Node &node) { return node.op == Op::Assign; });
+  const bool assigns = !options.hasOptimizer() && llvm::any_of(graph.nodes(), [](const Node &node) {
+    return node.op == Op::Assign;
+  });
   const GradSet set = options.grad.value_or(
       (trains || isKernel || assigns) && options.wrt.empty() ? GradSet::None : GradSet::Weights);
 
-  if (options.optimizer.kind != OptimizerKind::None) {
+  if (options.hasOptimizer()) {
     if (trains)
       fail("--optimizer cannot apply: the graph already updates its weights");
     if (set == GradSet::None)
@@ -99,4 +108,4 @@ GradSet checkOptions(const Graph &graph, const AutodiffOptions &options) {
   return set;
 }
 
-} // namespace gradfuse::autodiff
+} // namespace gradfuse::training

@@ -5,7 +5,7 @@
 #include "gradfuse/Support/Error.h"
 #include "gradfuse/Support/Text.h"
 
-namespace gradfuse::autodiff {
+namespace gradfuse::training {
 namespace {
 
 /// The tensor that a loss is computed on.
@@ -14,7 +14,7 @@ struct Prediction {
   std::string name;
 };
 
-Prediction findPrediction(Builder &build, const AutodiffOptions &options) {
+Prediction findPrediction(Builder &build, const TrainingOptions &options) {
   const Graph &graph = build.graph();
   if (!options.lossOn && graph.outputs.empty())
     fail("--loss needs a tensor, and the model has no output; name one with --loss-on");
@@ -44,10 +44,10 @@ void warnAfter(Op activation, const Prediction &prediction, const Diagnostics &d
 }
 
 /// The loss of a 16-bit model is computed in float32.
-Expr atLeastFloat32(Expr x) { return isHalf(x.dtype()) ? cast(x, DType::Float32) : x; }
+Expr atLeastFloat32(Expr x) { return cast(x, widenHalf(x.dtype())); }
 
 Expr softmaxCrossEntropy(Interface &interface, const Prediction &prediction,
-                         const AutodiffContext &context) {
+                         const TrainingContext &context) {
   const Type &type = prediction.value.type();
   const std::int64_t given = context.options.classAxis.value_or(-1);
   if (given < -type.rank() || given >= type.rank())
@@ -75,7 +75,7 @@ Expr softmaxCrossEntropy(Interface &interface, const Prediction &prediction,
 }
 
 Expr elementwiseLoss(Interface &interface, const Prediction &prediction,
-                     const AutodiffContext &context) {
+                     const TrainingContext &context) {
   const bool isBinary = context.options.loss == LossKind::BinaryCrossEntropy;
   const Expr given = interface.addParameter("labels", prediction.value.type().plain());
   context.diagnostics.note(fmt::format("{} loss on {}; 'labels' is {}", isBinary ? "bce" : "mse",
@@ -93,7 +93,7 @@ Expr elementwiseLoss(Interface &interface, const Prediction &prediction,
 
 } // namespace
 
-Expr attachLoss(Interface &interface, const AutodiffContext &context) {
+Expr attachLoss(Interface &interface, const TrainingContext &context) {
   const Prediction prediction = findPrediction(interface.builder(), context.options);
   interface.builder().location = {"loss"};
   const Expr loss = context.options.loss == LossKind::SoftmaxCrossEntropy
@@ -104,4 +104,4 @@ Expr attachLoss(Interface &interface, const AutodiffContext &context) {
   return loss;
 }
 
-} // namespace gradfuse::autodiff
+} // namespace gradfuse::training

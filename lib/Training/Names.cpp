@@ -3,7 +3,7 @@
 #include "gradfuse/Support/Error.h"
 #include "gradfuse/Support/Text.h"
 
-namespace gradfuse::autodiff {
+namespace gradfuse::training {
 
 ValueId findTensor(const Graph &graph, std::string_view name, std::string_view flag) {
   std::vector<Output> tensors = graph.outputs;
@@ -46,4 +46,4 @@ void Interface::addOutput(const std::string &name, ValueId value) {
   build_.graph().outputs.push_back({value, name});
 }
 
-} // namespace gradfuse::autodiff
+} // namespace gradfuse::training

@@ -10,12 +10,13 @@
 #include <cmath>
 #include <random>
 
-namespace gradfuse::autodiff {
+namespace gradfuse::training {
 namespace {
 
-/// Only the nodes and parameters that `cut` needs, with `cut` as the one output.
+/// A graph with only the nodes and parameters that `cut` needs, with `cut` as the one output.
 Graph upTo(const Graph &graph, ValueId cut) {
-  // Not liveNodes, which would keep a later BatchNorm for the sake of its running statistics.
+  // liveNodes does not serve here: it would keep a later BatchNorm for the sake of its running
+  // statistics.
   ValueTable<bool> needed(graph, false);
   const auto isNeeded = [&](const Node &node) {
     return llvm::any_of(node.results(), [&](ValueId result) { return needed[result]; });
@@ -55,7 +56,8 @@ std::size_t featureAxes(IntsRef shape) {
   return shape.size() > 3 || (shape.size() == 3 && shape.back() == 1) ? shape.size() - 1 : 1;
 }
 
-/// Uniform in (-bound, bound). The standard fixes the engine's bits, but not a distribution's.
+/// Draws weights uniformly from (-bound, bound). It scales the engine's bits itself, because
+/// std::uniform_real_distribution differs from one standard library to the next.
 Literal uniformWeights(std::mt19937_64 &engine, DType dtype, const Shape &shape, double bound) {
   const std::size_t width = byteWidth(dtype);
   std::string bytes(elementCount(shape) * width, '\0');
@@ -68,7 +70,7 @@ Literal uniformWeights(std::mt19937_64 &engine, DType dtype, const Shape &shape,
 
 } // namespace
 
-void attachNewHead(Graph &graph, const AutodiffContext &context) {
+void attachNewHead(Graph &graph, const TrainingContext &context) {
   if (!context.options.newHead)
     return;
   const std::string &name = context.options.newHead->tensor;
@@ -95,7 +97,7 @@ void attachNewHead(Graph &graph, const AutodiffContext &context) {
   Interface interface(build);
   std::mt19937_64 engine(context.options.seed);
   const auto addWeight = [&](const std::string &weightName, const Shape &shape) {
-    // As torch.nn.Linear starts.
+    // The range in which torch.nn.Linear draws its first weights.
     const double bound = 1 / std::sqrt(static_cast<double>(features));
     return interface.addParameter(weightName, {type.dtype, shape},
                                   {.role = Role::Weight,
@@ -114,4 +116,4 @@ void attachNewHead(Graph &graph, const AutodiffContext &context) {
                                        toString(logits.type())));
 }
 
-} // namespace gradfuse::autodiff
+} // namespace gradfuse::training

@@ -7,7 +7,7 @@
 
 #include <llvm/ADT/STLExtras.h>
 
-namespace gradfuse::autodiff {
+namespace gradfuse::training {
 namespace {
 
 class DropoutLowering {
@@ -61,16 +61,19 @@ private:
 };
 
 } // namespace
+} // namespace gradfuse::training
+
+namespace gradfuse {
 
 void lowerDropouts(Graph &graph, std::int64_t seed) {
   if (!holdsOp(graph, Op::Dropout))
     return;
   Builder build(graph);
-  const ValueId step =
-      Interface(build).addParameter("dropout.step", {DType::Int64, {}}, {.role = Role::State});
+  const ValueId step = training::Interface(build).addParameter("dropout.step", {DType::Int64, {}},
+                                                               {.role = Role::State});
   build.create(Op::Assign, {step, build(step) + 1});
   Rewriter rewriter(graph);
-  graph = DropoutLowering(seed).run(graph, rewriter, rewriter[step]);
+  graph = training::DropoutLowering(seed).run(graph, rewriter, rewriter[step]);
 }
 
-} // namespace gradfuse::autodiff
+} // namespace gradfuse

@@ -1,0 +1,30 @@
+// The bprop stage: from a forward graph to a training step.
+//
+// A *variable* is an input or weight that gets a gradient. An optimizer's *state* is what it keeps
+// from one step to the next, such as Adam's moments.
+#pragma once
+
+#include "gradfuse/IR/Pass.h"
+#include "gradfuse/Training/Options.h"
+
+namespace gradfuse {
+
+struct TrainingReport {
+  std::vector<std::string> variables;
+  /// How many elements the variables have in all.
+  std::int64_t variableElements = 0;
+  /// The number of classes, if the loss is softmax-ce. The loss itself does not check that the
+  /// labels are in range, so the output folder records this for whatever runs it.
+  std::optional<std::int64_t> labelClasses;
+  AutodiffReport autodiff;
+};
+
+using TrainingContext = PassContext<TrainingOptions, TrainingReport>;
+
+llvm::ArrayRef<Pass<TrainingContext>> bpropPasses();
+
+/// Expands each Dropout around a mask that depends on the seed, the node and a step counter, which
+/// becomes the state `dropout.step`. A graph without Dropout stays as it is.
+void lowerDropouts(Graph &graph, std::int64_t seed);
+
+} // namespace gradfuse

@@ -1,0 +1,181 @@
+// Attaches an optimizer: its state, the scalars that all weights share, and one op for each weight.
+#include "Optimizer.h"
+
+#include "gradfuse/IR/Math.h"
+#include "gradfuse/IR/Optimizers.h"
+#include "gradfuse/Support/Error.h"
+#include "gradfuse/Support/Text.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+#include <map>
+
+namespace gradfuse::training {
+
+/// The defaults are PyTorch's, and for LAMB those of its paper.
+static std::vector<Optimizer> optimizerRows() {
+  using enum UpdateOperand;
+  const std::vector adam{Beta1Power, Beta2Power, LearningRate, Beta1, Beta2, Epsilon, Gradient};
+  return {
+      {"sgd", "plain gradient descent", Op::ApplyGradientDescent, {}, {LearningRate, Gradient}},
+      {"momentum",
+       "with momentum",
+       Op::ApplyMomentum,
+       {"momentum"},
+       {LearningRate, Gradient, Momentum}},
+      {"adam", "Adam", Op::Adam, {"m", "v"}, adam},
+      {.name = "adamw",
+       .summary = "Adam with decoupled weight decay",
+       .op = Op::AdamWeightDecay,
+       .state = {"m", "v"},
+       .operands = adam,
+       .weightDecay = 0.01},
+      {.name = "lamb",
+       .summary = "LAMB",
+       .op = Op::Lamb,
+       .state = {"m", "v"},
+       .operands = adam,
+       .epsilon = 1e-6,
+       .weightDecay = 0.01},
+  };
+}
+
+llvm::ArrayRef<Optimizer> allOptimizers() {
+  static const std::vector<Optimizer> rows = optimizerRows();
+  return rows;
+}
+
+namespace {
+
+const Optimizer &optimizerNamed(std::string_view name) {
+  for (const Optimizer &optimizer : allOptimizers())
+    if (optimizer.name == name)
+      return optimizer;
+  fail("unknown optimizer {}", quote(name));
+}
+
+class OptimizerBuilder {
+public:
+  OptimizerBuilder(Interface &interface, const OptimizerOptions &options)
+      : interface_(interface), build_(interface.builder()), options_(options),
+        optimizer_(optimizerNamed(options.name)) {}
+
+  void attach(llvm::ArrayRef<Update> updates) {
+    const Literal rate =
+        Literal::splat(DType::Float32, {}, options_.learningRate.value_or(optimizer_.learningRate));
+    scalars_[UpdateOperand::LearningRate] =
+        interface_.addParameter("lr", rate.type(), {.initial = rate});
+    if (updates.empty())
+      return;
+    build_.location = {"optimizer"};
+    if (llvm::any_of(updates, [](const Update &u) { return u.weight.dtype() == DType::Float64; }))
+      dtype_ = DType::Float64;
+    if (options_.clipNorm || options_.lossScale)
+      makeScale(updates);
+    makeScalars(updates.front().weight);
+
+    Attrs attrs{{attr::skipOverflow, options_.lossScale.has_value()}};
+    if (const double decay = options_.weightDecay.value_or(optimizer_.weightDecay); decay != 0)
+      attrs.set({attr::weightDecay, decay});
+    for (const Update &update : updates) {
+      build_.location = {build_.graph().name(update.weight)};
+      Values operands = operandsFor(update);
+      if (scale_)
+        operands.push_back(scale_);
+      build_.createAll({optimizer_.op, attrs}, operands);
+    }
+    build_.location = {};
+  }
+
+private:
+  Expr addState(Expr weight, std::string_view name, const Type &type) {
+    return interface_.addParameter(
+        fmt::format("{}.optim.{}", build_.graph().name(weight).str(), name), type,
+        {.role = Role::State});
+  }
+
+  Expr globalNorm(llvm::ArrayRef<Update> updates) {
+    Values squares;
+    for (const Update &update : updates) {
+      const Expr square = unary(Op::Square, cast(update.gradient, dtype_));
+      squares.push_back(reduceSum(square, axisRange(0, square.rank()), false));
+    }
+    return sqrt(squares.size() == 1 ? build_(squares[0]) : build_.create(Op::AddN, squares));
+  }
+
+  /// The factor that undoes the loss scale and clips, as torch.nn.utils.clip_grad_norm_ does.
+  void makeScale(llvm::ArrayRef<Update> updates) {
+    const double lossScale = options_.lossScale.value_or(1);
+    const Expr norm = globalNorm(updates);
+    scale_ = build_.scalar(dtype_, 1 / lossScale);
+    if (options_.clipNorm)
+      scale_ = minimum(*options_.clipNorm / (norm + 1e-6 * lossScale), scale_);
+    if (options_.lossScale) {
+      finite_ = unary(Op::IsFinite, norm);
+      scale_ = where(finite_, scale_, 0);
+      interface_.addOutput("overflow", logicalNot(finite_));
+    }
+  }
+
+  bool reads(UpdateOperand operand) const {
+    return llvm::is_contained(optimizer_.operands, operand);
+  }
+
+  /// Counts the updates, and returns the count with this one. All weights share it, and it is kept
+  /// as state of the first. A count for each would cost a launch for each, since a kernel cannot
+  /// safely overwrite what all its threads read.
+  Expr countUpdate(Expr firstWeight) {
+    const Expr before = addState(firstWeight, "step", {dtype_, {}});
+    const Expr step = before + 1;
+    build_.create(Op::Assign, {before, finite_ ? where(finite_, step, before) : step});
+    return step;
+  }
+
+  void makeScalars(Expr firstWeight) {
+    using enum UpdateOperand;
+    const Expr step = reads(Beta1Power) || reads(Beta2Power) ? countUpdate(firstWeight) : Expr();
+    const auto makeSetting = [&](UpdateOperand operand, double value) {
+      if (reads(operand))
+        scalars_[operand] = build_.scalar(dtype_, value);
+    };
+    makeSetting(Momentum, options_.momentum.value_or(optimizer_.momentum));
+    makeSetting(Beta1, options_.beta1.value_or(optimizer_.beta1));
+    makeSetting(Beta2, options_.beta2.value_or(optimizer_.beta2));
+    makeSetting(Epsilon, options_.epsilon.value_or(optimizer_.epsilon));
+    if (reads(Beta1Power))
+      scalars_[Beta1Power] = pow(scalars_.at(Beta1), step);
+    if (reads(Beta2Power))
+      scalars_[Beta2Power] = pow(scalars_.at(Beta2), step);
+  }
+
+  Values operandsFor(const Update &update) {
+    const Expr weight = update.weight;
+    const Type stateType{widenHalf(weight.dtype()), weight.shape()};
+    Values operands{weight};
+    for (const std::string_view name : optimizer_.state)
+      operands.push_back(addState(weight, name, stateType));
+    for (const UpdateOperand operand : optimizer_.operands)
+      operands.push_back(operand == UpdateOperand::Gradient ? update.gradient
+                                                            : scalars_.at(operand));
+    return operands;
+  }
+
+  Interface &interface_;
+  Builder &build_;
+  const OptimizerOptions &options_;
+  const Optimizer &optimizer_;
+  /// The type of the scalars that all weights share.
+  DType dtype_ = DType::Float32;
+  std::map<UpdateOperand, Expr> scalars_;
+  /// The factor of every gradient, and whether all gradients are finite. Null unless a flag asks.
+  Expr scale_, finite_;
+};
+
+} // namespace
+
+void attachOptimizer(Interface &interface, llvm::ArrayRef<Update> updates,
+                     const OptimizerOptions &options) {
+  OptimizerBuilder(interface, options).attach(updates);
+}
+
+} // namespace gradfuse::training

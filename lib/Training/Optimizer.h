@@ -1,0 +1,46 @@
+// The optimizers that --optimizer offers. Optimizer.cpp has a row for each.
+#pragma once
+
+#include "Names.h"
+#include "gradfuse/Training/Options.h"
+
+namespace gradfuse::training {
+
+/// What an optimizer's op may read after the weight and its state.
+enum class UpdateOperand : std::uint8_t {
+  Gradient,
+  LearningRate,
+  Momentum,
+  Beta1,
+  Beta2,
+  /// A beta raised to the number of updates so far, this one included.
+  Beta1Power,
+  Beta2Power,
+  Epsilon
+};
+
+struct Optimizer {
+  std::string_view name, summary;
+  Op op;
+  /// For each weight W, the optimizer keeps a tensor `W.optim.NAME` of W's shape for each of these.
+  std::vector<std::string_view> state;
+  /// In the op's order. They also decide which flags apply: --momentum needs Momentum, and so on.
+  std::vector<UpdateOperand> operands;
+  /// The defaults of the flags of these names.
+  double learningRate = 1e-3, momentum = 0.9, beta1 = 0.9, beta2 = 0.999, epsilon = 1e-8;
+  double weightDecay = 0;
+};
+
+llvm::ArrayRef<Optimizer> allOptimizers();
+
+struct Update {
+  Expr weight;
+  /// The weight's gradient, still multiplied by the loss scale.
+  Expr gradient;
+};
+
+/// Adds the input `lr`, the optimizer's state, and an op that updates each weight.
+void attachOptimizer(Interface &interface, llvm::ArrayRef<Update> updates,
+                     const OptimizerOptions &options);
+
+} // namespace gradfuse::training

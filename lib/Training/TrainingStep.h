@@ -1,0 +1,42 @@
+// The parts of the bprop stage around the sweep. Those that append to the model's own graph make
+// one node in each statement, so that the order of nodes is the same with every C++ compiler.
+#pragma once
+
+#include "Names.h"
+#include "gradfuse/IR/Analysis.h"
+#include "gradfuse/Training/Training.h"
+
+namespace gradfuse::training {
+
+/// Whether the graph writes in place, other than to keep counts and statistics that are not
+/// trained.
+bool holdsOptimizer(const Graph &graph);
+
+/// Refuses values out of range, and flags that have no effect without another. Returns the
+/// value of --grad, whose default depends on the graph.
+GradSet checkOptions(const Graph &graph, const TrainingOptions &options);
+
+/// Cuts the model at a tensor, drops what that does not need, and adds a linear layer.
+void attachNewHead(Graph &graph, const TrainingContext &context);
+
+/// What the flags say of one parameter.
+struct Choice {
+  /// The parameter gets a gradient.
+  bool chosen = false;
+  /// A --freeze pattern matches it.
+  bool frozen = false;
+  /// There are --wrt patterns, and none matches it.
+  bool passedOver = false;
+};
+/// A Choice for each parameter, in order. Rewriting a graph keeps that order.
+using Choices = std::vector<Choice>;
+
+Choices chooseVariables(const Graph &graph, GradSet set, const TrainingOptions &options);
+
+/// Applies --train-mode, and with an optimizer makes BatchNorm keep its running statistics.
+void prepareBatchNorms(Graph &graph, const Choices &choices, const TrainingContext &context);
+
+/// Adds the input `labels` and the output `loss`, and returns the latter.
+Expr attachLoss(Interface &interface, const TrainingContext &context);
+
+} // namespace gradfuse::training
