@@ -1,9 +1,9 @@
 #include "gradfuse/Driver/Compile.h"
 
 #include "CompileJob.h"
-#include "Depfile.h"
 #include "gradfuse/Interchange/Load.h"
 #include "gradfuse/Interchange/OnnxSave.h"
+#include "gradfuse/Support/Depfile.h"
 #include "gradfuse/Support/Error.h"
 #include "gradfuse/Support/File.h"
 #include "gradfuse/Support/Stopwatch.h"

@@ -56,7 +56,7 @@ NodeTable<std::int64_t> bytesMovedIn(const Graph &graph, const DeviceFacts &fact
   return bytes;
 }
 
-/// Whether its files take long enough to be worth a thread.
+/// Whether the files of this graph take long enough to be worth a thread.
 bool isLargeGraph(const Graph &graph) { return graph.nodes().size() >= 1000; }
 
 } // namespace
@@ -65,7 +65,7 @@ CompileJob::CompileJob(Graph graph, const std::string &folder, const CompileOpti
                        const Diagnostics &diagnostics)
     : graph_(std::move(graph)), target_(backendOf(*graph_.header.target).facts),
       diagnostics_(diagnostics), pipeline_(options, *graph_.header.target, diagnostics),
-      options_(pipeline_.options()), writer_(folder, options_) {}
+      options_(pipeline_.options()), writer_(folder, options_.compress, options_.threads) {}
 
 void CompileJob::timed(std::string_view name, llvm::function_ref<void()> work) {
   Stopwatch stopwatch;
@@ -96,12 +96,12 @@ void CompileJob::stage(FolderWriter::Text source) {
 }
 
 CompileSummary CompileJob::finish() {
-  timed("commit", [&] { writer_.folder().commit(stamp()); });
+  timed("commit", [&] { writer_.commit(); });
   llvm::append_range(summary_.passes.times, times_);
   return std::move(summary_);
 }
 
-void CompileJob::dump(const std::string &name) {
+void CompileJob::dump(std::string_view name) {
   timed("dumps", [&] {
     writer_.writeCompressible(name, isLargeGraph(graph_),
                               [graph = graph_](TextSink sink) { printGraph(graph, sink); });
@@ -126,7 +126,7 @@ void CompileJob::runStages() {
     stage = static_cast<Stage>(static_cast<int>(stage) + 1);
     pipeline_.runStage(graph_, stage);
   }
-  dump("kernel_graph.ir");
+  dump(folder::plannedGraph);
 }
 
 void CompileJob::writeWeights() {
@@ -143,7 +143,7 @@ void CompileJob::emitC() {
   const std::string name = options_.name.value_or(symbolPrefixFrom(graph_.header.name));
   for (const auto &[file, text] :
        generateC(program_, {name, options_.cpu.value_or(CpuKind::Any), options_.threads}))
-    writer_.folder().writeIfChanged(file, text);
+    writer_.writeIfChanged(file, text);
 }
 
 void CompileJob::emitKernels() {
@@ -155,10 +155,7 @@ void CompileJob::emitKernels() {
   for (TensorEntry &tensor : program_.entries.front().graph.tensors)
     if (tensor.name == "labels")
       tensor.classes = pipeline_.report().training.labelClasses;
-  writer_.writeCompressible(folder::kernelGraph, isLargeGraph(graph_),
-                            [this](TextSink sink) { writeKernelGraph(program_.graph(), sink); });
-  if (!program_.constants.empty())
-    writer_.writeTensors(folder::constants, program_.constants);
+  writer_.writeProgram(program_, isLargeGraph(graph_));
   if (*graph_.header.target == TargetKind::Cpu)
     emitC();
   summary_.afterFusion = countLaunches(graph_, target_);

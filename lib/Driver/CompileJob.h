@@ -1,8 +1,7 @@
 #pragma once
 
-#include "FolderWriter.h"
 #include "gradfuse/Driver/Compile.h"
-#include "gradfuse/Program/Program.h"
+#include "gradfuse/Program/FolderWriter.h"
 
 namespace gradfuse {
 
@@ -16,13 +15,13 @@ public:
   /// place.
   void stage(FolderWriter::Text source = {});
   /// The file that finish() writes last, relative to the folder.
-  std::string stamp() const { return writer_.storedName(folder::kernelGraph); }
+  std::string stamp() const { return writer_.stamp(); }
   CompileSummary finish();
 
 private:
   void timed(std::string_view name, llvm::function_ref<void()> work);
   void runStages();
-  void dump(const std::string &name);
+  void dump(std::string_view name);
   void writeWeights();
   void emitKernels();
   void emitC();
@@ -35,7 +34,7 @@ private:
   Program program_;
   CompileSummary summary_;
   std::vector<PassTime> times_;
-  /// Last, since its threads read the members above.
+  /// The writer is declared last, since its threads read the members above.
   FolderWriter writer_;
 };
 

@@ -2,8 +2,6 @@
 
 #include "gradfuse/Backends/Backends.h"
 #include "gradfuse/IR/DeviceShape.h"
-#include "gradfuse/Interchange/Akg.h"
-#include "gradfuse/Support/File.h"
 #include "gradfuse/Support/Json.h"
 #include "gradfuse/Support/Text.h"
 
@@ -17,8 +15,6 @@
 namespace gradfuse::inspect {
 namespace {
 
-constexpr std::size_t neverUsed = SIZE_MAX;
-
 /// The counts come from files, so they may be anything.
 std::int64_t addBytes(std::int64_t sum, std::int64_t bytes) {
   if (bytes < 0 || llvm::AddOverflow(sum, bytes, sum))
@@ -26,41 +22,19 @@ std::int64_t addBytes(std::int64_t sum, std::int64_t bytes) {
   return sum;
 }
 
-template <class Read>
-decltype(auto) readFolderFile(const std::string &folder, std::string_view name, Read read) {
-  std::string path = plainOrCompressed(joinPath(folder, name));
-  const Bytes file = mapFile(path);
-  return withContext([&] { return path; }, [&] { return read(file.view()); });
-}
-
 } // namespace
 
-Compilation::Compilation(std::string path) : folder(std::move(path)) {
-  if (!pathExists(plainOrCompressed(joinPath(folder, folder::kernelGraph))))
-    fail("{} is no compiled folder: it has no {}; make one with `gradfuse compile MODEL -o DIR`",
-         folder, folder::kernelGraph);
-  graph = readFolderFile(folder, folder::kernelGraph, readKernelGraph);
+Compilation::Compilation(std::string path) : reader(std::move(path)) {
+  EntryPoint entry = std::move(reader.readEntries().front());
+  graph = std::move(entry.graph);
   readReport();
-
-  llvm::StringMap<std::string> origins;
-  for (const RefPair &pair : graph.refPairs)
-    origins[pair.output] = pair.origin;
-  for (const TensorEntry &entry : graph.tensors) {
-    tensors_[entry.name] = &entry;
-    if (entry.offset) {
-      bufferOf_[entry.name] = buffers_.size();
-      const std::int64_t bytes =
-          backendOf(graph.target).facts.allocationBytes(deviceBytes(entry.type));
-      buffers_.push_back({&entry, bytes, neverUsed, 0});
-    } else if (const auto shared =
-                   bufferOf_.find(entry.viewOf.value_or(origins.lookup(entry.name)));
-               shared != bufferOf_.end()) {
-      bufferOf_.try_emplace(entry.name, std::size_t{shared->second});
-    }
-  }
-  addSteps(graph.kernels);
-  for (const OutputEntry &output : graph.outputs)
-    touch(output.tensor);
+  for (const TensorEntry &tensor : graph.tensors)
+    tensors_[tensor.name] = &tensor;
+  launches = launchesInOrder(graph);
+  for (const KernelEntry *kernel : launches)
+    bytesMoved_ = addBytes(bytesMoved_, kernel->bytesMoved);
+  if (!launches.empty())
+    addBuffers(entry.lifetimes);
   sumLiveBytes();
 }
 
@@ -73,53 +47,35 @@ void Compilation::readReport() {
       conversions.push_back({entry.at("tensor"), entry.at("from"), entry.at("to"),
                              entry.at("reason"), addBytes(0, entry.at("bytes"))});
   };
-  readFolderFile(folder, folder::report, [&](std::string_view text) { readJson(text, read); });
+  reader.read(folder::report, [&](std::string_view text) { readJson(text, read); });
   llvm::stable_sort(conversions,
                     [](const Conversion &a, const Conversion &b) { return a.bytes > b.bytes; });
 }
 
-/// Keeps the tensors' buffers alive up to the latest step.
-void Compilation::touch(llvm::ArrayRef<std::string> names) {
-  for (const std::string &name : names) {
-    if (const auto found = bufferOf_.find(name); found != bufferOf_.end() && !steps.empty()) {
-      Buffer &buffer = buffers_[found->second];
-      buffer.last = steps.size() - 1;
-      buffer.first = std::min(buffer.first, buffer.last);
-    }
-  }
-}
-
-void Compilation::addSteps(const std::vector<KernelEntry> &kernels) {
-  for (const KernelEntry &kernel : kernels) {
-    steps.push_back({&kernel});
-    bytesMoved_ = addBytes(bytesMoved_, kernel.bytesMoved);
-    touch(kernel.outputs);
-    for (const BlockEntry &block : kernel.blocks)
-      touch(block.parameters);
-    for (const BlockEntry &block : kernel.blocks)
-      addSteps(block.kernels);
-    for (const BlockEntry &block : kernel.blocks) {
-      touch(block.parameters);
-      touch(block.results);
-    }
-    touch(kernel.inputs);
-    touch(kernel.outputs);
+void Compilation::addBuffers(llvm::ArrayRef<TempLifetime> lifetimes) {
+  const DeviceFacts &facts = backendOf(graph.target).facts;
+  // A graph output's buffer lives past the last launch, for which there is no step to show.
+  const auto stepAt = [&](std::int64_t position) {
+    return std::min(static_cast<std::size_t>(position), launches.size() - 1);
+  };
+  for (const TempLifetime &lifetime : lifetimes) {
+    const TensorEntry &temp = graph.tensors[lifetime.tensor];
+    buffers_.push_back({&temp, facts.allocationBytes(deviceBytes(temp.type)),
+                        stepAt(lifetime.first), stepAt(lifetime.last)});
   }
 }
 
 void Compilation::sumLiveBytes() {
-  std::vector<std::int64_t> taken(steps.size()), freed(steps.size());
+  std::vector<std::int64_t> taken(launches.size()), freed(launches.size());
   for (const Buffer &buffer : buffers_) {
-    if (buffer.first != neverUsed) {
-      taken[buffer.first] = addBytes(taken[buffer.first], buffer.bytes);
-      freed[buffer.last] = addBytes(freed[buffer.last], buffer.bytes);
-    }
+    taken[buffer.first] = addBytes(taken[buffer.first], buffer.bytes);
+    freed[buffer.last] = addBytes(freed[buffer.last], buffer.bytes);
   }
   std::int64_t live = 0;
-  for (std::size_t step = 0; step < steps.size(); ++step) {
-    steps[step].liveBytes = addBytes(live, taken[step]);
-    live = steps[step].liveBytes - freed[step];
-    if (steps[step].liveBytes > steps[peakStep].liveBytes)
+  for (std::size_t step = 0; step < launches.size(); ++step) {
+    liveBytes.push_back(addBytes(live, taken[step]));
+    live = liveBytes[step] - freed[step];
+    if (liveBytes[step] > liveBytes[peakStep])
       peakStep = step;
   }
 }
@@ -127,18 +83,14 @@ void Compilation::sumLiveBytes() {
 const TensorEntry &Compilation::tensor(const std::string &name) const {
   const TensorEntry *entry = tensors_.lookup(name);
   if (!entry)
-    fail("{}: the kernel graph has no tensor {}", folder, quote(name));
+    fail("{}: the kernel graph has no tensor {}", reader.folder(), quote(name));
   return *entry;
 }
 
 const Graph &Compilation::body(const KernelEntry &kernel) const {
   Region &region = bodies_[kernel.info];
-  if (!region) {
-    const std::vector<Operation> kernels = readFolderFile(folder, kernel.info, readAkgKernels);
-    if (kernels.size() != 1)
-      fail("{} must hold one kernel, but holds {}", quote(kernel.info), kernels.size());
-    region = kernels.front().regions.front();
-  }
+  if (!region)
+    region = reader.readBody(kernel.info).regions.front();
   return *region;
 }
 
@@ -162,15 +114,15 @@ std::vector<Compilation::Figure> Compilation::figures() const {
   for (const Conversion &conversion : conversions)
     converted = addBytes(converted, conversion.bytes);
   return {
-      {"kernels", llvm::count_if(steps, [](const Step &s) { return s.kernel->blocks.empty(); }),
+      {"kernels", llvm::count_if(launches, [](auto *kernel) { return kernel->blocks.empty(); }),
        false},
       {"fused kernels",
-       llvm::count_if(steps, [](const Step &s) { return s.kernel->op == Op::Fused; }), false},
+       llvm::count_if(launches, [](auto *kernel) { return kernel->op == Op::Fused; }), false},
       {"kernels before fusion", kernelsBeforeFusion_, false},
       {"bytes moved", bytesMoved_, true},
       {"conversions (TransData)", std::ssize(conversions), false},
       {"bytes converted", converted, true},
-      {"memory peak", steps.empty() ? 0 : steps[peakStep].liveBytes, true},
+      {"memory peak", launches.empty() ? 0 : liveBytes[peakStep], true},
       {"arena", graph.arenaBytes, true},
       {"weights", bytesOf(TensorRole::Weight), true},
       {"state", bytesOf(TensorRole::State), true},
@@ -178,10 +130,10 @@ std::vector<Compilation::Figure> Compilation::figures() const {
 }
 
 std::vector<std::size_t> Compilation::stepsByCost() const {
-  std::vector<std::size_t> order(steps.size());
+  std::vector<std::size_t> order(launches.size());
   std::iota(order.begin(), order.end(), 0);
   llvm::stable_sort(order, [&](std::size_t a, std::size_t b) {
-    return steps[a].kernel->bytesMoved > steps[b].kernel->bytesMoved;
+    return launches[a]->bytesMoved > launches[b]->bytesMoved;
   });
   return order;
 }

@@ -1,7 +1,8 @@
 // A compiled folder, read back and analysed for the descriptions that `inspect` gives.
+// In those, a step is a position in the list of launches.
 #pragma once
 
-#include "gradfuse/Program/KernelGraph.h"
+#include "gradfuse/Program/FolderReader.h"
 
 #include <llvm/ADT/StringMap.h>
 
@@ -14,15 +15,10 @@ public:
   Compilation(const Compilation &) = delete;
   Compilation &operator=(const Compilation &) = delete;
 
-  struct Step {
-    const KernelEntry *kernel;
-    /// Of the temps that are in use while it runs.
-    std::int64_t liveBytes = 0;
-  };
   struct Buffer {
     const TensorEntry *tensor;
     std::int64_t bytes;
-    /// Steps, both included.
+    /// The first and the last step at which the buffer is in use.
     std::size_t first, last;
   };
   struct Conversion {
@@ -40,36 +36,35 @@ public:
   const TensorEntry &tensor(const std::string &name) const;
   /// A fused kernel's body, from its file.
   const Graph &body(const KernelEntry &kernel) const;
-  /// "ascend, mixed, -O2".
+  /// How the folder was compiled: "ascend, mixed, -O2".
   std::string settings() const;
-  /// The same names in the same order, for every compilation.
+  /// The figures of the summary, which every compilation lists in the same order.
   std::vector<Figure> figures() const;
-  /// Indices of steps, the most bytes moved first.
+  /// All steps, those that move the most bytes first.
   std::vector<std::size_t> stepsByCost() const;
-  /// Of all the bytes that are moved: "12.5%".
+  /// The kernel's share of all the bytes that are moved: "12.5%".
   std::string shareOf(const KernelEntry &kernel) const;
-  /// The largest first.
+  /// The buffers that are in use at the memory peak, the largest first.
   std::vector<Buffer> buffersAtPeak() const;
 
-  std::string folder;
+  FolderReader reader;
   KernelGraph graph;
-  /// In execution order; an If or While comes before the kernels of its blocks.
-  std::vector<Step> steps;
-  /// The first step with the most live bytes. Meaningless without steps.
+  /// The launch at each step.
+  std::vector<const KernelEntry *> launches;
+  /// For each step, the total size of the temps that are in use.
+  std::vector<std::int64_t> liveBytes;
+  /// The first step with the most live bytes. It means nothing if there are no launches.
   std::size_t peakStep = 0;
-  /// The largest first.
+  /// The layout conversions, the largest first.
   std::vector<Conversion> conversions;
 
 private:
   void readReport();
-  void addSteps(const std::vector<KernelEntry> &kernels);
-  void touch(llvm::ArrayRef<std::string> names);
+  void addBuffers(llvm::ArrayRef<TempLifetime> lifetimes);
   void sumLiveBytes();
 
   llvm::StringMap<const TensorEntry *> tensors_;
   std::vector<Buffer> buffers_;
-  /// For a temp, and for each tensor that shares its buffer.
-  llvm::StringMap<std::size_t> bufferOf_;
   mutable llvm::StringMap<Region> bodies_;
   std::string precision_;
   std::int64_t level_ = 0, kernelsBeforeFusion_ = 0, bytesMoved_ = 0;

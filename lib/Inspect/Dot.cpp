@@ -166,7 +166,7 @@ private:
         stored = &compiled_.tensor(*stored->viewOf);
       const auto found = nodeOf_.find(stored->name);
       if (found == nodeOf_.end())
-        fail("{}: {} is read before any kernel writes it", compiled_.folder, quote(name));
+        fail("{}: {} is read before any kernel writes it", compiled_.reader.folder(), quote(name));
       sources.push_back({found->second, toString(compiled_.tensor(name).type)});
       nodeOf_[name] = sources.back().node;
     }

@@ -35,7 +35,7 @@ std::string interfaceSection(const Compilation &compiled) {
 std::string kernelSection(const Compilation &compiled) {
   Table table(">>><<", {"moved", "share", "step", "kernel", "from the model's nodes"});
   for (const std::size_t step : compiled.stepsByCost()) {
-    const KernelEntry &kernel = *compiled.steps[step].kernel;
+    const KernelEntry &kernel = *compiled.launches[step];
     table.add({formatBytes(kernel.bytesMoved), compiled.shareOf(kernel), std::to_string(step),
                kernel.name, quoteList(kernel.sources, 2)});
   }
@@ -50,7 +50,7 @@ std::string conversionSection(const Compilation &compiled) {
 }
 
 std::string peakSection(const Compilation &compiled) {
-  if (compiled.steps.empty())
+  if (compiled.launches.empty())
     return "";
   constexpr std::size_t mostListed = 10;
   const std::vector<Compilation::Buffer> live = compiled.buffersAtPeak();
@@ -59,10 +59,11 @@ std::string peakSection(const Compilation &compiled) {
        llvm::ArrayRef<Compilation::Buffer>(live).take_front(mostListed))
     table.add({formatBytes(buffer.bytes), fmt::format("{}-{}", buffer.first, buffer.last),
                toString(buffer.tensor->type), buffer.tensor->name});
-  const Compilation::Step &peak = compiled.steps[compiled.peakStep];
+  const std::size_t peak = compiled.peakStep;
   return table.section(fmt::format("memory peak: {} in {} at step {}, {}; the largest are",
-                                   formatBytes(peak.liveBytes), plural(std::ssize(live), "temp"),
-                                   compiled.peakStep, peak.kernel->name));
+                                   formatBytes(compiled.liveBytes[peak]),
+                                   plural(std::ssize(live), "temp"), peak,
+                                   compiled.launches[peak]->name));
 }
 
 using Pair = std::array<const Compilation *, 2>;
@@ -89,10 +90,10 @@ Table kernelChanges(const Pair &both) {
   };
   std::map<std::string_view, std::array<Total, 2>> totals;
   for (std::size_t side = 0; side < both.size(); ++side) {
-    for (const Compilation::Step &step : both[side]->steps) {
-      Total &total = totals[shortName(*step.kernel)][side];
+    for (const KernelEntry *kernel : both[side]->launches) {
+      Total &total = totals[shortName(*kernel)][side];
       ++total.launches;
-      total.bytes += step.kernel->bytesMoved;
+      total.bytes += kernel->bytesMoved;
     }
   }
   std::vector<std::pair<std::string_view, std::array<Total, 2>>> rows(totals.begin(), totals.end());

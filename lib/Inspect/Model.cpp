@@ -72,7 +72,7 @@ std::string describeGraph(const Graph &graph) {
                      ops.section("ops"));
 }
 
-/// As the file declares them, with the flags that bind what is open.
+/// Lists the inputs as the file declares them, and the flags that would bind their open dims.
 std::string declaredInputsAndOutputs(const ModelOutline &outline) {
   Table inputs("<<"), outputs("<<"), open("<<");
   for (const std::string &dim : outline.openDims)
@@ -135,7 +135,7 @@ std::string describeOnnx(const Bytes &file, const std::string &path, const Impor
                      faultSection(fault));
 }
 
-/// Nothing for a file that its graph describes better.
+/// Returns nothing for a kind of file that is better described from its graph.
 std::optional<std::string> describeModel(const Bytes &file, const std::string &path,
                                          const ImportOptions &options,
                                          const Diagnostics &diagnostics) {

@@ -58,10 +58,10 @@ public:
   std::string write() {
     return fmt::format(
         fmt::runtime(pageTemplate), fmt::arg("style", pageStyle), fmt::arg("script", pageScript),
-        fmt::arg("folder", htmlName(compiled_.folder)), fmt::arg("settings", compiled_.settings()),
-        fmt::arg("summary", summary()), fmt::arg("plot", plot()), fmt::arg("peak", peak()),
-        fmt::arg("most", mostKernelsShown), fmt::arg("kernels", kernels()),
-        fmt::arg("conversions", conversions()));
+        fmt::arg("folder", htmlName(compiled_.reader.folder())),
+        fmt::arg("settings", compiled_.settings()), fmt::arg("summary", summary()),
+        fmt::arg("plot", plot()), fmt::arg("peak", peak()), fmt::arg("most", mostKernelsShown),
+        fmt::arg("kernels", kernels()), fmt::arg("conversions", conversions()));
   }
 
 private:
@@ -72,16 +72,17 @@ private:
     return cards;
   }
 
-  /// In a box of 1000 by 100. Where steps share a column, it has the highest of them.
+  /// Plots the live bytes in a box of 1000 by 100. Where steps share a column, it shows the
+  /// highest.
   std::string plot() const {
-    const std::vector<Compilation::Step> &steps = compiled_.steps;
-    if (steps.empty() || compiled_.graph.arenaBytes <= 0)
+    const std::vector<std::int64_t> &liveBytes = compiled_.liveBytes;
+    if (liveBytes.empty() || compiled_.graph.arenaBytes <= 0)
       return "<p>There are no temps.</p>";
-    const std::size_t columns = std::min<std::size_t>(steps.size(), 1000);
+    const std::size_t columns = std::min<std::size_t>(liveBytes.size(), 1000);
     std::vector<std::int64_t> highest(columns);
-    for (std::size_t step = 0; step < steps.size(); ++step) {
-      std::int64_t &column = highest[step * columns / steps.size()];
-      column = std::max(column, steps[step].liveBytes);
+    for (std::size_t step = 0; step < liveBytes.size(); ++step) {
+      std::int64_t &column = highest[step * columns / liveBytes.size()];
+      column = std::max(column, liveBytes[step]);
     }
     const auto arena = static_cast<double>(compiled_.graph.arenaBytes);
     std::string path = "M0 100";
@@ -92,7 +93,8 @@ private:
     return fmt::format(fmt::runtime(plotTemplate), fmt::arg("path", path),
                        fmt::arg("arena", formatBytes(compiled_.graph.arenaBytes)),
                        fmt::arg("half", formatBytes(compiled_.graph.arenaBytes / 2)),
-                       fmt::arg("last", steps.size() - 1), fmt::arg("peak", compiled_.peakStep));
+                       fmt::arg("last", liveBytes.size() - 1),
+                       fmt::arg("peak", compiled_.peakStep));
   }
 
   std::string peak() const {
@@ -133,7 +135,7 @@ private:
     std::string rows;
     std::size_t count = 0;
     for (const std::size_t step : compiled_.stepsByCost()) {
-      const KernelEntry &kernel = *compiled_.steps[step].kernel;
+      const KernelEntry &kernel = *compiled_.launches[step];
       rows += fmt::format(
           R"(<tr id="step{}"{}>{}<td><details><summary>{}</summary>{}</details></td>{}{}{}{}</tr>)"
           "\n",
@@ -141,7 +143,7 @@ private:
           htmlName(shortName(kernel)), details(kernel),
           textCell(kernel.sources.empty() ? "" : kernel.sources.front()),
           bytesCell(kernel.bytesMoved), numberCell(kernel.bytesMoved, compiled_.shareOf(kernel)),
-          bytesCell(compiled_.steps[step].liveBytes));
+          bytesCell(compiled_.liveBytes[step]));
     }
     return htmlTable("kernels", {"#Step", "Kernel", "Model node", "#Moved", "#Share", "#Live"},
                      rows);
@@ -156,7 +158,7 @@ private:
   }
 
   const Compilation &compiled_;
-  /// As markup, by the kernel's file.
+  /// The markup of each body, by the kernel's file.
   llvm::StringMap<std::string> bodies_;
 };
 

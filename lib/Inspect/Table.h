@@ -26,7 +26,8 @@ private:
   std::vector<Row> rows_;
 };
 
-/// With control characters spelled out, so that a name cannot steer the terminal.
+/// Returns the text with its control characters spelled out, so that a name cannot steer the
+/// terminal.
 std::string printable(std::string_view text);
 
 } // namespace gradfuse::inspect

@@ -8,7 +8,7 @@ gradfuse_library(Interchange
           Common/Sliding.cpp Common/StoredData.cpp
           MindIR/Block.cpp MindIR/Branch.cpp MindIR/Call.cpp MindIR/ChannelsLast.cpp
           MindIR/Decoder.cpp MindIR/Interpreter.cpp MindIR/MindIR.cpp MindIR/Model.cpp
-          MindIR/OpTable.cpp MindIR/Outline.cpp MindIR/Setting.cpp MindIR/Value.cpp
+          MindIR/Importers.cpp MindIR/Outline.cpp MindIR/Setting.cpp MindIR/Value.cpp
           MindIR/Ops/Activations.cpp MindIR/Ops/Attention.cpp MindIR/Ops/Convolutions.cpp
           MindIR/Ops/Ctc.cpp MindIR/Ops/Derive.cpp MindIR/Ops/DerivedGradients.cpp
           MindIR/Ops/Elementwise.cpp MindIR/Ops/Gradients.cpp MindIR/Ops/Indexing.cpp
@@ -18,7 +18,7 @@ gradfuse_library(Interchange
           MindIR/Ops/Reductions.cpp MindIR/Ops/Resampling.cpp MindIR/Ops/Scalars.cpp
           MindIR/Ops/Shapes.cpp MindIR/Ops/Windows.cpp
           Onnx/Initializers.cpp Onnx/Message.cpp Onnx/Model.cpp Onnx/ModelReader.cpp
-          Onnx/ModelWriter.cpp Onnx/NodeView.cpp Onnx/Onnx.cpp Onnx/OpTable.cpp Onnx/Outline.cpp
+          Onnx/ModelWriter.cpp Onnx/NodeView.cpp Onnx/Onnx.cpp Onnx/Importers.cpp Onnx/Outline.cpp
           Onnx/Save.cpp Onnx/Scope.cpp Onnx/TensorNames.cpp Onnx/TensorReader.cpp
           Onnx/TensorUses.cpp Onnx/TiedWeights.cpp Onnx/Weights.cpp
           Onnx/Ops/Activations.cpp Onnx/Ops/Attention.cpp Onnx/Ops/ControlFlow.cpp

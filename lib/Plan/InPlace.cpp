@@ -52,7 +52,7 @@ public:
   }
 
 private:
-  /// Of a value of the new graph. A value that is not in `places_` is a buffer of its own.
+  /// Where a value of the new graph lies. A value that is not in `places_` is a buffer of its own.
   struct Place {
     ValueId content, buffer;
   };

@@ -24,7 +24,7 @@ struct Task {
   /// For the end of a write-back: the other users of the new value, which wait for it if they can.
   llvm::SmallVector<NodeId, 0> followers;
   std::uint32_t producerCount = 0, blockerCount = 0, leaderCount = 0;
-  /// The temps that it reads or writes, each once.
+  /// The temps that the node reads or writes, each once.
   llvm::SmallVector<ValueId, 3> temps;
   std::int64_t allocatedBytes = 0, readBytes = 0;
 };
@@ -113,7 +113,8 @@ private:
   }
 };
 
-/// Which nodes wait until their first consumer's turn, where the graph's order would run them.
+/// Which nodes are put off until just before their first consumer: none, those that read no temp,
+/// or also those that allocate more than they read.
 enum class Delay { None, Sources, Growing };
 
 NodeTable<std::uint32_t> rankNodes(const Dependences &dependences, Delay delay) {
@@ -248,7 +249,7 @@ Values lostContents(const Graph &graph, const Storage &storage, const Order &ord
   return lost;
 }
 
-/// Gives no order if it had to change the graph first.
+/// Returns no order if the graph had to be changed first; the caller then tries again.
 std::optional<Order> chooseOrder(Graph &graph, const DeviceFacts &facts) {
   const Storage storage(graph);
   const Dependences dependences(graph, storage, facts);

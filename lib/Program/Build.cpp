@@ -109,7 +109,7 @@ private:
       setContent(entry, *parameter.initial);
   }
 
-  /// A result, or a parameter of a region.
+  /// Adds the tensor for a node's result, or for a parameter of a region.
   TensorEntry &addValue(Scope &scope, ValueId value) {
     if (const Name &name = scope.outputName[value]; !name.empty())
       return addTensor(scope, value, name.str(), TensorRole::Output);
@@ -195,7 +195,8 @@ private:
   void addOutputs(Scope &scope) {
     for (const Output &output : scope.graph.outputs) {
       std::string tensor = entryOf(scope, output.value).name;
-      // A parameter, a constant, or the value of another output: the name goes to a view of it.
+      // If the output is a parameter, a constant or another output, its tensor has another name, so
+      // a view of that tensor takes this one.
       if (tensor != output.name.str() && namesOfOutputs_.contains(output.name.str())) {
         result_.tensors.push_back({.name = output.name.str(),
                                    .type = scope.graph.type(output.value),

@@ -7,7 +7,7 @@
 namespace gradfuse {
 
 inline constexpr std::string_view kernelGraphTag = "gradfuse-kernel-graph";
-/// By TensorRole.
+/// The names of the roles, in the order of TensorRole.
 inline constexpr std::array<std::string_view, 6> tensorRoleNames{"input",    "weight", "state",
                                                                  "constant", "temp",   "output"};
 

@@ -147,7 +147,7 @@ private:
 
   const KernelGraph &graph_;
   JsonWriter json_;
-  /// By the tensor's name, once a TransData has asked.
+  /// The format of each tensor, by name. It is filled when the first TransData needs it.
   llvm::StringMap<Format> formats_;
 };
 

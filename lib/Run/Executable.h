@@ -12,21 +12,22 @@ namespace gradfuse {
 /// An input, a weight or a piece of state.
 struct Port {
   std::string name;
-  /// In the default layout.
+  /// The logical type, which has the default layout.
   Type type;
   Role role = Role::Input;
-  /// What it holds when it is not given. State without one starts at zero.
+  /// What the port holds when it is not given. State without one starts at zero.
   std::optional<Literal> initial{};
-  /// Set for an input of class labels.
+  /// For an input of class labels, the number of classes.
   std::optional<std::int64_t> classes{};
 };
 
 /// Refuses a label that is neither a class nor ignoredLabel.
 void checkLabel(std::string_view tensor, std::int64_t label, std::int64_t classes);
 
+/// What a step takes and gives.
 struct StepInterface {
   std::vector<Port> ports;
-  /// Their types are in the default layout.
+  /// The name and logical type of each output.
   std::vector<std::pair<std::string, Type>> outputs;
   /// Whether a step overwrites a weight.
   bool trains = false;
@@ -41,23 +42,21 @@ public:
   virtual void set(std::size_t port, const Literal &value) = 0;
   virtual Literal get(std::size_t port) const = 0;
   virtual void step() = 0;
-  /// Of the last step. It stays as it is during later ones.
+  /// An output of the last step. Later steps do not change the returned value.
   virtual Literal output(std::size_t index) const = 0;
   /// A table of what the kernels have cost so far, if the engine was asked to keep one.
   virtual std::string profile() const { return {}; }
 };
 
-/// Evaluates the graph, and carries what it writes in place over to the next step.
-std::unique_ptr<Executable> executableOfGraph(Graph graph);
-
-/// May share the literal's bytes.
+/// Converts a value to the layout of `type`. The result may share the literal's bytes.
 Tensor toDevice(const Literal &value, const Type &type);
-/// Never shares the tensor's buffer.
+/// Converts a tensor to row-major order. The result never shares the tensor's buffer.
 Literal toHost(const Tensor &tensor);
 
-/// `given` in the port's type, or an error that names the tensor. [] and [1] are the same to it.
+/// Returns `given` in the port's type, or fails and names the tensor. The shapes [] and [1] count
+/// as equal.
 Literal fitToPort(const Literal &given, const Port &port);
-/// The port's tensor, fitted, if the file at `path` has one.
+/// Looks for the port's tensor among `tensors`, which came from `path`, and fits it to the port.
 std::optional<Literal> findInFile(const Port &port, const LiteralMap &tensors,
                                   const std::string &path);
 

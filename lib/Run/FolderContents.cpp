@@ -1,8 +1,7 @@
 #include "FolderContents.h"
 
-#include "gradfuse/Interchange/Akg.h"
+#include "gradfuse/Program/FolderReader.h"
 #include "gradfuse/Support/Error.h"
-#include "gradfuse/Support/File.h"
 #include "gradfuse/Support/Text.h"
 
 #include <llvm/ADT/StringMap.h>
@@ -10,24 +9,11 @@
 namespace gradfuse {
 namespace {
 
-Operation readBody(const std::string &folder, const std::string &info) {
-  const Bytes file = mapFile(plainOrCompressed(joinPath(folder, info)));
-  const auto kernels =
-      withContext([&] { return info; }, [&] { return readAkgKernels(file.view()); });
-  if (kernels.size() != 1)
-    fail("{} must hold one kernel, but holds {}", info, kernels.size());
-  return kernels.front();
-}
-
-LiteralMap readIfThere(const std::string &path) {
-  return pathExists(path) ? readSafetensors(path) : LiteralMap();
-}
-
-void readPortsAndConstants(const std::string &folder, FolderContents &contents) {
-  const std::string weightsPath = plainOrCompressed(joinPath(folder, folder::weights));
-  const std::string constantsPath = plainOrCompressed(joinPath(folder, folder::constants));
-  const LiteralMap weights = readIfThere(weightsPath);
-  LiteralMap &constants = contents.program.constants = readIfThere(constantsPath);
+void readPortsAndConstants(const FolderReader &reader, FolderContents &contents) {
+  const std::string weightsPath = reader.pathOf(folder::weights);
+  const std::string constantsPath = reader.pathOf(folder::constants);
+  const LiteralMap weights = reader.readTensors(folder::weights);
+  LiteralMap &constants = contents.program.constants;
   for (const TensorEntry &entry : contents.program.graph().tensors) {
     if (entry.role == TensorRole::Temp || entry.role == TensorRole::Output || entry.viewOf)
       continue;
@@ -71,20 +57,10 @@ void readOutputsAndWrites(const KernelGraph &graph, StepInterface &interface) {
 } // namespace
 
 FolderContents readFolder(const std::string &folder) {
-  FolderContents contents;
-  const std::string &path = contents.graphPath =
-      plainOrCompressed(joinPath(folder, folder::kernelGraph));
-  if (!pathExists(path))
-    fail("{} has no {}; give a folder that `gradfuse compile` wrote", folder, folder::kernelGraph);
-  const Bytes file = mapFile(path);
-  Program &program = contents.program;
-  program.entries.emplace_back().graph =
-      withContext([&] { return path; }, [&] { return readKernelGraph(file.view()); });
-  for (const KernelEntry *kernel : launchesInOrder(program.graph()))
-    if (kernel->op == Op::Fused && !program.bodies.contains(kernel->info))
-      program.bodies[kernel->info] = readBody(folder, kernel->info);
-  readPortsAndConstants(folder, contents);
-  readOutputsAndWrites(program.graph(), contents.interface);
+  const FolderReader reader(folder);
+  FolderContents contents{reader.pathOf(folder::kernelGraph), reader.readProgram(), {}};
+  readPortsAndConstants(reader, contents);
+  readOutputsAndWrites(contents.program.graph(), contents.interface);
   return contents;
 }
 

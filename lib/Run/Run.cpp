@@ -1,10 +1,11 @@
 #include "gradfuse/Run/Run.h"
 
-#include "Check.h"
-#include "Checkpoint.h"
-#include "ModelSaver.h"
+#include "Check/Check.h"
+#include "Data/Checkpoint.h"
+#include "Data/ModelSaver.h"
+#include "Data/Scores.h"
 #include "Native/Native.h"
-#include "Scores.h"
+#include "Reference/Reference.h"
 
 #include "gradfuse/Interchange/Akg.h"
 #include "gradfuse/Interchange/Load.h"
@@ -32,7 +33,7 @@ void requireWritable(const std::string &path) {
     failSystem("cannot write {}: {}", path, std::generic_category().message(errno));
 }
 
-/// Before the work, so that a long run is not lost at its end.
+/// The options are checked before the work, so that a long run is not lost at its end.
 void checkRunOptions(const RunOptions &options) {
   if (options.steps && options.epochs)
     fail("give --steps or --epochs, not both");
@@ -88,7 +89,8 @@ chooseEngine(const std::optional<FolderContents> &folder, const LiteralMap &give
           folder ? executableOfFolder(*folder) : executableOfFile(options, given, diagnostics)};
 }
 
-/// Once they are set. That unmaps their file, which would double the memory that they take.
+/// Drops the weights' first values once the executable has them. That unmaps their file, which
+/// would otherwise double the memory that they take.
 void forgetFirstWeights(StepInterface &interface) {
   for (Port &port : interface.ports)
     if (port.role != Role::Input)

@@ -1,6 +1,6 @@
 #include "gradfuse/Support/Json.h"
 
-#include "JsonText.h"
+#include "gradfuse/Support/JsonWriter.h"
 #include "gradfuse/Support/Limits.h"
 
 #include <nlohmann/json.hpp>
@@ -35,13 +35,7 @@ void readJson(std::string_view text, llvm::function_ref<void(const Json &)> read
 }
 
 std::string compactJson(const Json &document) {
-  return document.dump(-1, ' ', false, Json::error_handler_t::replace);
-}
-
-std::string jsonString(std::string_view text) {
-  if (needsNoEscapes(text))
-    return '"' + std::string(text) + '"';
-  return compactJson(text);
+  return JsonWriter::compact([&](JsonWriter &json) { json.document(document); });
 }
 
 } // namespace gradfuse

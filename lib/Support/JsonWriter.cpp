@@ -1,10 +1,30 @@
 #include "gradfuse/Support/JsonWriter.h"
 
-#include "JsonText.h"
-
 #include <nlohmann/json.hpp>
 
+#include <algorithm>
+
 namespace gradfuse {
+
+static bool needsNoEscapes(std::string_view text) {
+  return std::all_of(text.begin(), text.end(), [](char letter) {
+    return letter >= ' ' && letter <= '~' && letter != '"' && letter != '\\';
+  });
+}
+
+/// Escapes and the digits of floats are left to the JSON library.
+static std::string spellScalar(const Json &scalar) {
+  return scalar.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+std::string JsonWriter::compact(llvm::function_ref<void(JsonWriter &)> write) {
+  return collectText([&](TextSink sink) {
+    JsonWriter json(sink);
+    json.levelsWithLines_ = 0;
+    write(json);
+    json.out_.flush();
+  });
+}
 
 void JsonWriter::newLine(int depth) {
   out_ << '\n';
@@ -17,7 +37,7 @@ void JsonWriter::beginEntry() {
     return;
   if (std::exchange(hasEntry_, true))
     out_ << ',';
-  if (depth_ <= levelsWithLines)
+  if (depth_ <= levelsWithLines_)
     newLine(depth_);
 }
 
@@ -27,17 +47,17 @@ void JsonWriter::enclose(char open, Entries entries, char close) {
   ++depth_;
   hasEntry_ = false;
   entries();
-  if (--depth_ < levelsWithLines && hasEntry_)
+  if (--depth_ < levelsWithLines_ && hasEntry_)
     newLine(depth_);
   hasEntry_ = true;
   out_ << close;
-  if (depth_ == 0)
+  if (depth_ == 0 && levelsWithLines_ > 0)
     (out_ << '\n').flush();
 }
 
 JsonWriter &JsonWriter::key(std::string_view name) {
   value(name);
-  out_ << (depth_ <= levelsWithLines ? std::string_view(": ") : std::string_view(":"));
+  out_ << (depth_ <= levelsWithLines_ ? std::string_view(": ") : std::string_view(":"));
   afterKey_ = true;
   return *this;
 }
@@ -47,7 +67,7 @@ void JsonWriter::value(std::string_view text) {
   if (needsNoEscapes(text))
     out_ << '"' << text << '"';
   else
-    out_ << jsonString(text);
+    out_ << spellScalar(text);
 }
 
 void JsonWriter::value(std::int64_t number) {
@@ -55,9 +75,11 @@ void JsonWriter::value(std::int64_t number) {
   out_ << number;
 }
 
-void JsonWriter::boolean(bool truth) {
+void JsonWriter::boolean(bool truth) { verbatim(truth ? "true" : "false"); }
+
+void JsonWriter::verbatim(std::string_view json) {
   beginEntry();
-  out_ << (truth ? "true" : "false");
+  out_ << json;
 }
 
 void JsonWriter::document(const Json &json) {
@@ -68,8 +90,7 @@ void JsonWriter::document(const Json &json) {
     });
   if (json.is_array())
     return arrayOf(json, [&](const Json &entry) { document(entry); });
-  beginEntry();
-  out_ << compactJson(json);
+  verbatim(spellScalar(json));
 }
 
 } // namespace gradfuse

@@ -30,7 +30,7 @@ static std::size_t checkedZstd(std::size_t result) {
   return result;
 }
 
-/// Frames need not state their size, and may state a false one, so it is counted.
+/// Frames need not state their size, and may state a false one, so the size is counted.
 static std::size_t decompressedSize(std::string_view compressed) {
   const std::size_t limit = std::max<std::size_t>(limits::decompressedBytes,
                                                   limits::compressionRatio * compressed.size());

@@ -1,6 +1,6 @@
 #include "gradfuse/Tensor/Convert.h"
 
-#include "Placement.h"
+#include "ElementPlacement.h"
 #include "Words.h"
 #include "gradfuse/IR/DeviceShape.h"
 #include "gradfuse/Support/Error.h"

@@ -1,6 +1,6 @@
 #include "Terminal.h"
 
-#include "gradfuse/Support/Json.h"
+#include "gradfuse/Support/JsonWriter.h"
 
 #include <cstdio>
 #include <cstdlib>
@@ -18,8 +18,13 @@ static bool wantsColour() {
 void Terminal::report(std::string_view severity, std::string_view message) const {
   std::string line;
   if (format == MessageFormat::Json)
-    line = fmt::format("{{\"severity\":{},\"message\":{}}}\n", jsonString(severity),
-                       jsonString(message));
+    line = JsonWriter::compact([&](JsonWriter &json) {
+             json.object([&] {
+               json.key("severity").value(severity);
+               json.key("message").value(message);
+             });
+           }) +
+           '\n';
   else if (wantsColour())
     line = fmt::format("gradfuse: \x1b[1;{}m{}:\x1b[0m {}\n",
                        severity == "note"      ? 36

@@ -5,7 +5,7 @@
 
 namespace gradfuse {
 
-/// Of any file that loadFile reads. A model need not be one that can be compiled.
+/// Describes any file that loadFile reads. A model need not be one that can be compiled.
 std::string describeFile(const std::string &path, const ImportOptions &options,
                          const Diagnostics &diagnostics);
 
@@ -15,10 +15,10 @@ std::string describeFolder(const std::string &folder);
 /// What differs between two compiled folders.
 std::string compareFolders(const std::string &first, const std::string &second);
 
-/// A self-contained HTML page.
+/// Describes a compiled folder as one self-contained HTML page.
 std::string pageOfFolder(const std::string &folder);
 
-/// A compiled folder or a file, in Graphviz's language.
+/// Draws a compiled folder or a file, in Graphviz's language.
 std::string drawPath(const std::string &path, const ImportOptions &options,
                      const Diagnostics &diagnostics);
 

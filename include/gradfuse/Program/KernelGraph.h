@@ -11,6 +11,7 @@ inline constexpr int kernelGraphVersion = 1;
 /// The files of an output folder.
 namespace folder {
 inline constexpr std::string_view kernelGraph = "kernel_graph.json";
+inline constexpr std::string_view plannedGraph = "kernel_graph.ir";
 inline constexpr std::string_view weights = "weights.safetensors";
 inline constexpr std::string_view constants = "constants.safetensors";
 inline constexpr std::string_view report = "report.json";
@@ -28,10 +29,10 @@ struct TensorEntry {
   TensorRole role = TensorRole::Temp;
   std::optional<std::int64_t> offset{};
   std::optional<std::string> viewOf{};
-  /// A splat: the content of a constant, or of an input, weight or state that is not given. Other
-  /// constants and defaults of inputs are in the folder's constants file.
+  /// The content of a constant, or of an input, weight or state that is not given, if all its
+  /// elements are equal. Other constants and defaults of inputs are in the folder's constants file.
   std::optional<Literal> fill{};
-  /// Of an input of class labels: each must be below this, or -100.
+  /// For an input of class labels, the number of classes. `run` checks the labels against it.
   std::optional<std::int64_t> classes{};
 };
 
@@ -52,9 +53,9 @@ struct KernelEntry {
   /// A fused kernel's file, relative to the folder.
   std::string info;
   std::vector<BlockEntry> blocks;
-  /// The model's nodes that it came from.
+  /// The model's nodes that the kernel came from.
   std::vector<std::string> sources;
-  /// As Fusion's bytesMoved counts them; zero for If and While.
+  /// The bytes that the launch reads and writes; zero for If and While.
   std::int64_t bytesMoved = 0;
 };
 
@@ -71,7 +72,7 @@ struct KernelGraph {
   TargetKind target = TargetKind::Ascend;
   /// A tensor comes after the one whose buffer it shares.
   std::vector<TensorEntry> tensors;
-  /// In execution order.
+  /// The launches, in execution order.
   std::vector<KernelEntry> kernels;
   std::vector<RefPair> refPairs;
   std::vector<OutputEntry> outputs;

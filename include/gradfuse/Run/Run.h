@@ -9,7 +9,7 @@ enum class Engine : std::uint8_t { Reference, Native };
 
 struct RunOptions {
   std::string path;
-  /// Files; empty when not given.
+  /// Paths of files; each is empty when it is not given.
   std::string inputs, outputs, loadWeights, saveWeights, saveModel;
   /// .npy files, by the name of the input.
   std::map<std::string, std::string> npyInputs;
@@ -17,7 +17,7 @@ struct RunOptions {
   std::string check;
   /// Unset means Native for a cpu folder, and Reference for all else.
   std::optional<Engine> engine;
-  /// For the native engine. Zero threads means one for each core.
+  /// Only the native engine reads these two. Zero threads means one for each core.
   bool profile = false;
   unsigned threads = 0;
   std::optional<std::int64_t> steps, epochs;
@@ -25,7 +25,7 @@ struct RunOptions {
   std::int64_t seed = 0;
   std::vector<std::string> collect;
   bool accuracy = false;
-  /// For a model.
+  /// How to import `path` if it is a model and not a folder.
   ImportOptions import;
 };
 
@@ -40,7 +40,7 @@ struct RunSummary {
   std::optional<double> loss, accuracy;
   /// The largest relative error that `check` found.
   std::optional<double> checkError;
-  /// The median.
+  /// The median time of a step.
   double stepSeconds = 0;
   std::string profile;
 };

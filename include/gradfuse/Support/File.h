@@ -18,7 +18,7 @@ Bytes mapFile(const std::string &path);
 std::string plainOrCompressed(const std::string &path);
 
 std::string joinPath(std::string_view folder, std::string_view name);
-/// "." for a bare file name.
+/// The folder that holds `path`, which is "." for a bare file name.
 std::string parentPath(std::string_view path);
 /// The file name without its folder and last suffix.
 std::string pathStem(std::string_view path);
@@ -51,7 +51,7 @@ private:
   std::string temporary_;
   std::string pending_;
   int descriptor_ = -1;
-  /// Until commit(), so that a kill leaves nothing behind.
+  /// Whether the temporary file has no name until commit(), so that a kill leaves nothing behind.
   bool isNameless_ = false;
 };
 

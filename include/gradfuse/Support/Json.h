@@ -19,10 +19,7 @@ using Json = nlohmann::json;
 /// wrong type met inside `read` all become input errors.
 void readJson(std::string_view text, llvm::function_ref<void(const Json &)> read);
 
-/// On one line. Bytes that are not UTF-8 become U+FFFD.
+/// The document on one line, as JsonWriter::compact prints it.
 std::string compactJson(const Json &document);
-
-/// A JSON string with that content.
-std::string jsonString(std::string_view text);
 
 } // namespace gradfuse

@@ -5,8 +5,8 @@
 
 namespace gradfuse {
 
-/// Writes JSON as it goes, for documents that are too large to build first. For people and for
-/// `diff`, the outer two levels take a line an entry.
+/// Prints all the JSON that gradfuse writes. It prints as it goes, so no tree has to be built
+/// first. For people and for `diff`, each entry of the outer two levels gets a line of its own.
 ///
 ///   JsonWriter json(sink);
 ///   json.object([&] { json.key("shape").list(shape); });
@@ -15,18 +15,23 @@ public:
   using Entries = llvm::function_ref<void()>;
 
   explicit JsonWriter(TextSink sink) : out_(sink) {}
+  /// Returns what `write` prints, on one line and without spaces.
+  static std::string compact(llvm::function_ref<void(JsonWriter &)> write);
 
-  /// The outermost one ends the document.
+  /// Closing the outermost object or array ends the document.
   void object(Entries entries) { enclose('{', entries, '}'); }
   void array(Entries entries) { enclose('[', entries, ']'); }
-  /// The next value belongs to it.
+  /// Starts a member of an object. The value that is written next is that member's.
   JsonWriter &key(std::string_view name);
 
   /// Bytes that are not UTF-8 become U+FFFD.
   void value(std::string_view text);
   void value(std::int64_t number);
   void boolean(bool truth);
+  void null() { verbatim("null"); }
   void document(const Json &json);
+  /// Takes text that is JSON already: one value, or members of the current object.
+  void verbatim(std::string_view json);
 
   template <class Range> void list(const Range &values) {
     arrayOf(values, [&](const auto &each) { value(each); });
@@ -39,14 +44,12 @@ public:
   }
 
 private:
-  static constexpr int levelsWithLines = 2;
-
   void beginEntry();
   void newLine(int depth);
   void enclose(char open, Entries entries, char close);
 
   TextStream out_;
-  int depth_ = 0;
+  int levelsWithLines_ = 2, depth_ = 0;
   bool hasEntry_ = false, afterKey_ = false;
 };
 

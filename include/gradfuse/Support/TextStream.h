@@ -25,7 +25,7 @@ public:
   TextStream &operator<<(char letter) { return *this << std::string_view(&letter, 1); }
   TextStream &operator<<(std::int64_t number);
 
-  /// Call it at the end.
+  /// Passes the buffered text to the sink. Nothing else does so at the end of the text.
   void flush();
 
 private:

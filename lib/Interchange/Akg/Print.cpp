@@ -1,14 +1,15 @@
 // From a document to JSON text, with MindSpore's names for the kernel and its tensors.
 //
-// A compilation prints hundreds of kernels, so this appends to a string and builds no JSON tree.
+// A compilation prints hundreds of kernels, so this builds no JSON tree.
 // Keys are sorted, as MindSpore writes them.
 #include "Document.h"
 
 #include "gradfuse/Support/Error.h"
-#include "gradfuse/Support/Json.h"
+#include "gradfuse/Support/JsonWriter.h"
 #include "gradfuse/Support/Text.h"
 
 #include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/Sequence.h>
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/ADT/StringSet.h>
 
@@ -16,43 +17,40 @@ namespace gradfuse {
 namespace akg {
 namespace {
 
-template <class... Pieces> void put(std::string &out, const Pieces &...pieces) {
-  ((out += pieces), ...);
-}
-
-template <class Range, class Each> void putList(std::string &out, const Range &range, Each each) {
-  out += '[';
-  llvm::interleave(range, each, [&] { out += ','; });
-  out += ']';
-}
-
 /// AKG goes by the JSON type, so a float never looks like an integer.
 std::string jsonFloat(double value) {
   const std::string text = fmt::format("{}", value);
   return text.find_first_of(".e") == std::string::npos ? text + ".0" : text;
 }
 
-const char *jsonBool(bool value) { return value ? "true" : "false"; }
-
-std::string jsonScalar(const Literal &value) {
+void printScalar(JsonWriter &json, const Literal &value) {
   const DType dtype = value.type().dtype;
   if (isFloat(dtype))
-    return jsonFloat(value.doubleAt(0));
-  const std::int64_t integer = value.integerAt(0);
-  if (dtype == DType::Bool)
-    return jsonBool(integer != 0);
-  return isUnsigned(dtype) ? std::to_string(static_cast<std::uint64_t>(integer))
-                           : std::to_string(integer);
+    json.verbatim(jsonFloat(value.doubleAt(0)));
+  else if (dtype == DType::Bool)
+    json.boolean(value.integerAt(0) != 0);
+  else if (isUnsigned(dtype))
+    json.verbatim(std::to_string(static_cast<std::uint64_t>(value.integerAt(0))));
+  else
+    json.value(value.integerAt(0));
 }
 
-/// An attribute's `data_type` and `value`.
-struct AttrSpelling {
-  using Result = std::pair<const char *, std::string>;
-  Result operator()(bool value) const { return {"bool", jsonBool(value)}; }
-  Result operator()(std::int64_t value) const { return {"int", std::to_string(value)}; }
-  Result operator()(double value) const { return {"float", jsonFloat(value)}; }
-  Result operator()(const Ints &value) const { return {"listInt", toString(value)}; }
-  Result operator()(const std::string &value) const { return {"str", jsonString(value)}; }
+/// Prints the members of an attribute's object.
+struct AttrPrinter {
+  JsonWriter &json;
+  std::string_view name;
+
+  void operator()(bool value) const { upToValue("bool").boolean(value); }
+  void operator()(std::int64_t value) const { upToValue("int").value(value); }
+  void operator()(double value) const { upToValue("float").verbatim(jsonFloat(value)); }
+  void operator()(const Ints &value) const { upToValue("listInt").list(value); }
+  void operator()(const std::string &value) const { upToValue("str").value(value); }
+
+  JsonWriter &upToValue(std::string_view dataType) const {
+    json.key("data_type").value(dataType);
+    json.key("name").value(name);
+    return json.key("value");
+  }
 };
 
 std::string shortened(const std::string &name) {
@@ -69,25 +67,36 @@ public:
       : document_(std::move(document)), partOf_(document_.partOfEachTensor()) {
     llvm::erase_if(document_.ops, [&](const OpDesc &op) { return partOf_[op.output] < 0; });
     nameTensors();
-    spellTensors();
   }
 
   AkgKernel print() const {
-    const std::string inputs = inputDesc();
-    const std::string rest = opsAndOutputs();
-    const std::string stitch = bufferStitch();
+    // The kernel's name stands in the middle of the text and holds a hash of two other parts, so
+    // those are printed first.
+    const std::string inputs = JsonWriter::compact([&](JsonWriter &json) { printInputs(json); });
+    const std::string object = JsonWriter::compact(
+        [&](JsonWriter &json) { json.object([&] { printOpsAndOutputs(json); }); });
+    const std::string_view members = std::string_view(object).substr(1, object.size() - 2);
     const std::string fullName = graphName();
     const std::string shortName = shortened(fullName);
 
     AkgKernel kernel;
-    kernel.name = fmt::format("Fused_{}_{}", shortName, stableHash(inputs + rest));
-    kernel.json.reserve(inputs.size() + rest.size() + 512);
-    put(kernel.json, "{", stitch, R"("composite":true,"composite_graph":"0","id":0,"input_desc":)",
-        inputs, R"(,"op":")", kernel.name, "\",");
-    if (shortName != fullName)
-      put(kernel.json, R"("op_full_name":"Fused_)", fullName, "\",");
-    put(kernel.json, rest, R"(,"platform":"AKG","process":")", processName(document_.target),
-        "\"}");
+    kernel.name =
+        fmt::format("Fused_{}_{}", shortName, stableHash(std::string(inputs).append(members)));
+    kernel.json = JsonWriter::compact([&](JsonWriter &json) {
+      json.object([&] {
+        printBufferStitch(json);
+        json.key("composite").boolean(true);
+        json.key("composite_graph").value("0");
+        json.key("id").value(std::int64_t{0});
+        json.key("input_desc").verbatim(inputs);
+        json.key("op").value(kernel.name);
+        if (shortName != fullName)
+          json.key("op_full_name").value("Fused_" + fullName);
+        json.verbatim(members);
+        json.key("platform").value("AKG");
+        json.key("process").value(processName(document_.target));
+      });
+    });
     return kernel;
   }
 
@@ -120,104 +129,97 @@ private:
     llvm::for_each(document_.inputs, count);
   }
 
-  void spellTensors() {
-    for (const TensorDesc &tensor : document_.tensors) {
-      auto &[head, tail] = spellings_.emplace_back();
-      put(head, R"({"data_type":")", dtypeName(tensor.type.dtype), R"(","format":")",
-          formatName(tensor.type.layout.format), "\",");
-      put(tail, R"("shape":)", toString(tensor.type.shape), R"(,"tensor_name":)",
-          jsonString(tensor.name));
+  /// `slot` is the name of the op's input or output that the tensor stands in.
+  void printTensor(JsonWriter &json, TensorId id, std::string_view slot = {}) const {
+    const TensorDesc &tensor = document_.tensors[id];
+    json.object([&] {
+      json.key("data_type").value(dtypeName(tensor.type.dtype));
+      json.key("format").value(formatName(tensor.type.layout.format));
+      if (!slot.empty())
+        json.key("name").value(slot);
+      json.key("shape").list(tensor.type.shape);
+      json.key("tensor_name").value(tensor.name);
       if (tensor.value)
-        put(tail, R"(,"value":)", jsonScalar(*tensor.value));
-      tail += '}';
-    }
-  }
-
-  void putTensor(std::string &out, TensorId id, std::string_view slot = {}) const {
-    out += spellings_[id].first;
-    if (!slot.empty())
-      put(out, R"("name":")", slot, "\",");
-    out += spellings_[id].second;
-  }
-
-  void putName(std::string &out, TensorId id) const {
-    out += jsonString(document_.tensors[id].name);
-  }
-
-  std::string inputDesc() const {
-    if (document_.inputs.empty())
-      return "null";
-    std::string out;
-    putList(out, document_.inputs, [&](TensorId id) {
-      out += '[';
-      putTensor(out, id);
-      out += ']';
+        printScalar(json.key("value"), *tensor.value);
     });
-    return out;
   }
 
-  void putAttrs(std::string &out, const OpDesc &op) const {
+  void printNames(JsonWriter &json, llvm::ArrayRef<TensorId> tensors) const {
+    json.arrayOf(tensors, [&](TensorId id) { json.value(document_.tensors[id].name); });
+  }
+
+  void printInputs(JsonWriter &json) const {
+    if (document_.inputs.empty())
+      return json.null();
+    json.arrayOf(document_.inputs,
+                 [&](TensorId id) { json.array([&] { printTensor(json, id); }); });
+  }
+
+  void printAttrs(JsonWriter &json, const OpDesc &op) const {
     std::vector<AttrDesc> attrs = op.attrs;
     if (document_.tensors[op.output].stitched)
       attrs.push_back({"stitch", std::string("common")});
-    if (attrs.empty()) {
-      out += "null";
-      return;
-    }
-    putList(out, attrs, [&](const AttrDesc &attr) {
-      const auto [type, value] = std::visit(AttrSpelling{}, attr.value);
-      put(out, R"({"data_type":")", type, R"(","name":")", attr.name, R"(","value":)", value, "}");
+    if (attrs.empty())
+      return json.null();
+    json.arrayOf(attrs, [&](const AttrDesc &attr) {
+      json.object([&] { std::visit(AttrPrinter{json, attr.name}, attr.value); });
     });
   }
 
-  void putOp(std::string &out, const OpDesc &op) const {
-    out += R"({"attr":)";
-    putAttrs(out, op);
-    out += R"(,"impl_path":"","input_desc":[[)";
-    const bool oneSlot = op.has("dyn_input_sizes");
-    for (std::size_t i = 0; i < op.inputs.size(); ++i) {
-      if (i > 0)
-        out += oneSlot ? "," : "],[";
-      putTensor(out, op.inputs[i], "input_" + std::to_string(i));
-    }
-    put(out, R"(]],"name":")", op.name, R"(","output_desc":[)");
-    putTensor(out, op.output, "output_0");
-    out += "]}";
+  /// Each operand has a list of its own, but those of a variadic op share one.
+  void printOperands(JsonWriter &json, const OpDesc &op) const {
+    const auto positions = llvm::seq<std::size_t>(0, op.inputs.size());
+    const auto printOperand = [&](std::size_t position) {
+      printTensor(json, op.inputs[position], "input_" + std::to_string(position));
+    };
+    if (op.inputs.empty() || op.has("dyn_input_sizes"))
+      json.array([&] { json.arrayOf(positions, printOperand); });
+    else
+      json.arrayOf(positions,
+                   [&](std::size_t position) { json.array([&] { printOperand(position); }); });
   }
 
-  std::string opsAndOutputs() const {
-    std::string out = R"("op_desc":)";
-    out.reserve(document_.ops.size() * 600);
-    putList(out, document_.ops, [&](const OpDesc &op) { putOp(out, op); });
-    out += R"(,"output_desc":)";
-    putList(out, document_.outputs, [&](TensorId id) { putTensor(out, id); });
+  void printOp(JsonWriter &json, const OpDesc &op) const {
+    json.object([&] {
+      printAttrs(json.key("attr"), op);
+      json.key("impl_path").value("");
+      printOperands(json.key("input_desc"), op);
+      json.key("name").value(op.name);
+      json.key("output_desc").array([&] { printTensor(json, op.output, "output_0"); });
+    });
+  }
+
+  void printOpsAndOutputs(JsonWriter &json) const {
+    json.key("op_desc").arrayOf(document_.ops, [&](const OpDesc &op) { printOp(json, op); });
+    json.key("output_desc").arrayOf(document_.outputs, [&](TensorId id) { printTensor(json, id); });
     if (document_.parts.empty())
-      return out;
+      return;
 
     std::vector<std::vector<TensorId>> subGraphs(document_.coreNum.size());
     for (std::size_t i = 0; i < document_.outputs.size(); ++i)
       subGraphs[document_.parts[i]].push_back(document_.outputs[i]);
-    put(out, R"(,"parallel_fusion":{"core_num":)", toString(document_.coreNum),
-        R"(,"fusion_type":"block_fusion","sub_graph":)");
-    putList(out, subGraphs, [&](const std::vector<TensorId> &outputs) {
-      putList(out, outputs, [&](TensorId id) { putName(out, id); });
+    json.key("parallel_fusion").object([&] {
+      json.key("core_num").list(document_.coreNum);
+      json.key("fusion_type").value("block_fusion");
+      json.key("sub_graph").arrayOf(subGraphs, [&](auto &outputs) { printNames(json, outputs); });
+      json.key("type_info").array([] {});
     });
-    return out + R"(,"type_info":[]})";
   }
 
-  std::string bufferStitch() const {
-    std::string names;
-    for (const OpDesc &op : document_.ops) {
-      if (!document_.tensors[op.output].stitched)
-        continue;
-      names += names.empty() ? "[" : ",[";
-      putName(names, op.output);
-      names += ']';
-    }
-    return names.empty() ? names : R"("buffer_stitch":{"stitch_op":[)" + names + "]},";
+  void printBufferStitch(JsonWriter &json) const {
+    std::vector<TensorId> stitched;
+    for (const OpDesc &op : document_.ops)
+      if (document_.tensors[op.output].stitched)
+        stitched.push_back(op.output);
+    if (stitched.empty())
+      return;
+    json.key("buffer_stitch").object([&] {
+      json.key("stitch_op").arrayOf(stitched, [&](TensorId id) { printNames(json, id); });
+    });
   }
 
-  /// The ops and the tag; of parallel parts, each one's name and then `parallel`.
+  /// Joins the ops' names and the tag. Under parallel fusion, it joins the names of the parts, and
+  /// ends in `parallel`.
   std::string graphName() const {
     const std::string &tag = document_.tag;
     const auto fitsFileName = [](char c) { return llvm::isAlnum(c) || c == '_'; };
@@ -226,7 +228,7 @@ private:
            quote(tag));
     std::vector<std::string> parts(std::max<std::size_t>(document_.coreNum.size(), 1));
     for (const OpDesc &op : document_.ops)
-      put(parts[partOf_[op.output]], op.name, "_");
+      parts[partOf_[op.output]].append(op.name).append("_");
     if (document_.parts.empty())
       return parts[0] + tag;
     return llvm::join(parts, "fusion_") + "fusion_parallel";
@@ -234,8 +236,6 @@ private:
 
   Document document_;
   Ints partOf_;
-  /// Each tensor's descriptor, before and after the place of its slot's name.
-  std::vector<std::pair<std::string, std::string>> spellings_;
 };
 
 } // namespace
@@ -245,9 +245,12 @@ AkgKernel printDocument(Document document) { return DocumentPrinter(std::move(do
 } // namespace akg
 
 std::string writeAkgEnvelope(llvm::ArrayRef<AkgKernel> kernels) {
-  std::string out = R"({"graph_desc":)";
-  akg::putList(out, kernels, [&](const AkgKernel &kernel) { out += kernel.json; });
-  return out + R"(,"multi_graph":true})";
+  return JsonWriter::compact([&](JsonWriter &json) {
+    json.object([&] {
+      json.key("graph_desc").arrayOf(kernels, [&](auto &kernel) { json.verbatim(kernel.json); });
+      json.key("multi_graph").boolean(true);
+    });
+  });
 }
 
 } // namespace gradfuse

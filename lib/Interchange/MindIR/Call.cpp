@@ -1,6 +1,6 @@
 #include "MindIR/Call.h"
 
-#include "MindIR/OpTable.h"
+#include "MindIR/Importers.h"
 #include "gradfuse/Support/Text.h"
 
 namespace gradfuse::mindir {

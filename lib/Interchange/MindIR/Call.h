@@ -11,11 +11,11 @@
 
 namespace gradfuse::mindir {
 
-class OpTable;
+class MindIRImporters;
 
 class Call {
 public:
-  Call(Block &block, const Decoder &decoder, const OpTable &ops, const ModelNode &node,
+  Call(Block &block, const Decoder &decoder, const MindIRImporters &ops, const ModelNode &node,
        llvm::ArrayRef<Value> arguments)
       : block_(block), decoder_(decoder), ops_(ops), node_(node), arguments_(arguments) {}
 
@@ -64,7 +64,7 @@ private:
 
   Block &block_;
   const Decoder &decoder_;
-  const OpTable &ops_;
+  const MindIRImporters &ops_;
   const ModelNode &node_;
   llvm::ArrayRef<Value> arguments_;
 };

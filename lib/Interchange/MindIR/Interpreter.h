@@ -2,13 +2,13 @@
 // inlined, and so a loop, which MindIR writes as recursion, unrolls.
 #pragma once
 
-#include "MindIR/OpTable.h"
+#include "MindIR/Importers.h"
 
 namespace gradfuse::mindir {
 
 class Interpreter {
 public:
-  Interpreter(const Model &model, const Decoder &decoder, const OpTable &ops)
+  Interpreter(const Model &model, const Decoder &decoder, const MindIRImporters &ops)
       : model_(model), decoder_(decoder), ops_(ops) {}
 
   /// Gives a name its value for the whole model.
@@ -40,7 +40,7 @@ private:
 
   const Model &model_;
   const Decoder &decoder_;
-  const OpTable &ops_;
+  const MindIRImporters &ops_;
   /// Names are unique in a model, so one table serves all graphs, and a graph sees its callers'
   /// values. A call puts back what it shadowed when it ends.
   llvm::DenseMap<llvm::StringRef, Value> bindings_;

@@ -103,7 +103,7 @@ private:
   const Model &model_;
   const ImportOptions &options_;
   const Diagnostics &diagnostics_;
-  const OpTable ops_;
+  const MindIRImporters ops_;
   ExternalFiles external_;
   Decoder decoder_;
   Block block_;
@@ -131,7 +131,7 @@ bool looksLikeMindIR(std::string_view bytes) {
 }
 
 std::vector<SupportedOp> supportedMindIROps() {
-  const mindir::OpTable table;
+  const mindir::MindIRImporters table;
   std::vector<SupportedOp> ops;
   for (const auto &[name, row] : table.rows())
     ops.push_back({std::string(name), row.mainOp});

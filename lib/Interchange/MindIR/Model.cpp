@@ -70,7 +70,7 @@ Model::Model(std::string_view bytes) {
 bool Model::isNewer() const { return version_ > newestVersion; }
 
 void Model::readPrimitive(std::string_view message) {
-  Primitive primitive{bytesField(message, PrimitiveOp), {}};
+  StoredOp primitive{bytesField(message, PrimitiveOp), {}};
   forEachField(message, [&](const Field &field) {
     if (field.number() == PrimitiveAttributes)
       primitive.attributes.push_back(readAttribute(field.bytes()));

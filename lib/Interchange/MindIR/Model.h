@@ -64,7 +64,7 @@ public:
   bool isNewer() const;
 
 private:
-  struct Primitive {
+  struct StoredOp {
     std::string_view op;
     Attributes attributes;
   };
@@ -74,7 +74,7 @@ private:
   ModelNode readNode(std::string_view message);
 
   std::int64_t version_ = 0;
-  llvm::DenseMap<llvm::StringRef, Primitive> primitives_;
+  llvm::DenseMap<llvm::StringRef, StoredOp> primitives_;
   std::deque<ModelGraph> graphs_;
   llvm::DenseMap<llvm::StringRef, const ModelGraph *> byName_;
   llvm::DenseMap<llvm::StringRef, const ModelNode *> constants_;

@@ -1,7 +1,7 @@
 #include "gradfuse/Interchange/MindIR.h"
 
 #include "MindIR/Decoder.h"
-#include "MindIR/OpTable.h"
+#include "MindIR/Importers.h"
 #include "gradfuse/Support/File.h"
 
 #include <llvm/ADT/STLExtras.h>
@@ -61,7 +61,7 @@ ModelOutline outlineMindIR(const Bytes &file, const std::string &path) {
     outline.inputs.push_back(importing::outlineTensor(input));
   }
   outline.outputs = mindir::outlineOutputs(model.main());
-  outline.ops = mindir::OpTable().countOps(model);
+  outline.ops = mindir::MindIRImporters().countOps(model);
   try {
     importing::ExternalFiles external(parentPath(path));
     outline.weights = mindir::outlineWeights(model.main(), {file, external});

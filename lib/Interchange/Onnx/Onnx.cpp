@@ -95,7 +95,7 @@ void noteExcerpts(const StoredValues &stored, const Diagnostics &diagnostics) {
                                  quoteList(names)));
 }
 
-Graph importModel(Model &model, TensorReader &tensors, const OpTable &ops,
+Graph importModel(Model &model, TensorReader &tensors, const OnnxImporters &ops,
                   const ImportOptions &options, const Diagnostics &diagnostics) {
   // An op in a subgraph counts only when the import reaches it: its branch may be folded away.
   for (const ModelNode &node : model.graph.nodes)
@@ -129,7 +129,7 @@ Graph importOnnx(const Bytes &file, const std::string &folder, const ImportOptio
                  const Diagnostics &diagnostics) {
   onnx::Model model = onnx::readModel(file.view());
   onnx::TensorReader tensors(file, importing::ExternalFiles(folder, options.onExternalFile));
-  const onnx::OpTable ops;
+  const onnx::OnnxImporters ops;
   try {
     return onnx::importModel(model, tensors, ops, options, diagnostics);
   } catch (const onnx::UnsupportedOp &) {
@@ -150,6 +150,6 @@ bool looksLikeOnnx(std::string_view bytes) {
   }
 }
 
-std::vector<SupportedOp> supportedOnnxOps() { return onnx::OpTable().support(); }
+std::vector<SupportedOp> supportedOnnxOps() { return onnx::OnnxImporters().support(); }
 
 } // namespace gradfuse

@@ -1,7 +1,7 @@
 #include "gradfuse/Interchange/ModelOutline.h"
 
+#include "Onnx/Importers.h"
 #include "Onnx/Initializers.h"
-#include "Onnx/OpTable.h"
 
 namespace gradfuse {
 namespace onnx {
@@ -33,7 +33,7 @@ ModelOutline outlineOnnx(const Bytes &file, const std::string &folder) {
   for (const importing::ModelInput &output : model.graph.declaredOutputs)
     outline.outputs.push_back(importing::outlineTensor(output));
   outline.openDims = importing::namedDims(inputs);
-  outline.ops = onnx::OpTable().countOps(model);
+  outline.ops = onnx::OnnxImporters().countOps(model);
   try {
     outline.weights = onnx::outlineWeights(model, {file, importing::ExternalFiles(folder)});
   } catch (const Error &error) {

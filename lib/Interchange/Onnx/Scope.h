@@ -2,8 +2,8 @@
 #pragma once
 
 #include "Common/ConstantFolder.h"
+#include "Onnx/Importers.h"
 #include "Onnx/NodeView.h"
-#include "Onnx/OpTable.h"
 #include "Onnx/TensorReader.h"
 #include "gradfuse/Interchange/Import.h"
 
@@ -14,7 +14,7 @@ struct ImportContext {
   const Model &model;
   const ImportOptions &options;
   TensorReader &tensors;
-  const OpTable &ops;
+  const OnnxImporters &ops;
   /// The work spent in subgraphs and functions: the nodes that were read there, and those made.
   std::int64_t unrolled = 0;
   /// What unrolling each body costs at the least.

@@ -27,7 +27,7 @@ std::string digestOf(llvm::StringRef bytes) {
   return llvm::toHex(llvm::SHA256::hash(llvm::arrayRefFromStringRef(bytes)), /*LowerCase=*/true);
 }
 
-/// Empty if there is none, or if others could put code into it.
+/// The cache's folder. The path is empty if there is none, or if others could put code into it.
 std::string userCacheFolder() {
   llvm::SmallString<128> base;
   if (!llvm::sys::path::cache_directory(base) || !llvm::sys::path::is_absolute(base))

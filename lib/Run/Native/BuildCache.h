@@ -20,9 +20,9 @@ public:
   ~BuildCache();
 
   std::string pathOf(llvm::ArrayRef<std::string_view> ingredients, std::string_view suffix) const;
-  /// A file that was damaged does not count.
+  /// Whether the cache has an undamaged file at `path`.
   static bool holds(const std::string &path);
-  /// Copies `built` there.
+  /// Copies the file `built` to `path` in the cache.
   static void store(const std::string &built, const std::string &path);
 
   /// A private folder for one build, which goes away with this object.

@@ -70,7 +70,8 @@ std::string CCompiler::identity() const {
                      describeProcessor());
 }
 
-void CCompiler::make(const std::string &output, std::vector<std::string> arguments) const {
+std::optional<std::string> CCompiler::tryToMake(const std::string &output,
+                                                std::vector<std::string> arguments) const {
   arguments.insert(arguments.begin(), command_.begin(), command_.end());
   arguments.insert(arguments.end(), {"-o", output});
   const std::string logPath = output + ".log";
@@ -80,12 +81,31 @@ void CCompiler::make(const std::string &output, std::vector<std::string> argumen
                                 std::vector<llvm::StringRef>(arguments.begin(), arguments.end()),
                                 {}, {llvm::StringRef(), log, log}, 0, 0, &problem) == 0 &&
       pathExists(output))
-    return;
+    return std::nullopt;
   constexpr std::size_t longestExcerpt = 2000;
   if (pathExists(logPath))
     problem += mapFile(logPath).view().substr(0, longestExcerpt);
-  failSystem("the C compiler {} failed; set CC to gcc or clang, or use --engine=reference\n{}",
-             command_.front(), problem);
+  return problem;
+}
+
+void CCompiler::make(const std::string &output, std::vector<std::string> arguments) const {
+  if (const std::optional<std::string> problem = tryToMake(output, std::move(arguments)))
+    failSystem("the C compiler {} failed; set CC to gcc or clang, or use --engine=reference\n{}",
+               command_.front(), *problem);
+}
+
+// Clang comes without OpenMP on many systems. The test is a program of its own, so that a fault in
+// the generated code is never taken for that.
+bool CCompiler::hasOpenMp(BuildCache &cache) const {
+  const std::string proof = cache.pathOf({identity()}, ".openmp");
+  if (BuildCache::holds(proof))
+    return true;
+  const std::string source = joinPath(cache.workFolder(), "has-openmp.c");
+  writeFile(source, "#include <omp.h>\nint threads(void) { return omp_get_max_threads(); }\n");
+  if (tryToMake(source + ".so", {"-fopenmp", "-shared", source}))
+    return false;
+  BuildCache::store(source + ".so", proof);
+  return true;
 }
 
 void CCompiler::build(const Files &files, const std::string &library, BuildCache &cache) const {
@@ -117,23 +137,18 @@ void CCompiler::build(const Files &files, const std::string &library, BuildCache
 
 std::string CCompiler::buildLibrary(const Files &files, BuildCache &cache,
                                     const Diagnostics &diagnostics) const {
-  const auto libraryBy = [&](const CCompiler &compiler) {
-    const std::string identity = compiler.identity();
-    std::vector<std::string_view> ingredients{identity};
-    llvm::append_range(ingredients, llvm::make_second_range(files));
-    std::string library = cache.pathOf(ingredients, ".so");
-    if (!BuildCache::holds(library))
-      compiler.build(files, library, cache);
-    return library;
-  };
-  try {
-    return libraryBy(with({"-fopenmp"}));
-  } catch (const Error &) {
-    std::string library = libraryBy(*this);
+  const bool isThreaded = hasOpenMp(cache);
+  const CCompiler compiler = isThreaded ? with({"-fopenmp"}) : *this;
+  const std::string identity = compiler.identity();
+  std::vector<std::string_view> ingredients{identity};
+  llvm::append_range(ingredients, llvm::make_second_range(files));
+  std::string library = cache.pathOf(ingredients, ".so");
+  if (!BuildCache::holds(library))
+    compiler.build(files, library, cache);
+  if (!isThreaded)
     diagnostics.warn(
         fmt::format("{} cannot build with -fopenmp, so steps use one thread", command_.front()));
-    return library;
-  }
+  return library;
 }
 
 } // namespace gradfuse

@@ -18,6 +18,7 @@ public:
   static std::optional<CCompiler> find(unsigned threads);
 
   /// The path of a shared library of the files whose names end in .c. Builds what the cache lacks.
+  /// If the compiler has no OpenMP, it warns and builds for one thread.
   std::string buildLibrary(const Files &files, BuildCache &cache,
                            const Diagnostics &diagnostics) const;
 
@@ -25,6 +26,10 @@ private:
   CCompiler with(std::initializer_list<const char *> flags) const;
   std::string identity() const;
   void build(const Files &files, const std::string &library, BuildCache &cache) const;
+  bool hasOpenMp(BuildCache &cache) const;
+  /// Runs the compiler. Returns its complaint if it fails.
+  std::optional<std::string> tryToMake(const std::string &output,
+                                       std::vector<std::string> arguments) const;
   void make(const std::string &output, std::vector<std::string> arguments) const;
 
   std::vector<std::string> command_;

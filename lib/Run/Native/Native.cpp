@@ -42,14 +42,14 @@ struct StepFunctions {
   decltype(&MODEL_profile_step) step =
       library.find<decltype(MODEL_profile_step)>("MODEL_profile_step");
   decltype(&MODEL_error) error = library.find<decltype(MODEL_error)>("MODEL_error");
-  /// Null without OpenMP.
+  /// Null if the library was built without OpenMP.
   void (*setThreads)(int) = library.find<void(int)>("omp_set_num_threads");
 };
 
-class NativeProgram final : public Executable {
+class NativeExecutable final : public Executable {
 public:
-  NativeProgram(const FolderContents &contents, const std::string &library,
-                const NativeOptions &options)
+  NativeExecutable(const FolderContents &contents, const std::string &library,
+                   const NativeOptions &options)
       : Executable(contents.interface), program_(contents.program),
         openMp_(options.threads), functions_{StepLibrary(library)},
         model_(nullptr, functions_.destroy),
@@ -140,7 +140,7 @@ std::unique_ptr<Executable> nativeExecutableOfFolder(const FolderContents &conte
   const CCompiler::Files files = withContext([&] { return contents.graphPath; },
                                              [&] { return generateC(contents.program, writing); });
   BuildCache cache(diagnostics);
-  return std::make_unique<NativeProgram>(
+  return std::make_unique<NativeExecutable>(
       contents, compiler->buildLibrary(files, cache, diagnostics), options);
 }
 

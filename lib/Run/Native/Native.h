@@ -15,7 +15,8 @@ struct NativeOptions {
   unsigned threads = 0;
 };
 
-/// Null, after a note that says why, if there is no C compiler. `contents` must outlive it.
+/// Returns null, after a note that says why, if there is no C compiler. `contents` must outlive the
+/// result.
 std::unique_ptr<Executable> nativeExecutableOfFolder(const FolderContents &contents,
                                                      const NativeOptions &options,
                                                      const Diagnostics &diagnostics);

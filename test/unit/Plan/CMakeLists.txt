@@ -1,1 +1,1 @@
-gradfuse_unit_test(plan SOURCES ArenaTest.cpp USES Plan)
+gradfuse_unit_test(plan SOURCES ArenaTest.cpp LifetimesTest.cpp USES Plan Program)

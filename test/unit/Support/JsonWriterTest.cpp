@@ -21,6 +21,21 @@ TEST_CASE("the outer two levels of JSON take a line an entry") {
                 "    \"line\\n\xef\xbf\xbd\"\n  ]\n}\n");
 }
 
+TEST_CASE("compact JSON has no line breaks, and takes members that were printed earlier") {
+  const std::string text = JsonWriter::compact([](JsonWriter &json) {
+    json.object([&] {
+      json.key("a").null();
+      json.verbatim(R"("b":1,"c":[])");
+      json.key("d").array([&] {
+        json.boolean(true);
+        json.verbatim("1.0");
+      });
+    });
+  });
+  CHECK(text == R"({"a":null,"b":1,"c":[],"d":[true,1.0]})");
+  CHECK(JsonWriter::compact([](JsonWriter &json) { json.value("\t"); }) == R"("\t")");
+}
+
 TEST_CASE("a stream passes on pieces of any size in order") {
   std::string expected;
   const std::string text = collectText([&](TextSink sink) {

@@ -1,6 +1,6 @@
 // Activations that are not one IR op, and dropout. Each takes MindSpore's side at a kink.
 #include "Common/Layers.h"
-#include "MindIR/OpTable.h"
+#include "MindIR/Importers.h"
 
 namespace gradfuse::mindir {
 namespace {

@@ -1,5 +1,5 @@
 // The fused attention ops of exports for Ascend.
-#include "MindIR/OpTable.h"
+#include "MindIR/Importers.h"
 
 #include <limits>
 

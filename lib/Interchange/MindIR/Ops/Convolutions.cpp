@@ -1,5 +1,5 @@
 // Convolutions: the classic ops, whose settings are attributes, and mint's, which are PyTorch's.
-#include "MindIR/OpTable.h"
+#include "MindIR/Importers.h"
 #include "MindIR/Ops/Windows.h"
 
 namespace gradfuse::mindir {

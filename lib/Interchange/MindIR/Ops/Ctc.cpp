@@ -1,6 +1,6 @@
 // Connectionist temporal classification. The forward recursion is unrolled over time, in the log
 // domain, and its gradient follows from it.
-#include "MindIR/OpTable.h"
+#include "MindIR/Importers.h"
 #include "MindIR/Ops/Derive.h"
 #include "gradfuse/Support/Limits.h"
 

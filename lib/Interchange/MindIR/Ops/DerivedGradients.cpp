@@ -1,6 +1,6 @@
 // The gradient ops of an exported training step that the IR has no op for. Each importer finds the
 // forward op's arguments among its own, and differentiates that op.
-#include "MindIR/OpTable.h"
+#include "MindIR/Importers.h"
 #include "MindIR/Ops/Derive.h"
 #include "MindIR/Ops/Windows.h"
 

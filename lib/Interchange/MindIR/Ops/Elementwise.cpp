@@ -1,5 +1,5 @@
 // Arithmetic, comparisons and casts.
-#include "MindIR/OpTable.h"
+#include "MindIR/Importers.h"
 
 #include <limits>
 #include <numbers>

@@ -1,6 +1,6 @@
 // The elementwise gradient ops of an exported training step that are an IR op or a short formula.
 // Others stand beside their forward ops, or are derived from them in DerivedGradients.cpp.
-#include "MindIR/OpTable.h"
+#include "MindIR/Importers.h"
 
 namespace gradfuse::mindir {
 namespace {

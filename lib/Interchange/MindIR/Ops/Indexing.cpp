@@ -1,5 +1,5 @@
 // Gathers and scatters.
-#include "MindIR/OpTable.h"
+#include "MindIR/Importers.h"
 
 #include <llvm/ADT/STLExtras.h>
 

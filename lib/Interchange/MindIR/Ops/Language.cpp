@@ -1,6 +1,6 @@
 // Constants, tuples, functions and the order of effects. None of them computes a tensor.
 #include "Common/Slicing.h"
-#include "MindIR/OpTable.h"
+#include "MindIR/Importers.h"
 
 #include <llvm/ADT/STLExtras.h>
 

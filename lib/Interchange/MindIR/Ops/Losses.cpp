@@ -1,5 +1,5 @@
 // The losses that are ops of their own. MindSpore builds the others from arithmetic.
-#include "MindIR/OpTable.h"
+#include "MindIR/Importers.h"
 #include "gradfuse/IR/Labels.h"
 
 namespace gradfuse::mindir {

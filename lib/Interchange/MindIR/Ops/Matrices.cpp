@@ -1,6 +1,6 @@
 // Matrix products and diagonals.
 #include "Common/Einsum.h"
-#include "MindIR/OpTable.h"
+#include "MindIR/Importers.h"
 
 namespace gradfuse::mindir {
 namespace {

@@ -1,6 +1,6 @@
 // Joining, cutting, reversing and padding.
 #include "Common/Slicing.h"
-#include "MindIR/OpTable.h"
+#include "MindIR/Importers.h"
 
 #include <llvm/ADT/STLExtras.h>
 

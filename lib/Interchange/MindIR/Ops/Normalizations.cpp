@@ -1,7 +1,7 @@
 // Normalizations, and those of their gradients that start from the saved statistics.
 #include "Common/Layers.h"
 #include "Common/Sliding.h"
-#include "MindIR/OpTable.h"
+#include "MindIR/Importers.h"
 
 namespace gradfuse::mindir {
 namespace {

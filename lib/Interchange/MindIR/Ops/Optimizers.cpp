@@ -1,7 +1,7 @@
 // Ops that overwrite weights. The optimizers have MindSpore's formulas: one of the IR's own serves
 // where it computes the same, and the others are arithmetic and Assign.
 #include "gradfuse/IR/Optimizers.h"
-#include "MindIR/OpTable.h"
+#include "MindIR/Importers.h"
 
 namespace gradfuse::mindir {
 namespace {

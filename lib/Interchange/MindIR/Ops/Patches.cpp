@@ -1,6 +1,6 @@
 // Ops that move the patches of an image to its channels or its batch, and back.
 #include "Common/Slicing.h"
-#include "MindIR/OpTable.h"
+#include "MindIR/Importers.h"
 #include "MindIR/Ops/Derive.h"
 #include "MindIR/Ops/Windows.h"
 

@@ -1,6 +1,6 @@
 // Pools with a fixed window, and their gradients.
 #include "Common/Layers.h"
-#include "MindIR/OpTable.h"
+#include "MindIR/Importers.h"
 #include "MindIR/Ops/Windows.h"
 
 namespace gradfuse::mindir {

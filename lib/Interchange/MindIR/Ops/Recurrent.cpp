@@ -1,6 +1,6 @@
 // The fused recurrent ops, each of which is one direction of one layer. nn.LSTM and nn.GRU export
 // as a different one for each device. Sequences are [steps, batch, features].
-#include "MindIR/OpTable.h"
+#include "MindIR/Importers.h"
 
 #include "gradfuse/Support/Limits.h"
 

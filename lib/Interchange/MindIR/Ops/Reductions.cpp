@@ -1,5 +1,5 @@
 // Sums, extremes, norms and sorting.
-#include "MindIR/OpTable.h"
+#include "MindIR/Importers.h"
 
 #include <cmath>
 

@@ -1,7 +1,7 @@
 // Ops that sample the last axes anew: adaptive pools and interpolation.
 #include "Common/Resampling.h"
 #include "Common/GridSampling.h"
-#include "MindIR/OpTable.h"
+#include "MindIR/Importers.h"
 #include "MindIR/Ops/Windows.h"
 
 namespace gradfuse::mindir {

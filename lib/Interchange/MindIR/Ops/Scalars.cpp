@@ -1,5 +1,5 @@
 // Python's numbers, which an export with dynamic dims uses to compute shapes.
-#include "MindIR/OpTable.h"
+#include "MindIR/Importers.h"
 
 namespace gradfuse::mindir {
 namespace {

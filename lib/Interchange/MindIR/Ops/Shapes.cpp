@@ -1,5 +1,5 @@
 // Ops that only rearrange dims, and ops that make a tensor from numbers.
-#include "MindIR/OpTable.h"
+#include "MindIR/Importers.h"
 
 #include "gradfuse/Support/Limits.h"
 

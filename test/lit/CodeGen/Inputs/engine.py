@@ -46,6 +46,21 @@ assert run()[1] == 1
 assert "no C compiler" in run(compiler="/absent/cc")[0].stderr
 assert "--engine=reference" in run(compiler=shutil.which("false"), status=3)[0].stderr
 
+
+def compiler_that_refuses(name, pattern):
+    """Return a compiler that fails on the command lines that match a shell pattern."""
+    path = Path(name).absolute()
+    refusal = f'case "$*" in {pattern}) echo {name}; exit 1;; esac'
+    path.write_text(f'#!/bin/sh\n{refusal}\nexec cc "$@"\n')
+    path.chmod(0o755)
+    return path
+
+
+# Without OpenMP a step runs on one thread. Any other failure under -fopenmp is an error.
+assert "one thread" in run(compiler=compiler_that_refuses("no-openmp", "*-fopenmp*"))[0].stderr
+done, _ = run(compiler=compiler_that_refuses("bad-kernel", "*-fopenmp*_kernels*"), status=3)
+assert "bad-kernel\n" in done.stderr and "one thread" not in done.stderr
+
 # A cache that others can write to is not used.
 (cache / "gradfuse").chmod(0o777)
 done, _ = run(compiler=shutil.which("false"), status=3)

@@ -1,0 +1,51 @@
+#include "gradfuse/Program/FolderReader.h"
+
+#include "gradfuse/Interchange/Akg.h"
+
+namespace gradfuse {
+
+FolderReader::FolderReader(std::string folder) : folder_(std::move(folder)) {
+  if (!pathExists(pathOf(folder::kernelGraph)))
+    fail("{} is no compiled folder: it has no {}; make one with `gradfuse compile MODEL -o DIR`",
+         folder_, folder::kernelGraph);
+}
+
+std::string FolderReader::pathOf(std::string_view name) const {
+  return plainOrCompressed(joinPath(folder_, name));
+}
+
+Program FolderReader::readProgram() const {
+  Program program;
+  program.entries = readEntries();
+  for (const EntryPoint &entry : program.entries)
+    for (const KernelEntry *kernel : launchesInOrder(entry.graph))
+      if (kernel->op == Op::Fused && !program.bodies.contains(kernel->info))
+        program.bodies.emplace(kernel->info, readBody(kernel->info));
+  program.constants = readTensors(folder::constants);
+  return program;
+}
+
+std::vector<EntryPoint> FolderReader::readEntries() const {
+  return read(folder::kernelGraph, [](std::string_view json) {
+    std::vector<EntryPoint> entries(1);
+    entries.front().graph = readKernelGraph(json);
+    entries.front().lifetimes = tempLifetimes(entries.front().graph);
+    return entries;
+  });
+}
+
+Operation FolderReader::readBody(const std::string &info) const {
+  return read(info, [](std::string_view json) {
+    std::vector<Operation> kernels = readAkgKernels(json);
+    if (kernels.size() != 1)
+      fail("the file must hold one kernel, but holds {}", kernels.size());
+    return std::move(kernels.front());
+  });
+}
+
+LiteralMap FolderReader::readTensors(std::string_view name) const {
+  const std::string path = pathOf(name);
+  return pathExists(path) ? readSafetensors(path) : LiteralMap();
+}
+
+} // namespace gradfuse

@@ -1,0 +1,88 @@
+#include "gradfuse/Program/FolderWriter.h"
+
+#include "gradfuse/Interchange/Akg.h"
+#include "gradfuse/Support/File.h"
+#include "gradfuse/Support/Zstd.h"
+#include "gradfuse/Tensor/Safetensors.h"
+
+namespace gradfuse {
+
+/// A dump holds a copy of the graph until it is written, so few may wait at a time.
+static std::size_t writerThreads(unsigned threads) {
+  constexpr std::size_t most = 3;
+  return threads > 0 ? std::min<std::size_t>(threads - 1, most) : most;
+}
+
+FolderWriter::FolderWriter(const std::string &path, bool compresses, unsigned threads)
+    : folder_(path), compresses_(compresses), mostThreads_(writerThreads(threads)) {}
+
+std::string FolderWriter::storedName(std::string_view name) const {
+  return std::string(name) + (compresses_ ? ".zst" : "");
+}
+
+void FolderWriter::start(bool isLarge, std::function<void()> write) {
+  if (!isLarge || mostThreads_ == 0)
+    return write();
+  if (writers_.size() == mostThreads_) {
+    writers_.front().get();
+    writers_.pop_front();
+  }
+  // A future keeps its function, so the task takes that over and frees it when done.
+  writers_.push_back(
+      std::async([write = std::move(write)]() mutable { std::exchange(write, {})(); }));
+}
+
+BodyFile FolderWriter::writeBody(const Operation &fused, TargetKind target) {
+  const AkgKernel kernel = writeAkgKernel(fused, target);
+  BodyFile file{kernel.name, "kernels/" + kernel.name + ".info"};
+  if (bodyPaths_.insert(file.path).second)
+    folder_.writeIfChanged(file.path, kernel.json);
+  return file;
+}
+
+void FolderWriter::writeProgram(const Program &program, bool isLarge) {
+  writeCompressible(folder::kernelGraph, isLarge,
+                    [&program](TextSink sink) { writeKernelGraph(program.graph(), sink); });
+  if (!program.constants.empty())
+    writeTensors(folder::constants, program.constants);
+}
+
+void FolderWriter::writeIfChanged(std::string_view name, std::string_view content) {
+  folder_.writeIfChanged(name, content);
+}
+
+void FolderWriter::writeTensors(std::string_view name, LiteralMap tensors) {
+  constexpr std::size_t worthAThread = 1 << 22;
+  std::size_t bytes = 0;
+  for (const auto &tensor : tensors)
+    bytes += tensor.second.bytes().size();
+  start(bytes >= worthAThread, [path = folder_.add(name), tensors = std::move(tensors)] {
+    writeSafetensors(path, tensors);
+  });
+}
+
+void FolderWriter::writeText(std::string_view name, bool isLarge, Text text) {
+  start(isLarge, [path = folder_.add(name), text = std::move(text)] {
+    OutputFile file(path);
+    text([&](std::string_view piece) { file.write(piece); });
+    file.commit();
+  });
+}
+
+void FolderWriter::writeCompressible(std::string_view name, bool isLarge, Text text) {
+  if (compresses_)
+    text = [plain = std::move(text)](TextSink sink) { sink(compressZstd(collectText(plain))); };
+  writeText(storedName(name), isLarge, std::move(text));
+}
+
+void FolderWriter::finishWriting() {
+  for (; !writers_.empty(); writers_.pop_front())
+    writers_.front().get();
+}
+
+void FolderWriter::commit() {
+  finishWriting();
+  folder_.commit(stamp());
+}
+
+} // namespace gradfuse

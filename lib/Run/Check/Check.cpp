@@ -1,0 +1,196 @@
+// Two comparisons find the kernel at fault. Every kernel must give what its node in kernel_graph.ir
+// gives, which shows a wrong .info file, alias or plan. And the results must be those of the model;
+// if they are not, the tensors that kept their names through the pipeline show where they part.
+#include "Check/Check.h"
+
+#include "Check/Tolerances.h"
+#include "Data/Checkpoint.h"
+#include "Reference/Reference.h"
+#include "gradfuse/Driver/Source.h"
+
+#include "gradfuse/Driver/Pipeline.h"
+#include "gradfuse/Eval/Eval.h"
+#include "gradfuse/IR/Analysis.h"
+#include "gradfuse/IR/TextForm.h"
+#include "gradfuse/Plan/Plan.h"
+#include "gradfuse/Program/FolderReader.h"
+#include "gradfuse/Support/Text.h"
+
+#include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringSet.h>
+
+namespace gradfuse {
+namespace {
+
+template <class... Args> [[noreturn]] void failCheck(fmt::string_view format, const Args &...args) {
+  throwError(ErrorKind::Mismatch, format, fmt::make_format_args(args...));
+}
+
+/// Outputs, and weights and state as they are now.
+LiteralMap resultsOfStep(const Executable &executable) {
+  LiteralMap results = weightsOf(executable);
+  for (std::size_t i = 0; i < executable.outputs.size(); ++i)
+    results.insert_or_assign(executable.outputs[i].first, executable.output(i));
+  return results;
+}
+
+/// Runs one step of the model's unoptimized graph, and returns its results. `inner` receives the
+/// intermediate tensors whose names also occur in the planned graph.
+LiteralMap unoptimizedResults(const CompileOptions &compiled, const LiteralMap &start,
+                              const GivenTensors &given, const RunOptions &options,
+                              const Graph &planned, LiteralMap &inner) {
+  const Diagnostics silent;
+  Graph graph =
+      std::move(importGraphs(options.check, compiled, silent, /*joinEnvelope=*/true).front());
+  if (graph.header.stage < Stage::Bprop)
+    Pipeline(compiled, *graph.header.target, silent).runStage(graph, Stage::Bprop);
+
+  llvm::StringSet<> wanted;
+  for (const Node &node : planned.nodes())
+    for (const ValueId result : node.results())
+      wanted.insert(planned.name(result).str());
+  wanted.erase("");
+  for (const Output &output : graph.outputs)
+    wanted.erase(output.name.str());
+  const std::size_t realOutputs = graph.outputs.size();
+  for (const Node &node : graph.nodes())
+    for (const ValueId result : node.results())
+      if (wanted.erase(graph.name(result).str()))
+        graph.outputs.push_back({result, graph.name(result)});
+
+  const std::unique_ptr<Executable> model = executableOfGraph(std::move(graph));
+  restoreWeights(*model, given, options.loadWeights, silent);
+  for (std::size_t i = 0; i < model->ports.size(); ++i) {
+    const Port &port = model->ports[i];
+    const auto found = start.find(port.name);
+    if (found == start.end() || found->second.type() != port.type)
+      failCheck("{} has {} as {}, and the folder does not; was it compiled from this model?",
+                options.check, quote(port.name), toString(port.type));
+    if (port.role == Role::Input)
+      model->set(i, found->second);
+  }
+  model->step();
+  LiteralMap results = resultsOfStep(*model);
+  for (const auto &output : llvm::drop_begin(model->outputs, realOutputs))
+    inner.insert(results.extract(output.first));
+  return results;
+}
+
+/// Evaluates the planned graph without any buffers, in step with the executor.
+class PlannedEvaluation {
+public:
+  PlannedEvaluation(const Graph &graph, const LiteralMap &start)
+      : graph_(graph), uses_(graph), values_(graph), next_(graph.nodes().begin()) {
+    for (const ValueId parameter : graph.parameterValues()) {
+      const auto found = start.find(graph.name(parameter).str());
+      if (found == start.end() || found->second.type() != graph.type(parameter).plain())
+        failCheck("kernel_graph.ir and {} differ in {}", folder::kernelGraph,
+                  quote(graph.name(parameter).str()));
+      values_[parameter] = toDevice(found->second, graph.type(parameter));
+    }
+  }
+
+  /// Runs up to the next launch, and returns it; null if there is none.
+  const Node *advance() {
+    while (next_ != graph_.nodes().end()) {
+      const Node &node = *next_++;
+      Tensors operands;
+      for (const ValueId operand : node.operands)
+        operands.push_back(values_[operand]);
+      for (const ValueId operand : node.operands)
+        if (uses_.users(operand).back() == node.id)
+          values_[operand] = {};
+      const Tensors results = evaluate(node, operands, graph_.types(node.results()));
+      for (std::size_t i = 0; i < results.size(); ++i)
+        values_[node.result(i)] = results[i];
+      if (isLaunch(node))
+        return &node;
+    }
+    return nullptr;
+  }
+
+  Literal valueOf(ValueId value) const { return toHost(values_[value]); }
+
+private:
+  const Graph &graph_;
+  Uses uses_;
+  ValueTable<Tensor> values_;
+  StableVector<Node>::Iterator next_;
+};
+
+std::string describeKernel(const KernelEntry &kernel) {
+  return fmt::format("kernel {} ({}{})", quote(kernel.name),
+                     kernel.info.empty() ? std::string(opName(kernel.op)) : kernel.info,
+                     kernel.sources.empty() ? "" : ", from " + quoteList(kernel.sources, 3));
+}
+
+/// Runs the folder on the reference executor, and throws at a kernel that leaves its plan. Returns
+/// the first kernel for which `differs(name, value)` holds of a result, or nothing.
+std::string traceKernels(const FolderContents &contents, const Graph &planned,
+                         const LiteralMap &start,
+                         llvm::function_ref<bool(const std::string &, const Literal &)> differs) {
+  std::string first;
+  PlannedEvaluation plan(planned, start);
+  const auto observe = [&](const KernelEntry &kernel, const Tensors &outputs) {
+    const Node *node = plan.advance();
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
+      const Literal actual = toHost(outputs[i]);
+      if (!node || node->resultCount != outputs.size() ||
+          relativeError(actual, plan.valueOf(node->result(i)), 0) > 1e-5)
+        failCheck("the first kernel that differs is {}: its output {} is not what kernel_graph.ir "
+                  "computes",
+                  describeKernel(kernel), quote(kernel.outputs[i]));
+      if (first.empty() && (differs(kernel.outputs[i], actual) ||
+                            differs(planned.name(node->result(i)).str(), actual)))
+        first = describeKernel(kernel);
+    }
+  };
+  const std::unique_ptr<Executable> executor = executableOfFolder(contents, observe);
+  for (std::size_t i = 0; i < executor->ports.size(); ++i)
+    executor->set(i, start.at(executor->ports[i].name));
+  executor->step();
+  return first;
+}
+
+} // namespace
+
+double checkedStep(Executable &subject, const FolderContents &contents, const GivenTensors &given,
+                   const RunOptions &options) {
+  LiteralMap start, inner;
+  for (std::size_t i = 0; i < subject.ports.size(); ++i)
+    start.emplace(subject.ports[i].name, subject.get(i));
+  const CompileOptions compiled = readSourceOptions(options.path);
+  const Graph planned =
+      FolderReader(options.path).read(folder::plannedGraph, [](std::string_view text) {
+        return parseGraph(text);
+      });
+  const LiteralMap expected = unoptimizedResults(compiled, start, given, options, planned, inner);
+  const Tolerances tolerances(expected, compiled.precision == Precision::Mixed);
+  inner.insert(expected.begin(), expected.end());
+
+  const std::string suspect =
+      traceKernels(contents, planned, start, [&](const std::string &name, const Literal &actual) {
+        const auto found = inner.find(name);
+        return found != inner.end() && !start.contains(name) &&
+               found->second.type().shape == actual.type().shape &&
+               tolerances.errorOf(name, actual, found->second) > tolerances.limitOf(name);
+      });
+
+  subject.step();
+  const LiteralMap actual = resultsOfStep(subject);
+  double largest = 0;
+  for (const auto &[name, tensor] : expected) {
+    const auto found = actual.find(name);
+    if (found == actual.end())
+      failCheck("{} gives {}, and the folder does not", options.check, quote(name));
+    const double error = tolerances.errorOf(name, found->second, tensor);
+    if (error > tolerances.limitOf(name))
+      failCheck("{} differs from the unoptimized graph of {} by {:.2g}, where {} is allowed{}",
+                quote(name), options.check, error, tolerances.limitOf(name),
+                suspect.empty() ? "" : "; the first kernel that differs is " + suspect);
+    largest = std::max(largest, error);
+  }
+  return largest;
+}
+
+} // namespace gradfuse

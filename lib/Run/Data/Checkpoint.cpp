@@ -1,0 +1,93 @@
+#include "Data/Checkpoint.h"
+
+#include "gradfuse/Support/Error.h"
+#include "gradfuse/Support/Text.h"
+
+#include <llvm/ADT/StringRef.h>
+
+namespace gradfuse {
+namespace {
+
+// The position is metadata, so that a checkpoint's tensors are only the model's and the
+// optimizer's.
+constexpr const char *dataKey = "gradfuse.data";
+constexpr const char *stepKey = "gradfuse.step";
+
+std::optional<DataPosition> positionIn(Metadata &metadata) {
+  DataPosition position;
+  std::uint32_t step = 0;
+  if (llvm::StringRef(metadata[dataKey]).getAsInteger(10, position.fingerprint) ||
+      llvm::StringRef(metadata[stepKey]).getAsInteger(10, step))
+    return std::nullopt;
+  position.step = step;
+  return position;
+}
+
+Literal initialValue(const Port &port) {
+  if (port.initial)
+    return *port.initial;
+  if (port.role == Role::Weight)
+    fail("the weight {} has no value; give one with --load-weights", quote(port.name));
+  return Literal::splat(port.type.dtype, port.type.shape, 0);
+}
+
+} // namespace
+
+std::optional<DataPosition> restoreWeights(Executable &executable, const GivenTensors &given,
+                                           const std::string &path,
+                                           const Diagnostics &diagnostics) {
+  Metadata metadata;
+  const LiteralMap saved = path.empty() ? LiteralMap() : readSafetensors(path, &metadata);
+  std::vector<std::string> restored, kept;
+  for (std::size_t index = 0; index < executable.ports.size(); ++index) {
+    const Port &port = executable.ports[index];
+    if (port.role == Role::Input)
+      continue;
+    std::optional<Literal> value = findInFile(port, given.tensors, given.fileOf(port.name));
+    if (!value && (value = findInFile(port, saved, path)))
+      restored.push_back(port.name);
+    if (!value && port.role == Role::Weight)
+      kept.push_back(port.name);
+    executable.set(index, value ? *value : initialValue(port));
+  }
+  if (path.empty())
+    return std::nullopt;
+
+  if (restored.empty() && !kept.empty())
+    fail("{} holds none of the weights, which are {}", path, quoteList(kept));
+  if (!kept.empty())
+    diagnostics.warn(fmt::format("{} lacks {}; the initial values stay", path, quoteList(kept)));
+  warnOfUnused(path, saved, restored, diagnostics);
+  return positionIn(metadata);
+}
+
+LiteralMap weightsOf(const Executable &executable) {
+  LiteralMap tensors;
+  for (std::size_t index = 0; index < executable.ports.size(); ++index)
+    if (executable.ports[index].role != Role::Input)
+      tensors.emplace(executable.ports[index].name, executable.get(index));
+  return tensors;
+}
+
+void saveWeights(const Executable &executable, const std::optional<DataPosition> &position,
+                 const std::string &path) {
+  Metadata metadata;
+  if (position)
+    metadata = {{dataKey, std::to_string(position->fingerprint)},
+                {stepKey, std::to_string(position->step)}};
+  writeSafetensors(path, weightsOf(executable), metadata);
+}
+
+void warnOfUnused(const std::string &path, LiteralMap tensors, llvm::ArrayRef<std::string> used,
+                  const Diagnostics &diagnostics) {
+  for (const std::string &name : used)
+    tensors.erase(name);
+  std::vector<std::string> unused;
+  for (const auto &entry : tensors)
+    unused.push_back(entry.first);
+  if (!unused.empty())
+    diagnostics.warn(fmt::format("{}: {} not used: {}", path, plural(unused.size(), "tensor"),
+                                 quoteList(unused)));
+}
+
+} // namespace gradfuse

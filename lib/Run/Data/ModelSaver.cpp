@@ -1,0 +1,36 @@
+#include "Data/ModelSaver.h"
+
+#include "gradfuse/Driver/Source.h"
+
+#include "gradfuse/Interchange/OnnxSave.h"
+#include "gradfuse/Program/KernelGraph.h"
+#include "gradfuse/Support/File.h"
+
+namespace gradfuse {
+
+ModelSaver::ModelSaver(const std::string &folder) {
+  const std::string path = plainOrCompressed(joinPath(folder, folder::source));
+  if (!pathExists(path))
+    fail("--save-model needs a folder that was compiled from an ONNX model, but there is no {}; "
+         "use --save-weights",
+         path);
+  skeleton_ = mapFile(path);
+  compiled_ = readSourceOptions(folder);
+}
+
+void ModelSaver::save(const Executable &executable, const std::string &path,
+                      const Diagnostics &diagnostics) const {
+  OnnxSaveOptions options;
+  for (std::size_t i = 0; i < executable.ports.size(); ++i)
+    if (executable.ports[i].role == Role::Weight)
+      options.weights.emplace(compiled_.originalName(executable.ports[i].name), executable.get(i));
+  if (const std::optional<NewHead> &head = compiled_.training.newHead) {
+    options.head = {compiled_.originalName(head->tensor)};
+    for (const auto &[name, type] : executable.outputs)
+      if (name == "logits")
+        options.head->logitsRank = type.rank();
+  }
+  saveOnnx(skeleton_, path, options, diagnostics);
+}
+
+} // namespace gradfuse

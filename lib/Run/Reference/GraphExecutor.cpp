@@ -1,0 +1,83 @@
+// Runs a model, text IR or a lone kernel, without compiling it.
+#include "Reference/Reference.h"
+
+#include "gradfuse/Eval/Eval.h"
+
+#include <map>
+
+namespace gradfuse {
+namespace {
+
+/// By a parameter's position, the last value that is written into its buffer.
+std::map<std::size_t, ValueId> finalWrites(const Graph &graph) {
+  ValueTable<ValueId> declaredOrigin(graph);
+  for (const Alias &alias : graph.aliases)
+    declaredOrigin[alias.value] = alias.origin;
+  ValueTable<const Parameter *> owner(graph, nullptr);
+  for (const Parameter &parameter : graph.parameters())
+    owner[parameter.value] = &parameter;
+
+  std::map<std::size_t, ValueId> writes;
+  const auto write = [&](ValueId value, ValueId origin) {
+    owner[value] = owner[origin];
+    if (owner[value])
+      writes[graph.resultIndex(owner[value]->value)] = value;
+  };
+  for (const Node &node : graph.nodes()) {
+    if (isView(node))
+      owner[node.result()] = owner[node.operands[0]];
+    for (const Ref &ref : node.refs())
+      write(node.result(ref.result), node.operands[ref.operand]);
+    for (const ValueId result : node.results())
+      if (declaredOrigin[result])
+        write(result, declaredOrigin[result]);
+  }
+  return writes;
+}
+
+class GraphExecutor final : public Executable {
+public:
+  explicit GraphExecutor(Graph graph)
+      : graph_(std::move(graph)), arguments_(graph_.parameters().size()) {
+    for (const Parameter &parameter : graph_.parameters())
+      ports.push_back({graph_.name(parameter.value).str(), graph_.type(parameter.value).plain(),
+                       parameter.role, parameter.initial});
+    for (const Output &output : graph_.outputs)
+      outputs.emplace_back(output.name.str(), graph_.type(output.value).plain());
+    for (const auto &[port, value] : finalWrites(graph_)) {
+      writtenPorts_.push_back(port);
+      graph_.outputs.push_back({value});
+      trains |= ports[port].role == Role::Weight;
+    }
+  }
+
+  void set(std::size_t port, const Literal &value) override {
+    arguments_[port] = toDevice(value, graph_.type(graph_.parameters()[port].value));
+  }
+
+  Literal get(std::size_t port) const override { return toHost(arguments_[port]); }
+
+  void step() override {
+    results_ = evaluateGraph(graph_, arguments_);
+    for (std::size_t i = 0; i < writtenPorts_.size(); ++i) {
+      Tensor &argument = arguments_[writtenPorts_[i]];
+      argument = results_[outputs.size() + i].viewAs(argument.type());
+    }
+  }
+
+  Literal output(std::size_t index) const override { return toHost(results_[index]); }
+
+private:
+  /// After its own outputs, this graph yields the new value of each port that a step writes.
+  Graph graph_;
+  std::vector<std::size_t> writtenPorts_;
+  Tensors arguments_, results_;
+};
+
+} // namespace
+
+std::unique_ptr<Executable> executableOfGraph(Graph graph) {
+  return std::make_unique<GraphExecutor>(std::move(graph));
+}
+
+} // namespace gradfuse
