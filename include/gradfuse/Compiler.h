@@ -10,7 +10,8 @@
 
 namespace gradfuse {
 
-/// Each member is the `gradfuse compile` flag of its name, and has that flag's default.
+/// Each member is the `gradfuse compile` flag of its name, and has that flag's default. For any
+/// other flag, see compileWithFlags.
 struct CompileRequest {
   enum class Target { Ascend, Gpu, Cpu };
   enum class Precision { Fp32, Mixed };
@@ -52,5 +53,15 @@ struct CompileResult {
 /// Does what `gradfuse compile` does, and prints nothing. Any number of threads may call it at
 /// once. A failure is reported in the result, and leaves an earlier output as it was.
 [[gnu::visibility("default")]] CompileResult compileModel(const CompileRequest &request);
+
+/// The same, with further flags of `gradfuse compile`, a word in each element: {"--clip-norm=1",
+/// "-O3"}. They count as written after the request's members, so they replace a single value and
+/// add to a list. -o, --quiet, --diagnostics, --help and @FILE belong to the program, and are
+/// refused.
+///
+/// `details`, unless null, receives what --explain-fusion, --stats and --time-passes would print.
+[[gnu::visibility("default")]] CompileResult compileWithFlags(const CompileRequest &request,
+                                                              const std::vector<std::string> &flags,
+                                                              std::string *details = nullptr);
 
 } // namespace gradfuse

@@ -140,9 +140,11 @@ void CompileJob::emitC() {
   // The generator takes all the threads that --threads allows.
   if (options_.threads != 0)
     writer_.finishWriting();
+  const std::optional<CpuKind> cpu = options_.cpu ? parseCpuKind(*options_.cpu) : CpuKind::Any;
+  if (!cpu)
+    fail("unknown --cpu {}; use generic, avx2, avx512 or neon", quote(*options_.cpu));
   const std::string name = options_.name.value_or(symbolPrefixFrom(graph_.header.name));
-  for (const auto &[file, text] :
-       generateC(program_, {name, options_.cpu.value_or(CpuKind::Any), options_.threads}))
+  for (const auto &[file, text] : generateC(program_, {name, *cpu, options_.threads}))
     writer_.writeIfChanged(file, text);
 }
 

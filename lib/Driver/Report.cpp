@@ -1,5 +1,6 @@
 #include "Report.h"
 
+#include "gradfuse/Driver/CompileFlags.h"
 #include "gradfuse/Driver/Source.h"
 #include "gradfuse/Plan/Plan.h"
 #include "gradfuse/Support/JsonWriter.h"
@@ -87,7 +88,7 @@ void writeReport(const CompileSummary &summary, const CompileOptions &options, T
     json.key("distinct_fused_kernels").value(summary.distinctFusedKernels);
     json.key("opt_level").value(summary.level);
     json.key("peak_live_bytes").value(summary.peakLiveBytes);
-    json.key("precision").value(summary.precision == Precision::Mixed ? "mixed" : "fp32");
+    json.key("precision").value(precisionName(summary.precision));
     json.key("precision_choices").arrayOf(target.precisionChoices, [&](auto &each) {
       writeChoice(json, each);
     });

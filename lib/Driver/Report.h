@@ -7,7 +7,7 @@ namespace gradfuse {
 
 LaunchCounts countLaunches(const Graph &graph, const DeviceFacts &target);
 
-/// report.json. It holds no timing, so that the same input gives the same bytes.
+/// Writes report.json. It holds no timing, so that the same input gives the same bytes.
 void writeReport(const CompileSummary &summary, const CompileOptions &options, TextSink sink);
 
 } // namespace gradfuse

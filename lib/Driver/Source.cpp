@@ -1,50 +1,29 @@
 #include "gradfuse/Driver/Source.h"
 
+#include "OptionTable.h"
 #include "gradfuse/Program/KernelGraph.h"
 #include "gradfuse/Support/File.h"
+#include "gradfuse/Support/Text.h"
 
 #include <nlohmann/json.hpp>
 
+#include <algorithm>
+
 namespace gradfuse {
 
-NLOHMANN_JSON_SERIALIZE_ENUM(GradSet, {{GradSet::None, "none"},
-                                       {GradSet::Weights, "weights"},
-                                       {GradSet::Inputs, "inputs"},
-                                       {GradSet::All, "all"}})
-NLOHMANN_JSON_SERIALIZE_ENUM(LossKind, {{LossKind::None, "none"},
-                                        {LossKind::SoftmaxCrossEntropy, "softmax-ce"},
-                                        {LossKind::MeanSquaredError, "mse"},
-                                        {LossKind::BinaryCrossEntropy, "bce"}})
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Rename, from, to)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(NewHead, tensor, classes)
 
 namespace {
 
-/// Calls `visit(key, field)` for each option that is recorded, so that writing and reading agree.
-template <class Options, class Visit> void forEachSourceOption(Options &options, Visit visit) {
-  auto &training = options.training;
-  auto &optimizer = training.optimizer;
-  visit("input_shapes", options.import.inputShapes);
-  visit("dims", options.import.dims);
-  visit("renames", options.renames);
-  visit("grad", training.grad);
-  visit("wrt", training.wrt);
-  visit("freeze", training.freeze);
-  visit("loss", training.loss);
-  visit("loss_on", training.lossOn);
-  visit("class_axis", training.classAxis);
-  visit("new_head", training.newHead);
-  visit("train_mode", training.trainMode);
-  visit("seed", training.seed);
-  visit("optimizer", optimizer.name);
-  visit("lr", optimizer.learningRate);
-  visit("momentum", optimizer.momentum);
-  visit("beta1", optimizer.beta1);
-  visit("beta2", optimizer.beta2);
-  visit("epsilon", optimizer.epsilon);
-  visit("weight_decay", optimizer.weightDecay);
-  visit("clip_norm", optimizer.clipNorm);
-  visit("loss_scale", optimizer.lossScale);
+/// Recorded for a field that holds none of its flag's choices, such as the loss without --loss.
+constexpr std::string_view noChoice = "none";
+
+/// A flag's name with underscores. Three keys were released in the plural.
+std::string sourceKey(std::string_view form) {
+  std::string key(flagName(form));
+  std::replace(key.begin(), key.end(), '-', '_');
+  return key == "input_shape" || key == "dim" || key == "rename" ? key + 's' : key;
 }
 
 template <class T> Json optionToJson(const T &value) { return value; }
@@ -52,39 +31,89 @@ template <class T> Json optionToJson(const std::optional<T> &value) {
   return value ? Json(*value) : Json();
 }
 
-template <class T> void optionFromJson(const Json &json, T &value) { json.get_to(value); }
-template <class T> void optionFromJson(const Json &json, std::optional<T> &value) {
-  value = json.get<T>();
+template <class Field> Json choiceToJson(const Field &field, const FlagChoices<Field> &choices) {
+  for (const auto &choice : choices)
+    if (choice.value == field)
+      return choice.name;
+  constexpr bool isOptional = !std::is_same_v<Field, typename WithoutOptional<Field>::Type>;
+  return isOptional ? Json() : Json(noChoice);
 }
+
+template <class Field>
+void choiceFromJson(const Json &json, Field &field, const FlagChoices<Field> &choices) {
+  const auto name = json.get<std::string>();
+  for (const auto &choice : choices) {
+    if (choice.name == name) {
+      field = choice.value;
+      return;
+    }
+  }
+  if (name != noChoice)
+    fail("this version of gradfuse does not know the option value {}", quote(name));
+}
+
+/// Sees the rows of the option table, and records each option that is neither unset nor empty.
+struct SourceWriter {
+  void heading(std::string_view /*text*/) {}
+  template <class Field>
+  void add(std::string_view form, const Field &field, std::string_view /*help*/) {
+    if (Json value = optionToJson(field); !value.empty())
+      source[sourceKey(form)] = std::move(value);
+  }
+  template <class Field, class Parse>
+  void addParsed(std::string_view form, const Field &field, std::string_view help,
+                 Parse /*parse*/) {
+    add(form, field, help);
+  }
+  template <class Field>
+  void addChoice(std::string_view form, const Field &field, std::string_view help,
+                 const FlagChoices<Field> &choices) {
+    add(form, choiceToJson(field, choices), help);
+  }
+
+  Json source = Json::object();
+};
+
+/// Sees the same rows, and sets each option that was recorded.
+struct SourceReader {
+  void heading(std::string_view /*text*/) {}
+  template <class Field> void add(std::string_view form, Field &field, std::string_view /*help*/) {
+    if (const auto found = source.find(sourceKey(form)); found != source.end())
+      field = found->get<typename WithoutOptional<Field>::Type>();
+  }
+  template <class Field, class Parse>
+  void addParsed(std::string_view form, Field &field, std::string_view help, Parse /*parse*/) {
+    add(form, field, help);
+  }
+  template <class Field>
+  void addChoice(std::string_view form, Field &field, std::string_view /*help*/,
+                 const FlagChoices<Field> &choices) {
+    if (const auto found = source.find(sourceKey(form)); found != source.end())
+      choiceFromJson(*found, field, choices);
+  }
+
+  const Json &source;
+};
 
 } // namespace
 
-Json sourceToJson(const CompileOptions &options) {
-  Json source = Json::object();
-  forEachSourceOption(options, [&](const char *key, const auto &option) {
-    if (Json value = optionToJson(option); !value.empty())
-      source[key] = std::move(value);
-  });
-  if (!options.training.hasOptimizer())
-    source["optimizer"] = "none";
-  return source;
+Json sourceToJson(CompileOptions options) {
+  SourceWriter writer;
+  addSourceRows(writer, options);
+  return std::move(writer.source);
 }
 
 CompileOptions readSourceOptions(const std::string &folder) {
   CompileOptions options;
   const auto read = [&](const Json &report) {
-    const Json &record = report.at("source");
-    options.precision = report.at("precision") == "mixed" ? Precision::Mixed : Precision::Fp32;
-    forEachSourceOption(options, [&](const char *key, auto &option) {
-      if (record.contains(key))
-        optionFromJson(record[key], option);
-    });
+    SourceReader reader{report.at("source")};
+    addSourceRows(reader, options);
+    options.precision = Precision::Fp32;
+    choiceFromJson(report.at("precision"), options.precision, precisionChoices());
   };
   const std::string path = plainOrCompressed(joinPath(folder, folder::report));
   const Bytes file = mapFile(path);
   withContext([&]() -> const std::string & { return path; }, [&] { readJson(file.view(), read); });
-  if (options.training.optimizer.name == "none")
-    options.training.optimizer.name.clear();
   return options;
 }
 

@@ -1,4 +1,4 @@
-// Checks the flags of the bprop stage against each other.
+// Parses the flags of the bprop stage, and checks them against each other.
 #include "TrainingStep.h"
 
 #include "Optimizer.h"
@@ -109,3 +109,20 @@ GradSet checkOptions(const Graph &graph, const TrainingOptions &options) {
 }
 
 } // namespace gradfuse::training
+
+namespace gradfuse {
+
+void parseNewHead(llvm::StringRef text, std::string_view form, std::optional<NewHead> &head) {
+  const auto [tensor, classes] = splitAtLastColon(text, form);
+  head = NewHead{tensor, parseCount(classes, form)};
+}
+
+FlagChoices<std::string> optimizerChoices() {
+  FlagChoices<std::string> choices;
+  for (const training::Optimizer &optimizer : training::allOptimizers())
+    choices.push_back(
+        {optimizer.name, std::string(optimizer.name), std::string(optimizer.summary)});
+  return choices;
+}
+
+} // namespace gradfuse

@@ -11,7 +11,8 @@ foreach(way installed fetched)
                        ENVIRONMENT "PYTHONPATH=${PROJECT_SOURCE_DIR}/test/python")
 endforeach()
 
-# So that the build's warnings and clang-tidy see it too.
-add_library(package-consumer OBJECT consumer/Threads.cpp)
+# So that the build's warnings and clang-tidy see them too.
+add_library(package-consumer OBJECT consumer/Flags.cpp consumer/Threads.cpp)
+set_target_properties(package-consumer PROPERTIES UNITY_BUILD OFF)
 gradfuse_configure_target(package-consumer)
 target_link_libraries(package-consumer PRIVATE gradfuse::gradfuse)

@@ -42,6 +42,26 @@ def check_rebuilds(scratch, generator, *settings):
     return build
 
 
+def check_flags(consumer, program, scratch):
+    """The consumer's request asks for --loss=mse and --optimizer=sgd, and adds its arguments."""
+    model, ours, theirs = ROOT / "testdata/cases/mlp/model.onnx", scratch / "api", scratch / "cli"
+    flags = ["--target", "gpu", "-O3", "--optimizer=lamb", "--clip-norm=1", "--compress", "--stats"]
+    details = call(program, "compile", model, "-o", theirs, "--quiet", "--loss=mse", *flags)
+    assert "bprop cache hits" in details
+    assert call(consumer, model, ours, *flags, "--threads=1") == "0 \n" + details
+    assert content(ours) == content(theirs)
+
+    refusals = {
+        "--clip-nrom=1": "unknown flag '--clip-nrom'; did you mean '--clip-norm'?",
+        "--beta1=0.5": "--beta1 applies only with --optimizer=adam",
+        "other.onnx": "expected a flag, found 'other.onnx'",
+    }
+    for flag, message in refusals.items():
+        answer = call(consumer, model, ours, flag)
+        assert answer.startswith("1 ") and message in answer, answer
+    assert content(ours) == content(theirs)
+
+
 def check_installed(own_build, scratch):
     call("cpack", "--config", own_build / "CPackConfig.cmake", "-B", scratch / "packages")
     (deb,), (archive,) = scratch.glob("packages/*.deb"), scratch.glob("packages/*.tar.gz")
@@ -53,7 +73,7 @@ def check_installed(own_build, scratch):
     call("tar", "-xf", archive, "-C", prefix, "--strip-components=1")
 
     build = check_rebuilds(scratch, "Ninja", f"-DCMAKE_PREFIX_PATH={prefix}")
-    call("cmake", "--build", build, "--target", "threads")
+    call("cmake", "--build", build, "--target", "threads", "flags")
     model = ROOT / "testdata/cases/bert/model.onnx"
     *done, failed = call(build / "threads", model, scratch / "out").splitlines()
     assert done == ["0 "] * 6 and failed.startswith("1 cannot read absent.onnx")
@@ -61,6 +81,7 @@ def check_installed(own_build, scratch):
         flags = [f"--target={target}", "--loss=softmax-ce", "--optimizer=adamw", "--quiet"]
         call(prefix / "bin/gradfuse", "compile", model, "-o", scratch / target, *flags)
         assert content(scratch / f"out{index}") == content(scratch / target)
+    check_flags(build / "flags", prefix / "bin/gradfuse", scratch)
 
 
 def check_fetched(own_build, scratch):

@@ -1,5 +1,5 @@
-# Completion for Bash, and for Zsh after bashcompinit. Flags and their values come from --help, so
-# they are never out of date.
+# Completion for Bash, and for Zsh after bashcompinit. Flags and their values come from --help,
+# which is printed from the table that parses them.
 
 _gradfuse() {
   local program=${COMP_WORDS[0]} command=${COMP_WORDS[1]} line=${COMP_LINE:0:COMP_POINT}

@@ -1,5 +1,5 @@
 add_executable(gradfuse-tool
-  CompileCommand.cpp CompileFlags.cpp Flags.cpp InspectCommand.cpp Main.cpp OptCommand.cpp
+  CommandLine.cpp CompileCommand.cpp InspectCommand.cpp Main.cpp OptCommand.cpp
   RunCommand.cpp Terminal.cpp)
 add_executable(gradfuse::tool ALIAS gradfuse-tool)
 gradfuse_configure_target(gradfuse-tool)

@@ -1,13 +1,13 @@
 // A function for each subcommand. Each declares its flags, parses, and calls the libraries.
 #pragma once
 
-#include "Flags.h"
+#include "CommandLine.h"
 
 namespace gradfuse::tool {
 
-void compileCommand(const CommandLine &line);
-void runCommand(const CommandLine &line);
-void optCommand(const CommandLine &line);
-void inspectCommand(const CommandLine &line);
+void compileCommand(CommandLine &line);
+void runCommand(CommandLine &line);
+void optCommand(CommandLine &line);
+void inspectCommand(CommandLine &line);
 
 } // namespace gradfuse::tool

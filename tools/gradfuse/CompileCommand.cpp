@@ -1,6 +1,7 @@
 #include "Commands.h"
-#include "CompileFlags.h"
 #include "gradfuse/Driver/Compile.h"
+#include "gradfuse/Driver/CompileFlags.h"
+#include "gradfuse/Driver/Details.h"
 #include "gradfuse/Support/Error.h"
 #include "gradfuse/Support/Stopwatch.h"
 #include "gradfuse/Support/Text.h"
@@ -23,9 +24,8 @@ static void tuneAllocator() {
 
 static std::string describeSummary(const CompileSummary &summary) {
   const TrainingReport &training = summary.passes.training;
-  std::string text =
-      fmt::format("  target     {}, {}, -O{}\n", targetName(summary.target),
-                  summary.precision == Precision::Mixed ? "mixed" : "fp32", summary.level);
+  std::string text = fmt::format("  target     {}, {}, -O{}\n", targetName(summary.target),
+                                 precisionName(summary.precision), summary.level);
   text += fmt::format("  variables  {} with {}\n",
                       plural(static_cast<std::int64_t>(training.variables.size()), "tensor"),
                       plural(training.variableElements, "element"));
@@ -37,31 +37,30 @@ static std::string describeSummary(const CompileSummary &summary) {
                             formatBytes(summary.weightBytes));
 }
 
-void compileCommand(const CommandLine &line) {
+void compileCommand(CommandLine &line) {
   Stopwatch stopwatch;
-  cl::opt<std::string> model(cl::Positional, cl::desc("MODEL -o DIR"));
-  cl::opt<std::string> folder("o", cl::desc("The output folder"), cl::value_desc("DIR"));
-  cl::opt<std::string> depfile("depfile",
-                               cl::desc("Lists the files that were read, for Make and Ninja"),
-                               cl::value_desc("FILE"));
-  cl::opt<bool> compress("compress", cl::desc("Writes dumps and the kernel graph as .zst"));
-  const CompileFlags flags;
-  line.parse("Compiles an ONNX or MindIR model, text IR or an AKG kernel to a kernel graph.\n\n"
-             "  gradfuse compile model.onnx -o out --loss=softmax-ce --optimizer=momentum\n");
+  std::string folder;
+  CompileOptions options;
+  FlagTable flags;
+  flags.add("o=DIR", folder, "The output folder");
+  addCompileFlags(flags, options);
+  const std::vector<std::string> paths = line.parse(
+      std::move(flags),
+      {"MODEL -o DIR",
+       "Compiles an ONNX or MindIR model, text IR or an AKG kernel to a kernel graph.\n\n"
+       "  gradfuse compile model.onnx -o out --loss=softmax-ce --optimizer=momentum\n"});
+  const std::string model = paths.empty() ? "" : paths.front();
   if (model.empty() || folder.empty())
     fail("compile needs a model and an output folder: gradfuse compile MODEL -o DIR");
   refuseFolder(model);
 
   tuneAllocator();
-  CompileOptions options = flags.options();
-  options.depfile = depfile;
-  options.compress = compress;
   options.threads = line.threads();
   const CompileSummary summary = compile(model, folder, options, line.terminal().diagnostics());
   if (!line.terminal().quiet)
-    print(fmt::format("Compiled {} to {}\n{}  time       {:.0f} ms\n", model.getValue(),
-                      folder.getValue(), describeSummary(summary), stopwatch.lap() * 1000));
-  print(flags.details(summary.passes));
+    print(fmt::format("Compiled {} to {}\n{}  time       {:.0f} ms\n", model, folder,
+                      describeSummary(summary), stopwatch.lap() * 1000));
+  print(describeDetails(options, summary.passes));
 }
 
 } // namespace gradfuse::tool

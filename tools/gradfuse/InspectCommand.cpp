@@ -1,11 +1,14 @@
 #include "Commands.h"
+#include "gradfuse/Driver/CompileFlags.h"
 #include "gradfuse/Inspect/Inspect.h"
 #include "gradfuse/Support/Error.h"
 #include "gradfuse/Support/File.h"
 
+#include <llvm/ADT/STLExtras.h>
+
 namespace gradfuse::tool {
 
-/// To standard output for "-".
+/// Writes `text` to a file, or to standard output if the file is "-".
 static void deliver(const std::string &file, std::string_view text) {
   if (file == "-")
     print(text);
@@ -13,14 +16,15 @@ static void deliver(const std::string &file, std::string_view text) {
     writeFile(file, text);
 }
 
-/// Since --dot may stand alone, the parser takes the FILE of `--dot FILE` for one more path.
-static std::string takeDotFile(std::vector<std::string> &paths, unsigned flagPosition,
-                               const cl::list<std::string> &positional) {
-  for (std::size_t index = 0; paths.size() == 2 && index < paths.size(); ++index) {
-    if (positional.getPosition(index) == flagPosition + 1 && !isFolder(paths[index])) {
-      std::string file = paths[index];
-      paths.erase(paths.begin() + index);
-      return file;
+/// Since --dot may stand alone, the parser takes the FILE of `--dot FILE` for one more path. This
+/// removes such a file from `paths` and returns it, or else returns "-".
+static std::string takeDotFile(std::vector<std::string> &paths, llvm::ArrayRef<std::string> words) {
+  for (std::size_t index = 1; paths.size() == 2 && index < words.size(); ++index) {
+    const bool followsFlag = words[index - 1] == "--dot" || words[index - 1] == "-dot";
+    if (const auto path = llvm::find(paths, words[index]);
+        followsFlag && path != paths.end() && !isFolder(*path)) {
+      paths.erase(path);
+      return words[index];
     }
   }
   return "-";
@@ -33,43 +37,45 @@ static void requireFolder(const std::string &path, std::string_view purpose) {
         purpose, path);
 }
 
-void inspectCommand(const CommandLine &line) {
-  cl::list<std::string> positional(cl::Positional, cl::desc("PATH [OTHER]"));
-  cl::opt<bool> ops("ops", cl::desc("Lists each op with what supports it"));
-  cl::opt<std::string> html("html", cl::desc("Writes a page about a compiled folder"),
-                            cl::value_desc("FILE"));
-  cl::opt<std::string> dot("dot", cl::desc("Draws the graph for Graphviz, to a file or the output"),
-                           cl::value_desc("FILE"), cl::ValueOptional);
-  ShapeFlags shapes;
-  line.parse("Describes a model, text IR, an AKG kernel or a compiled folder, or compares two "
-             "folders.\n\n"
-             "  gradfuse inspect model.onnx\n"
-             "  gradfuse inspect out --html out.html\n"
-             "  gradfuse inspect before after\n");
+void inspectCommand(CommandLine &line) {
+  bool ops = false;
+  std::optional<std::string> html, dot;
+  ImportOptions options;
+  FlagTable flags;
+  flags.add("ops", ops, "Lists each op with what supports it");
+  flags.add("html=FILE", html, "Writes a page about a compiled folder");
+  flags.add("dot[=FILE]", dot, "Draws the graph for Graphviz, to a file or to standard output");
+  addShapeFlags(flags, options);
+  std::vector<std::string> paths =
+      line.parse(std::move(flags), {.arguments = "PATH [OTHER]",
+                                    .overview = "Describes a model, text IR, an AKG kernel or a "
+                                                "compiled folder, or compares two folders.\n\n"
+                                                "  gradfuse inspect model.onnx\n"
+                                                "  gradfuse inspect out --html out.html\n"
+                                                "  gradfuse inspect before after\n",
+                                    .mostPaths = 2});
 
-  std::vector<std::string> paths(positional.begin(), positional.end());
-  const bool writesPage = html.getNumOccurrences() > 0, draws = dot.getNumOccurrences() > 0;
-  const std::string dotFile =
-      draws && dot.empty() ? takeDotFile(paths, dot.getPosition(), positional) : dot.getValue();
+  const bool writesPage = html.has_value(), draws = dot.has_value();
+  if (draws && dot->empty())
+    dot = takeDotFile(paths, line.words());
   for (std::string &path : paths)
     path = folderIfStamp(path);
-  if (ops ? !paths.empty() : paths.empty() || paths.size() > 2)
+  if (ops ? !paths.empty() : paths.empty())
     fail("inspect takes a path, two compiled folders, or --ops: gradfuse inspect PATH");
   if ((writesPage || draws) && paths.size() != 1)
     fail("{} takes one path", writesPage ? "--html" : "--dot");
-  if (writesPage && html.empty())
+  if (writesPage && html->empty())
     fail("--html needs the name of a file");
-  const ImportOptions options = shapes.options();
   if ((ops || isFolder(paths[0])) && !(options.dims.empty() && options.inputShapes.empty()))
     fail("--dim and --input-shape apply only to a model");
 
   const Diagnostics diagnostics = line.terminal().diagnostics();
   if (writesPage) {
     requireFolder(paths[0], "--html");
-    deliver(html, pageOfFolder(paths[0]));
+    deliver(*html, pageOfFolder(paths[0]));
   }
   if (draws)
-    deliver(dotFile, drawPath(paths[0], options, diagnostics));
+    deliver(*dot, drawPath(paths[0], options, diagnostics));
   if (writesPage || draws)
     return;
 

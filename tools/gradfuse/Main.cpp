@@ -5,6 +5,7 @@
 
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringExtras.h>
+#include <llvm/Support/CommandLine.h>
 #include <llvm/Support/ErrorHandling.h>
 #include <llvm/Support/StringSaver.h>
 
@@ -16,7 +17,7 @@ namespace {
 
 struct Command {
   std::string_view name, summary;
-  void (*run)(const CommandLine &line);
+  void (*run)(CommandLine &line);
 };
 
 constexpr std::array commands{
@@ -39,7 +40,7 @@ std::string usage() {
 llvm::SmallVector<const char *> expandResponseFiles(llvm::ArrayRef<char *> arguments,
                                                     llvm::StringSaver &saver) {
   llvm::SmallVector<const char *> words(arguments.begin(), arguments.end());
-  cl::ExpandResponseFiles(saver, cl::TokenizeGNUCommandLine, words);
+  llvm::cl::ExpandResponseFiles(saver, llvm::cl::TokenizeGNUCommandLine, words);
   for (const llvm::StringRef word : words)
     if (word.size() > 1 && word.front() == '@' && !llvm::isDigit(word[1])) // `--wrt @0` is no file.
       fail("cannot read the response file {}; check the path", quote(word.drop_front()));
@@ -60,7 +61,7 @@ const Command *findCommand(std::string_view name) {
   fail("unknown command {}{}\n{}", quote(name), suggest(name, known), usage());
 }
 
-/// `line` outlives a failure, because it says how to report that.
+/// The caller owns `line`, because it needs --diagnostics to report a failure.
 void dispatch(llvm::SmallVector<const char *> arguments, std::optional<CommandLine> &line) {
   if (arguments.empty())
     fail("no command was given\n{}", usage());
@@ -79,11 +80,10 @@ void dispatch(llvm::SmallVector<const char *> arguments, std::optional<CommandLi
   if (!command)
     refuseCommand(first);
   arguments.erase(name);
-  removeForeignFlags();
   command->run(line.emplace(command->name, arguments));
 }
 
-/// For a failure before any flag was parsed.
+/// Where to report a failure that comes before any flag was parsed.
 Terminal earlyTerminal(llvm::ArrayRef<char *> arguments) {
   const bool wantsJson = llvm::is_contained(arguments, std::string_view("--diagnostics=json"));
   return {wantsJson ? MessageFormat::Json : MessageFormat::Text};
@@ -98,7 +98,7 @@ int main(int argc, char **argv) {
   // A closed pipe or a limit on file size is then a failed write, which is reported.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
-  // LLVM's containers would abort.
+  // Without this, LLVM's containers abort when memory runs out.
   llvm::install_bad_alloc_error_handler([](void *, const char *, bool) { throw std::bad_alloc(); });
   const llvm::ArrayRef<char *> arguments(argv + 1, argv + argc);
   std::optional<CommandLine> line;

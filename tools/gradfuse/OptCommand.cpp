@@ -1,5 +1,6 @@
 #include "Commands.h"
-#include "CompileFlags.h"
+#include "gradfuse/Driver/CompileFlags.h"
+#include "gradfuse/Driver/Details.h"
 #include "gradfuse/IR/TextForm.h"
 #include "gradfuse/Interchange/Akg.h"
 #include "gradfuse/Support/Error.h"
@@ -11,7 +12,7 @@ namespace gradfuse::tool {
 
 static std::string listPasses() {
   const Diagnostics silent;
-  const Pipeline pipeline({}, TargetKind::Ascend, silent);
+  const Pipeline pipeline({}, defaultTarget, silent);
   std::string text;
   Stage stage = Stage::Import;
   for (const Pipeline::Step &step : pipeline.steps()) {
@@ -48,38 +49,49 @@ static std::string printAsIr(const std::vector<Graph> &graphs) {
   return text;
 }
 
-void optCommand(const CommandLine &line) {
+static void parsePasses(llvm::StringRef text, std::string_view /*form*/,
+                        std::vector<std::string> &passes) {
+  llvm::SmallVector<llvm::StringRef> names;
+  text.split(names, ',', /*MaxSplit=*/-1, /*KeepEmpty=*/false);
+  for (const llvm::StringRef name : names)
+    passes.push_back(name.str());
+}
+
+void optCommand(CommandLine &line) {
   enum class Emit { Ir, Akg };
-  cl::opt<std::string> file(cl::Positional, cl::desc("FILE"));
-  cl::list<std::string> passes("passes", cl::CommaSeparated, cl::desc("Passes or stages, in order"),
-                               cl::value_desc("a,b,c"));
-  cl::opt<bool> list("list-passes", cl::desc("Lists the stages and their passes"));
-  cl::opt<Emit> emit("emit", cl::desc("What to print"),
-                     cl::values(clEnumValN(Emit::Ir, "ir", "text IR (default)"),
-                                clEnumValN(Emit::Akg, "akg", "the fused kernels as AKG JSON")));
-  cl::opt<std::string> output("o", cl::desc("Writes a file in place of standard output"),
-                              cl::value_desc("FILE"));
-  const CompileFlags flags;
-  line.parse("Runs passes on a file and prints the result.\n\n"
-             "  gradfuse opt out/ir/02_simplify.ir --passes=select,ref\n");
+  std::vector<std::string> passes;
+  bool list = false;
+  Emit emit = Emit::Ir;
+  std::string output;
+  CompileOptions options;
+  FlagTable flags;
+  flags.addParsed("passes=a,b,c", passes, "Passes or stages, in order", parsePasses);
+  flags.add("list-passes", list, "Lists the stages and their passes");
+  flags.addChoice(
+      "emit=FORM", emit, "What to print",
+      {{"ir", Emit::Ir, "text IR (default)"}, {"akg", Emit::Akg, "the fused kernels as AKG JSON"}});
+  flags.add("o=FILE", output, "Writes a file in place of standard output");
+  addPassFlags(flags, options);
+  const std::vector<std::string> paths = line.parse(
+      std::move(flags), {"FILE", "Runs passes on a file and prints the result.\n\n"
+                                 "  gradfuse opt out/ir/02_simplify.ir --passes=select,ref\n"});
+  const std::string file = paths.empty() ? "" : paths.front();
   if (list)
     return print(listPasses());
   if (file.empty())
     fail("opt needs a file, or - for standard input: gradfuse opt FILE --passes=a,b,c");
   refuseFolder(file);
 
-  const CompileOptions options = flags.options();
   const Diagnostics diagnostics = line.terminal().diagnostics();
   std::vector<Graph> graphs = importGraphs(file, options, diagnostics, /*joinEnvelope=*/false);
   for (Graph &graph : graphs) {
     Pipeline pipeline(options, *graph.header.target, diagnostics);
-    withContext([&] { return file.getValue(); },
+    withContext([&] { return file; },
                 [&] {
                   for (const std::string &pass : passes)
-                    if (!pass.empty())
-                      pipeline.run(graph, pass);
+                    pipeline.run(graph, pass);
                 });
-    std::fputs(flags.details(pipeline.report()).c_str(), stderr);
+    std::fputs(describeDetails(options, pipeline.report()).c_str(), stderr);
   }
   const std::string text = emit == Emit::Akg ? printAsAkg(graphs) : printAsIr(graphs);
   if (output.empty() || output == "-")

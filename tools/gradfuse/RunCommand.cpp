@@ -1,4 +1,5 @@
 #include "Commands.h"
+#include "gradfuse/Driver/CompileFlags.h"
 #include "gradfuse/Run/Run.h"
 #include "gradfuse/Support/Error.h"
 #include "gradfuse/Support/File.h"
@@ -13,98 +14,52 @@
 namespace gradfuse::tool {
 namespace {
 
-struct RunFlags {
-  RunOptions options() const;
-
-  cl::opt<std::string> path{cl::Positional, cl::desc("PATH")};
-  cl::opt<std::string> inputs{"inputs", cl::desc("The input tensors, as safetensors"),
-                              cl::value_desc("FILE")};
-  cl::list<std::string> npyInputs{"input", cl::desc("One input tensor, as a NumPy file"),
-                                  cl::value_desc("NAME=FILE.npy")};
-  cl::opt<std::string> outputs{"outputs", cl::desc("Where the last step's outputs go"),
-                               cl::value_desc("FILE")};
-  cl::opt<std::string> loadWeights{"load-weights",
-                                   cl::desc("Weights and optimizer state to start from"),
-                                   cl::value_desc("FILE")};
-  cl::opt<std::string> saveWeights{"save-weights", cl::desc("Where weights and optimizer state go"),
-                                   cl::value_desc("FILE")};
-  cl::opt<std::string> saveModel{"save-model",
-                                 cl::desc("Where the source model with the trained weights goes"),
-                                 cl::value_desc("OUT.onnx")};
-  cl::opt<std::string> check{"check",
-                             cl::desc("Compares a folder's first step with the unoptimized model"),
-                             cl::value_desc("MODEL")};
-  cl::opt<std::string> engine{
-      "engine", cl::desc("What computes the kernels (default: native for cpu folders)"),
-      cl::value_desc("reference|native")};
-  cl::opt<bool> profile{"profile", cl::desc("Prints what each kernel costs on the native engine")};
-  cl::opt<std::int64_t> seed{"seed", cl::desc("For --shuffle, and for Dropout in a model"),
-                             cl::value_desc("N")};
-
-  cl::OptionCategory data{"Data sets"};
-  cl::opt<std::int64_t> steps{"steps", cl::desc("How many batches to run (default: one epoch)"),
-                              cl::value_desc("N"), cl::cat(data)};
-  cl::opt<std::int64_t> epochs{"epochs", cl::desc("How many passes to make over the data"),
-                               cl::value_desc("N"), cl::cat(data)};
-  cl::opt<bool> shuffle{"shuffle", cl::desc("Takes the rows in a new order in each epoch"),
-                        cl::cat(data)};
-  cl::list<std::string> collect{"collect", cl::desc("Gathers these outputs over every row"),
-                                cl::value_desc("GLOB"), cl::cat(data)};
-  cl::opt<std::string> metric{"metric", cl::desc("Scores an output against the tensor `labels`"),
-                              cl::value_desc("accuracy"), cl::cat(data)};
-
-  ShapeFlags shapes;
-};
-
-std::optional<Engine> parseEngine(const std::optional<std::string> &name) {
-  if (!name)
-    return std::nullopt;
-  if (name != "reference" && name != "native")
-    fail("unknown engine {}; use --engine=reference or --engine=native", quote(*name));
-  return name == "native" ? Engine::Native : Engine::Reference;
+/// A name and a path may both hold `=`, so the text is split where a file that exists follows.
+void parseNpyInput(llvm::StringRef given, std::string_view /*form*/,
+                   std::map<std::string, std::string> &files) {
+  const std::string text = given.str();
+  std::size_t split = text.find('=');
+  if (split == std::string::npos)
+    fail("--input needs NAME=FILE.npy, but got {}; a safetensors file goes with --inputs",
+         quote(text));
+  while (split != text.rfind('=') && !pathExists(text.substr(split + 1)))
+    split = text.find('=', split + 1);
+  if (!files.emplace(text.substr(0, split), text.substr(split + 1)).second)
+    fail("--input gives {} twice", quote(text.substr(0, split)));
 }
 
-/// A name and a path may both hold `=`, so each is split where a file that exists follows.
-std::map<std::string, std::string> parseNpyInputs(llvm::ArrayRef<std::string> flags) {
-  std::map<std::string, std::string> files;
-  for (const std::string &flag : flags) {
-    std::size_t split = flag.find('=');
-    if (split == std::string::npos)
-      fail("--input needs NAME=FILE.npy, but got {}; a safetensors file goes with --inputs",
-           quote(flag));
-    while (split != flag.rfind('=') && !pathExists(flag.substr(split + 1)))
-      split = flag.find('=', split + 1);
-    if (!files.emplace(flag.substr(0, split), flag.substr(split + 1)).second)
-      fail("--input gives {} twice", quote(flag.substr(0, split)));
-  }
-  return files;
+FlagTable runFlags(RunOptions &options) {
+  FlagTable flags;
+  flags.add("inputs=FILE", options.inputs, "The input tensors, as safetensors");
+  flags.addParsed("input=NAME=FILE.npy", options.npyInputs, "One input tensor, as a NumPy file",
+                  parseNpyInput);
+  flags.add("outputs=FILE", options.outputs, "Where the last step's outputs go");
+  flags.add("load-weights=FILE", options.loadWeights, "Weights and optimizer state to start from");
+  flags.add("save-weights=FILE", options.saveWeights, "Where weights and optimizer state go");
+  flags.add("save-model=OUT.onnx", options.saveModel,
+            "Where the source model with the trained weights goes");
+  flags.add("check=MODEL", options.check,
+            "Compares a folder's first step with the unoptimized model");
+  flags.addChoice(
+      "engine=KIND", options.engine, "What computes the kernels",
+      {{"native", Engine::Native, "the folder's generated C (default for a folder that has some)"},
+       {"reference", Engine::Reference, "gradfuse's own executor"}});
+  flags.add("profile", options.profile, "Prints what each kernel costs on the native engine");
+  flags.add("seed=N", options.seed, "For --shuffle, and for Dropout in a model");
+
+  flags.heading("Data sets");
+  flags.add("steps=N", options.steps, "How many batches to run (default: one epoch)");
+  flags.add("epochs=N", options.epochs, "How many passes to make over the data");
+  flags.add("shuffle", options.shuffle, "Takes the rows in a new order in each epoch");
+  flags.add("collect=GLOB", options.collect, "Gathers these outputs over every row");
+  flags.addChoice("metric=KIND", options.accuracy, "Scores an output against the tensor `labels`",
+                  {{"accuracy", true, "the share of labels that are predicted right"}});
+  addShapeFlags(flags, options.import);
+  return flags;
 }
 
-RunOptions RunFlags::options() const {
-  if (path.empty())
-    fail("run needs a compiled folder, a model or a kernel: gradfuse run PATH --inputs FILE");
-  if (metric.getNumOccurrences() > 0 && metric != "accuracy")
-    fail("unknown metric {}; use --metric=accuracy", quote(metric));
-  return {.path = folderIfStamp(path),
-          .inputs = inputs,
-          .outputs = outputs,
-          .loadWeights = loadWeights,
-          .saveWeights = saveWeights,
-          .saveModel = saveModel,
-          .npyInputs = parseNpyInputs(npyInputs),
-          .check = check,
-          .engine = parseEngine(ifGiven(engine)),
-          .profile = profile,
-          .steps = ifGiven(steps),
-          .epochs = ifGiven(epochs),
-          .shuffle = shuffle,
-          .seed = seed,
-          .collect = {collect.begin(), collect.end()},
-          .accuracy = !metric.empty(),
-          .import = shapes.options()};
-}
-
-/// A line for the first step, for each twentieth of the run, and whenever ten seconds have passed.
+/// Prints a line for the first step, for each twentieth of the run, and whenever ten seconds have
+/// passed.
 class ProgressPrinter {
 public:
   void operator()(const StepProgress &progress) {
@@ -123,7 +78,7 @@ private:
   double silentSeconds_ = 0;
 };
 
-/// Under --quiet, what a flag asked for, and the native engine's time, which scripts read.
+/// --quiet leaves only what a flag asked for, and the native engine's time, which scripts read.
 std::string describeRun(const RunSummary &summary, bool quiet) {
   std::string text = summary.profile;
   if (!quiet)
@@ -142,12 +97,16 @@ std::string describeRun(const RunSummary &summary, bool quiet) {
 
 } // namespace
 
-void runCommand(const CommandLine &line) {
-  RunFlags flags;
-  line.parse(
-      "Runs a compiled folder, a model or an AKG kernel on this machine's CPU.\n\n"
-      "  gradfuse run out --inputs data.safetensors --epochs 3 --save-weights w.safetensors\n");
-  RunOptions options = flags.options();
+void runCommand(CommandLine &line) {
+  RunOptions options;
+  const std::vector<std::string> paths = line.parse(
+      runFlags(options),
+      {"PATH",
+       "Runs a compiled folder, a model or an AKG kernel on this machine's CPU.\n\n"
+       "  gradfuse run out --inputs data.safetensors --epochs 3 --save-weights w.safetensors\n"});
+  if (paths.empty() || paths.front().empty())
+    fail("run needs a compiled folder, a model or a kernel: gradfuse run PATH --inputs FILE");
+  options.path = folderIfStamp(paths.front());
   options.threads = line.threads();
   const Terminal terminal = line.terminal();
   std::function<void(const StepProgress &)> onStep;

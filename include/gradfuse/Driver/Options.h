@@ -15,6 +15,7 @@ struct Rename {
   std::string from, to;
 };
 
+/// lib/Driver/OptionTable.h ties each of these to its flag.
 struct CompileOptions {
   /// Unset means the file's own, or else Ascend.
   std::optional<TargetKind> target;
@@ -25,15 +26,17 @@ struct CompileOptions {
   DumpLevel dumps = DumpLevel::Stages;
   /// For cpu: the prefix of the generated C, by default from the model's stem, and its vectors.
   std::optional<std::string> name;
-  std::optional<CpuKind> cpu;
+  std::optional<std::string> cpu;
   bool compress = false;
+  /// From --stats and --time-passes.
+  bool showStats = false, showTimes = false;
   /// Where to write a rule for Make; empty for none.
   std::string depfile;
   /// Zero means one for each core. The output does not depend on it.
   unsigned threads = 0;
   /// Applied on import. All other options but `import` use the new names.
   std::vector<Rename> renames;
-  /// What the model calls a tensor.
+  /// The name that a tensor had before `renames`.
   std::string originalName(std::string tensor) const;
 
   // The driver fills in what these repeat of the options above, and of one another.

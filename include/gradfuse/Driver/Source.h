@@ -7,9 +7,9 @@
 namespace gradfuse {
 
 /// The options that decide what is computed, up to the bprop stage. It holds no path.
-Json sourceToJson(const CompileOptions &options);
+Json sourceToJson(CompileOptions options);
 
-/// Those options, and the precision.
+/// Reads those options, and the precision, back from an output folder's report.json.
 CompileOptions readSourceOptions(const std::string &folder);
 
 } // namespace gradfuse

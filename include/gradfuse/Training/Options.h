@@ -1,7 +1,8 @@
-// What a user may ask of the bprop stage.
+// What a user may ask of the bprop stage: the options, and their rows in the option table.
 #pragma once
 
 #include "gradfuse/Autodiff/Autodiff.h"
+#include "gradfuse/Support/Flags.h"
 
 namespace gradfuse {
 
@@ -17,6 +18,10 @@ struct NewHead {
   std::string tensor;
   std::int64_t classes = 0;
 };
+
+void parseNewHead(llvm::StringRef text, std::string_view form, std::optional<NewHead> &head);
+
+FlagChoices<std::string> optimizerChoices();
 
 struct OptimizerOptions {
   /// As --optimizer spells it, or empty for a step that updates no weight.
@@ -49,6 +54,46 @@ struct TrainingOptions {
     return grad.value_or(GradSet::None) != GradSet::None || !wrt.empty() || !freeze.empty() ||
            loss != LossKind::None || hasOptimizer() || newHead || trainMode;
   }
+
+  /// Adds a row for each option to the table of lib/Driver/OptionTable.h. A row gives the option
+  /// its flag, its help, its place in the C++ API and its key in report.json.
+  template <class Table> void addRows(Table &table);
 };
+
+template <class Table> void TrainingOptions::addRows(Table &table) {
+  table.heading("Gradients");
+  table.addChoice("grad=SET", grad, "Which tensors get gradients",
+                  {{"weights", GradSet::Weights, "the trainable weights (default)"},
+                   {"inputs", GradSet::Inputs, "the float inputs"},
+                   {"all", GradSet::All, "both"},
+                   {"none", GradSet::None, "forward only"}});
+  table.add("wrt=GLOB", wrt, "Replaces that set; @N is the input at position N");
+  table.add("freeze=GLOB", freeze, "Subtracts from that set");
+
+  table.heading("Training");
+  table.addChoice(
+      "loss=KIND", loss, "Adds the input `labels` and the output `loss`",
+      {{"softmax-ce", LossKind::SoftmaxCrossEntropy, "cross-entropy of logits and int64 classes"},
+       {"mse", LossKind::MeanSquaredError, "mean squared error"},
+       {"bce", LossKind::BinaryCrossEntropy, "binary cross-entropy of logits"}});
+  table.add("loss-on=TENSOR", lossOn, "The tensor that the loss reads (default: the first output)");
+  table.add("class-axis=N", classAxis, "That tensor's axis of classes (default: the last)");
+  table.addChoice("optimizer=KIND", optimizer.name, "Updates the weights in place",
+                  optimizerChoices());
+  table.add("lr=X", optimizer.learningRate, "The learning rate: the default of the input `lr`");
+  table.add("momentum=X", optimizer.momentum,
+            "For --optimizer=momentum: the share of the last update that is kept");
+  table.add("beta1=X", optimizer.beta1, "Decay of the first moment");
+  table.add("beta2=X", optimizer.beta2, "Decay of the second moment");
+  table.add("epsilon=X", optimizer.epsilon, "Added to the root of the second moment");
+  table.add("weight-decay=X", optimizer.weightDecay, "Shrinks the weights, as in PyTorch");
+  table.add("clip-norm=X", optimizer.clipNorm, "Scales gradients down to this global norm");
+  table.add("loss-scale=X", optimizer.lossScale,
+            "Scales the loss, and skips an update that overflows");
+  table.add("seed=N", seed, "For dropout and --new-head");
+  table.add("train-mode", trainMode, "BatchNorm uses batch statistics, unless it is frozen");
+  table.addParsed("new-head=TENSOR:CLASSES", newHead,
+                  "Cuts the model at a tensor and adds a linear layer", parseNewHead);
+}
 
 } // namespace gradfuse

@@ -21,3 +21,5 @@ target_compile_definitions(step PRIVATE WEIGHTS="${line-net_DIR}/weights.safeten
 find_package(Threads REQUIRED)
 add_executable(threads EXCLUDE_FROM_ALL Threads.cpp)
 target_link_libraries(threads PRIVATE gradfuse::gradfuse Threads::Threads)
+add_executable(flags EXCLUDE_FROM_ALL Flags.cpp)
+target_link_libraries(flags PRIVATE gradfuse::gradfuse)

@@ -1,0 +1,95 @@
+#include "gradfuse/Driver/CompileFlags.h"
+
+#include "OptionTable.h"
+#include "gradfuse/Support/Error.h"
+#include "gradfuse/Support/Text.h"
+
+namespace gradfuse {
+
+/// Takes 2x3x4, 2,3,4, [2, 3, 4] and Python's (2,).
+static Shape parseShapeFlag(llvm::StringRef text, std::string_view form) {
+  text = text.trim().ltrim("[(").rtrim("])").trim();
+  llvm::SmallVector<llvm::StringRef> dims;
+  const char separator = text.contains(',') ? ',' : text.contains('X') ? 'X' : 'x';
+  if (text.size() > 1)
+    text.consume_back(",");
+  if (!text.empty())
+    text.split(dims, separator);
+  Shape shape;
+  for (const llvm::StringRef dim : dims)
+    shape.push_back(parseCount(dim, form));
+  return shape;
+}
+
+/// Adds NAME:VALUE to `bound`. A name may be repeated only with the same value.
+template <class Value>
+static void bindName(llvm::StringRef text, std::string_view form,
+                     Value (*parse)(llvm::StringRef, std::string_view),
+                     std::map<std::string, Value> &bound) {
+  const auto [name, valueText] = splitAtLastColon(text, form);
+  const Value value = parse(valueText, form);
+  if (bound.emplace(name, value).first->second != value)
+    fail("{} gives {} two different values", flagName(form), quote(name));
+}
+
+void parseInputShape(llvm::StringRef text, std::string_view form,
+                     std::map<std::string, Shape> &shapes) {
+  bindName(text, form, parseShapeFlag, shapes);
+}
+
+void parseDim(llvm::StringRef text, std::string_view form,
+              std::map<std::string, std::int64_t> &dims) {
+  bindName(text, form, parseCount, dims);
+}
+
+void parseRename(llvm::StringRef text, std::string_view form, std::vector<Rename> &renames) {
+  const auto [from, to] = text.rsplit('=');
+  if (from.empty() || to.empty())
+    fail("expected {}, found {}", form, quote(text));
+  renames.push_back({from.str(), to.str()});
+}
+
+FlagChoices<TargetKind> targetChoices() {
+  FlagChoices<TargetKind> choices;
+  for (const TargetKind target : allTargets())
+    choices.push_back(
+        {targetName(target), target, fmt::format("AKG's process {}", processName(target))});
+  return choices;
+}
+
+FlagChoices<Precision> precisionChoices() {
+  return {{"fp32", Precision::Fp32, "the model's own types"},
+          {"mixed", Precision::Mixed, "convolutions and matrix products in float16"}};
+}
+
+std::string_view precisionName(Precision precision) {
+  for (const auto &choice : precisionChoices())
+    if (choice.value == precision)
+      return choice.name;
+  failInternal("a precision has no name");
+}
+
+void addCompileFlags(FlagTable &table, CompileOptions &options) {
+  addFolderRows(table, options);
+  addPassFlags(table, options);
+}
+
+void addPassFlags(FlagTable &table, CompileOptions &options) {
+  addSourceRows(table, options);
+  addMethodRows(table, options);
+}
+
+void addShapeFlags(FlagTable &table, ImportOptions &options) { addShapeRows(table, options); }
+
+void addThreadsFlag(FlagTable &table, unsigned &threads) {
+  table.addParsed("threads=N", threads, "The most threads to use (default: one a core)",
+                  [](llvm::StringRef text, std::string_view form, unsigned &field) {
+                    int count = 0;
+                    parseFlagValue(text, form, count);
+                    if (count < 1)
+                      fail("--threads must be at least 1");
+                    field = count;
+                  });
+}
+
+} // namespace gradfuse

@@ -1,0 +1,86 @@
+// The option table: a row for each flag of `compile`, which ties it to its field in CompileOptions.
+//
+// `Table` is whatever wants to see the rows. A FlagTable parses them and prints their help, for the
+// program and the C++ API alike; Source.cpp writes them to report.json and reads them back.
+#pragma once
+
+#include "gradfuse/Driver/Options.h"
+#include "gradfuse/Support/Flags.h"
+
+#include <fmt/core.h>
+
+namespace gradfuse {
+
+void parseInputShape(llvm::StringRef text, std::string_view form,
+                     std::map<std::string, Shape> &shapes);
+void parseDim(llvm::StringRef text, std::string_view form,
+              std::map<std::string, std::int64_t> &dims);
+void parseRename(llvm::StringRef text, std::string_view form, std::vector<Rename> &renames);
+FlagChoices<TargetKind> targetChoices();
+FlagChoices<Precision> precisionChoices();
+
+template <class Table> void addShapeRows(Table &table, ImportOptions &options) {
+  table.heading("The model");
+  table.addParsed("input-shape=NAME:2x3x4", options.inputShapes, "Binds the dims of an input",
+                  parseInputShape);
+  table.addParsed("dim=NAME:8", options.dims, "Binds a named dim", parseDim);
+}
+
+/// The options that decide what is computed. report.json records these as `source`.
+template <class Table> void addSourceRows(Table &table, CompileOptions &options) {
+  addShapeRows(table, options.import);
+  table.addParsed("rename=OLD=NEW", options.renames, "Renames a tensor of the model", parseRename);
+  options.training.addRows(table);
+}
+
+/// The options that decide how it is computed, and what is shown on the way.
+inline void addMethodRows(FlagTable &table, CompileOptions &options) {
+  table.heading("Target");
+  table.addChoice("target=TARGET", options.target,
+                  fmt::format("What to compile for (default: the file's own, or {})",
+                              targetName(defaultTarget)),
+                  targetChoices());
+  table.addChoice("precision=KIND", options.precision, "Default: the one that suits the target",
+                  precisionChoices());
+  table.addChoice("weight-layout=KIND", options.device.weightLayout,
+                  "How weights are stored while running",
+                  {{"device", WeightLayout::Device, "as their kernels want them (default)"},
+                   {"plain", WeightLayout::Plain, "as in the model"}});
+  table.addChoice("layout=KIND", options.device.layout, "How formats are chosen",
+                  {{"global", LayoutSearch::Global, "over the whole graph (default)"},
+                   {"greedy", LayoutSearch::Greedy, "node by node, as MindSpore does"}});
+  table.add("op-info=FILE", options.device.opInfoFiles,
+            "Extends or overrides the target's op table");
+  table.add("name=NAME", options.name,
+            "For generated C: the prefix of its files and symbols (default: the model's stem)");
+  table.add(
+      "cpu=KIND", options.cpu,
+      "For generated C: generic, avx2, avx512 or neon (default: as the C compiler's flags say)");
+
+  table.heading("Fusion");
+  table.add("O=LEVEL", options.level, "0 to 3 (default 2); -O0 fuses nothing");
+  table.add("graph-kernel-flags=FLAGS", options.fusion.graphKernelFlags, "MindSpore's flag string");
+  table.add("explain-fusion", options.fusion.explain, "Says why each edge was left unfused");
+
+  table.heading("Looking inside");
+  AutodiffOptions &rules = options.training.autodiff;
+  table.addChoice("dump-ir=WHEN", options.dumps, "What compile writes to DIR/ir",
+                  {{"none", DumpLevel::None, "nothing"},
+                   {"stages", DumpLevel::Stages, "the graph after each stage (default)"},
+                   {"passes", DumpLevel::Passes, "also after each pass"}});
+  table.add("dump-bprop", rules.dumpRules, "Writes each gradient rule's expansion to DIR/ir/bprop");
+  table.add("no-bprop-cache", rules.noCache, "Expands every gradient rule afresh");
+  table.addChoice("infer=WHEN", rules.inference, "When gradient rules infer types",
+                  {{"lazy", Inference::Lazy, "when asked for (default)"},
+                   {"immediate", Inference::Immediate, "for each node as it is made"}});
+  table.add("stats", options.showStats, "Prints cache hits and inference counts");
+  table.add("time-passes", options.showTimes, "Prints where the time went");
+}
+
+/// The options that only matter when an output folder is written.
+inline void addFolderRows(FlagTable &table, CompileOptions &options) {
+  table.add("depfile=FILE", options.depfile, "Lists the files that were read, for Make and Ninja");
+  table.add("compress", options.compress, "Writes dumps and the kernel graph as .zst");
+}
+
+} // namespace gradfuse
