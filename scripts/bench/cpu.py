@@ -1,10 +1,11 @@
 #!/usr/bin/env python3
 """Times a training step in gradfuse, PyTorch eager, torch.compile and MindSpore's graph mode.
 
-usage: cpu.py GRADFUSE [--big FOLDER] [--mindspore PYTHON] [--threads N] [MODEL...]
+usage: cpu.py GRADFUSE [--big FOLDER] [--mindspore PYTHON] [--threads N] [--rounds N] [MODEL...]
 
-A step is forward, cross-entropy, backward and SGD. The contestants run in turn, each in a process
-of its own with empty caches. FOLDER holds the full-size cases resnet50 and bert_base.
+A step is forward, cross-entropy, backward and SGD. In each round the contestants run in turn, each
+in a process of its own with empty caches. Every figure is the median over the rounds.
+FOLDER holds the full-size cases resnet50 and bert_base.
 Needs torch, torchvision, transformers and safetensors.
 """
 
@@ -12,11 +13,15 @@ import argparse
 import json
 import math
 import os
+import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import astuple, dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -37,12 +42,28 @@ class Result:
     peak_mib: float
 
 
-def measure(command: list[str | Path], threads: int, cache: Path) -> tuple[str, float, float]:
+Contestants = dict[str, Callable[[], Result]]
+
+
+def medians(contestants: Contestants, rounds: int, scratch: Path) -> dict[str, Result]:
+    """Alternate between the contestants, so that a drift in the machine's speed hits them alike."""
+    runs: dict[str, list[tuple[float, ...]]] = {name: [] for name in contestants}
+    for _ in range(rounds):
+        for name, run in contestants.items():
+            shutil.rmtree(scratch / "cache", ignore_errors=True)
+            runs[name].append(astuple(run()))
+    return {
+        name: Result(*map(statistics.median, zip(*figures, strict=True)))
+        for name, figures in runs.items()
+    }
+
+
+def measure(command: list[str | Path], threads: int, scratch: Path) -> tuple[str, float, float]:
     """Return the last line that the command prints, its seconds, and its peak memory in MiB."""
     environment = os.environ | {
         "OMP_NUM_THREADS": str(threads),
-        "XDG_CACHE_HOME": str(cache),
-        "TORCHINDUCTOR_CACHE_DIR": str(cache / "inductor"),
+        "XDG_CACHE_HOME": str(scratch / "cache"),
+        "TORCHINDUCTOR_CACHE_DIR": str(scratch / "cache" / "inductor"),
     }
     start = time.perf_counter()
     with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as child:
@@ -89,25 +110,23 @@ def product_flops(folder: Path) -> float:
     return flops
 
 
-def best_rate(gradfuse: Path, threads: int, scratch: Path) -> float:
-    """Print what each library reaches on one large product, and return the best in GFLOP/s."""
+def best_rate(options: argparse.Namespace, scratch: Path) -> float:
+    """Print what each library reaches on one large product, and return the top rate in GFLOP/s."""
     matrix = f"f32[{SQUARE},{SQUARE}]"
     model, inputs = scratch / "product.ir", scratch / "product.safetensors"
     model.write_text(f"graph @g(%a: {matrix}, %b: {matrix}) {{ %c = MatMul(%a, %b) return %c }}")
     values = np.random.default_rng(0).standard_normal((SQUARE, SQUARE), np.float32)
     save_file({"a": values, "b": values}, inputs)
-    results = {
-        "gradfuse": time_gradfuse(gradfuse, [model, "--grad=none"], inputs, 9, threads, scratch)
+    ours: list[str | Path] = [model, "--grad=none"]
+    contestants: Contestants = {
+        "gradfuse": partial(
+            time_gradfuse, options.gradfuse, ours, inputs, 9, options.threads, scratch
+        )
     }
     for library in ("mkl", "onednn"):
-        command: list[str | Path] = [
-            sys.executable,
-            HERE / "torch_step.py",
-            library,
-            inputs,
-            "9",
-        ]
-        results[library] = time_framework(command, threads, scratch)
+        command: list[str | Path] = [sys.executable, HERE / "torch_step.py", library, inputs, "9"]
+        contestants[library] = partial(time_framework, command, options.threads, scratch)
+    results = medians(contestants, options.rounds, scratch)
     rates = {name: 2e-6 * SQUARE**3 / result.step_ms for name, result in results.items()}
     print(f"GFLOP/s of a {SQUARE}^3 product:", *(f"{n} {r:.1f};" for n, r in rates.items()))
     return max(rates.values())
@@ -121,7 +140,9 @@ def race(name: str, case: Path, options: argparse.Namespace, scratch: Path) -> d
     flags = json.loads((case / "case.json").read_text())["flags"]
     model = [case / "model.onnx", *flags, "--loss=softmax-ce", "--optimizer=sgd", "--lr=0.001"]
     steps, threads = (SMALL_STEPS | FULL_STEPS)[name], options.threads
-    results = {"gradfuse": time_gradfuse(options.gradfuse, model, inputs, steps, threads, scratch)}
+    contestants: Contestants = {
+        "gradfuse": partial(time_gradfuse, options.gradfuse, model, inputs, steps, threads, scratch)
+    }
     frameworks: dict[str, list[str | Path]] = {
         "eager": [*TORCH],
         "torch.compile": [*TORCH, "--compile"],
@@ -129,8 +150,9 @@ def race(name: str, case: Path, options: argparse.Namespace, scratch: Path) -> d
     if options.mindspore:
         frameworks["MindSpore"] = [options.mindspore, HERE / "mindspore_step.py"]
     for framework, command in frameworks.items():
-        results[framework] = time_framework([*command, name, inputs, str(steps)], threads, scratch)
-    return results
+        command += [name, inputs, str(steps)]
+        contestants[framework] = partial(time_framework, command, threads, scratch)
+    return medians(contestants, options.rounds, scratch)
 
 
 def report(name: str, results: dict[str, Result], floor_ms: float) -> float:
@@ -158,6 +180,7 @@ def main() -> None:
     parser.add_argument("--big", type=Path)
     parser.add_argument("--mindspore", help="a Python that has MindSpore and safetensors")
     parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--rounds", type=int, default=3, help="how often each contestant runs")
     options = parser.parse_intermixed_args()
     cases = {name: HERE.parents[1] / "testdata" / "cases" / name for name in SMALL_STEPS}
     cases |= {name: options.big / name for name in FULL_STEPS if options.big}
@@ -165,7 +188,7 @@ def main() -> None:
         parser.error(f"no case named {', '.join(sorted(unknown))}; there are {', '.join(cases)}")
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: options.threads])
     with tempfile.TemporaryDirectory() as folder:
-        rate = best_rate(options.gradfuse, options.threads, Path(folder))
+        rate = best_rate(options, Path(folder))
     gains = {}
     for name in options.models or cases:
         with tempfile.TemporaryDirectory() as folder:

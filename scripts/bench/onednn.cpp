@@ -1,5 +1,5 @@
-// oneDNN's side of library.py, for oneDNN 2.x. Reads an op from each line, and prints
-// the least milliseconds of three runs. oneDNN picks every layout of a convolution, and no
+// oneDNN's side of library.py, for oneDNN 2.x. Reads an op from each line, runs it twice, and
+// prints the milliseconds of the second run. oneDNN picks every layout of a convolution, and no
 // reordering is counted.
 //
 //   MatMul BATCH M N K TRANSPOSE_A TRANSPOSE_B
@@ -23,14 +23,15 @@ static double timeOf(const engine &cpu, const primitive &op, Arguments arguments
     std::fill_n(static_cast<float *>(buffer.get_data_handle()), layout.get_size() / 4, 0.5F);
   }
   stream queue(cpu);
-  std::chrono::duration<double, std::milli> least = std::chrono::hours(1);
-  for (int run = 0; run < 3; ++run) {
-    const auto start = std::chrono::steady_clock::now();
+  const auto run = [&] {
     op.execute(queue, memories);
     queue.wait();
-    least = std::min<decltype(least)>(least, std::chrono::steady_clock::now() - start);
-  }
-  return least.count();
+  };
+  run();
+  const auto start = std::chrono::steady_clock::now();
+  run();
+  const std::chrono::duration<double, std::milli> time = std::chrono::steady_clock::now() - start;
+  return time.count();
 }
 
 static double timeProduct(const engine &cpu) {

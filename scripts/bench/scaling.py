@@ -19,6 +19,7 @@ import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
 
 sys.dont_write_bytecode = True
 sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "test" / "python"))
@@ -82,7 +83,9 @@ def run_series(build: Builder, options: argparse.Namespace, folder: Path) -> boo
             command.append("--optimizer=momentum")
             repeats = options.repeat if count <= TIMED_NODES else 1
             costs = [measure(command, folder / "out") for _ in range(repeats)]
-            cost = min(costs, key=lambda each: each.seconds)
+            cost = Cost(
+                median(run.seconds for run in costs), median(run.megabytes for run in costs)
+            )
             good &= report(f"{build.__name__} {target}", count, cost, smaller.get(target))
             smaller[target] = cost
     return good
@@ -93,7 +96,7 @@ def main() -> None:
     parser.add_argument("gradfuse")
     parser.add_argument("--target", action="append", help="by default all three")
     parser.add_argument("--divide", type=int, default=1, help="shrinks the graphs by this factor")
-    parser.add_argument("--repeat", type=int, default=1, help="keeps the fastest of so many runs")
+    parser.add_argument("--repeat", type=int, default=1, help="takes the median of so many runs")
     options = parser.parse_args()
     print(f"{'graph':17}{'size':>10}{'seconds':>9}{'MiB':>8}{'time':>10}{'memory':>10}")
     with tempfile.TemporaryDirectory() as folder:
