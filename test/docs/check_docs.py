@@ -80,12 +80,22 @@ def check_links(page):
             assert anchor in anchors, f"{page.name} links to {path}#{anchor}"
 
 
+def check_readme_output(gradfuse, examples):
+    """The lines that the README quotes are what the demo's compilation prints."""
+    command = [gradfuse, "compile", "testdata/cases/bert/model.onnx", "-o", "out"]
+    done = subprocess.run(command, cwd=examples, check=True, capture_output=True, text=True)
+    (quoted,) = blocks(ROOT / "README.md", "text")
+    assert quoted in done.stdout, f"README.md should quote from:\n{done.stdout}"
+
+
 def check(gradfuse, examples):
-    pages = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    pages = [ROOT / folder / "README.md" for folder in (".", "scripts", "testdata")]
+    pages += sorted(ROOT.glob("docs/*.md"))
     lay_out_examples(gradfuse, examples)
     assert sum(run_commands(gradfuse, page, examples) for page in pages) > 0
     for page in pages:
         check_links(page)
+    check_readme_output(gradfuse, examples)
     listed = call(ROOT / "scripts" / "list_operators.sh", gradfuse)
     assert listed == (ROOT / "docs" / "operators.md").read_text(), "run scripts/list_operators.sh"
     assert (ROOT / "examples/golden/mlp.test").read_text() in blocks(
