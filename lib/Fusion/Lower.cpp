@@ -115,8 +115,8 @@ Expr createReduction(Builder &build, Operation operation, Expr operand, Layout l
                                   : createLabelled(build, {Op::Cast, {{attr::dstType, dtype}}},
                                                    {value}, value.type().layout);
   };
-  if (operation.op == Op::ReduceSum && isHalf(result.dtype))
-    operand = convert(operand, DType::Float32);
+  if (operation.op == Op::ReduceSum)
+    operand = convert(operand, widenHalf(result.dtype));
   return viewAs(
       convert(createLabelled(build, std::move(operation), {operand}, label), result.dtype), result);
 }

@@ -76,6 +76,43 @@ Graph Rewriter::finish() {
 
 static bool hasBlocks(const Node &node) { return node.op == Op::If || node.op == Op::While; }
 
+/// A rewrite may end in a view, but it is the kernel behind the view that writes to the origin.
+static void aliasKernelsNotViews(Graph &graph) {
+  for (Alias &alias : graph.aliases)
+    for (const Node *node = graph.producer(alias.value); node != nullptr && isView(*node);
+         node = graph.producer(alias.value))
+      alias.value = node->operands[0];
+}
+
+void rewriteWhere(Graph &graph, llvm::function_ref<bool(const Node &)> matches,
+                  llvm::function_ref<Exprs(Rewriter &, const Node &)> rewrite, DeadNodes dead) {
+  // `matches` may append trial nodes to the graph, which are left behind.
+  const std::size_t count = graph.nodes().size();
+  std::size_t first = 0;
+  while (first < count && !matches(graph.nodes()[first]))
+    ++first;
+  if (first == count)
+    return;
+
+  Rewriter rewriter(graph);
+  for (std::size_t index = 0; index < count; ++index) {
+    const Node &node = graph.nodes()[index];
+    Exprs results;
+    if (index >= first && matches(node)) {
+      rewriter.at(node);
+      results = rewrite(rewriter, node);
+    }
+    if (results.empty())
+      rewriter.keep(node);
+    else
+      rewriter.replace(node, idsOf(results));
+  }
+  graph = rewriter.finish();
+  aliasKernelsNotViews(graph);
+  if (dead == DeadNodes::Remove)
+    removeDeadNodes(graph);
+}
+
 void transformBlocks(Graph &graph, llvm::function_ref<void(Graph &)> pass) {
   if (llvm::none_of(graph.nodes(), hasBlocks))
     return;

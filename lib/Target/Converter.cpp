@@ -1,6 +1,6 @@
-#include "Converter.h"
+#include "gradfuse/Target/Converter.h"
 
-#include "Table/FormatRules.h"
+#include "gradfuse/Target/FormatRules.h"
 #include "gradfuse/Eval/Eval.h"
 #include "gradfuse/IR/DeviceShape.h"
 #include "gradfuse/IR/Math.h"
@@ -62,6 +62,12 @@ Expr createAs(Builder &builder, Operation operation, ValuesRef operands, const T
 
 Expr constantAs(Builder &builder, const Literal &value, const Layout &layout) {
   return createAs(builder, {Op::Constant, {{attr::value, value}}}, {}, value.type().with(layout));
+}
+
+Expr reshapeFolded(Expr value, const Shape &shape) {
+  const Literal *constant = value.builder().graph().constantOf(value);
+  return constant != nullptr ? value.builder().constant(constant->reshaped(shape))
+                             : reshape(value, shape);
 }
 
 Expr reformat(Expr value, const Type &type) {

@@ -27,34 +27,27 @@ void applyPeephole(Graph &graph, PeepholeRule rule) {
   const auto isPlain = [&](ValueId value) { return graph.type(value).layout == Layout{}; };
   const auto isFree = [&](ValueId value) { return isPlain(value) && !written[value]; };
   const auto offer = [&](Builder &build, const Node &node, llvm::ArrayRef<Expr> operands) {
-    if (llvm::all_of(node.operands, isPlain) && llvm::all_of(node.results(), isFree) &&
-        !hasEffect(node))
-      return rule(build, node, operands, graph.types(node.results()));
-    return Exprs();
+    return rule(build, node, operands, graph.types(node.results()));
   };
 
   // Until the rule first builds or returns something, the graph can stand in for its own copy.
+  Builder trial(graph);
   const std::size_t count = graph.nodes().size();
-  std::size_t untouched = 0;
-  for (Builder trial(graph); untouched < count; ++untouched) {
-    const Node &node = graph.nodes()[untouched];
-    if (!offer(trial, node, trial.exprs(node.operands)).empty() || graph.nodes().size() > count)
-      break;
-  }
-  if (untouched == count)
-    return;
-
-  Rewriter rewriter(graph);
-  for (std::size_t index = 0; index < count; ++index) {
-    const Node &node = graph.nodes()[index];
-    const Exprs results =
-        index < untouched ? Exprs() : offer(rewriter.at(node), node, rewriter[node.operands]);
-    if (results.empty())
-      rewriter.keep(node);
-    else
-      rewriter.replace(node, idsOf(results));
-  }
-  graph = rewriter.finish();
+  bool hasFired = false;
+  rewriteWhere(
+      graph,
+      [&](const Node &node) {
+        if (!llvm::all_of(node.operands, isPlain) || !llvm::all_of(node.results(), isFree) ||
+            hasEffect(node))
+          return false;
+        hasFired = hasFired || !offer(trial, node, trial.exprs(node.operands)).empty() ||
+                   graph.nodes().size() > count;
+        return hasFired;
+      },
+      [&](Rewriter &rewriter, const Node &node) {
+        return offer(rewriter.builder(), node, rewriter[node.operands]);
+      },
+      DeadNodes::Keep);
 }
 
 Exprs operandsOf(Expr x, Op op) {

@@ -1,4 +1,4 @@
-// The sweep that local rewrites share.
+// What the algebraic rewrites share.
 #pragma once
 
 #include "gradfuse/IR/Math.h"
@@ -10,8 +10,8 @@ namespace gradfuse {
 using PeepholeRule = llvm::function_ref<Exprs(
     Builder &build, const Node &node, llvm::ArrayRef<Expr> operands, llvm::ArrayRef<Type> results)>;
 
-/// Offers `rule` each node that is pure, has only default layouts, and whose results are not
-/// written in place: an in-place write must keep the buffer that it was given.
+/// rewriteWhere() for the nodes to which algebra applies: those that are pure, have only default
+/// layouts, and whose results are not written in place, since such a write must keep its buffer.
 void applyPeephole(Graph &graph, PeepholeRule rule);
 
 /// The operands of x's producer if that is `op`, else none.

@@ -53,6 +53,7 @@ Expr fullLike(Expr x, double value);
 
 // These return x itself where they would change nothing.
 Expr cast(Expr x, DType dtype);
+inline Expr widenHalf(Expr x) { return cast(x, widenHalf(x.dtype())); }
 Expr reshape(Expr x, IntsRef shape);
 Expr broadcastTo(Expr x, IntsRef shape);
 Expr transpose(Expr x, IntsRef perm);

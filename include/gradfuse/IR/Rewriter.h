@@ -47,6 +47,16 @@ private:
   ValueTable<ValueId> mapped_;
 };
 
+/// What becomes of the nodes that a rewrite has bypassed.
+enum class DeadNodes : std::uint8_t { Remove, Keep };
+
+/// The sweep of every local rewrite. Each node that `matches` is replaced by the results of
+/// `rewrite`, which is called right after `matches` and may return nothing to keep the node. A
+/// graph without a match is not copied.
+void rewriteWhere(Graph &graph, llvm::function_ref<bool(const Node &)> matches,
+                  llvm::function_ref<Exprs(Rewriter &, const Node &)> rewrite,
+                  DeadNodes dead = DeadNodes::Remove);
+
 /// Runs `pass` on a copy of each region of the graph's If and While nodes, not on the graph itself.
 /// The copy has the graph's target and stage while the pass runs.
 void transformBlocks(Graph &graph, llvm::function_ref<void(Graph &)> pass);

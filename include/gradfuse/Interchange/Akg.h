@@ -7,10 +7,16 @@
 
 namespace gradfuse {
 
-/// Whether AKG has this primitive on the target, with these attributes and lowered operand types.
-/// The caller sees to what these do not show: a TransData has FRACTAL_NZ on one side and the
-/// default format on the other, and OneHot's `on` and `off` are constants.
-bool isAkgPrimitive(const Operation &operation, llvm::ArrayRef<Type> operands, TargetKind target);
+/// Whether the JSON has words for the operation's lowered operand types and sizes.
+bool canDescribeToAkg(const Operation &operation, llvm::ArrayRef<Type> operands);
+
+/// Whether the operation is one of AKG's primitives, outside blocked formats. Each back end narrows
+/// this to what its process builds. The caller sees to it that OneHot's `on` and `off` are
+/// constants.
+bool isAkgPrimitive(const Operation &operation, llvm::ArrayRef<Type> operands);
+
+/// Whether the lowered type is a matrix of 16 by 16 blocks.
+bool isNzMatrix(const Type &type);
 
 struct AkgKernel {
   /// Equal kernels have equal names. The file is NAME.info.

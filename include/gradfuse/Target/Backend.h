@@ -1,13 +1,88 @@
+// A back end is all that gradfuse knows about one target. Code outside lib/Backends asks its
+// Backend, and never which target it is on.
 #pragma once
 
-#include "gradfuse/IR/TargetKind.h"
 #include "gradfuse/Target/DeviceFacts.h"
+#include "gradfuse/Target/FusionRules.h"
+#include "gradfuse/Target/Target.h"
+
+#include <map>
 
 namespace gradfuse {
+
+struct Program;
+
+namespace target {
+class OpTable;
+class TargetContext;
+} // namespace target
+
+/// A pass that a back end lists. It works on one graph; runTargetPass() takes it into the regions.
+struct TargetPass {
+  /// For `opt --passes`, in lower case with hyphens.
+  std::string_view name;
+  std::string_view summary;
+  void (*run)(Graph &graph, const target::TargetContext &context);
+  /// The pass does nothing below this level of -O.
+  int lowestLevel = 0;
+
+  constexpr TargetPass fromLevel(int level) const { return {name, summary, run, level}; }
+};
+using TargetPasses = llvm::ArrayRef<TargetPass>;
+
+struct SourceOptions {
+  /// From --name: the stem of each file and the prefix of each symbol.
+  std::optional<std::string> name{};
+  /// Where `name` is unset, it is made from this text.
+  std::string modelName{};
+  /// From --cpu: the vectors that the code uses.
+  std::optional<std::string> cpu{};
+  /// The most threads that write the code; zero means one for each core.
+  unsigned threads = 0;
+};
+
+/// How a back end writes the training step as source code.
+struct SourceWriter {
+  /// Refuses a value that the writer does not know, before any work is done.
+  void (*checkOptions)(const SourceOptions &options);
+  /// The content of each file, by its name.
+  std::map<std::string, std::string> (*write)(const Program &program, const SourceOptions &options);
+  /// The arithmetic of each kernel, for `run --profile`.
+  std::vector<double> (*kernelFlops)(const Program &program);
+};
 
 struct Backend {
   TargetKind kind;
   DeviceFacts facts;
+  bool mixedPrecisionByDefault = false;
+  /// Whether formats cut axes into blocks. Weights are then stored in such formats too.
+  bool hasBlockedFormats = false;
+
+  /// The types and formats that the device's library kernels take.
+  target::OpTable (*makeOpTable)(const TargetOptions &options);
+  /// Whether --op-info can add rows to that table.
+  bool takesOpInfo = false;
+  /// Where an op that needs a kernel runs, in a word or two, for `inspect --ops`.
+  std::string_view (*support)(Op op) = [](Op) { return std::string_view("kernel"); };
+
+  /// The passes that end the simplify stage.
+  TargetPasses rewritePasses{};
+  TargetPasses selectPasses{};
+  /// After these, each in-place write is in Graph::aliases.
+  TargetPasses refPasses{};
+  /// The passes that end the fuse stage. They see to the ops that fusion has left to the library.
+  TargetPasses unfusedPasses{};
+
+  FusionRules fusion;
+  /// Null if the output folder holds no source code.
+  const SourceWriter *source = nullptr;
 };
+
+void runTargetPass(const TargetPass &pass, Graph &graph, const Backend &backend,
+                   const PassContext<TargetOptions, TargetReport> &context);
+
+/// Checks a graph after the ref stage or later: every kernel that is not fused must have a row in
+/// the op table for its types and formats.
+void verifyForTarget(const Graph &graph, const Backend &backend, const TargetOptions &options);
 
 } // namespace gradfuse

@@ -1,4 +1,4 @@
-// What a target does to a graph: its own rewrites, the choice of formats and types, and refs.
+// What the user can ask of a target's passes, and what those passes report.
 #pragma once
 
 #include "gradfuse/IR/Pass.h"
@@ -33,22 +33,5 @@ struct TargetReport {
   std::vector<Conversion> conversions;
   std::vector<PrecisionChoice> precisionChoices;
 };
-
-using TargetContext = PassContext<TargetOptions, TargetReport>;
-
-/// These end the simplify stage.
-llvm::ArrayRef<Pass<TargetContext>> rewritePasses();
-llvm::ArrayRef<Pass<TargetContext>> selectPasses();
-/// Afterwards each in-place write is in Graph::aliases, on every target.
-llvm::ArrayRef<Pass<TargetContext>> refPasses();
-/// These end the fuse stage, at every level: they see to what fusion left as library kernels.
-llvm::ArrayRef<Pass<TargetContext>> unfusedPasses();
-
-/// For a graph after the ref stage or later: every edge agrees in format and type, and every kernel
-/// that is not fused has a row in the target's op table.
-void verifyForTarget(const Graph &graph, const TargetOptions &options);
-
-/// Where the op runs on the target, in a word or two, for `inspect --ops`.
-std::string targetSupport(Op op, TargetKind kind);
 
 } // namespace gradfuse

@@ -41,11 +41,14 @@ struct OpDesc {
   Ints integers(std::string_view attr) const;
 };
 
+/// Parallel fusion and Conv2D are part of the format for this process only.
+inline bool isCuda(TargetKind target) { return processName(target) == "cuda"; }
+
 struct Document {
   /// Only of a parsed kernel: printing derives the name from the content and `tag`.
   std::string name;
   std::string tag;
-  TargetKind target = TargetKind::Ascend;
+  TargetKind target = defaultTarget;
 
   std::vector<TensorDesc> tensors;
   std::vector<TensorId> inputs, outputs;
@@ -69,7 +72,6 @@ AkgKernel printDocument(Document document);
 Type describedType(DType dtype, IntsRef shape, Format format);
 
 /// Whether the tensor is a matrix in blocks. A rank-1 tensor may have the label without them.
-bool isNzMatrix(const Type &type);
 
 /// Whether AKG takes a plain operand of this op, next to an NZ matrix, for a row or a column of it.
 bool reshapesBesideNz(Op op);

@@ -1,18 +1,12 @@
 // Which operations AKG has, and under what restrictions.
 #include "Document.h"
 
-#include "gradfuse/IR/DeviceShape.h"
-
 #include <llvm/ADT/STLExtras.h>
 
 #include <cmath>
 
 namespace gradfuse {
 namespace akg {
-
-bool isNzMatrix(const Type &type) {
-  return type.layout.format == Format::FractalNZ && type.rank() >= 4;
-}
 
 bool reshapesBesideNz(Op op) {
   static constexpr std::array ops{Op::Add, Op::Sub, Op::Mul, Op::RealDiv, Op::Maximum, Op::Minimum};
@@ -48,31 +42,15 @@ bool fitsDescriptor(IntsRef shape) {
   return llvm::all_of(shape, [](std::int64_t dim) { return dim > 0 && dim <= INT32_MAX; });
 }
 
-bool isAkgMatMul(llvm::ArrayRef<Type> operands, TargetKind target) {
+bool isPlainProduct(llvm::ArrayRef<Type> operands) {
   const Type &a = operands[0];
   const Type &b = operands[1];
-  if (akg::isNzMatrix(a) && akg::isNzMatrix(b))
-    return target == TargetKind::Ascend && a.dtype == DType::Float16;
-  if (isBlocked(a.layout.format) || isBlocked(b.layout.format) || operands.size() > 2)
-    return false;
-  const bool typeFits = target == TargetKind::Gpu ? a.dtype == DType::Float16 : isFloat(a.dtype);
-  return typeFits && IntsRef(a.shape).drop_back(2) == IntsRef(b.shape).drop_back(2);
-}
-
-bool isAkgTransData(const Attrs &attrs, const Type &from, TargetKind target) {
-  if (target != TargetKind::Ascend || !attrs.has(attr::shape) ||
-      (from.dtype != DType::Float16 && from.dtype != DType::Float32))
-    return false;
-  const auto blocks = [&](const Shape &plain, const Shape &blocked) {
-    return plain.size() >= 2 && deviceShape({from.dtype, plain, {Format::FractalNZ}}) == blocked;
-  };
-  const Shape &to = attrs.get(attr::shape);
-  return akg::isNzMatrix(from) ? blocks(to, from.shape)
-                               : from.layout.isDefault() && blocks(from.shape, to);
+  return !isBlocked(a.layout.format) && !isBlocked(b.layout.format) && operands.size() == 2 &&
+         isFloat(a.dtype) && IntsRef(a.shape).drop_back(2) == IntsRef(b.shape).drop_back(2);
 }
 
 /// For ops to which rank 0, which is written as [1], would make a difference.
-bool isAkgOpOnArrays(const Operation &operation, llvm::ArrayRef<Type> operands, TargetKind target) {
+bool isAkgOpOnArrays(const Operation &operation, llvm::ArrayRef<Type> operands) {
   switch (operation.op) {
   case Op::Tile:
   case Op::Transpose:
@@ -92,9 +70,7 @@ bool isAkgOpOnArrays(const Operation &operation, llvm::ArrayRef<Type> operands, 
     return std::isfinite(operation.attrs.getOr(attr::padValue, 0));
   case Op::MatMul:
   case Op::BatchMatMul:
-    return isAkgMatMul(operands, target);
-  case Op::TransData:
-    return isAkgTransData(operation.attrs, operands[0], target);
+    return isPlainProduct(operands);
   default:
     return false;
   }
@@ -104,16 +80,23 @@ bool isAkgOpOnArrays(const Operation &operation, llvm::ArrayRef<Type> operands, 
 
 bool akg::isSharedElementwise(Op op) { return elementwiseOperands(op) != Takes::Nothing; }
 
-bool isAkgPrimitive(const Operation &operation, llvm::ArrayRef<Type> operands, TargetKind target) {
+bool isNzMatrix(const Type &type) {
+  return type.layout.format == Format::FractalNZ && type.rank() >= 4;
+}
+
+bool canDescribeToAkg(const Operation &operation, llvm::ArrayRef<Type> operands) {
   const auto describable = [](const Type &type) {
     return type.dtype != DType::BFloat16 && fitsDescriptor(type.shape);
   };
   const Attrs &attrs = operation.attrs;
-  if (operands.empty() || !llvm::all_of(operands, describable) ||
-      attrs.getOr(attr::dstType, DType::Bool) == DType::BFloat16 ||
-      (attrs.has(attr::shape) && !fitsDescriptor(attrs.get(attr::shape))))
-    return false;
+  return !operands.empty() && llvm::all_of(operands, describable) &&
+         attrs.getOr(attr::dstType, DType::Bool) != DType::BFloat16 &&
+         (!attrs.has(attr::shape) || fitsDescriptor(attrs.get(attr::shape)));
+}
 
+bool isAkgPrimitive(const Operation &operation, llvm::ArrayRef<Type> operands) {
+  if (!canDescribeToAkg(operation, operands))
+    return false;
   const DType dtype = operands[0].dtype;
   if (const Takes takes = elementwiseOperands(operation.op); takes != Takes::Nothing)
     return takes == Takes::Anything ||
@@ -131,7 +114,7 @@ bool isAkgPrimitive(const Operation &operation, llvm::ArrayRef<Type> operands, T
     return operands[0].rank() > 0;
   default:
     return llvm::all_of(operands, [](const Type &type) { return type.rank() > 0; }) &&
-           isAkgOpOnArrays(operation, operands, target);
+           isAkgOpOnArrays(operation, operands);
   }
 }
 

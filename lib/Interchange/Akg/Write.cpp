@@ -20,7 +20,7 @@ public:
   BodyWriter(const Operation &fused, TargetKind target) : body_(*fused.regions.front()) {
     document_.target = target;
     document_.tag = fused.attrs.getOr(attr::tag, "fusion");
-    if (target == TargetKind::Gpu && fused.attrs.has(attr::parallelParts)) {
+    if (isCuda(target) && fused.attrs.has(attr::parallelParts)) {
       parts_ = fused.attrs.get(attr::parallelParts);
       document_.coreNum = fused.attrs.get(attr::coreNum);
       const auto isPart = [&](std::int64_t part) {

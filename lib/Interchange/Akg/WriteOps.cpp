@@ -126,7 +126,7 @@ TensorId OpWriter::transpose(TensorId tensor, const Ints &perm, const Layout &la
 }
 
 TensorId OpWriter::convolution(const Attrs &attrs, const Inputs &inputs, const Type &type) {
-  if (document_.target != TargetKind::Gpu || attrs.get(attr::group) != 1 ||
+  if (!isCuda(document_.target) || attrs.get(attr::group) != 1 ||
       attrs.get(attr::pads) != Ints{0, 0, 0, 0} || attrs.get(attr::dilations) != Ints{1, 1})
     fail("AKG has Conv2D only on cuda, and without groups, padding or dilation");
   const Type result =

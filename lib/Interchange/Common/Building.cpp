@@ -132,8 +132,6 @@ Expr scatterElements(Expr x, Expr indices, Expr updates, std::int64_t axis, Scat
                             {{attr::axis, axis}, {attr::reduction, mode}});
 }
 
-Expr widened(Expr x) { return isHalf(x.dtype()) ? cast(x, DType::Float32) : x; }
-
 Expr reduceMean(Expr x, IntsRef axes, bool keepDims) {
   return reduce(Op::ReduceMean, x, axes, keepDims);
 }

@@ -48,8 +48,6 @@ Expr pad(Expr x, IntsRef pads, double value = 0);
 Expr gatherElements(Expr x, Expr indices, std::int64_t axis);
 Expr scatterElements(Expr x, Expr indices, Expr updates, std::int64_t axis, ScatterMode mode);
 
-/// float32 for a 16-bit float, else x.
-Expr widened(Expr x);
 Expr reduceMean(Expr x, IntsRef axes, bool keepDims);
 Expr sigmoid(Expr x);
 Expr softmax(Expr x, std::int64_t axis);

@@ -81,14 +81,14 @@ Expr gridSample(Expr x, Expr grid, const GridOptions &options) {
   const std::int64_t points = elementCount(outputSizes);
 
   // The grid lists the last axis first.
-  const Exprs coordinates = split(reshape(widened(grid), {batch, points, axes}), 2, Ints(axes, 1));
+  const Exprs coordinates = split(reshape(widenHalf(grid), {batch, points, axes}), 2, Ints(axes, 1));
   GridTaps taps;
   for (std::int64_t axis = 0; axis < axes; ++axis) {
     const GridTaps own = GridAxis(options, sizes[axis]).tapsAt(coordinates[axes - 1 - axis]);
     taps = axis == 0 ? own : crossTaps(taps, own, sizes[axis]);
   }
   const std::int64_t count = taps.indices.dim(2);
-  const Expr image = reshape(isFloat(x.dtype()) ? widened(x) : cast(x, DType::Float64),
+  const Expr image = reshape(isFloat(x.dtype()) ? widenHalf(x) : cast(x, DType::Float64),
                              {batch, channels, elementCount(sizes)});
   const Expr indices = broadcastTo(reshape(taps.indices, {batch, 1, points * count}),
                                    {batch, channels, points * count});

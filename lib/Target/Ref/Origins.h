@@ -1,6 +1,6 @@
 #pragma once
 
-#include "Table/OpTable.h"
+#include "gradfuse/Target/OpTable.h"
 
 namespace gradfuse::target {
 

@@ -1,5 +1,5 @@
 // Says for each TransData what gives the tensor in one format, and what needs it in the other.
-#include "Passes.h"
+#include "gradfuse/Target/Passes.h"
 
 #include "gradfuse/IR/Analysis.h"
 #include "gradfuse/IR/DeviceShape.h"
@@ -85,7 +85,7 @@ private:
 
 } // namespace
 
-void reportConversions(Graph &graph, const Context &context) {
+void reportConversions(Graph &graph, const TargetContext &context) {
   const ConversionReporter reporter(graph);
   for (const Node &node : graph.nodes())
     if (node.op == Op::TransData)

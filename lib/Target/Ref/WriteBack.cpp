@@ -5,8 +5,8 @@
 // The last of these is aliased to the origin, and the kernel's result to its direct operand. With
 // nothing to convert, the result is aliased to the origin. A result that has an alias is left
 // alone.
-#include "Converter.h"
-#include "Passes.h"
+#include "gradfuse/Target/Converter.h"
+#include "gradfuse/Target/Passes.h"
 #include "Ref/Origins.h"
 
 #include "gradfuse/IR/Analysis.h"
@@ -152,7 +152,7 @@ private:
 
 } // namespace
 
-void writeBackRefs(Graph &graph, const Context &context) {
+void writeBackRefs(Graph &graph, const TargetContext &context) {
   const Origins origins(graph, context.table());
   if (llvm::any_of(graph.nodes(), [&](const Node &node) { return !origins.refsOf(node).empty(); }))
     graph = WriteBack(graph, origins, context.diagnostics).run();

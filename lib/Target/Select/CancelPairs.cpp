@@ -2,7 +2,7 @@
 //
 // A round trip from a padded layout is what zeroes the padding, and a Cast through a narrower type
 // rounds, so such pairs stay. Results are preserved bit for bit.
-#include "Passes.h"
+#include "gradfuse/Target/Passes.h"
 
 #include "gradfuse/IR/DeviceShape.h"
 
@@ -25,7 +25,7 @@ bool undoesProducer(const Graph &graph, const Node &node) {
 
 } // namespace
 
-void cancelPairs(Graph &graph, const Context & /*context*/) {
+void cancelPairs(Graph &graph, const TargetContext & /*context*/) {
   ValueTable<bool> aliased(graph);
   for (const Alias &alias : graph.aliases)
     aliased[alias.value] = aliased[alias.origin] = true;

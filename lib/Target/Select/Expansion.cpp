@@ -7,7 +7,7 @@
 // is never one that is being earned, so a move can only improve on the assignment it starts from.
 #include "Select/LayoutProblem.h"
 #include "Select/MinCut.h"
-#include "Table/FormatRules.h"
+#include "gradfuse/Target/FormatRules.h"
 
 #include "gradfuse/IR/DeviceShape.h"
 

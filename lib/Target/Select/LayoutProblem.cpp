@@ -3,7 +3,7 @@
 #include "Select/LayoutProblem.h"
 
 #include "Ref/Origins.h"
-#include "Table/FormatRules.h"
+#include "gradfuse/Target/FormatRules.h"
 
 #include <llvm/ADT/DenseSet.h>
 #include <llvm/ADT/STLExtras.h>
@@ -25,7 +25,7 @@ bool isTotalSum(const Graph &graph, const Node &node) {
 /// The layouts that a kind of kernel can work in, as far as they have been asked for.
 class RowChoices {
 public:
-  explicit RowChoices(const Kernel &kernel) : kernel_(kernel), rows_(kernel.usableRows()) {
+  explicit RowChoices(const NodeRows &kernel) : kernel_(kernel), rows_(kernel.usableRows()) {
     if (kernel.entry.listsFormats && !kernel.canBePlain())
       for (const Row *row : rows_)
         forced_.push_back(*kernel.layoutsOf(*row));
@@ -49,7 +49,7 @@ public:
   }
 
 private:
-  Kernel kernel_;
+  NodeRows kernel_;
   RowRefs rows_;
   std::vector<Layouts> forced_;
   std::vector<std::pair<Hint, std::vector<Layouts>>> byHint_;
@@ -191,7 +191,7 @@ private:
 
   void addRowChoices(std::uint32_t index) {
     const Node &node = *problem_.sites[index].node;
-    rows_[index] = &rowChoices_.get(node, [&] { return RowChoices(Kernel(graph_, node, table_)); });
+    rows_[index] = &rowChoices_.get(node, [&] { return RowChoices(NodeRows(graph_, node, table_)); });
     for (const Layouts &layouts : rows_[index]->forced())
       addChoice(index, layouts);
   }
@@ -259,11 +259,12 @@ private:
 
 } // namespace
 
-LayoutProblem::LayoutProblem(const Graph &graph, const Context &context)
+LayoutProblem::LayoutProblem(const Graph &graph, const TargetContext &context)
     : graph(graph), pins(graph) {
   ProblemBuilder builder(*this, context.table());
-  builder.addParameters(context.isAscend() ? context.options.weightLayout : WeightLayout::Plain);
-  builder.addNodes(context.isAscend());
+  const bool blocks = context.backend.hasBlockedFormats;
+  builder.addParameters(blocks ? context.options.weightLayout : WeightLayout::Plain);
+  builder.addNodes(/*movesTiles=*/blocks);
   builder.addWriteBacks();
   builder.addOutputs();
   builder.findChoices();

@@ -3,9 +3,9 @@
 // disagree is converted, once for each layout and always through the default format.
 #pragma once
 
-#include "Passes.h"
+#include "gradfuse/Target/Passes.h"
 #include "Select/TileMove.h"
-#include "Table/Kernel.h"
+#include "gradfuse/Target/NodeRows.h"
 
 namespace gradfuse::target {
 
@@ -39,7 +39,7 @@ struct Pin {
 using Assignment = std::vector<std::uint32_t>;
 
 struct LayoutProblem {
-  LayoutProblem(const Graph &graph, const Context &context);
+  LayoutProblem(const Graph &graph, const TargetContext &context);
 
   const Layout &layoutAt(Pin pin, const Assignment &assignment) const {
     return sites[pin.site].choices[assignment[pin.site]].layouts[pin.slot];

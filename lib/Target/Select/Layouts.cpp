@@ -1,7 +1,7 @@
 // Chooses the layout of every kernel and weight, and converts each value for the users that
 // disagree with its producer.
-#include "Converter.h"
-#include "Passes.h"
+#include "gradfuse/Target/Converter.h"
+#include "gradfuse/Target/Passes.h"
 #include "Select/LayoutProblem.h"
 
 #include "gradfuse/IR/Math.h"
@@ -114,13 +114,13 @@ bool needsFormats(const Graph &graph, const OpTable &table) {
   RowCache<bool> canBePlain(graph);
   return llvm::any_of(graph.nodes(), [&](const Node &node) {
     return needsRow(node) && table[node.op].listsFormats &&
-           !canBePlain.get(node, [&] { return Kernel(graph, node, table).canBePlain(); });
+           !canBePlain.get(node, [&] { return NodeRows(graph, node, table).canBePlain(); });
   });
 }
 
 } // namespace
 
-void selectLayouts(Graph &graph, const Context &context) {
+void selectLayouts(Graph &graph, const TargetContext &context) {
   if (!needsFormats(graph, context.table()))
     return;
   const LayoutProblem problem(graph, context);

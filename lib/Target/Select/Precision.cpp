@@ -1,143 +1,15 @@
-// Chooses the dtypes that each kernel computes in, and casts its operands and results where they
-// differ from the logical ones.
-//
-// Under mixed precision, products and convolutions read float16. On Ascend a node takes a row with
-// its own dtypes, else one that raises them, else one that reduces them, else the AI CPU.
-#include "Converter.h"
-#include "Passes.h"
-#include "Select/ValueRanges.h"
-#include "Table/Kernel.h"
+#include "gradfuse/Target/Precision.h"
 
+#include "gradfuse/Target/NodeRows.h"
 #include "gradfuse/Support/Error.h"
 
 #include <llvm/ADT/STLExtras.h>
 
-#include <tuple>
-
 namespace gradfuse::target {
 namespace {
 
-/// For each slot.
-using DTypes = llvm::SmallVector<DType, 4>;
-
-Operation withResultDType(const Node &node, const DTypes &dtypes) {
-  Operation operation = node;
-  const DType result = dtypes[node.operands.size()];
-  if (opInfo(node.op).kind == OpKind::Contraction && result == dtypes[0])
-    operation.attrs.erase(attr::dstType);
-  else if (findAttr(node.op, attr::dstType.name) != nullptr)
-    operation.attrs.set({attr::dstType, result});
-  return operation;
-}
-
-/// Whether the op gives those results for those operands.
-bool obeysTypeRule(const Kernel &kernel, const DTypes &dtypes) {
-  Types operands;
-  for (std::size_t slot = 0; slot < kernel.operandCount(); ++slot)
-    operands.push_back(kernel.types[slot].with(dtypes[slot]));
-  try {
-    const Types results = inferTypes(withResultDType(kernel.node, dtypes), operands);
-    return std::equal(results.begin(), results.end(), dtypes.begin() + operands.size(),
-                      [](const Type &type, DType dtype) { return type.dtype == dtype; });
-  } catch (const Error &) {
-    return false;
-  }
-}
-
-class PrecisionChooser {
-public:
-  PrecisionChooser(const Graph &graph, const Context &context)
-      : graph_(graph), context_(context), reducible_(findReducibleValues(graph)), choices_(graph) {}
-
-  /// Nothing if the node stays as it is, and no dtypes if it goes to the AI CPU.
-  std::optional<DTypes> choose(const Node &node) {
-    const auto isReducible = [&](ValueId value) { return reducible_[value]; };
-    if (llvm::all_of(node.operands, isReducible) && llvm::all_of(node.results(), isReducible))
-      return choices_.get(node, [&] { return chooseAnew(node); });
-    return chooseAnew(node);
-  }
-
-private:
-  std::optional<DTypes> chooseAnew(const Node &node) const {
-    if (!needsRow(node) || isPinned(graph_, node))
-      return std::nullopt;
-    if (!context_.isAscend())
-      return wantsHalf(node) ? std::optional(halfOperands(node)) : std::nullopt;
-    const Kernel kernel(graph_, node, context_.table());
-    if (!wantsHalf(node) && !kernel.usableRows().empty())
-      return std::nullopt;
-    return node.op == Op::Cast ? DTypes() : nearestRow(kernel);
-  }
-
-  /// How far a row is from what the node asks for. The least wins.
-  struct Distance {
-    bool missesHalf = false, reduces = false;
-    int changedSlots = 0;
-    bool operator<(const Distance &other) const {
-      return std::tie(missesHalf, reduces, changedSlots) <
-             std::tie(other.missesHalf, other.reduces, other.changedSlots);
-    }
-  };
-
-  ValueId valueAt(const Node &node, std::size_t slot) const {
-    const std::size_t operands = node.operands.size();
-    return slot < operands ? node.operands[slot] : node.result(slot - operands);
-  }
-
-  bool wantsHalf(const Node &node) const {
-    return context_.options.mixedPrecision && opInfo(node.op).kind == OpKind::Contraction &&
-           graph_.type(node.operands[0]).dtype == DType::Float32 && reducible_[node.operands[0]] &&
-           reducible_[node.operands[1]];
-  }
-
-  DTypes halfOperands(const Node &node) const {
-    DTypes dtypes(node.operands.size() + 1, graph_.type(node.result()).dtype);
-    dtypes[0] = dtypes[1] = DType::Float16;
-    return dtypes;
-  }
-
-  std::optional<Distance> distanceTo(const Node &node, const DTypes &dtypes) const {
-    Distance distance{wantsHalf(node) && dtypes[0] != DType::Float16};
-    for (std::size_t slot = 0; slot < dtypes.size(); ++slot) {
-      const ValueId value = valueAt(node, slot);
-      const DType from = graph_.type(value).dtype, to = dtypes[slot];
-      const bool raises = isHalf(from) && to == DType::Float32;
-      const bool reduces = (from == DType::Float32 && to == DType::Float16) ||
-                           (from == DType::Int64 && to == DType::Int32);
-      if (from != to && !raises && !(reduces && reducible_[value]))
-        return std::nullopt;
-      distance.reduces |= reduces;
-      distance.changedSlots += from != to ? 1 : 0;
-    }
-    return distance;
-  }
-
-  DTypes nearestRow(const Kernel &kernel) const {
-    DTypes best;
-    std::optional<Distance> least;
-    for (const Row &row : kernel.entry.rows) {
-      DTypes dtypes;
-      for (std::size_t slot = 0; slot < kernel.types.size(); ++slot)
-        dtypes.push_back(kernel.cell(row, slot).dtype.value_or(kernel.types[slot].dtype));
-      const std::optional<Distance> distance = distanceTo(kernel.node, dtypes);
-      if (distance && (!least || *distance < *least) && kernel.layoutsOf(row) &&
-          obeysTypeRule(kernel, dtypes)) {
-        best = dtypes;
-        least = distance;
-      }
-    }
-    return best;
-  }
-
-  const Graph &graph_;
-  const Context &context_;
-  ValueTable<bool> reducible_;
-  /// For nodes whose values are all reducible.
-  RowCache<std::optional<DTypes>> choices_;
-};
-
 void reportChanges(const Node &node, const Types &logical, const DTypes &dtypes,
-                   const Context &context) {
+                   const TargetContext &context) {
   llvm::SmallVector<std::pair<DType, DType>, 2> reported;
   for (std::size_t slot = 0; slot < dtypes.size(); ++slot) {
     const DType from = logical[slot].dtype, to = dtypes[slot];
@@ -152,8 +24,31 @@ void reportChanges(const Node &node, const Types &logical, const DTypes &dtypes,
   }
 }
 
+} // namespace
+
+void reportPrecision(const Node &node, std::string choice, const TargetContext &context) {
+  context.report.precisionChoices.push_back(
+      {node.location.node.str(), std::string(opName(node.op)), std::move(choice)});
+}
+
+bool canReadHalves(const Graph &graph, const Node &node, const ValueTable<bool> &reducible) {
+  return opInfo(node.op).kind == OpKind::Contraction &&
+         graph.type(node.operands[0]).dtype == DType::Float32 && reducible[node.operands[0]] &&
+         reducible[node.operands[1]];
+}
+
+Operation withResultDType(const Node &node, const DTypes &dtypes) {
+  Operation operation = node;
+  const DType result = dtypes[node.operands.size()];
+  if (opInfo(node.op).kind == OpKind::Contraction && result == dtypes[0])
+    operation.attrs.erase(attr::dstType);
+  else if (findAttr(node.op, attr::dstType.name) != nullptr)
+    operation.attrs.set({attr::dstType, result});
+  return operation;
+}
+
 Exprs rebuildInDTypes(const Graph &graph, const Node &node, const DTypes &dtypes,
-                      Rewriter &rewriter, Converter &converter, const Context &context) {
+                      Rewriter &rewriter, Converter &converter, const TargetContext &context) {
   Types logical = graph.types(node.operands);
   logical.append(graph.types(node.results()));
   reportChanges(node, logical, dtypes, context);
@@ -166,31 +61,23 @@ Exprs rebuildInDTypes(const Graph &graph, const Node &node, const DTypes &dtypes
   return results;
 }
 
-} // namespace
-
-void selectPrecision(Graph &graph, const Context &context) {
-  if (!context.isAscend() && !context.options.mixedPrecision)
+void halveProducts(Graph &graph, const TargetContext &context) {
+  if (!context.options.mixedPrecision)
     return;
-  PrecisionChooser chooser(graph, context);
-  std::optional<DTypes> dtypes;
+  const ValueTable<bool> reducible = findReducibleValues(graph);
   std::optional<Converter> converter;
   rewriteWhere(
-      graph, [&](const Node &node) { return (dtypes = chooser.choose(node)).has_value(); },
+      graph,
+      [&](const Node &node) {
+        return canReadHalves(graph, node, reducible) && needsRow(node) && !isPinned(graph, node);
+      },
       [&](Rewriter &rewriter, const Node &node) {
-        if (dtypes->empty())
-          return rewriter.builder().createAll(movedToAiCpu(node, context),
-                                              idsOf(rewriter[node.operands]));
+        DTypes dtypes(node.operands.size() + 1, graph.type(node.result()).dtype);
+        dtypes[0] = dtypes[1] = DType::Float16;
         if (!converter)
           converter.emplace(rewriter.builder());
-        return rebuildInDTypes(graph, node, *dtypes, rewriter, *converter, context);
+        return rebuildInDTypes(graph, node, dtypes, rewriter, *converter, context);
       });
-  // A Cast that was just inserted may itself lack a row.
-  RowCache<bool> lacking(graph);
-  moveToAiCpuWithoutRow(graph, context, [&](const Node &node) {
-    return node.op == Op::Cast && lacking.get(node, [&] {
-      return Kernel(graph, node, context.table()).usableRows().empty();
-    });
-  });
 }
 
 } // namespace gradfuse::target

@@ -3,7 +3,7 @@
 // Transpose moves its digits, so two such buffers differ by one Transpose if their digits nest.
 #include "Select/TileMove.h"
 
-#include "Table/Kernel.h"
+#include "gradfuse/Target/NodeRows.h"
 
 #include <llvm/ADT/STLExtras.h>
 

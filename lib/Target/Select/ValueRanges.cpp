@@ -1,4 +1,4 @@
-#include "Select/ValueRanges.h"
+#include "gradfuse/Target/Precision.h"
 
 #include <llvm/ADT/STLExtras.h>
 

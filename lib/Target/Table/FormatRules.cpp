@@ -1,4 +1,4 @@
-#include "Table/FormatRules.h"
+#include "gradfuse/Target/FormatRules.h"
 
 #include "gradfuse/IR/DeviceShape.h"
 #include "gradfuse/Tensor/Convert.h"
@@ -38,7 +38,7 @@ std::optional<IntsRef> blockedDims(IntsRef shape, Format format) {
   return blocksChannels(format) ? shape.slice(1, 1) : shape.take_front(2);
 }
 
-bool allowsElementwise(const Kernel &kernel, Layouts &layouts) {
+bool allowsElementwise(const NodeRows &kernel, Layouts &layouts) {
   const Type &result = kernel.result();
   const Layout layout = layouts.back();
   const std::optional<IntsRef> dims = blockedDims(result.shape, layout.format);
@@ -59,7 +59,7 @@ bool allowsElementwise(const Kernel &kernel, Layouts &layouts) {
   return true;
 }
 
-bool allowsReduction(const Kernel &kernel, const Layouts &layouts) {
+bool allowsReduction(const NodeRows &kernel, const Layouts &layouts) {
   const Ints &axes = kernel.node.attrs.get(attr::axes);
   const std::int64_t rank = kernel.types[0].rank();
   if (layouts[0] != layouts[1])
@@ -71,7 +71,7 @@ bool allowsReduction(const Kernel &kernel, const Layouts &layouts) {
           (layouts[0].format == Format::NC1HWC0 && !llvm::is_contained(axes, 1)));
 }
 
-bool allowsPerChannel(const Kernel &kernel, Layouts &layouts) {
+bool allowsPerChannel(const NodeRows &kernel, Layouts &layouts) {
   const Format format = layouts[0].format;
   const std::int64_t rank = kernel.types[0].rank();
   if (format == Format::FractalNZ)
@@ -85,7 +85,7 @@ bool allowsPerChannel(const Kernel &kernel, Layouts &layouts) {
 }
 
 /// Parts may be joined along a blocked axis only where blocks end.
-bool allowsJoin(const Kernel &kernel, const Layouts &layouts) {
+bool allowsJoin(const NodeRows &kernel, const Layouts &layouts) {
   const std::int64_t axis = kernel.node.attrs.get(attr::axis);
   const Format format = layouts[0].format;
   return llvm::all_of(layouts, [&](const Layout &layout) { return layout == layouts[0]; }) &&
@@ -95,7 +95,7 @@ bool allowsJoin(const Kernel &kernel, const Layouts &layouts) {
          });
 }
 
-bool allowsConvolution(const Kernel &kernel, Layouts &layouts) {
+bool allowsConvolution(const NodeRows &kernel, Layouts &layouts) {
   const Op op = kernel.node.op;
   const std::int64_t groups = kernel.node.attrs.getOr(attr::group, 1);
   for (Layout &layout : layouts)
@@ -109,7 +109,7 @@ bool allowsConvolution(const Kernel &kernel, Layouts &layouts) {
 }
 
 /// Without an epsilon the update of padding is 0/0, which would stay in the weight.
-bool allowsAdam(const Kernel &kernel, const Layouts &layouts) {
+bool allowsAdam(const NodeRows &kernel, const Layouts &layouts) {
   constexpr std::size_t epsilonSlot = 8;
 
   const Literal *epsilon = kernel.graph.constantOf(kernel.node.operands[epsilonSlot]);
@@ -118,7 +118,7 @@ bool allowsAdam(const Kernel &kernel, const Layouts &layouts) {
 }
 
 /// The kernels that work along an axis would take its padding for data.
-bool allowsAlongAxis(const Kernel &kernel, const Layouts &layouts) {
+bool allowsAlongAxis(const NodeRows &kernel, const Layouts &layouts) {
   const Op op = kernel.node.op;
   const bool worksAlongAxis = kernel.node.attrs.has(attr::axis) || op == Op::ElemAny ||
                               op == Op::SoftmaxCrossEntropyWithLogits;
@@ -136,7 +136,7 @@ bool allowsAlongAxis(const Kernel &kernel, const Layouts &layouts) {
   return true;
 }
 
-bool allowsOp(const Kernel &kernel, Layouts &layouts) {
+bool allowsOp(const NodeRows &kernel, Layouts &layouts) {
   const Op op = kernel.node.op;
   if (isPerChannel(op))
     return allowsPerChannel(kernel, layouts);
@@ -206,7 +206,7 @@ bool isMatrixProduct(Op op) { return op == Op::MatMul || op == Op::BatchMatMul; 
 
 bool isConvolution(Op op) { return opInfo(op).kind == OpKind::Contraction && !isMatrixProduct(op); }
 
-bool applyFormatRules(const Kernel &kernel, Layouts &layouts) {
+bool applyFormatRules(const NodeRows &kernel, Layouts &layouts) {
   if (!allowsOp(kernel, layouts))
     return false;
   for (std::size_t slot = 0; slot < layouts.size(); ++slot)

@@ -1,5 +1,5 @@
 // Reads the built-in tables, whose notation AscendOps.txt explains.
-#include "Table/OpTable.h"
+#include "gradfuse/Target/OpTable.h"
 
 #include "gradfuse/Support/Error.h"
 
@@ -97,20 +97,6 @@ std::vector<OpEntry> parseTable(StringRef text) {
   return entries;
 }
 
-void addFloat32Twins(OpEntry &entry) {
-  const std::size_t count = entry.rows.size();
-  for (std::size_t index = 0; index < count; ++index) {
-    Row twin = entry.rows[index];
-    for (Cell &cell : llvm::concat<Cell>(twin.inputs, twin.outputs))
-      if (cell.dtype == DType::Float16) {
-        cell.dtype = DType::Float32;
-        twin.isTwin = true;
-      }
-    if (twin.isTwin)
-      entry.rows.push_back(std::move(twin));
-  }
-}
-
 } // namespace
 
 void OpEntry::add(Row row) {
@@ -119,30 +105,12 @@ void OpEntry::add(Row row) {
   rows.push_back(std::move(row));
 }
 
-OpTable::OpTable(TargetKind kind, const TargetOptions &options) : entries_(allOps().size()) {
-  constexpr int firstLevelThatFusesUpdates = 2;
-  if (kind != TargetKind::Ascend) {
-    if (!options.opInfoFiles.empty())
-      fail("--op-info describes Ascend's kernels, and cannot apply to --target={}",
-           targetName(kind));
-    if (kind == TargetKind::Cpu && options.level > 0) {
-      static const std::vector<OpEntry> cpu = parseTable(cpuOpsText());
-      entries_ = cpu;
-    }
-    for (OpEntry &entry : entries_)
-      entry.rows.push_back({.isFallback = true});
-    return;
-  }
-  static const std::vector<OpEntry> ascend = parseTable(ascendOpsText());
-  entries_ = ascend;
-  for (std::size_t index = 0; index < options.opInfoFiles.size(); ++index)
-    readOpInfoFile(options.opInfoFiles[index], options.opInfoTexts.at(index).view(), *this);
-  for (OpEntry &entry : entries_) {
-    if (options.level < firstLevelThatFusesUpdates)
-      llvm::erase_if(entry.rows, [](const Row &row) { return row.fusedOnly; });
-    if (!options.mixedPrecision)
-      addFloat32Twins(entry);
-  }
+OpTable::OpTable(std::string_view text) : entries_(parseTable(text)) {}
+
+OpTable OpTable::withFallbackRows() && {
+  for (OpEntry &entry : entries_)
+    entry.rows.push_back({.isFallback = true});
+  return std::move(*this);
 }
 
 } // namespace gradfuse::target

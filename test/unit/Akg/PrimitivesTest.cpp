@@ -1,6 +1,6 @@
 #include "Catch.h"
 
-#include "gradfuse/Interchange/Akg.h"
+#include "gradfuse/Backends/Backends.h"
 
 using namespace gradfuse;
 
@@ -12,7 +12,7 @@ constexpr Layout loweredNz{.format = Format::FractalNZ, .lowered = true};
 std::string targetsWith(const Operation &operation, const Types &operands) {
   std::string letters;
   for (const TargetKind target : {TargetKind::Ascend, TargetKind::Gpu, TargetKind::Cpu})
-    if (isAkgPrimitive(operation, operands, target))
+    if (backendOf(target).fusion.hasPrimitive(operation, operands))
       letters += targetName(target).front();
   return letters;
 }

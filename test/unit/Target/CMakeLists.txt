@@ -1,3 +1,3 @@
 gradfuse_unit_test(target SOURCES MinCutTest.cpp RandomGraphsTest.cpp Select.cpp TileMoveTest.cpp
-                   USES Target)
+                   USES Backends)
 target_include_directories(unit-target PRIVATE "${PROJECT_SOURCE_DIR}/lib/Target")

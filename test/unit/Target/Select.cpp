@@ -1,6 +1,7 @@
 #include "Select.h"
 
 #include "Catch.h"
+#include "gradfuse/Backends/Backends.h"
 #include "gradfuse/Eval/Eval.h"
 #include "gradfuse/IR/Verifier.h"
 #include "gradfuse/Tensor/Convert.h"
@@ -42,13 +43,15 @@ Graph withUpdatesAsOutputs(Graph graph, llvm::ArrayRef<Alias> updates) {
 Graph selected(Graph graph, const TargetOptions &options, TargetReport &report) {
   const Diagnostics diagnostics;
   graph.header.target = graph.header.target.value_or(TargetKind::Ascend);
-  for (const auto stage : {rewritePasses(), selectPasses(), refPasses(), unfusedPasses()})
-    for (const auto &pass : stage) {
+  const Backend &backend = backendOf(*graph.header.target);
+  for (const TargetPasses passes :
+       {backend.rewritePasses, backend.selectPasses, backend.refPasses, backend.unfusedPasses})
+    for (const TargetPass &pass : passes) {
       INFO(pass.name);
-      pass.run(graph, {options, diagnostics, report});
+      runTargetPass(pass, graph, backend, {options, diagnostics, report});
       verify(graph);
     }
-  verifyForTarget(graph, options);
+  verifyForTarget(graph, backend, options);
   return graph;
 }
 

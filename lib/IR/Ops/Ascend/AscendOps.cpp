@@ -16,7 +16,7 @@ using namespace composite;
 template <std::size_t DataOperands, std::size_t DataResults, std::size_t ChannelResults>
 Types inferPerChannel(const Operation & /*operation*/, TypesRef operands) {
   requireFloats(operands);
-  const Type data = operands[0].plain(), channel{wideType(data.dtype), {channelCount(data)}};
+  const Type data = operands[0].plain(), channel{widenHalf(data.dtype), {channelCount(data)}};
   for (const Type &type : operands.take_front(DataOperands))
     requireShape(type, data.shape, "x");
   for (const Type &type : operands.drop_front(DataOperands))
@@ -42,7 +42,7 @@ Refs runningStatistics(const Operation & /*operation*/, std::size_t /*operands*/
 class Channels {
 public:
   Channels(const Attrs &attrs, ExprsRef operands)
-      : attrs_(attrs), operands_(operands), data_(widen(operands[0])),
+      : attrs_(attrs), operands_(operands), data_(widenHalf(operands[0])),
         axes_(nonChannelAxes(data_.rank())) {}
 
   Expr operator[](std::size_t index) const {
@@ -126,11 +126,11 @@ Types inferXBackprop(const Operation &operation, TypesRef operands) {
   requireShape(operands[2], statistics, "the variance");
   requireShape(operands[3], statistics, "the mean");
   requireShape(operands[4], IntsRef(dy.shape).drop_front(axis), "gamma");
-  return {dy, dy.with(wideType(dy.dtype))};
+  return {dy, dy.with(widenHalf(dy.dtype))};
 }
 
 Exprs expandXBackprop(Builder & /*build*/, const Attrs &attrs, ExprsRef operands) {
-  const Expr dy = widen(operands[0]);
+  const Expr dy = widenHalf(operands[0]);
   const auto wide = [&](std::size_t index) { return cast(operands[index], dy.dtype()); };
   const Ints row = axisRange(attrs.get(attr::axis), dy.rank());
   const Expr inverse = rsqrt(wide(2) + attrs.get(attr::epsilon));
@@ -149,7 +149,7 @@ Types inferBetaGammaBackprop(const Operation &operation, TypesRef operands) {
 }
 
 Exprs expandBetaGammaBackprop(Builder & /*build*/, const Attrs &attrs, ExprsRef operands) {
-  const Expr dy = widen(operands[0]);
+  const Expr dy = widenHalf(operands[0]);
   const Ints rows = axisRange(0, attrs.get(attr::axis));
   const auto total = [&](Expr x) { return cast(reduceSum(x, rows, false), operands[0].dtype()); };
   return {total(dy * cast(operands[1], dy.dtype())), total(dy)};

@@ -41,7 +41,7 @@ template <Expr (*Formula)(const Attrs &, ExprsRef)>
 Exprs widened(Builder & /*build*/, const Attrs &attrs, ExprsRef in) {
   Exprs wide;
   for (const Expr operand : in)
-    wide.push_back(widen(operand));
+    wide.push_back(widenHalf(operand));
   return {cast(Formula(attrs, wide), in[0].dtype())};
 }
 

@@ -46,7 +46,7 @@ Exprs expandAddN(Builder & /*build*/, const Attrs & /*attrs*/, ExprsRef in) {
   if (in.size() == 1)
     return {in[0]};
   // One addition rounds once, in whichever type it is done.
-  const DType dtype = in.size() == 2 ? in[0].dtype() : wideType(in[0].dtype());
+  const DType dtype = in.size() == 2 ? in[0].dtype() : widenHalf(in[0].dtype());
   Expr sum = cast(in[0], dtype);
   for (const Expr term : in.drop_front())
     sum = sum + cast(term, dtype);
@@ -67,7 +67,7 @@ Exprs expandClip(Builder & /*build*/, const Attrs & /*attrs*/, ExprsRef in) {
 
 Exprs expandReduceMean(Builder & /*build*/, const Attrs &attrs, ExprsRef in) {
   const Ints &axes = attrs.get(attr::axes);
-  const Expr x = isFloat(in[0].dtype()) ? widen(in[0]) : cast(in[0], DType::Int64);
+  const Expr x = isFloat(in[0].dtype()) ? widenHalf(in[0]) : cast(in[0], DType::Int64);
   const Expr sum = reduceSum(x, axes, attrs.get(attr::keepDims));
   return {cast(sum / countOver(x.shape(), axes), in[0].dtype())};
 }
@@ -89,7 +89,7 @@ Types inferBiasAddGrad(const Operation & /*operation*/, TypesRef operands) {
 
 Exprs expandBiasAddGrad(Builder & /*build*/, const Attrs & /*attrs*/, ExprsRef in) {
   const Expr dy = in[0];
-  return {cast(reduceSum(widen(dy), nonChannelAxes(dy.rank()), false), dy.dtype())};
+  return {cast(reduceSum(widenHalf(dy), nonChannelAxes(dy.rank()), false), dy.dtype())};
 }
 
 Types inferDropout(const Operation &operation, TypesRef operands) {
@@ -110,7 +110,7 @@ Exprs expandDropout(Builder &build, const Attrs &attrs, ExprsRef in) {
                                   {attr::keepProb, keep},
                                   {attr::seed, attrs.getOr(attr::seed, 0)},
                                   {attr::stream, attrs.getOr(attr::stream, 0)}});
-  const Expr kept = cast(widen(in[0]) * (keep > 0 ? 1 / keep : 0), in[0].dtype());
+  const Expr kept = cast(widenHalf(in[0]) * (keep > 0 ? 1 / keep : 0), in[0].dtype());
   return {where(mask, kept, 0), mask};
 }
 

@@ -17,9 +17,6 @@ OpRows normalizationOps();
 OpRows lossOps();
 OpRows optimizerOps();
 
-/// The type that data of type `dtype` is computed in.
-constexpr DType wideType(DType dtype) { return isHalf(dtype) ? DType::Float32 : dtype; }
-inline Expr widen(Expr x) { return cast(x, wideType(x.dtype())); }
 /// Stores `value` in the buffer of `target`, which has as many elements.
 Expr assign(Expr target, Expr value);
 

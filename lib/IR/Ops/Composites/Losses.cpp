@@ -22,7 +22,7 @@ Types inferSparseEntropy(const Operation &operation, TypesRef operands) {
 }
 
 Exprs expandSparseEntropy(Builder &build, const Attrs &attrs, ExprsRef in) {
-  const Expr logits = widen(in[0]), labels = in[1];
+  const Expr logits = widenHalf(in[0]), labels = in[1];
   const DType dtype = logits.dtype();
   const std::int64_t axis = labels.rank();
   const Ints rows = axisRange(0, axis);
@@ -47,19 +47,19 @@ Types inferDenseEntropy(const Operation & /*operation*/, TypesRef operands) {
 }
 
 Exprs expandDenseEntropy(Builder & /*build*/, const Attrs & /*attrs*/, ExprsRef in) {
-  const Expr logits = widen(in[0]), labels = widen(in[1]);
+  const Expr logits = widenHalf(in[0]), labels = widenHalf(in[1]);
   const Expr loss = reshape(cast(rowEntropies(logits, labels), in[0].dtype()), {logits.dim(0)});
   return {loss, cast(softmax(logits, 1) * sumOver(labels, {1}) - labels, in[0].dtype())};
 }
 
 Exprs expandBinaryEntropy(Builder & /*build*/, const Attrs & /*attrs*/, ExprsRef in) {
-  const Expr logits = widen(in[0]), labels = widen(in[1]);
+  const Expr logits = widenHalf(in[0]), labels = widenHalf(in[1]);
   // In this order the large terms cancel exactly for a label of 1, and the small one survives.
   return {cast(maximum(logits, 0) - logits * labels + softplus(-abs(logits)), in[0].dtype())};
 }
 
 Exprs expandBinaryEntropyGrad(Builder & /*build*/, const Attrs & /*attrs*/, ExprsRef in) {
-  return {cast((sigmoid(widen(in[0])) - widen(in[1])) * widen(in[2]), in[0].dtype())};
+  return {cast((sigmoid(widenHalf(in[0])) - widenHalf(in[1])) * widenHalf(in[2]), in[0].dtype())};
 }
 
 } // namespace

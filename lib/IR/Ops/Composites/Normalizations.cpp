@@ -21,7 +21,7 @@ Type layerStatisticsType(const Operation &operation, const Type &x, const Type &
   requireEpsilon(operation);
   const std::int64_t axis = checkedAxis(operation, x.rank());
   requireShape(gamma, IntsRef(x.shape).drop_front(axis), "gamma");
-  Type statistics{wideType(x.dtype), x.shape};
+  Type statistics{widenHalf(x.dtype), x.shape};
   std::fill(statistics.shape.begin() + axis, statistics.shape.end(), 1);
   return statistics;
 }
@@ -34,7 +34,7 @@ Types inferLayerNorm(const Operation &operation, TypesRef operands) {
 }
 
 Exprs expandLayerNorm(Builder & /*build*/, const Attrs &attrs, ExprsRef in) {
-  const Expr x = widen(in[0]), gamma = cast(in[1], x.dtype()), beta = cast(in[2], x.dtype());
+  const Expr x = widenHalf(in[0]), gamma = cast(in[1], x.dtype()), beta = cast(in[2], x.dtype());
   const Ints axes = axisRange(attrs.get(attr::axis), x.rank());
   const Expr mean = meanOver(x, axes);
   const Expr centred = x - mean;
@@ -54,7 +54,7 @@ Types inferLayerNormGrad(const Operation &operation, TypesRef operands) {
 }
 
 Exprs expandLayerNormGrad(Builder & /*build*/, const Attrs &attrs, ExprsRef in) {
-  const Expr x = widen(in[0]);
+  const Expr x = widenHalf(in[0]);
   const auto wide = [&](std::size_t index) { return cast(in[index], x.dtype()); };
   const Expr dy = wide(1), variance = wide(2), mean = wide(3), gamma = wide(4);
   const Ints rows = axisRange(0, attrs.get(attr::axis));
@@ -83,7 +83,7 @@ Refs batchNormRefs(const Operation &operation, std::size_t /*operands*/) {
 
 /// Checks the vectors that `names` name, and returns the type of statistics.
 Type channelStatisticsType(const Type &x, TypesRef vectors, llvm::ArrayRef<const char *> names) {
-  Type statistics{wideType(x.dtype), {channelCount(x)}};
+  Type statistics{widenHalf(x.dtype), {channelCount(x)}};
   for (std::size_t index = 0; index < names.size(); ++index)
     requireShape(vectors[index], statistics.shape, names[index]);
   return statistics;
@@ -112,13 +112,13 @@ struct Moments {
 /// Each channel's, in one pass over x. The sums are taken around the channel's first element, so
 /// that E[d^2] - E[d]^2 does not cancel when the mean is far larger than the spread.
 Moments channelMoments(Expr data) {
-  const Expr x = widen(data);
+  const Expr x = widenHalf(data);
   const Ints axes = nonChannelAxes(x.rank());
   if (x.type().elements() == 0)
     return {meanOver(x, axes), meanOver(x, axes)};
   Ints end(x.rank(), 1);
   end[1] = x.dim(1);
-  const Expr sample = widen(x.builder().create(
+  const Expr sample = widenHalf(x.builder().create(
       Op::StridedSlice, {data},
       {{attr::begin, Ints(x.rank(), 0)}, {attr::end, end}, {attr::strides, Ints(x.rank(), 1)}}));
   const Expr shifted = x - sample;
@@ -127,7 +127,7 @@ Moments channelMoments(Expr data) {
 }
 
 Exprs expandBatchNorm(Builder & /*build*/, const Attrs &attrs, ExprsRef in) {
-  const Expr x = widen(in[0]);
+  const Expr x = widenHalf(in[0]);
   const auto channels = [&](std::size_t index) {
     return alongChannels(cast(in[index], x.dtype()), x);
   };
@@ -164,7 +164,7 @@ Types inferBatchNormGrad(const Operation &operation, TypesRef operands) {
 
 /// One pass over dy and x for both sums, and one for dx.
 Exprs expandBatchNormGrad(Builder & /*build*/, const Attrs &attrs, ExprsRef in) {
-  const Expr x = widen(in[1]), dy = cast(in[0], x.dtype()), scale = in[2];
+  const Expr x = widenHalf(in[1]), dy = cast(in[0], x.dtype()), scale = in[2];
   const auto channels = [&](std::size_t index) {
     return alongChannels(cast(in[index], x.dtype()), x);
   };

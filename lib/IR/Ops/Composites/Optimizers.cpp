@@ -40,7 +40,7 @@ Types inferUpdate(const Operation &operation, TypesRef operands) {
 class Update {
 public:
   Update(const OperandPositions &positions, const Attrs &attrs, ExprsRef operands)
-      : positions_(positions), attrs_(attrs), operands_(operands), weight_(widen(operands[0])) {}
+      : positions_(positions), attrs_(attrs), operands_(operands), weight_(widenHalf(operands[0])) {}
 
   Expr weight() const { return weight_; }
   Expr tensor(std::size_t index) const { return cast(operands_[index], weight_.dtype()); }

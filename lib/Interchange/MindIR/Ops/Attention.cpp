@@ -54,7 +54,7 @@ Value importFlashAttention(const Call &call) {
     fail("dropout, prefixes and packed sequences are not supported; export it without them");
   const HeadLayout layout(call.setting(16, "input_layout"));
   const auto input = [&](std::size_t index) {
-    return widened(call.tensorOfRank(index, layout.rank(), layout.rank()));
+    return widenHalf(call.tensorOfRank(index, layout.rank(), layout.rank()));
   };
   const std::int64_t heads = requireSize("head_num", call.setting(10, "head_num").integer());
   const std::int64_t width =

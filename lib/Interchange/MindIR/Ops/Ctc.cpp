@@ -67,7 +67,7 @@ Expr columnOf(const Call &call, std::size_t index) {
 
 /// (log probabilities, padded labels, steps, lengths).
 Value importCtcLossV2(const Call &call) {
-  const Expr logs = widened(call.tensorOfRank(0, 3, 3));
+  const Expr logs = widenHalf(call.tensorOfRank(0, 3, 3));
   const Transcripts transcripts{cast(call.tensorOfRank(1, 2, 2), DType::Int64), columnOf(call, 3),
                                 columnOf(call, 2),
                                 wrapIndex(call.attribute("blank").integer(0), logs.dim(2))};
@@ -82,7 +82,7 @@ Value importCtcLoss(const Call &call) {
   if (call.attribute("preprocess_collapse_repeated").flag() ||
       !call.attribute("ctc_merge_repeated").flag(true))
     fail("it treats repeated labels in a way that is not supported; use the defaults");
-  const Expr logits = widened(call.tensorOfRank(0, 3, 3));
+  const Expr logits = widenHalf(call.tensorOfRank(0, 3, 3));
   const Expr places = call.tensorOfRank(1, 2, 2),
              values = cast(call.tensorOfRank(2, 1, 1), DType::Int64);
   // No more labels than steps can be matched, so the others may share one place.

@@ -44,7 +44,7 @@ Value importBceWithLogits(const Call &call) {
 
 Value importBce(const Call &call) {
   constexpr double epsilon = 1e-12;
-  const Expr x = widened(call.floats(0)), target = call.tensor(1, x.dtype());
+  const Expr x = widenHalf(call.floats(0)), target = call.tensor(1, x.dtype());
   const Expr losses = -(target * log(x + epsilon) + (1 - target) * log(1 - x + epsilon));
   return reduced(call.has(2) ? losses * call.tensor(2, x.dtype()) : losses,
                  reductionOf(call, 3, "mean"));
@@ -127,7 +127,7 @@ Value importMultilabelMargin(const Call &call) {
 
 /// (anchor, positive, negative, margin).
 Value importTripletMargin(const Call &call) {
-  const DType dtype = widened(call.floats(0)).dtype();
+  const DType dtype = widenHalf(call.floats(0)).dtype();
   const auto distance = [&](std::size_t from, std::size_t to) {
     const Expr difference =
         call.tensor(from, dtype) - call.tensor(to, dtype) + call.attribute("eps").real(1e-6);

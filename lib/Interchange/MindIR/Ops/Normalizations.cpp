@@ -6,8 +6,6 @@
 namespace gradfuse::mindir {
 namespace {
 
-DType statisticsType(Expr x) { return isHalf(x.dtype()) ? DType::Float32 : x.dtype(); }
-
 /// Inputs 3 and 4 are never trained, whatever their names.
 void markAsStatistic(const Call &call, Expr value) {
   Graph &graph = call.block().graph();
@@ -19,7 +17,7 @@ void markAsStatistic(const Call &call, Expr value) {
 /// on every run.
 Exprs batchNorm(const Call &call, bool isTraining, double epsilon, double momentum) {
   const Expr x = call.tensorOfRank(0, 2);
-  const DType dtype = statisticsType(x);
+  const DType dtype = widenHalf(x.dtype());
   const bool updates = isTraining && call.has(3) && call.argument(3).as<Variable>() &&
                        call.argument(4).as<Variable>();
   Exprs operands{x};
@@ -105,7 +103,7 @@ Expr normalizationGrad(Expr dy, Expr unit, Expr scale, std::int64_t first) {
 
 /// (dy, x, normalized_shape, mean, 1 / deviation, gamma).
 Value importLayerNormGradExt(const Call &call) {
-  const Expr dy = widened(call.floats(0)), gamma = call.tensorOfRank(5, 1, dy.rank());
+  const Expr dy = widenHalf(call.floats(0)), gamma = call.tensorOfRank(5, 1, dy.rank());
   const Expr scale = call.tensor(4, dy.dtype());
   const Expr unit = (call.tensor(1, dy.dtype()) - call.tensor(3, dy.dtype())) * scale;
   const std::int64_t first = dy.rank() - gamma.rank();
@@ -152,7 +150,7 @@ Value importGroupNorm(const Call &call) {
 
 /// (dy, x, mean, 1 / deviation, gamma, num_groups).
 Value importGroupNormGrad(const Call &call) {
-  const Expr dy = widened(call.tensorOfRank(0, 2)), gamma = call.tensor(4);
+  const Expr dy = widenHalf(call.tensorOfRank(0, 2)), gamma = call.tensor(4);
   const std::int64_t groups = call.setting(5, "num_groups").integer();
   const auto statistic = [&](std::size_t index) {
     return unsqueeze(call.tensor(index, dy.dtype()), -1);
@@ -174,7 +172,7 @@ Value importInstanceNorm(const Call &call) {
 }
 
 Value importRmsNorm(const Call &call) {
-  const Expr x = widened(call.floats(0)), gamma = call.tensorOfRank(1, 1, x.rank());
+  const Expr x = widenHalf(call.floats(0)), gamma = call.tensorOfRank(1, 1, x.rank());
   const Expr meanSquare =
       reduceMean(absolutePower(x, 2), axisRange(x.rank() - gamma.rank(), x.rank()), true);
   const Expr scale = rsqrt(meanSquare + call.setting(2, "epsilon").real(1e-6));

@@ -10,7 +10,7 @@ namespace {
 class Update {
 public:
   explicit Update(const Call &call, std::size_t weightAt = 0)
-      : call_(call), dtype_(widened(call.tensor(weightAt)).dtype()) {}
+      : call_(call), dtype_(widenHalf(call.tensor(weightAt)).dtype()) {}
 
   /// An input, in the type that the update is computed in.
   Expr operator[](std::size_t index) const { return call_.tensor(index, dtype_); }

@@ -100,7 +100,7 @@ Value importLstm(const Call &call) {
 /// (x, weight [features + hidden, gates], bias, lengths, h, c). It gives the states of all steps.
 Value importDynamicRnn(const Call &call) {
   requirePlainLayer(call, 3);
-  const Expr x = widened(call.tensorOfRank(0, 3, 3));
+  const Expr x = widenHalf(call.tensorOfRank(0, 3, 3));
   const Expr weight = transpose(call.tensor(1, x.dtype()), {1, 0});
   const Exprs weights = split(weight, 1, {x.dim(2), weight.dim(1) - x.dim(2)});
   const Layer layer{weights[0], weights[1], call.tensor(2, x.dtype()), {}};
@@ -137,7 +137,7 @@ Value importCudnnGru(const Call &call) {
 /// (x, two weights [features, gates], two biases, lengths, h).
 Value importDynamicGru(const Call &call) {
   requirePlainLayer(call, 5);
-  const Expr x = widened(call.tensorOfRank(0, 3, 3));
+  const Expr x = widenHalf(call.tensorOfRank(0, 3, 3));
   const Layer layer{transpose(call.tensor(1, x.dtype()), {1, 0}),
                     transpose(call.tensor(2, x.dtype()), {1, 0}), call.optionalTensor(3, x.dtype()),
                     call.optionalTensor(4, x.dtype())};

@@ -105,7 +105,7 @@ Value importL2Normalize(const Call &call) {
 }
 
 Value importClipByNorm(const Call &call) {
-  const Expr x = widened(call.floats(0)), limit = call.tensor(1, x.dtype());
+  const Expr x = widenHalf(call.floats(0)), limit = call.tensor(1, x.dtype());
   return x * limit / maximum(norm(x, 2, axesOf(call.attribute("axis"), x), true), limit);
 }
 

@@ -65,7 +65,7 @@ Value importAdaptivePool(const Call &call) {
 /// Input 1 gives the sizes; or if that is None, input 2 the scales.
 Expr resized(const Call &call, const ResizeOptions &options) {
   const std::int64_t rank = spatialRankOf(call);
-  Expr x = widened(call.tensorOfRank(0, rank + 2, rank + 2));
+  Expr x = widenHalf(call.tensorOfRank(0, rank + 2, rank + 2));
   const Setting sizes = call.setting(1, "size");
   const std::vector<double> scales =
       sizes ? std::vector<double>() : call.setting(2, "scales").reals();

@@ -41,8 +41,8 @@ Bindings importRange(const NodeView &node) {
   if (!std::isfinite(count) || count > limits::foldedElements)
     fail("the range from {} to {} by {} has more than the limit of {} elements",
          node.constantReal(0), node.constantReal(1), node.constantReal(2), limits::foldedElements);
-  const Expr start = widened(reshape(node.input(0), {}));
-  const Expr step = widened(reshape(node.input(2), {}));
+  const Expr start = widenHalf(reshape(node.input(0), {}));
+  const Expr step = widenHalf(reshape(node.input(2), {}));
   const Expr steps = iota(node.builder(), static_cast<std::int64_t>(std::max(count, 0.0)));
   return {cast(start + cast(steps, start.dtype()) * step, node.input(0).dtype())};
 }

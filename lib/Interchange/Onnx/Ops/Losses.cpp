@@ -42,12 +42,12 @@ Expr negativeLogLikelihood(const NodeView &node, Expr logProbabilities) {
 
 Bindings importNegativeLogLikelihoodLoss(const NodeView &node) {
   const Expr input = node.input(0);
-  return {cast(negativeLogLikelihood(node, widened(input)), input.dtype())};
+  return {cast(negativeLogLikelihood(node, widenHalf(input)), input.dtype())};
 }
 
 Bindings importSoftmaxCrossEntropyLoss(const NodeView &node) {
   const Expr scores = node.input(0);
-  const Expr logProbabilities = logSoftmax(widened(scores), 1);
+  const Expr logProbabilities = logSoftmax(widenHalf(scores), 1);
   return {cast(negativeLogLikelihood(node, logProbabilities), scores.dtype()),
           cast(logProbabilities, scores.dtype())};
 }

@@ -10,7 +10,7 @@ Bindings importBatchNormalization(const NodeView &node) {
   const Expr input = node.inputOfRankAtLeast(0, 1);
   // Without `spatial`, of opset 7, each position has statistics of its own.
   const Expr x = input.rank() == 1 || !node.flag("spatial", true) ? flattenFrom(input, 1) : input;
-  const DType statisticsType = isHalf(x.dtype()) ? DType::Float32 : x.dtype();
+  const DType statisticsType = widenHalf(x.dtype());
   Exprs operands{x};
   for (std::size_t index = 1; index <= 4; ++index)
     operands.push_back(cast(flattenFrom(node.input(index), 0), statisticsType));
@@ -58,7 +58,7 @@ Bindings importLayerNormalization(const NodeView &node) {
 }
 
 Bindings importRMSNormalization(const NodeView &node) {
-  const Expr x = widened(node.input(0));
+  const Expr x = widenHalf(node.input(0));
   const Expr scale = node.input(1);
   const Ints axes = axisRange(node.axis(x.rank(), -1), x.rank());
   const Expr meanSquare = reduceMean(absolutePower(x, 2), axes, true);
@@ -95,21 +95,21 @@ Bindings importGroupNormalization(const NodeView &node) {
 }
 
 Bindings importLpNormalization(const NodeView &node) {
-  const Expr x = widened(node.input(0));
+  const Expr x = widenHalf(node.input(0));
   const Expr length =
       norm(x, requireSize("p", node.integer("p", 2)), {node.axis(x.rank(), -1)}, true);
   return {cast(x / where(equal(length, 0), 1, length), node.input(0).dtype())};
 }
 
 Bindings importMeanVarianceNormalization(const NodeView &node) {
-  const Expr x = widened(node.input(0));
+  const Expr x = widenHalf(node.input(0));
   const Moments moments(x, normalizeAxes(node.integers("axes", {0, 2, 3}), x.rank()));
   const Expr deviation = root(moments.variance, 2) + node.real("epsilon", 1e-9);
   return {cast(moments.centered / deviation, node.input(0).dtype())};
 }
 
 Bindings importLRN(const NodeView &node) {
-  const Expr x = widened(node.inputOfRankAtLeast(0, 2));
+  const Expr x = widenHalf(node.inputOfRankAtLeast(0, 2));
   const std::int64_t size = listSize(requireSize("size", node.integer("size")));
   const std::int64_t channels = x.dim(1);
   Ints pads(2 * x.rank(), 0);

@@ -63,7 +63,7 @@ double powerOf(const NodeView &node) { return requireSize("p", node.integer("p",
 Bindings importLpPool(const NodeView &node) {
   const Expr x = imageInput(node);
   Sliding sliding = slidingOfPool(node, x);
-  const Expr powers = absolutePower(widened(x), powerOf(node));
+  const Expr powers = absolutePower(widenHalf(x), powerOf(node));
   // A sum is a mean times the kernel's size only if no window overhangs the padding.
   const Shape positions = averagePool(powers, poolAttrs(node, sliding)).shape();
   for (std::size_t axis = 0; axis < sliding.rank(); ++axis) {
@@ -91,7 +91,7 @@ Bindings importGlobalMaxPool(const NodeView &node) {
 
 Bindings importGlobalLpPool(const NodeView &node) {
   const Expr x = node.inputOfRankAtLeast(0, 2);
-  return {cast(norm(widened(x), powerOf(node), axisRange(2, x.rank()), true), x.dtype())};
+  return {cast(norm(widenHalf(x), powerOf(node), axisRange(2, x.rank()), true), x.dtype())};
 }
 
 Bindings importMaxUnpool(const NodeView &node) {

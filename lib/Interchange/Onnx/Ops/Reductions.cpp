@@ -20,7 +20,7 @@ template <Op TheOp> Expr reduceBy(Expr x, IntsRef axes, bool keepDims) {
 
 /// Computes in a float type that is wide enough for squares and sums.
 template <Reducer Reduce> Expr inFloat(Expr x, IntsRef axes, bool keepDims) {
-  const Expr wide = isFloat(x.dtype()) ? widened(x) : cast(x, DType::Float64);
+  const Expr wide = isFloat(x.dtype()) ? widenHalf(x) : cast(x, DType::Float64);
   return cast(Reduce(wide, axes, keepDims), x.dtype());
 }
 

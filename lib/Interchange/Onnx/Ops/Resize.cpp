@@ -120,7 +120,7 @@ Bindings importResize(const NodeView &node) {
   const bool interpolates = options.mode != "nearest";
   Expr y = node.input(0);
   if (interpolates)
-    y = isFloat(dtype) ? widened(y) : cast(y, DType::Float64);
+    y = isFloat(dtype) ? widenHalf(y) : cast(y, DType::Float64);
   for (const ResizedAxis &axis : readResizedAxes(node, options)) {
     if (options.coordinates == "align_corners")
       refuseAmbiguousLength(node, axis);

@@ -3,16 +3,16 @@
 // Kernels compute on padding too, so Exp leaves ones there and Log leaves -inf. This pass tracks
 // which values still have zeros in their padding, and zeroes the others before a kernel that sums
 // over it or stores it in a weight. Parameters and constants always have zero padding.
-#include "Converter.h"
-#include "Passes.h"
-#include "Table/FormatRules.h"
+#include "gradfuse/Target/Converter.h"
+#include "Ascend.h"
+#include "gradfuse/Target/FormatRules.h"
 
 #include "gradfuse/IR/DeviceShape.h"
 
 #include <llvm/ADT/DenseMap.h>
 #include <llvm/ADT/STLExtras.h>
 
-namespace gradfuse::target {
+namespace gradfuse::target::ascend {
 namespace {
 
 bool isPool(Op op) {
@@ -108,7 +108,7 @@ Expr withZeroPadding(Expr value, const OpTable &table) {
 
 } // namespace
 
-void cleanPadding(Graph &graph, const Context &context) {
+void cleanPadding(Graph &graph, const TargetContext &context) {
   const ValueTable<bool> dirty = findDirtyValues(graph);
   llvm::DenseMap<std::uint32_t, ValueId> cleaned;
   rewriteWhere(
@@ -130,4 +130,4 @@ void cleanPadding(Graph &graph, const Context &context) {
       });
 }
 
-} // namespace gradfuse::target
+} // namespace gradfuse::target::ascend

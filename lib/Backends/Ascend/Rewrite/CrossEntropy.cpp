@@ -1,19 +1,19 @@
 // Ascend has no kernel for sparse labels, so the loss and its gradient come from one-hot labels and
 // SoftmaxCrossEntropyWithLogits. The batch that they are divided by counts the labels other than
 // -100. The CSE that follows leaves one kernel for both.
-#include "Passes.h"
+#include "Ascend.h"
 
 #include "gradfuse/IR/Labels.h"
 #include "gradfuse/IR/Math.h"
 
-namespace gradfuse::target {
+namespace gradfuse::target::ascend {
 namespace {
 
 struct DenseEntropy {
   DenseEntropy(Expr logits, Expr labels) : shape(logits.shape()), dtype(logits.dtype()) {
     Builder &build = logits.builder();
     // A sum over the rows can overflow float16.
-    const DType wide = isHalf(dtype) ? DType::Float32 : dtype;
+    const DType wide = widenHalf(dtype);
     const std::int64_t rows = labels.type().elements(), classes = logits.dim(-1);
     const Expr matrix = cast(reshape(logits, {rows, classes}), wide);
     const Expr indices = cast(reshape(labels, {rows}), DType::Int32);
@@ -60,7 +60,7 @@ std::optional<std::size_t> scaledGradientIn(const Graph &graph, const Node &node
 
 } // namespace
 
-void densifyCrossEntropy(Graph &graph, const Context & /*context*/) {
+void densifyCrossEntropy(Graph &graph, const TargetContext & /*context*/) {
   rewriteWhere(
       graph,
       [&](const Node &node) {
@@ -77,4 +77,4 @@ void densifyCrossEntropy(Graph &graph, const Context & /*context*/) {
       });
 }
 
-} // namespace gradfuse::target
+} // namespace gradfuse::target::ascend

@@ -1,7 +1,7 @@
 // What the rows of the op table mean for one node.
 #pragma once
 
-#include "Table/OpTable.h"
+#include "gradfuse/Target/OpTable.h"
 #include "gradfuse/IR/NodeKinds.h"
 
 namespace gradfuse::target {
@@ -16,8 +16,8 @@ struct Hint {
   Layout layout{};
 };
 
-struct Kernel {
-  Kernel(const Graph &graph, const Node &node, const OpTable &table);
+struct NodeRows {
+  NodeRows(const Graph &graph, const Node &node, const OpTable &table);
 
   std::size_t operandCount() const { return node.operands.size(); }
   const Type &result() const { return types[operandCount()]; }

@@ -1,21 +1,16 @@
-// Respells ops that the table has only in the default format as ones that it has in a blocked one.
-#include "Passes.h"
-#include "Table/FormatRules.h"
+// Folds transposes and biases into matrix products, so that they need no kernel of their own in
+// the default format.
+#include "Ascend.h"
+#include "gradfuse/Target/FormatRules.h"
 
 #include "gradfuse/IR/Analysis.h"
 #include "gradfuse/IR/Math.h"
+#include "gradfuse/Target/Converter.h"
 
 #include <llvm/ADT/STLExtras.h>
 
-namespace gradfuse::target {
+namespace gradfuse::target::ascend {
 namespace {
-
-/// Views a constant as a constant, since nothing is folded after these rewrites.
-Expr reshaped(Expr value, const Shape &shape) {
-  const Literal *constant = value.builder().graph().constantOf(value);
-  return constant != nullptr ? value.builder().constant(constant->reshaped(shape))
-                             : reshape(value, shape);
-}
 
 /// For the sum of a matrix product and a row of biases, the position of the product.
 std::optional<std::size_t> biasedProductIn(const Graph &graph, const Uses &uses, const Node &node) {
@@ -50,35 +45,9 @@ bool transposesProduct(const Graph &graph, const Uses &uses, const Node &node) {
   return node.attrs.get(attr::perm) == lastTwoSwapped;
 }
 
-bool dropsDimsOfFeatureMap(const Graph &graph, const Node &node) {
-  if (node.op != Op::BiasAddGrad && opInfo(node.op).kind != OpKind::Reduction)
-    return false;
-  return graph.type(node.operands[0]).rank() == 4 && graph.type(node.result()).rank() < 4 &&
-         (node.op == Op::BiasAddGrad || !llvm::is_contained(node.attrs.get(attr::axes), 1));
-}
-
-/// Whether the operand is as [C,1,1] beside [N,C,H,W].
-bool lacksBatchDim(const Type &operand, const Type &result) {
-  return result.rank() == 4 && operand.rank() == 3 && operand.dim(0) == result.dim(1);
-}
-
-Expr withChannelRank(const Graph &graph, const Node &node, Exprs operands) {
-  Builder &build = operands[0].builder();
-  const Type &result = graph.type(node.result());
-  if (node.op == Op::BiasAddGrad)
-    return reshape(reduceSum(operands[0], {0, 2, 3}, true), result.shape);
-  if (opInfo(node.op).kind == OpKind::Reduction)
-    return reshape(build.create(node.op, {operands[0]}, node.attrs.with({attr::keepDims, true})),
-                   result.shape);
-  for (Expr &operand : operands)
-    if (lacksBatchDim(operand.type(), result))
-      operand = reshaped(operand, {1, operand.dim(0), operand.dim(1), operand.dim(2)});
-  return build.create(node.op, idsOf(operands), node.attrs);
-}
-
 } // namespace
 
-void swapProducts(Graph &graph, const Context & /*context*/) {
+void swapProducts(Graph &graph, const TargetContext & /*context*/) {
   const Uses uses(graph);
   rewriteWhere(
       graph, [&](const Node &node) { return transposesProduct(graph, uses, node); },
@@ -92,7 +61,7 @@ void swapProducts(Graph &graph, const Context & /*context*/) {
       });
 }
 
-void foldBiases(Graph &graph, const Context & /*context*/) {
+void foldBiases(Graph &graph, const TargetContext & /*context*/) {
   const Uses uses(graph);
   ValueTable<bool> inProduct(graph);
   for (const Node &node : graph.nodes())
@@ -110,26 +79,9 @@ void foldBiases(Graph &graph, const Context & /*context*/) {
           return {reshape(unary(Op::BiasAddGrad, rewriter[node.operands[0]]), shape)};
         const Node &product = *graph.producer(node.operands[*index]);
         Exprs operands = rewriter[product.operands];
-        operands.push_back(reshaped(rewriter[node.operands[1 - *index]], {shape.back()}));
+        operands.push_back(reshapeFolded(rewriter[node.operands[1 - *index]], {shape.back()}));
         return rewriter.at(product).createAll(product, idsOf(operands));
       });
 }
 
-void keepChannelRank(Graph &graph, const Context & /*context*/) {
-  if (llvm::none_of(graph.nodes(), [](const Node &node) { return isConvolution(node.op); }))
-    return;
-  rewriteWhere(
-      graph,
-      [&](const Node &node) {
-        if (opInfo(node.op).kind != OpKind::Elementwise)
-          return dropsDimsOfFeatureMap(graph, node);
-        return llvm::any_of(node.operands, [&](ValueId operand) {
-          return lacksBatchDim(graph.type(operand), graph.type(node.result()));
-        });
-      },
-      [&](Rewriter &rewriter, const Node &node) {
-        return Exprs{withChannelRank(graph, node, rewriter[node.operands])};
-      });
-}
-
-} // namespace gradfuse::target
+} // namespace gradfuse::target::ascend

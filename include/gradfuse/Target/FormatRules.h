@@ -2,7 +2,7 @@
 // padding apart from data wherever the op broadcasts, reduces, joins or reshapes.
 #pragma once
 
-#include "Table/Kernel.h"
+#include "gradfuse/Target/NodeRows.h"
 
 namespace gradfuse::target {
 
@@ -22,7 +22,7 @@ bool isConvolution(Op op);
 
 /// Completes what the op fixes in `layouts` (groups, reshape types, plain scalars), and tells
 /// whether it can then work in them.
-bool applyFormatRules(const Kernel &kernel, Layouts &layouts);
+bool applyFormatRules(const NodeRows &kernel, Layouts &layouts);
 
 /// The layout in which a reshape of `from` to `shape` has the very same buffer, if there is one.
 std::optional<Layout> layoutAfterReshape(const Type &from, IntsRef shape);

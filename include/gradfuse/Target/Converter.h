@@ -29,6 +29,8 @@ private:
 
 Expr createAs(Builder &builder, Operation operation, ValuesRef operands, const Type &result);
 Expr constantAs(Builder &builder, const Literal &value, const Layout &layout);
+/// A Reshape, or for a constant a new constant, since nothing is folded after the target's passes.
+Expr reshapeFolded(Expr value, const Shape &shape);
 /// The same buffer under another shape and layout.
 Expr reformat(Expr value, const Type &type);
 /// The buffer as a DefaultFormat tensor of its device shape, padding included.

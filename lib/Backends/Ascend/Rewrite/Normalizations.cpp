@@ -2,8 +2,8 @@
 //
 // Fusion does better on the whole ops, so they are split before selection only if it will not see
 // them, and otherwise afterwards if it has left them.
-#include "Passes.h"
-#include "Table/Kernel.h"
+#include "Ascend.h"
+#include "gradfuse/Target/NodeRows.h"
 
 #include "gradfuse/IR/Analysis.h"
 #include "gradfuse/IR/AscendAttrs.h"
@@ -11,7 +11,7 @@
 
 #include <llvm/ADT/STLExtras.h>
 
-namespace gradfuse::target {
+namespace gradfuse::target::ascend {
 namespace {
 
 /// Builds the kernels of one node. A result takes the layout of the first operand of its rank.
@@ -108,7 +108,7 @@ bool splitsInItsLayouts(const Graph &graph, const Node &node, const OpTable &tab
 
 } // namespace
 
-void makeInferGrad(Graph &graph, const Context & /*context*/) {
+void makeInferGrad(Graph &graph, const TargetContext & /*context*/) {
   const Uses uses(graph);
   rewriteWhere(
       graph,
@@ -123,7 +123,7 @@ void makeInferGrad(Graph &graph, const Context & /*context*/) {
       });
 }
 
-void splitNormalizations(Graph &graph, const Context &context) {
+void splitNormalizations(Graph &graph, const TargetContext &context) {
   rewriteWhere(
       graph,
       [&](const Node &node) {
@@ -132,7 +132,7 @@ void splitNormalizations(Graph &graph, const Context &context) {
       splitNorm);
 }
 
-void splitUnfusedNormalizations(Graph &graph, const Context &context) {
+void splitUnfusedNormalizations(Graph &graph, const TargetContext &context) {
   rewriteWhere(
       graph,
       [&](const Node &node) {
@@ -141,4 +141,4 @@ void splitUnfusedNormalizations(Graph &graph, const Context &context) {
       splitNorm);
 }
 
-} // namespace gradfuse::target
+} // namespace gradfuse::target::ascend

@@ -1,9 +1,9 @@
 // What the device's library kernels need to be told, and what stands in where it has none.
-#include "Converter.h"
-#include "Passes.h"
-#include "Table/Kernel.h"
+#include "gradfuse/Target/Converter.h"
+#include "Ascend.h"
+#include "gradfuse/Target/NodeRows.h"
 
-namespace gradfuse::target {
+namespace gradfuse::target::ascend {
 namespace {
 
 /// For each slot the number of tensors in its tuple, or -1 for a plain slot. Empty without a tuple.
@@ -31,7 +31,7 @@ Exprs updateOnDeviceViews(Rewriter &rewriter, const Node &node, const Types &typ
 
 } // namespace
 
-void flattenTuples(Graph &graph, const Context &context) {
+void flattenTuples(Graph &graph, const TargetContext &context) {
   const OpTable &table = context.table();
   rewriteWhere(
       graph,
@@ -47,13 +47,13 @@ void flattenTuples(Graph &graph, const Context &context) {
       });
 }
 
-void finishLibraryKernels(Graph &graph, const Context &context) {
+void finishLibraryKernels(Graph &graph, const TargetContext &context) {
   rewriteWhere(
       graph,
       [&](const Node &node) {
         if (node.refs().empty() || !needsRow(node))
           return false;
-        const Row *row = Kernel(graph, node, context.table()).currentRow();
+        const Row *row = NodeRows(graph, node, context.table()).currentRow();
         return row != nullptr && row->fusedOnly;
       },
       [&](Rewriter &rewriter, const Node &node) {
@@ -61,4 +61,4 @@ void finishLibraryKernels(Graph &graph, const Context &context) {
       });
 }
 
-} // namespace gradfuse::target
+} // namespace gradfuse::target::ascend

@@ -1,10 +1,10 @@
 // A convolution whose group count exceeds 1 and equals both channel counts has kernels of its own,
 // whose filter is [1,C,H,W] instead of [C,1,H,W]. The two have the same bytes.
-#include "Passes.h"
+#include "Ascend.h"
 
 #include "gradfuse/IR/Math.h"
 
-namespace gradfuse::target {
+namespace gradfuse::target::ascend {
 namespace {
 
 bool isDepthwise(const Graph &graph, const Node &node) {
@@ -38,7 +38,7 @@ Expr asDepthwise(Builder &build, const Node &node, Expr first, Expr second) {
 
 } // namespace
 
-void makeDepthwise(Graph &graph, const Context & /*context*/) {
+void makeDepthwise(Graph &graph, const TargetContext & /*context*/) {
   rewriteWhere(
       graph, [&](const Node &node) { return isDepthwise(graph, node); },
       [](Rewriter &rewriter, const Node &node) {
@@ -47,4 +47,4 @@ void makeDepthwise(Graph &graph, const Context & /*context*/) {
       });
 }
 
-} // namespace gradfuse::target
+} // namespace gradfuse::target::ascend

@@ -1,5 +1,5 @@
 // Reads the files of --op-info, whose schema docs/targets.md describes.
-#include "Table/OpTable.h"
+#include "Ascend.h"
 
 #include "gradfuse/Support/Json.h"
 #include "gradfuse/Support/Text.h"
@@ -8,7 +8,7 @@
 #include <llvm/ADT/StringRef.h>
 #include <nlohmann/json.hpp>
 
-namespace gradfuse::target {
+namespace gradfuse::target::ascend {
 namespace {
 
 /// Formats of the device that selection never uses. Their rows are passed over.
@@ -118,4 +118,4 @@ void readOpInfoFile(const std::string &path, std::string_view text, OpTable &tab
               [&] { readJson(text, [&](const Json &document) { readEntries(document, table); }); });
 }
 
-} // namespace gradfuse::target
+} // namespace gradfuse::target::ascend

@@ -1,6 +1,6 @@
-#include "Table/Kernel.h"
+#include "gradfuse/Target/NodeRows.h"
 
-#include "Table/FormatRules.h"
+#include "gradfuse/Target/FormatRules.h"
 
 #include <llvm/ADT/STLExtras.h>
 
@@ -31,7 +31,7 @@ Layout slotLayout(const Cell &cell, const Type &type, const Type &hinted) {
 
 } // namespace
 
-Kernel::Kernel(const Graph &graph, const Node &node, const OpTable &table)
+NodeRows::NodeRows(const Graph &graph, const Node &node, const OpTable &table)
     : graph(graph), node(node), entry(table[node.op]) {
   for (const ValueId operand : node.operands)
     types.push_back(graph.type(operand));
@@ -39,20 +39,20 @@ Kernel::Kernel(const Graph &graph, const Node &node, const OpTable &table)
     types.push_back(graph.type(node.result(index)));
 }
 
-const Cell &Kernel::cell(const Row &row, std::size_t slot) const {
+const Cell &NodeRows::cell(const Row &row, std::size_t slot) const {
   return slot < operandCount()
              ? cellAt(row.inputs, entry.tupleInput, slot, operandCount())
              : cellAt(row.outputs, entry.tupleOutput, slot - operandCount(), node.resultCount);
 }
 
-bool Kernel::hasDTypesOf(const Row &row) const {
+bool NodeRows::hasDTypesOf(const Row &row) const {
   for (std::size_t slot = 0; slot < types.size(); ++slot)
     if (cell(row, slot).dtype.value_or(types[slot].dtype) != types[slot].dtype)
       return false;
   return true;
 }
 
-std::optional<Layouts> Kernel::layoutsOf(const Row &row, const Hint &hint) const {
+std::optional<Layouts> NodeRows::layoutsOf(const Row &row, const Hint &hint) const {
   if (types.empty())
     return Layouts();
   const Type hinted = types[hint.slot].with(hint.layout);
@@ -64,7 +64,7 @@ std::optional<Layouts> Kernel::layoutsOf(const Row &row, const Hint &hint) const
   return layouts;
 }
 
-RowRefs Kernel::usableRows() const {
+RowRefs NodeRows::usableRows() const {
   RowRefs rows;
   for (const Row &row : entry.rows)
     if ((!row.isFallback || rows.empty()) && hasDTypesOf(row) && layoutsOf(row))
@@ -74,13 +74,13 @@ RowRefs Kernel::usableRows() const {
   return rows;
 }
 
-bool Kernel::canBePlain() const {
+bool NodeRows::canBePlain() const {
   const RowRefs rows = usableRows();
   return rows.empty() ||
          llvm::any_of(rows, [&](const Row *row) { return allDefault(*layoutsOf(*row)); });
 }
 
-const Row *Kernel::currentRow() const {
+const Row *NodeRows::currentRow() const {
   Layouts current;
   Hint hint;
   for (const Type &type : types) {
@@ -107,7 +107,7 @@ bool needsRow(const Node &node) {
 bool lacksRow(const Graph &graph, const Node &node, const OpTable &table) {
   if (!needsRow(node))
     return false;
-  const Kernel kernel(graph, node, table);
+  const NodeRows kernel(graph, node, table);
   return llvm::none_of(kernel.types, [](const Type &type) { return type.layout.lowered; }) &&
          kernel.currentRow() == nullptr;
 }

@@ -3,17 +3,13 @@
 // Between two formats other than the default, the way leads through the default. A format that
 // converts only to and from HWCN is reached by a Transpose to HWCN and a TransData. A conversion or
 // copy that still has no row runs on the AI CPU.
-//
-// gpu and cpu have no TransData at all. There it is a Transpose, and a constant is stored
-// converted.
-#include "Converter.h"
-#include "Passes.h"
-#include "Table/Kernel.h"
+#include "gradfuse/Target/Converter.h"
+#include "Ascend.h"
+#include "gradfuse/Target/NodeRows.h"
 
 #include "gradfuse/IR/DeviceShape.h"
-#include "gradfuse/Tensor/Convert.h"
 
-namespace gradfuse::target {
+namespace gradfuse::target::ascend {
 namespace {
 
 Expr transData(Expr value, const Type &type) {
@@ -84,7 +80,7 @@ void keepWriteBacksUnfused(Graph &graph) {
 
 } // namespace
 
-void splitTransData(Graph &graph, const Context &context) {
+void splitTransData(Graph &graph, const TargetContext &context) {
   const TransDataSplitter splitter(context.table());
   rewriteWhere(
       graph,
@@ -102,30 +98,4 @@ void splitTransData(Graph &graph, const Context &context) {
   });
 }
 
-void convertByTranspose(Graph &graph, const Context &context) {
-  const auto isReordered = [&](ValueId value) {
-    const Layout &layout = graph.type(value).layout;
-    return !layout.lowered && !isBlocked(layout.format);
-  };
-  if (context.isAscend())
-    return;
-  rewriteWhere(
-      graph,
-      [&](const Node &node) {
-        if (const Literal *constant = graph.constantOf(node.result()))
-          return !constant->isSplat() && graph.type(node.result()).layout.format == Format::NHWC &&
-                 isReordered(node.result());
-        return node.op == Op::TransData && isReordered(node.operands[0]) &&
-               isReordered(node.result());
-      },
-      [&](Rewriter &rewriter, const Node &node) -> Exprs {
-        const Type &type = graph.type(node.result());
-        if (node.op == Op::TransData)
-          return {transposeInto(rewriter[node.operands[0]], {}, type.layout)};
-        const Tensor stored = convertLayout(Tensor::of(node.attrs.get(attr::value)), type.layout);
-        const Literal buffer = stored.viewAs({type.dtype, deviceShape(type)}).literal();
-        return {reformat(rewriter.builder().constant(buffer), type)};
-      });
-}
-
-} // namespace gradfuse::target
+} // namespace gradfuse::target::ascend

@@ -1,4 +1,6 @@
-// A target's op table, as data. Kernel.h says what a row means for one node.
+// An op table lists the types and formats that a device's library kernels take. Each op has rows,
+// and a row has a cell for each slot, that is, each operand and result.
+// NodeRows.h says what a row means for one node.
 #pragma once
 
 #include "gradfuse/Target/Target.h"
@@ -21,7 +23,7 @@ struct Row {
   bool fusedOnly = false;
   /// The float32 twin of a float16 row, which --precision=fp32 adds and prefers.
   bool isTwin = false;
-  /// Any types in the default format, for a node that no other row fits. Not on Ascend.
+  /// Any types in the default format, for a node that no other row fits.
   bool isFallback = false;
 };
 
@@ -39,21 +41,18 @@ struct OpEntry {
 
 class OpTable {
 public:
-  /// The built-in rows, then those of the op-info files, as the precision and level see them.
-  OpTable(TargetKind kind, const TargetOptions &options);
+  /// Parses a built-in table, in the notation that AscendOps.txt explains.
+  explicit OpTable(std::string_view text = {});
 
+  /// Lets every op that no row fits run in the default format, whatever its types.
+  OpTable withFallbackRows() &&;
+
+  llvm::MutableArrayRef<OpEntry> entries() { return entries_; }
   const OpEntry &operator[](Op op) const { return entries_[static_cast<std::size_t>(op)]; }
   OpEntry &operator[](Op op) { return entries_[static_cast<std::size_t>(op)]; }
 
 private:
   std::vector<OpEntry> entries_;
 };
-
-/// The content of AscendOps.txt and CpuOps.txt.
-std::string_view ascendOpsText();
-std::string_view cpuOpsText();
-
-/// Reads a JSON file in the schema that docs/targets.md describes.
-void readOpInfoFile(const std::string &path, std::string_view text, OpTable &table);
 
 } // namespace gradfuse::target

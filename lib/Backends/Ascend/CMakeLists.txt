@@ -1,0 +1,8 @@
+gradfuse_library(Ascend
+  SOURCES AkgRules.cpp Backend.cpp
+          Rewrite/CrossEntropy.cpp Rewrite/Depthwise.cpp Rewrite/LibraryKernels.cpp
+          Rewrite/Normalizations.cpp Rewrite/Products.cpp
+          Select/AiCpu.cpp Select/Padding.cpp Select/Precision.cpp Select/SplitTransData.cpp
+          Table/OpInfoFile.cpp Table/Table.cpp
+  USES Akg Target)
+gradfuse_embed_op_table(Ascend Table/AscendOps.txt)

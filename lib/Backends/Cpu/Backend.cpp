@@ -1,0 +1,59 @@
+// The host's CPU: convolutions with the channels last, and the training step as C.
+#include "Facts.h"
+
+#include "gradfuse/Backends/Backends.h"
+#include "gradfuse/Backends/Cpu/CodeGen.h"
+#include "gradfuse/Interchange/Akg.h"
+#include "gradfuse/Support/Error.h"
+#include "gradfuse/Support/Text.h"
+#include "gradfuse/Target/Passes.h"
+
+namespace gradfuse {
+namespace {
+
+/// At -O0 every tensor stays in the default format.
+constexpr int firstLevelWithLayouts = 1;
+
+target::OpTable makeCpuOpTable(const TargetOptions &options) {
+  static const target::OpTable channelsLast(
+#include "CpuOps.inc"
+  );
+  return (options.level >= firstLevelWithLayouts ? target::OpTable(channelsLast) : target::OpTable())
+      .withFallbackRows();
+}
+
+CodeGenOptions codeGenOptionsOf(const SourceOptions &options) {
+  const std::optional<CpuKind> cpu = options.cpu ? parseCpuKind(*options.cpu) : CpuKind::Any;
+  if (!cpu)
+    fail("--cpu takes generic, avx2, avx512 or neon, not {}", quote(*options.cpu));
+  return {options.name.value_or(symbolPrefixFrom(options.modelName)), *cpu, options.threads};
+}
+
+constexpr SourceWriter cWriter{
+    .checkOptions = [](const SourceOptions &options) { codeGenOptionsOf(options); },
+    .write =
+        [](const Program &program, const SourceOptions &options) {
+          return generateC(program, codeGenOptionsOf(options));
+        },
+    .kernelFlops = kernelFlops};
+
+} // namespace
+
+Backend makeCpuBackend() {
+  using namespace target;
+  static constexpr std::array rewritePasses{keepChannelRankPass.fromLevel(firstLevelWithLayouts)};
+  static constexpr std::array selectPasses{selectPrecisionPass, cancelPairsPass,
+                                           selectLayoutsPass.fromLevel(firstLevelWithLayouts)};
+  static constexpr std::array refPasses{writeBackPass, convertByTransposePass,
+                                        reportConversionsPass};
+  return {.kind = TargetKind::Cpu,
+          .facts = cpuFacts,
+          .makeOpTable = makeCpuOpTable,
+          .rewritePasses = rewritePasses,
+          .selectPasses = selectPasses,
+          .refPasses = refPasses,
+          .fusion = {.hasPrimitive = isAkgPrimitive},
+          .source = &cWriter};
+}
+
+} // namespace gradfuse

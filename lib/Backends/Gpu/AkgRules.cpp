@@ -1,0 +1,29 @@
+#include "AkgRules.h"
+
+#include "gradfuse/Interchange/Akg.h"
+#include "gradfuse/Target/FormatRules.h"
+
+namespace gradfuse::target::gpu {
+namespace {
+
+bool hasPrimitive(const Operation &operation, llvm::ArrayRef<Type> operands) {
+  return isAkgPrimitive(operation, operands) &&
+         (!isMatrixProduct(operation.op) || operands[0].dtype == DType::Float16);
+}
+
+/// One block of threads sums a short row by itself.
+bool addsAtomically(const Type &operand, IntsRef axes) {
+  std::int64_t summed = 1;
+  for (const std::int64_t axis : axes)
+    summed *= operand.dim(axis);
+  return isFloat(operand.dtype) && (axes.back() != operand.rank() - 1 || summed >= 1024);
+}
+
+} // namespace
+
+FusionRules akgRules() {
+  return {
+      .hasPrimitive = hasPrimitive, .addsAtomically = addsAtomically, .hasParallelFusion = true};
+}
+
+} // namespace gradfuse::target::gpu
