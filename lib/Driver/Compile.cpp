@@ -48,9 +48,8 @@ CompileSummary compile(const std::string &path, const std::string &folder, Compi
   std::vector<Graph> graphs = importGraphs(file, path, options, diagnostics, /*joinEnvelope=*/true);
   if (graphs.size() != 1)
     fail("{} holds {} graphs; compile takes one", path, graphs.size());
-  if (graphs.front().header.target == TargetKind::Cpu && !options.name && path != "-")
-    options.name = symbolPrefixFrom(
-        pathStem(path.substr(0, path.ends_with(".zst") ? path.size() - 4 : path.size())));
+  if (path != "-")
+    options.modelName = pathStem(path.substr(0, path.ends_with(".zst") ? path.size() - 4 : path.size()));
   FolderWriter::Text source;
   if (kindOfFile(file.view()) == FileKind::Onnx)
     source = skeletonOf(file, path, graphs.front(), options);

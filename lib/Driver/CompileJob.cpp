@@ -110,7 +110,7 @@ void CompileJob::dump(std::string_view name) {
 
 void CompileJob::runStages() {
   if (options_.dumps == DumpLevel::Passes)
-    pipeline_.afterPass = [this, count = 0](const Pipeline::Step &step, const Graph &) mutable {
+    pipeline_.afterPass = [this, count = 0](const Pipeline::BoundPass &step, const Graph &) mutable {
       dump(fmt::format("ir/passes/{:02}_{}_{}.ir", ++count, stageName(step.stage), step.name));
     };
   // A graph that was planned is planned again, since text may have been edited.

@@ -85,7 +85,7 @@ static void chooseTarget(GraphHeader &header, std::optional<TargetKind> wanted) 
     fail("--target={} cannot apply: the graph is past the {} stage for {}; start from an earlier "
          "dump",
          targetName(*wanted), stageName(header.stage), targetName(*header.target));
-  header.target = wanted.value_or(header.target.value_or(TargetKind::Ascend));
+  header.target = wanted.value_or(header.target.value_or(defaultTarget));
 }
 
 std::vector<Graph> importGraphs(const std::string &path, const CompileOptions &options,

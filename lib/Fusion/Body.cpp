@@ -135,7 +135,7 @@ private:
     // Each part gets one core, and the rest are shared out by traffic.
     const std::int64_t total =
         std::accumulate(partBytes_.begin(), partBytes_.end(), std::int64_t{1});
-    const auto spare = kernels_.policy.target.cores - static_cast<std::int64_t>(partBytes_.size());
+    const auto spare = kernels_.policy.facts.cores - static_cast<std::int64_t>(partBytes_.size());
     Ints cores;
     for (const std::int64_t bytes : partBytes_)
       cores.push_back(1 + spare * bytes / total);
@@ -151,10 +151,10 @@ private:
   std::vector<Location> locations_;
   FusedKernel kernel_;
   llvm::SmallDenseMap<TensorId, Expr, 16> parameters_;
-  /// By the result that overwrites them.
+  /// The tensors that are overwritten, by the result that replaces each.
   llvm::SmallDenseMap<TensorId, Read> targets_;
   llvm::SmallDenseSet<std::uint32_t> outputs_;
-  /// For each result.
+  /// The value of each result, and the part that computes it.
   Exprs values_;
   Ints partOf_;
   Ints partBytes_;

@@ -9,15 +9,15 @@ namespace gradfuse::fusion {
 
 struct FusedKernel {
   Operation operation;
-  /// For each parameter. The zeroed buffer of an atomic sum comes last, and is not among these.
+  /// The read behind each parameter. The zeroed buffer of an atomic sum comes last, and is not among these.
   llvm::SmallVector<Read, 4> operands{};
   llvm::SmallVector<TensorId, 4> results{};
   /// The result that accumulates atomically.
   std::optional<std::size_t> atomicResult{};
 };
 
-/// The kernel stores the results that `isNeeded`, and those that it writes in place. Nothing if
-/// there are none.
+/// The kernel stores the results that `isNeeded`, and those that it writes in place. Returns
+/// nothing if there are none.
 std::optional<FusedKernel> buildKernel(Parts &parts, BodyPool &pool, const Kernels &kernels,
                                        KernelId launch,
                                        llvm::function_ref<bool(TensorId)> isNeeded);

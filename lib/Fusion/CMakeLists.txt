@@ -3,4 +3,4 @@ gradfuse_library(Fusion
           Flags.cpp Frame.cpp Fusion.cpp IndexMap.cpp Kernels.cpp LoopNest.cpp Lower.cpp LowerBlocked.cpp
           OpLists.cpp Outline.cpp Parallel.cpp Parts.cpp Placement.cpp Recipe.cpp Recompute.cpp
           Seed.cpp StepGraph.cpp Traffic.cpp
-  USES Akg Tensor Transforms)
+  USES Target Transforms)

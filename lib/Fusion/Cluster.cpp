@@ -112,7 +112,7 @@ private:
       return {{}, {{Refusal::Kind::Cost, "the value is too small to join them for"}}};
     Kernel merged{unionOf(kernels_.all[a].steps, kernels_.all[b].steps)};
     merged.nest = kernels_.analyzeAlone(merged.steps);
-    if (!merged.nest.refusal && merged.nest.seconds(kernels_.policy.target) >=
+    if (!merged.nest.refusal && merged.nest.seconds(kernels_.policy.facts) >=
                                     kernels_.secondsOf(a) + kernels_.secondsOf(b))
       merged.nest.refusal = {Refusal::Kind::Cost, "one kernel would take longer than the two"};
     return merged;
@@ -152,10 +152,10 @@ private:
   Kernels &kernels_;
   const StepGraph &graph_;
   CycleGuard guard_;
-  /// Times are counted in merges.
+  /// The number of merges so far. It serves as the clock of `grownAt_` and `refusedAt_`.
   std::uint32_t merges_ = 0;
   std::vector<std::uint32_t> grownAt_;
-  /// By tensor.
+  /// For each tensor, how many pairs of its readers in a row could not merge.
   std::vector<std::uint32_t> refusedInARow_;
   llvm::DenseMap<std::pair<KernelId, KernelId>, std::uint32_t> refusedAt_;
 };

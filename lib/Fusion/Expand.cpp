@@ -91,7 +91,7 @@ private:
     if (const Refusal refusal = refusalByAttribute(node.attrs))
       return refusal;
     if (node.op != Op::Fused && !policy_.lists(node.op))
-      return isListedByDefault(node.op, policy_.kind, 2) ? Refusal::flag("is not in the op list")
+      return isListedByDefault(node.op, policy_.rules, 2) ? Refusal::flag("is not in the op list")
                                                          : Refusal::pattern("is a library kernel");
     for (const ValueId result : node.results())
       if (const ValueId origin = originOf_[result]; origin && !canOverwrite(origin, result))
@@ -111,7 +111,7 @@ private:
   }
 
   Lowering lower(const Node &node) {
-    LoweredNode lowered = lowerNode(graph_, node, policy_.kind);
+    LoweredNode lowered = lowerNode(graph_, node, policy_.rules);
     if (lowered.refusal)
       return {nullptr, lowered.refusal};
     std::optional<Recipe> recipe = makeRecipe(std::make_shared<Graph>(std::move(lowered.body)));

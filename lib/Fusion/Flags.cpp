@@ -166,23 +166,25 @@ void editList(Policy &policy, const FlagString &flags, const std::string &list, 
   }
 }
 
-Policy readPolicy(const FusionOptions &options, TargetKind target, const Diagnostics &diagnostics) {
+Policy readPolicy(const FusionOptions &options, const Diagnostics &diagnostics) {
   const FlagString flags(options.graphKernelFlags, diagnostics);
-  Policy policy{target, options.backend->facts, flags.number("opt_level", options.level, 3)};
+  const FusionRules &rules = options.backend->fusion;
+  Policy policy{options.backend->facts, rules, flags.number("opt_level", options.level, 3)};
   const bool full = policy.level >= 2;
   policy.stitch = flags.boolean("enable_stitch_fusion", full);
   policy.recompute = flags.boolean("enable_recompute_fusion", full);
-  policy.parallel = flags.boolean("enable_parallel_fusion", full && target == TargetKind::Gpu);
-  policy.atomicAdd = full && target != TargetKind::Cpu;
+  policy.parallel = flags.boolean("enable_parallel_fusion", full && rules.hasParallelFusion);
+  policy.atomicAdd = full && rules.addsAtomically != nullptr;
   policy.explain = options.explain;
-  if (policy.parallel && target != TargetKind::Gpu) {
-    flags.warn("--enable_parallel_fusion is ignored; AKG has parallel fusion for gpu only");
+  if (policy.parallel && !rules.hasParallelFusion) {
+    flags.warn(fmt::format("--enable_parallel_fusion is ignored; {} has no parallel fusion",
+ targetName(options.backend->kind)));
     policy.parallel = false;
   }
 
   const int opsLevel = flags.number("fusion_ops_level", policy.level - 1, 3);
   for (const Op op : allOps())
-    policy.listings.push_back(isListedByDefault(op, target, opsLevel) ? Listing::On : Listing::Off);
+    policy.listings.push_back(isListedByDefault(op, rules, opsLevel) ? Listing::On : Listing::Off);
   editList(policy, flags, "cluster_ops", false);
   editList(policy, flags, "expand_ops", true);
   if (options.level == 0)
@@ -192,9 +194,9 @@ Policy readPolicy(const FusionOptions &options, TargetKind target, const Diagnos
 
 } // namespace
 
-Policy makePolicy(const FusionOptions &options, TargetKind target, const Diagnostics &diagnostics) {
+Policy makePolicy(const FusionOptions &options, const Diagnostics &diagnostics) {
   return withContext([] { return "--graph-kernel-flags"; },
-                     [&] { return readPolicy(options, target, diagnostics); });
+                     [&] { return readPolicy(options, diagnostics); });
 }
 
 } // namespace gradfuse::fusion

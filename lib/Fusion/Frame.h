@@ -7,7 +7,7 @@ namespace gradfuse::fusion {
 
 /// One device axis: a logical axis, or the blocks or the lanes of one.
 struct Piece {
-  /// Negative for an axis that the format adds.
+  /// The logical axis; negative for an axis that the format adds.
   std::int64_t axis;
   std::int64_t size;
   bool operator==(const Piece &) const = default;
@@ -26,10 +26,10 @@ public:
       : shape_(std::move(logicalShape)), pieces_(std::move(pieces)), label_(label) {}
 
   const Layout &label() const { return label_; }
-  /// Of a value that varies with those logical axes.
+  /// The device type of a value that varies with those logical axes.
   Type typeOver(DType dtype, IntsRef axes) const;
   Ints deviceAxes(IntsRef axes) const;
-  /// Those of more than one element.
+  /// The pieces of those logical axes that have more than one element.
   Pieces piecesOver(IntsRef axes) const;
   /// The logical axes that a value in the frame varies with.
   Ints axesOf(Expr value) const;

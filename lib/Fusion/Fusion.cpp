@@ -3,7 +3,6 @@
 #include "Kernels.h"
 
 #include "gradfuse/IR/Rewriter.h"
-#include "gradfuse/Interchange/Akg.h"
 
 #include <llvm/ADT/STLExtras.h>
 
@@ -28,8 +27,7 @@ void fuseGraph(Graph &graph, const Policy &policy, FusionReport &report) {
 }
 
 void fuseKernels(Graph &graph, const FusionContext &context) {
-  const Policy policy = makePolicy(
-      context.options, graph.header.target.value_or(TargetKind::Ascend), context.diagnostics);
+  const Policy policy = makePolicy(context.options, context.diagnostics);
   if (policy.level > 0 || policy.explain)
     fuseGraph(graph, policy, context.report);
 }
@@ -45,11 +43,11 @@ llvm::ArrayRef<Pass<FusionContext>> fusePasses() {
   return passes;
 }
 
-bool isFusible(Op op, TargetKind target) {
+bool isFusible(Op op, const FusionRules &rules) {
   const Type anyFloat;
-  const bool akgLacksIt = opInfo(op).kind == OpKind::Elementwise && !isComposite(op) &&
-                          !isAkgPrimitive({op}, anyFloat, target);
-  return !akgLacksIt && fusion::isListedByDefault(op, target, FusionOptions().level - 1);
+  const bool isLacking = opInfo(op).kind == OpKind::Elementwise && !isComposite(op) &&
+                         !rules.hasPrimitive({op}, anyFloat);
+  return !isLacking && fusion::isListedByDefault(op, rules, FusionOptions().level - 1);
 }
 
 } // namespace gradfuse

@@ -18,7 +18,7 @@ public:
     bool operator==(const Run &) const = default;
   };
 
-  /// A tensor of one element.
+  /// The map to a tensor of one element.
   IndexMap() = default;
   static IndexMap identity(std::int64_t count);
   /// A nest over `shape`, and a tensor that has the given axes of it, in that order.
@@ -26,14 +26,14 @@ public:
   /// A nest over `shape`, and a tensor that broadcasts to it.
   static IndexMap ofBroadcast(IntsRef shape, IntsRef tensor);
 
-  /// Most significant first.
+  /// The digits of the tensor's position, the most significant first.
   llvm::ArrayRef<Run> runs() const { return runs_; }
-  /// The tensor's elements.
+  /// The number of the tensor's elements.
   std::int64_t count() const;
   /// This map, followed by one whose nest runs over this map's tensor. Nothing if the two cut an
   /// axis in ways that no loop nest has in common.
   std::optional<IndexMap> then(const IndexMap &next) const;
-  /// The map must reach each element exactly once.
+  /// The map back. This map must reach each element exactly once.
   IndexMap inverse() const;
   /// The iterations of the loops that both tensors vary with.
   std::int64_t sharedCount(const IndexMap &other) const;

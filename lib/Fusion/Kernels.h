@@ -27,18 +27,19 @@ class Kernels {
 public:
   Kernels(StepGraph &stepGraph, const Policy &fusionPolicy)
       : graph(stepGraph), policy(fusionPolicy), home(stepGraph.steps.size(), none),
-        analysis_(stepGraph, fusionPolicy.target), visitedIn_(stepGraph.tensors.size()) {}
+        analysis_(stepGraph, fusionPolicy.facts), visitedIn_(stepGraph.tensors.size()) {}
 
   void add(Steps steps, LoopNest nest);
   bool isLibraryCall(KernelId id) const { return !graph.steps[all[id].steps.front()].primitive; }
-  /// None for a parameter or a constant.
+  /// The kernel that stores the tensor; none for a parameter or a constant.
   KernelId homeOf(TensorId tensor) const;
   int weightOf(StepsRef steps) const;
   /// The steps' loop nest, unless it is too large or the policy forbids it.
   LoopNest analyze(StepsRef steps, IsStored isStored);
-  /// The same while each step has one kernel: a result is stored if another step reads it.
+  /// analyze() for the phases in which each step is in one kernel only. A result is then stored if
+  /// a step outside reads it.
   LoopNest analyzeAlone(StepsRef steps);
-  double secondsOf(KernelId id) const { return all[id].nest.seconds(policy.target); }
+  double secondsOf(KernelId id) const { return all[id].nest.seconds(policy.facts); }
 
   /// The tensors that the steps take from memory, each once, in the order of their first use.
   llvm::SmallVector<TensorId, 8> inputsOf(StepsRef steps) const;
@@ -67,7 +68,7 @@ Steps unionOf(StepsRef a, StepsRef b);
 /// Makes a kernel for each source node, or for each of its primitives if one kernel would not do.
 void seed(Kernels &kernels);
 
-/// By tensor and reader.
+/// Why a tensor goes through memory on its way to a reader.
 using Refusals = llvm::DenseMap<std::pair<TensorId, StepId>, Refusal>;
 
 /// Merges neighbours while the cost model gains. If the policy asks to explain, returns why each

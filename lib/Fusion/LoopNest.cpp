@@ -19,7 +19,7 @@ std::uint64_t passBit(int pass) { return std::uint64_t{1} << pass; }
 
 } // namespace
 
-double occupancyOf(const IndexMap &rows, const DeviceFacts &target) {
+double occupancyOf(const IndexMap &rows, const DeviceFacts &facts) {
   // Rows that lie side by side in memory go to one core, as the lanes of a vector.
   std::int64_t lanes = 1;
   for (const IndexMap::Run &run : rows.runs())
@@ -27,7 +27,7 @@ double occupancyOf(const IndexMap &rows, const DeviceFacts &target) {
       lanes = std::min(run.size, blockSize);
   // Half of the cores saturate the memory.
   const auto busyCores = static_cast<double>(ceilDiv(rows.count(), lanes));
-  return std::min(1.0, 2 * busyCores / static_cast<double>(target.cores));
+  return std::min(1.0, 2 * busyCores / static_cast<double>(facts.cores));
 }
 
 void NestAnalysis::refuse(const char *detail) {
@@ -78,7 +78,7 @@ void NestAnalysis::findRows() {
     if (slot->map.covers(*outerLoops))
       continue;
     partialBytes += bytesOf(*slot);
-    if (slot->feeds || partialBytes > target_.onChipBytes)
+    if (slot->feeds || partialBytes > facts_.onChipBytes)
       return refuse("the reductions run over different axes");
   }
 }
@@ -140,7 +140,7 @@ std::int64_t NestAnalysis::rowBytesOf(const Slot &slot) const {
 }
 
 void NestAnalysis::countBytes() {
-  std::int64_t room = target_.onChipBytes;
+  std::int64_t room = facts_.onChipBytes;
   std::int64_t longestRow = 0;
   for (const Slot &slot : slots_) {
     const std::int64_t bytes = bytesOf(slot);
@@ -148,7 +148,7 @@ void NestAnalysis::countBytes() {
       nest_.bytes += slot.stored ? bytes : 0;
     } else {
       const std::int64_t read = (slot.placed ? bytes : 0) + slot.extraBytes;
-      nest_.bytes += bytes <= target_.onChipBytes ? std::min(read, bytes) : read;
+      nest_.bytes += bytes <= facts_.onChipBytes ? std::min(read, bytes) : read;
     }
     if (rows_ == nullptr || slot.passes == 0 || rows_->covers(slot.map))
       continue;
@@ -167,8 +167,8 @@ void NestAnalysis::countBytes() {
     if (!slot.computed)
       nest_.reread.push_back(slotOf_[slot.tensor]);
   }
-  if (longestRow > target_.onChipBytes)
-    nest_.occupancy = occupancyOf(*rows_, target_);
+  if (longestRow > facts_.onChipBytes)
+    nest_.occupancy = occupancyOf(*rows_, facts_);
 }
 
 void NestAnalysis::analyzeCollected() {

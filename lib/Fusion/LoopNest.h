@@ -13,24 +13,26 @@
 namespace gradfuse::fusion {
 
 struct LoopNest {
-  /// If set, the rest means nothing.
+  /// Why the steps are not one loop nest. If this is set, the other members mean nothing.
   Refusal refusal{};
+  /// The number of iterations.
   std::int64_t extent = 0;
+  /// The bytes that the nest reads from memory and writes to it.
   std::int64_t bytes = 0;
   /// The part of the memory bandwidth that its rows can use.
   double occupancy = 1;
   /// The inputs that are read from memory more than once.
   llvm::SmallVector<TensorId, 2> reread{};
-  /// A reduction's result is broadcast again.
+  /// Whether a reduction's result is broadcast again.
   bool stitched = false;
 
-  double seconds(const DeviceFacts &target) const {
-    return target.launchSeconds + static_cast<double>(bytes) / (target.bytesPerSecond * occupancy);
+  double seconds(const DeviceFacts &facts) const {
+    return facts.launchSeconds + static_cast<double>(bytes) / (facts.bytesPerSecond * occupancy);
   }
 };
 
 /// The part of the bandwidth that a kernel can use if no two cores share one of those rows.
-double occupancyOf(const IndexMap &rows, const DeviceFacts &target);
+double occupancyOf(const IndexMap &rows, const DeviceFacts &facts);
 
 /// Whether a result goes to memory, given how often the kernel itself reads it.
 using IsStored = llvm::function_ref<bool(TensorId tensor, std::size_t readsInside)>;
@@ -39,8 +41,8 @@ using IsStored = llvm::function_ref<bool(TensorId tensor, std::size_t readsInsid
 /// little if it has seen a kernel of that form.
 class NestAnalysis {
 public:
-  NestAnalysis(const StepGraph &graph, const DeviceFacts &target)
-      : graph_(graph), target_(target), slotOf_(graph.tensors.size(), none) {}
+  NestAnalysis(const StepGraph &graph, const DeviceFacts &facts)
+      : graph_(graph), facts_(facts), slotOf_(graph.tensors.size(), none) {}
 
   LoopNest analyze(StepsRef steps, IsStored isStored);
 
@@ -55,19 +57,19 @@ private:
     /// An input that is read under several maps, or by a rule of its own.
     bool scattered = false;
     bool broadcast = false;
-    /// Something other than a last conversion on the way to memory reads it.
+    /// Whether the kernel computes on with the value, beyond converting it for memory.
     bool feeds = false;
     /// The first pass in which it is known, and a bit for each pass that needs it.
     int ready = 0;
     std::uint64_t passes = 0;
     std::size_t reads = 0;
-    /// Of an input, besides what its map reads.
+    /// The bytes of an input that are read besides those that its map covers.
     std::int64_t extraBytes = 0;
     IndexMap map{};
   };
   struct Member {
     const Step *step;
-    /// For each read; none for an inline constant.
+    /// The slot of each read; none for an inline constant.
     llvm::SmallVector<std::uint32_t, 3> operands{};
     std::uint32_t result = none;
     bool placed = false;
@@ -75,7 +77,7 @@ private:
     const Primitive &primitive() const { return *step->primitive; }
   };
 
-  // Placement.cpp
+  // AssignMaps.cpp
   void collect(StepsRef steps);
   std::uint32_t slotFor(TensorId tensor);
   void placeAll();
@@ -101,7 +103,7 @@ private:
   void refuse(const char *detail);
 
   const StepGraph &graph_;
-  const DeviceFacts &target_;
+  const DeviceFacts &facts_;
   std::vector<std::uint32_t> slotOf_;
   std::vector<Slot> slots_;
   std::vector<Member> members_;
@@ -112,7 +114,7 @@ private:
   /// All that the analysis of a kernel without a Store depends on.
   using Form = std::vector<std::uint64_t>;
   Form form_;
-  /// Their nests have slots in place of tensors.
+  /// The forms that have been analyzed. Their nests name slots in place of tensors.
   std::vector<std::pair<Form, LoopNest>> known_;
   HashIndex knownIndex_;
   std::size_t knownWords_ = 0;

@@ -3,7 +3,6 @@
 #include "gradfuse/IR/Analysis.h"
 #include "gradfuse/IR/DeviceShape.h"
 #include "gradfuse/IR/Rewriter.h"
-#include "gradfuse/Interchange/Akg.h"
 
 #include <llvm/ADT/DenseSet.h>
 #include <llvm/ADT/STLExtras.h>
@@ -84,14 +83,14 @@ void addOutputs(Builder &build, llvm::ArrayRef<Expr> values, llvm::ArrayRef<Type
   }
 }
 
-bool hasOnlyAkgPrimitives(const Graph &body, TargetKind target) {
+bool hasOnlyKnownPrimitives(const Graph &body, const FusionRules &rules) {
   return llvm::all_of(body.nodes(), [&](const Node &node) {
     if (node.op == Op::Constant)
       return true;
     const Type &type = body.type(node.result());
     if (node.op == Op::TensorMove)
-      return isAkgPrimitive({Op::Reshape, {{attr::shape, type.shape}}}, {type}, target);
-    return isAkgPrimitive(node, body.types(node.operands), target);
+      return rules.hasPrimitive({Op::Reshape, {{attr::shape, type.shape}}}, {type});
+    return rules.hasPrimitive(node, body.types(node.operands));
   });
 }
 
@@ -165,7 +164,7 @@ Expr createPrimitive(Builder &build, Operation operation, ValuesRef operands, La
   return createLabelled(build, std::move(operation), operands, label);
 }
 
-LoweredNode lowerNode(const Graph &graph, const Node &node, TargetKind target) {
+LoweredNode lowerNode(const Graph &graph, const Node &node, const FusionRules &rules) {
   const Types operands = graph.types(node.operands);
   const Types results = graph.types(node.results());
   const auto isEmpty = [](const Type &type) { return type.elements() == 0; };
@@ -206,7 +205,7 @@ LoweredNode lowerNode(const Graph &graph, const Node &node, TargetKind target) {
     return {Refusal::pattern("has no exact form on its device formats")};
   addOutputs(build, *values, results);
   removeDeadNodes(lowered.body);
-  if (!hasOnlyAkgPrimitives(lowered.body, target))
+  if (!hasOnlyKnownPrimitives(lowered.body, rules))
     return {Refusal::pattern("has no form in AKG's primitives for its types")};
   return lowered;
 }

@@ -1,4 +1,4 @@
-// Lowers one node to AKG's primitives on device shapes.
+// Lowers one node to primitives on device shapes.
 #pragma once
 
 #include "Policy.h"
@@ -14,10 +14,11 @@ struct LoweredNode {
   /// is, or is a view of, a value of its own, for which a TensorMove may stand. It writes nothing
   /// in place, and its constants are of any size.
   Graph body{};
+  /// Whether the body computes with one op at most.
   bool isSingleOp = false;
 };
 
-LoweredNode lowerNode(const Graph &graph, const Node &node, TargetKind target);
+LoweredNode lowerNode(const Graph &graph, const Node &node, const FusionRules &rules);
 
 /// Whether a Fused node's results are all that it writes, each with a plain store.
 bool writesOnlyResults(const Node &fused);

@@ -1,5 +1,5 @@
-// The ops that each target clusters or expands. Being listed is necessary but not sufficient: the
-// op must also lower to primitives that AKG has for its types.
+// The ops that are clustered or expanded unless a flag says otherwise. A listed op must also lower
+// to primitives that the code generator has for its types.
 #include "Policy.h"
 
 namespace gradfuse::fusion {
@@ -8,8 +8,10 @@ namespace {
 constexpr int neverListed = 3;
 
 /// The lowest `fusion_ops_level` that lists the op.
-int listingLevel(Op op, TargetKind target) {
-  const bool ascend = target == TargetKind::Ascend;
+int listingLevel(Op op, const FusionRules &rules) {
+  for (const OpListing &listing : rules.listings)
+    if (listing.op == op)
+      return listing.level;
   switch (op) {
   case Op::Assign:
   case Op::BroadcastTo:
@@ -20,20 +22,16 @@ int listingLevel(Op op, TargetKind target) {
   case Op::AdamWeightDecay:
     return 0;
   case Op::Transpose:
-    return 1;
-  case Op::MatMul:
-  case Op::BatchMatMul:
-  case Op::TransData:
-    return ascend ? 1 : neverListed;
   case Op::Gather:
   case Op::OneHot:
   case Op::StridedSlice:
-    return ascend ? 2 : 1;
+    return 1;
   case Op::Concat:
   case Op::GatherNd:
   case Op::Pad:
   case Op::Tile:
     return 2;
+  case Op::TransData:
   case Op::TensorMove:
     return neverListed;
   default:
@@ -47,8 +45,8 @@ int listingLevel(Op op, TargetKind target) {
 
 } // namespace
 
-bool isListedByDefault(Op op, TargetKind target, int opsLevel) {
-  const int level = listingLevel(op, target);
+bool isListedByDefault(Op op, const FusionRules &rules, int opsLevel) {
+  const int level = listingLevel(op, rules);
   return level != neverListed && level <= opsLevel;
 }
 

@@ -22,12 +22,12 @@ public:
       needed_[id] = graph_.tensors[id].escapes;
     // Backwards, so that a kernel stores only what the finished later ones read.
     const std::vector<KernelId> order = kernels_.order();
-    std::vector<Launch> launches;
+    std::vector<Outlined> launches;
     launches.reserve(order.size());
     for (const KernelId id : llvm::reverse(order))
-      if (std::optional<Launch> launch = prepare(id))
+      if (std::optional<Outlined> launch = prepare(id))
         launches.push_back(std::move(*launch));
-    for (Launch &launch : llvm::reverse(launches))
+    for (Outlined &launch : llvm::reverse(launches))
       launch.fused ? emitFused(*launch.node, *launch.fused) : emitLibraryCall(*launch.node);
 
     for (const Output &output : source_.outputs)
@@ -37,7 +37,7 @@ public:
   }
 
 private:
-  struct Launch {
+  struct Outlined {
     /// The library call, or the source node that gives a fused kernel its location.
     const Node *node;
     std::optional<FusedKernel> fused{};
@@ -73,7 +73,7 @@ private:
     return *graph_.steps[*std::max_element(steps.begin(), steps.end(), isLesser)].source;
   }
 
-  std::optional<Launch> prepare(KernelId id) {
+  std::optional<Outlined> prepare(KernelId id) {
     const Node &node = dominantNode(id);
     if (kernels_.isLibraryCall(id) || goesBackToLibrary(id, node)) {
       for (const ValueId operand : node.operands)
@@ -81,7 +81,7 @@ private:
       for (const StepId step : kernels_.all[id].steps)
         if (graph_.steps[step].is(Walk::Store))
           needed_[graph_.steps[step].target()] = inPlace_[graph_.steps[step].result] = true;
-      return Launch{&node};
+      return Outlined{&node};
     }
     std::optional<FusedKernel> fused = buildKernel(
         parts_, bodies_, kernels_, id, [&](TensorId tensor) { return needed_[tensor]; });
@@ -89,7 +89,7 @@ private:
       return std::nullopt;
     for (const Read &operand : fused->operands)
       needed_[operand.tensor] = true;
-    return Launch{&node, std::move(fused)};
+    return Outlined{&node, std::move(fused)};
   }
 
   /// Makes the constant and the views that lead to a source value, if that has not happened.

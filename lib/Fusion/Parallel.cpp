@@ -17,7 +17,7 @@ bool canShareLaunch(const Kernels &kernels, KernelId id) {
   const auto multiplies = [&](StepId step) { return kernels.graph.steps[step].is(Walk::Product); };
   const bool wasParallel =
       kernels.graph.steps[kernel.steps.front()].source->attrs.has(attr::parallelParts);
-  const bool isSmall = kernels.secondsOf(id) <= 2 * kernels.policy.target.launchSeconds;
+  const bool isSmall = kernels.secondsOf(id) <= 2 * kernels.policy.facts.launchSeconds;
   return !kernels.isLibraryCall(id) && !kernel.nest.stitched && (isSmall || wasParallel) &&
          llvm::none_of(kernel.steps, multiplies) && !atomicSumOf(kernels, id);
 }

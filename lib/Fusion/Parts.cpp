@@ -52,7 +52,7 @@ Type Parts::boundaryType(const Read &read) const {
   return loweredType(read.source ? source_.type(read.source) : *graph_.tensors[read.tensor].type);
 }
 
-/// Also gives the part its inputs and locations.
+/// The key that equal parts share. This also fills in the part's inputs and locations.
 Parts::Key Parts::describe(StepsRef steps, Part &part) const {
   Key key{steps.size()};
   key.reserve(8 * steps.size());

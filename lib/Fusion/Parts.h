@@ -19,8 +19,9 @@ struct PartBody {
 
 struct Part {
   const PartBody *body = nullptr;
-  /// For each parameter, and for each step.
+  /// The read behind each parameter of the body.
   llvm::SmallVector<Read, 4> inputs{};
+  /// Where in the model each step came from.
   llvm::SmallVector<const Location *, 8> locations{};
 
   const Location &locationOf(const Node &node) const;
@@ -31,7 +32,7 @@ class Parts {
 public:
   Parts(const Graph &source, const StepGraph &graph) : source_(source), graph_(graph) {}
 
-  /// The outputs are the results of the steps at those positions.
+  /// The part that computes `steps`, and gives the results of those at the positions `outputs`.
   Part get(StepsRef steps, llvm::ArrayRef<std::size_t> outputs);
   /// The type under which a kernel takes or gives a tensor: the device shape of the value outside.
   Type boundaryType(const Read &read) const;

@@ -23,15 +23,15 @@ struct Refusal {
 enum class Listing : std::uint8_t { Off, On, UserOff, UserOn };
 
 struct Policy {
-  TargetKind kind;
-  const DeviceFacts &target;
+  const DeviceFacts &facts;
+  const FusionRules &rules;
   int level = 0;
   bool stitch = false;
   bool recompute = false;
   bool parallel = false;
   bool atomicAdd = false;
   bool explain = false;
-  /// By Op.
+  /// The listing of each op, by its number.
   std::vector<Listing> listings{};
 
   Listing listing(Op op) const { return listings[static_cast<std::size_t>(op)]; }
@@ -39,9 +39,9 @@ struct Policy {
 };
 
 /// Refuses a flag string that is malformed, or that cannot apply.
-Policy makePolicy(const FusionOptions &options, TargetKind target, const Diagnostics &diagnostics);
+Policy makePolicy(const FusionOptions &options, const Diagnostics &diagnostics);
 
 /// Whether the op is listed from that `fusion_ops_level` on, unless a flag says otherwise.
-bool isListedByDefault(Op op, TargetKind target, int opsLevel);
+bool isListedByDefault(Op op, const FusionRules &rules, int opsLevel);
 
 } // namespace gradfuse::fusion

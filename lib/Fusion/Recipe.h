@@ -18,14 +18,14 @@ enum class Walk : std::uint8_t {
 
 struct Primitive {
   Walk walk = Walk::Map;
-  /// In the recipe's body; null for a Store.
+  /// The primitive's node in the recipe's body; null for a Store.
   const Node *node = nullptr;
   /// The iterations of its own loop nest.
   std::int64_t extent = 1;
   const Type *type = nullptr;
   llvm::SmallVector<const Type *, 2> operandTypes{};
-  /// From its own nest, for the operands that follow a map: none of a Fetch or Product, and only
-  /// the first of a Store.
+  /// The maps from the primitive's own nest to its operands. A Fetch or Product has none, and a
+  /// Store has one for its first operand only.
   llvm::SmallVector<IndexMap, 2> operandMaps{};
   IndexMap resultMap{};
 
@@ -34,13 +34,13 @@ struct Primitive {
 
 struct Recipe {
   Region body;
-  /// For each node that is neither a constant, a view nor an assignment, in order.
+  /// A primitive for each node that is neither a constant, a view nor an assignment, in order.
   std::vector<Primitive> primitives{};
-  /// For each output, what writes it in place.
+  /// For each output, the Store to use if that output is written in place.
   std::vector<Primitive> stores{};
 };
 
-/// Nothing if some op of the body has no Walk.
+/// Returns nothing if no Walk describes some op of the body.
 std::optional<Recipe> makeRecipe(Region body);
 
 /// The bytes of `operand` that the op reads: an op that picks elements reads no more than it gives.

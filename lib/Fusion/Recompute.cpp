@@ -108,7 +108,7 @@ private:
     change.nest = kernels_.analyze(change.steps, [&](TensorId tensor, std::size_t /*reads*/) {
       return tensor != dropped && kernels_.homeOf(tensor) == id && isInMemory(tensor);
     });
-    change.gain -= change.nest.seconds(kernels_.policy.target);
+    change.gain -= change.nest.seconds(kernels_.policy.facts);
     return change.nest.refusal ? std::nullopt : std::optional(std::move(change));
   }
 

@@ -20,20 +20,21 @@ struct Read {
   TensorId tensor = none;
   /// The source graph's value, which may be a view; null between the steps of one source node.
   ValueId source{};
-  /// It goes through a view that may not be clustered.
+  /// Whether the read goes through a view that may not be clustered.
   bool fenced = false;
 };
 
 struct Step {
-  /// Null for a library call.
+  /// What the step computes; null for a library call.
   const Primitive *primitive = nullptr;
   const Node *source = nullptr;
   llvm::SmallVector<Read, 2> reads{};
-  /// A primitive's.
+  /// The tensor that the primitive writes; none for a library call.
   TensorId result = none;
-  /// How many ops it may add to a body, with the reshapes around it.
+  /// How many ops the step may add to a body, with the reshapes around it.
   int weight = 1;
-  /// Order without data: the readers of what it overwrites, and the overwriters of what it reads.
+  /// The step must run after the readers of what it overwrites, and before the steps that
+  /// overwrite what it reads.
   llvm::SmallVector<StepId, 0> after{}, before{};
 
   bool is(Walk walk) const { return primitive != nullptr && primitive->walk == walk; }
@@ -50,15 +51,15 @@ struct StepTensor {
   const Literal *constant = nullptr;
   /// A finite constant whose elements are all equal, which kernels hold as a number.
   bool isInline = false;
-  /// It must reach memory even if no step reads it.
+  /// Whether the tensor must reach memory even if no step reads it.
   bool escapes = false;
   /// The tensor that first had its buffer: itself, unless it is written in place.
   TensorId buffer = none;
   StepId overwriter = none;
-  /// Once for each read.
+  /// The steps that read the tensor, once for each read.
   llvm::SmallVector<StepId, 2> readers{};
 
-  /// With padding.
+  /// The number of elements, padding included.
   std::int64_t elements() const {
     return bytes / static_cast<std::int64_t>(byteWidth(type->dtype));
   }
@@ -67,9 +68,9 @@ struct StepTensor {
 /// The live steps that one source node became.
 struct Unit {
   Steps steps{};
-  /// Why it is a library call.
+  /// Why the node stays a library call, if it does.
   Refusal refusal{};
-  /// It is one op, so that a kernel of nothing else gains nothing over the library's.
+  /// Whether the node is a single op. Alone in a kernel, it would gain nothing over the library.
   bool isSingleOp = false;
 };
 
@@ -87,9 +88,9 @@ public:
 
   StableVector<Step> steps;
   StableVector<StepTensor> tensors;
-  /// By the source node's index. Constants, views and dead nodes have no steps.
+  /// The unit of each source node, by its index. Constants, views and dead nodes have no steps.
   std::vector<Unit> units;
-  /// By the source value's index.
+  /// The tensor of each source value, by its index.
   std::vector<TensorId> tensorOf;
   StableVector<Recipe> recipes;
 

@@ -23,7 +23,7 @@ public:
 
   /// The nest that computes the results for which `isWanted`. A result that is a mere copy of an
   /// operand has no step, and is read and written once.
-  LoopNest nestOf(const DeviceFacts &target, llvm::function_ref<bool(std::size_t)> isWanted) const {
+  LoopNest nestOf(const DeviceFacts &facts, llvm::function_ref<bool(std::size_t)> isWanted) const {
     std::vector<bool> stored(graph_.tensors.size());
     std::int64_t copied = 0;
     for (std::size_t index = 0; index < results_.size(); ++index) {
@@ -79,7 +79,7 @@ std::int64_t boundaryBytes(const Graph &graph, const Node &node) {
 }
 
 /// Nothing for a foreign kernel that is no loop nest of ours.
-std::optional<std::int64_t> fusedBytes(const Node &node, const DeviceFacts &target) {
+std::optional<std::int64_t> fusedBytes(const Node &node, const DeviceFacts &facts) {
   const auto writesAside = [](const Node &inner) {
     return inner.op == Op::Assign ||
            (inner.op == Op::InplaceAssign && !inner.attrs.has(attr::fakeOutput));
@@ -103,7 +103,7 @@ std::optional<std::int64_t> fusedBytes(const Node &node, const DeviceFacts &targ
 
 /// A library kernel is taken to be as good as can be: however many passes its expansion makes over
 /// a row that does not fit on chip, it makes two.
-std::int64_t secondPassBytes(const Graph &graph, const Node &node, const DeviceFacts &target) {
+std::int64_t secondPassBytes(const Graph &graph, const Node &node, const DeviceFacts &facts) {
   const auto isLarge = [&](ValueId operand) {
     return deviceBytes(graph.type(operand)) > target.onChipBytes / std::ssize(node.operands);
   };

@@ -1,5 +1,6 @@
 #include "gradfuse/Inspect/Inspect.h"
 
+#include "gradfuse/Backends/Backends.h"
 #include "gradfuse/Driver/Options.h"
 #include "gradfuse/Interchange/MindIR.h"
 
@@ -8,28 +9,38 @@
 
 namespace gradfuse {
 
-static std::string opTableRow(const std::array<std::string_view, 7> &cells) {
-  return fmt::format("{:37} {:37} {:9} {:15} {:9} {:9} {}\n", cells[0], cells[1], cells[2],
-                     cells[3], cells[4], cells[5], cells[6]);
+/// `cells` ends in one for each target.
+static std::string opTableRow(llvm::ArrayRef<std::string_view> cells) {
+  std::string row = fmt::format("{:37} {:37} {:9} {:15}", cells[0], cells[1], cells[2], cells[3]);
+  for (const std::string_view cell : cells.drop_front(4).drop_back())
+    row += fmt::format(" {:9}", cell);
+  return fmt::format("{} {}\n", row, cells.back());
 }
 
-static std::string supportRow(std::string_view onnxName, Op op) {
-  using enum TargetKind;
+static std::string supportRow(std::string_view importedName, Op op) {
   std::vector<std::string> fusing;
-  for (const TargetKind target : {Ascend, Gpu, Cpu})
-    if (isFusible(op, target))
+  for (const TargetKind target : allTargets())
+    if (isFusible(op, backendOf(target).fusion))
       fusing.emplace_back(targetName(target));
+  const std::string fusion = fusing.empty() ? "-" : llvm::join(fusing, ",");
   const GradientSupport gradient = gradientSupport(op);
-  return opTableRow({onnxName, opName(op),
-                     gradient == GradientSupport::Rule         ? "rule"
-                     : gradient == GradientSupport::NoGradient ? "none"
-                                                               : "no-rule",
-                     fusing.empty() ? "-" : llvm::join(fusing, ","), targetSupport(op, Ascend),
-                     targetSupport(op, Gpu), targetSupport(op, Cpu)});
+  std::vector<std::string_view> cells{importedName, opName(op),
+                                      gradient == GradientSupport::Rule         ? "rule"
+                                      : gradient == GradientSupport::NoGradient ? "none"
+                                                                                : "no-rule",
+                                      fusion};
+  for (const TargetKind target : allTargets())
+    cells.push_back(op == Op::Constant ? "constant"
+                    : isView({op})     ? "view"
+                                       : backendOf(target).support(op));
+  return opTableRow(cells);
 }
 
 static std::string opTableHeading(std::string_view source) {
-  return opTableRow({source, "op", "gradient", "fusion", "ascend", "gpu", "cpu"});
+  std::vector<std::string_view> cells{source, "op", "gradient", "fusion"};
+  for (const TargetKind target : allTargets())
+    cells.push_back(targetName(target));
+  return opTableRow(cells);
 }
 
 std::string describeOps() {

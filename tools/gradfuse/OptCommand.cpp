@@ -15,7 +15,7 @@ static std::string listPasses() {
   const Pipeline pipeline({}, defaultTarget, silent);
   std::string text;
   Stage stage = Stage::Import;
-  for (const Pipeline::Step &step : pipeline.steps()) {
+  for (const Pipeline::BoundPass &step : pipeline.passes()) {
     if (std::exchange(stage, step.stage) != step.stage)
       text += fmt::format("{}\n", stageName(stage));
     text += fmt::format("  {:26}{}\n", step.name, step.summary);

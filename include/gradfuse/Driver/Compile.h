@@ -21,7 +21,7 @@ struct LaunchCounts {
 };
 
 struct CompileSummary {
-  TargetKind target = TargetKind::Ascend;
+  TargetKind target = defaultTarget;
   Precision precision = Precision::Fp32;
   int level = 0;
   LaunchCounts beforeFusion, afterFusion;

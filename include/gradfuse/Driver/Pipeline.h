@@ -29,18 +29,19 @@ struct PipelineReport {
 
 class Pipeline {
 public:
-  struct Step {
+  /// A pass with its options bound, at its place in a stage.
+  struct BoundPass {
     Stage stage;
     std::string_view name, summary;
     std::function<void(Graph &)> run;
   };
-  using Observer = std::function<void(const Step &step, const Graph &graph)>;
+  using Observer = std::function<void(const BoundPass &pass, const Graph &graph)>;
 
   Pipeline(CompileOptions options, TargetKind target, const Diagnostics &diagnostics);
   Pipeline(const Pipeline &) = delete;
 
-  /// In order. A pass may stand more than once.
-  const std::vector<Step> &steps() const { return steps_; }
+  /// The passes in running order. One may stand more than once.
+  const std::vector<BoundPass> &passes() const { return passes_; }
   const PipelineReport &report() const { return report_; }
   PipelineReport takeReport() { return std::exchange(report_, {}); }
   const CompileOptions &options() const { return options_; }
@@ -54,14 +55,16 @@ public:
 
 private:
   template <class Options, class Report>
-  void addSteps(Stage stage, llvm::ArrayRef<Pass<PassContext<Options, Report>>> passes,
+  void addPasses(Stage stage, llvm::ArrayRef<Pass<PassContext<Options, Report>>> passes,
                 const Options &options, Report &report);
-  void runStep(Graph &graph, const Step &step);
+  void addTargetPasses(Stage stage, TargetPasses Backend::*list);
+  void runPass(Graph &graph, const BoundPass &pass);
 
+  const Backend &backend_;
   CompileOptions options_;
   const Diagnostics &diagnostics_;
   PipelineReport report_;
-  std::vector<Step> steps_;
+  std::vector<BoundPass> passes_;
 };
 
 } // namespace gradfuse

@@ -1,4 +1,23 @@
-// The fuse stage: expands composite ops, lowers to device shapes, clusters and splits.
+// The fuse stage groups ops into kernels. Its folders follow its phases: Lower/ breaks each node
+// into primitives, Cluster/ groups them while Cost/ says that it pays, and Outline/ writes the
+// groups back as Fused nodes.
+//
+// Glossary:
+//   primitive     An op that a code generator knows, such as Add or ReduceSum, on device shapes.
+//   recipe        The primitives that one kind of node lowers to. Equal nodes share a recipe.
+//   walk          The way a primitive runs through memory: element by element, reducing, fetching.
+//   step          One use of a primitive in the graph, or one library call.
+//   unit          The steps that one node of the source graph became.
+//   kernel        The steps that run as one loop nest.
+//   launch        One start of work on the device: a kernel, or several that run side by side.
+//   home          The kernel that stores a step's result. Others may compute that step again.
+//   index map     For each iteration of a loop nest, the element of a tensor that it touches.
+//   row           The iterations that share one result of a reduction.
+//   pass          One run over a row. A row takes one more after each reduction that it reads.
+//   stitching     Broadcasting a reduction's result again inside the kernel, as Softmax does.
+//   frame         The device axes on which the values of an op in a blocked format are laid out.
+//   body          The graph inside a Fused node. It has one part for each kernel of the launch.
+//   policy        What the level, the flags and the back end's FusionRules allow.
 #pragma once
 
 #include "gradfuse/IR/NodeKinds.h"
@@ -13,6 +32,7 @@ struct FusionOptions {
   /// MindSpore's flag string.
   std::string graphKernelFlags;
   bool explain = false;
+  /// The pipeline sets this.
   const Backend *backend = nullptr;
 };
 
@@ -47,7 +67,7 @@ private:
   KindCache<Cost> kinds_;
 };
 
-/// Whether the op can become part of a fused kernel on that target, at the default level.
-bool isFusible(Op op, TargetKind target);
+/// Whether the op can become part of a fused kernel under those rules, at the default level.
+bool isFusible(Op op, const FusionRules &rules);
 
 } // namespace gradfuse

@@ -6,8 +6,7 @@
 
 namespace gradfuse {
 
-/// What the passes of one library may see besides the graph. They read the target from the
-/// graph's header, where the pipeline has set it.
+/// What the passes of one library may see besides the graph.
 ///
 /// A stage must give the same graph when it starts from the dump of the stage before, so nothing
 /// in `report` may steer a later stage.
@@ -17,7 +16,7 @@ template <class Options, class Report> struct PassContext {
   Report &report;
 };
 
-/// A stage is a list of these. Each looks at the target and options to see whether it applies, and
+/// A stage is a list of these. Each looks at the options to see whether it applies, and
 /// goes into the regions of If and While itself.
 template <class Context> struct Pass {
   /// For `opt --passes`, in lower case with hyphens.

@@ -15,7 +15,7 @@ bool canDescribeToAkg(const Operation &operation, llvm::ArrayRef<Type> operands)
 /// constants.
 bool isAkgPrimitive(const Operation &operation, llvm::ArrayRef<Type> operands);
 
-/// Whether the lowered type is a matrix of 16 by 16 blocks.
+/// Whether the lowered type is a matrix in blocks. A rank-1 tensor may have the label without them.
 bool isNzMatrix(const Type &type);
 
 struct AkgKernel {

@@ -14,7 +14,7 @@ endforeach()
 configure_file(RuntimeFiles.cpp.in RuntimeFiles.cpp @ONLY)
 
 gradfuse_library(Cpu
-  SOURCES CodeGen.cpp Options.cpp
+  SOURCES Backend.cpp CodeGen.cpp Options.cpp
           Library/Library.cpp Library/Winograd.cpp
           Writer/Calls.cpp Writer/Formulas.cpp Writer/Functions.cpp Writer/KernelWriter.cpp
           Writer/NestWriter.cpp Writer/StoredForm.cpp Writer/Tables.cpp
@@ -23,3 +23,4 @@ gradfuse_library(Cpu
 # Library/ and the native engine include the runtime's headers.
 target_include_directories(gradfuseCpu PRIVATE Runtime)
 set(GRADFUSE_C_RUNTIME "${CMAKE_CURRENT_SOURCE_DIR}/Runtime" CACHE INTERNAL "")
+gradfuse_embed_op_table(Cpu CpuOps.txt)
