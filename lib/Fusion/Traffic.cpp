@@ -34,7 +34,7 @@ public:
         copied += tensor.bytes * (tensor.producer == none && !tensor.isInline ? 2 : 1);
       stored[results_[index]] = true;
     }
-    LoopNest nest = NestAnalysis(graph_, target)
+    LoopNest nest = NestAnalysis(graph_, facts)
                         .analyze(stepsFor(stored), [&](TensorId tensor, std::size_t /*reads*/) {
                           return stored[tensor];
                         });
@@ -91,7 +91,7 @@ std::optional<std::int64_t> fusedBytes(const Node &node, const DeviceFacts &fact
   const Ints parts = node.attrs.getOr(attr::parallelParts, Ints(node.resultCount, 0));
   std::int64_t bytes = 0;
   for (std::size_t part = 0; part < node.attrs.getOr(attr::coreNum, {1}).size(); ++part) {
-    const LoopNest nest = steps.nestOf(target, [&](std::size_t result) {
+    const LoopNest nest = steps.nestOf(facts, [&](std::size_t result) {
       return result < parts.size() && parts[result] == static_cast<std::int64_t>(part);
     });
     if (nest.refusal)
@@ -105,7 +105,7 @@ std::optional<std::int64_t> fusedBytes(const Node &node, const DeviceFacts &fact
 /// a row that does not fit on chip, it makes two.
 std::int64_t secondPassBytes(const Graph &graph, const Node &node, const DeviceFacts &facts) {
   const auto isLarge = [&](ValueId operand) {
-    return deviceBytes(graph.type(operand)) > target.onChipBytes / std::ssize(node.operands);
+    return deviceBytes(graph.type(operand)) > facts.onChipBytes / std::ssize(node.operands);
   };
   if (!isComposite(node.op) || opInfo(node.op).kind == OpKind::Elementwise ||
       llvm::none_of(node.operands, isLarge))
@@ -114,7 +114,7 @@ std::int64_t secondPassBytes(const Graph &graph, const Node &node, const DeviceF
       makeRecipe(std::make_shared<Graph>(expansionOf(node, graph.types(node.operands))));
   if (!recipe)
     return 0;
-  const LoopNest nest = BodySteps(*recipe, node).nestOf(target, [](std::size_t) { return true; });
+  const LoopNest nest = BodySteps(*recipe, node).nestOf(facts, [](std::size_t) { return true; });
   std::int64_t bytes = 0;
   for (const TensorId operand : nest.reread)
     if (operand < node.operands.size())
