@@ -1,6 +1,10 @@
 gradfuse_library(Fusion
-  SOURCES AtomicAdd.cpp Body.cpp BodyPool.cpp Cluster.cpp CycleGuard.cpp Expand.cpp Explain.cpp
-          Flags.cpp Frame.cpp Fusion.cpp IndexMap.cpp Kernels.cpp LoopNest.cpp Lower.cpp LowerBlocked.cpp
-          OpLists.cpp Outline.cpp Parallel.cpp Parts.cpp Placement.cpp Recipe.cpp Recompute.cpp
-          Seed.cpp StepGraph.cpp Traffic.cpp
+  SOURCES Fusion.cpp
+          Cluster/Cluster.cpp Cluster/CycleGuard.cpp Cluster/Explain.cpp Cluster/Kernels.cpp
+          Cluster/Parallel.cpp Cluster/Recompute.cpp Cluster/Seed.cpp
+          Cost/AssignMaps.cpp Cost/AtomicAdd.cpp Cost/LoopNest.cpp Cost/Traffic.cpp
+          Lower/Expand.cpp Lower/Frame.cpp Lower/IndexMap.cpp Lower/Lower.cpp Lower/LowerBlocked.cpp
+          Lower/Recipe.cpp Lower/StepGraph.cpp
+          Outline/Body.cpp Outline/BodyPool.cpp Outline/Outline.cpp Outline/Parts.cpp
+          Policy/Flags.cpp Policy/OpLists.cpp
   USES Target Transforms)

@@ -1,6 +1,6 @@
 #include "gradfuse/Fusion/Fusion.h"
 
-#include "Kernels.h"
+#include "Cluster/Kernels.h"
 
 #include "gradfuse/IR/Rewriter.h"
 

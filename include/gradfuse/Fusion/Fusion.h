@@ -1,6 +1,6 @@
 // The fuse stage groups ops into kernels. Its folders follow its phases: Lower/ breaks each node
 // into primitives, Cluster/ groups them while Cost/ says that it pays, and Outline/ writes the
-// groups back as Fused nodes.
+// groups back as Fused nodes. Policy/ reads the flags that steer them.
 //
 // Glossary:
 //   primitive     An op that a code generator knows, such as Add or ReduceSum, on device shapes.

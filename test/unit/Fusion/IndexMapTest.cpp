@@ -1,5 +1,5 @@
 // Index maps against positions that are worked out one by one.
-#include "IndexMap.h"
+#include "Lower/IndexMap.h"
 #include "Catch.h"
 
 #include <algorithm>
