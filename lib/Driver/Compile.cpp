@@ -49,7 +49,8 @@ CompileSummary compile(const std::string &path, const std::string &folder, Compi
   if (graphs.size() != 1)
     fail("{} holds {} graphs; compile takes one", path, graphs.size());
   if (path != "-")
-    options.modelName = pathStem(path.substr(0, path.ends_with(".zst") ? path.size() - 4 : path.size()));
+    options.modelName =
+        pathStem(path.substr(0, path.ends_with(".zst") ? path.size() - 4 : path.size()));
   FolderWriter::Text source;
   if (kindOfFile(file.view()) == FileKind::Onnx)
     source = skeletonOf(file, path, graphs.front(), options);

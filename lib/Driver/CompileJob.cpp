@@ -110,7 +110,8 @@ void CompileJob::dump(std::string_view name) {
 
 void CompileJob::runStages() {
   if (options_.dumps == DumpLevel::Passes)
-    pipeline_.afterPass = [this, count = 0](const Pipeline::BoundPass &step, const Graph &) mutable {
+    pipeline_.afterPass = [this, count = 0](const Pipeline::BoundPass &step,
+                                            const Graph &) mutable {
       dump(fmt::format("ir/passes/{:02}_{}_{}.ir", ++count, stageName(step.stage), step.name));
     };
   // A graph that was planned is planned again, since text may have been edited.
@@ -136,15 +137,13 @@ void CompileJob::writeWeights() {
   writer_.writeTensors(folder::weights, weightsOf(graph_, diagnostics_));
 }
 
-void CompileJob::emitC() {
-  // The generator takes all the threads that --threads allows.
+void CompileJob::emitSource(const SourceWriter &source) {
+  // The source writer takes all the threads that --threads allows.
   if (options_.threads != 0)
     writer_.finishWriting();
-  const std::optional<CpuKind> cpu = options_.cpu ? parseCpuKind(*options_.cpu) : CpuKind::Any;
-  if (!cpu)
-    fail("unknown --cpu {}; use generic, avx2, avx512 or neon", quote(*options_.cpu));
-  const std::string name = options_.name.value_or(symbolPrefixFrom(graph_.header.name));
-  for (const auto &[file, text] : generateC(program_, {name, *cpu, options_.threads}))
+  const SourceOptions options{options_.name, options_.modelName.value_or(graph_.header.name),
+                              options_.cpu, options_.threads};
+  for (const auto &[file, text] : source.write(program_, options))
     writer_.writeIfChanged(file, text);
 }
 
@@ -158,8 +157,8 @@ void CompileJob::emitKernels() {
     if (tensor.name == "labels")
       tensor.classes = pipeline_.report().training.labelClasses;
   writer_.writeProgram(program_, isLargeGraph(graph_));
-  if (*graph_.header.target == TargetKind::Cpu)
-    emitC();
+  if (const SourceWriter *source = backendOf(*graph_.header.target).source)
+    emitSource(*source);
   summary_.afterFusion = countLaunches(graph_, target_);
   summary_.distinctFusedKernels = std::ssize(program_.bodies);
   summary_.arenaBytes = program_.graph().arenaBytes;

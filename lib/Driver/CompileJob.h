@@ -24,7 +24,7 @@ private:
   void dump(std::string_view name);
   void writeWeights();
   void emitKernels();
-  void emitC();
+  void emitSource(const SourceWriter &source);
 
   Graph graph_;
   const DeviceFacts &target_;

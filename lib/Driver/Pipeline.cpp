@@ -38,11 +38,11 @@ static CompileOptions resolveOptions(CompileOptions options, TargetKind target) 
 
 template <class Options, class Report>
 void Pipeline::addPasses(Stage stage, llvm::ArrayRef<Pass<PassContext<Options, Report>>> passes,
-                        const Options &options, Report &report) {
+                         const Options &options, Report &report) {
   const PassContext<Options, Report> context{options, diagnostics_, report};
   for (const auto &pass : passes)
     passes_.push_back({stage, pass.name, pass.summary,
-                      [context, run = pass.run](Graph &graph) { run(graph, context); }});
+                       [context, run = pass.run](Graph &graph) { run(graph, context); }});
 }
 
 /// A pass of another back end stands in the pipeline too, and does nothing. So `opt` takes the same
@@ -50,23 +50,24 @@ void Pipeline::addPasses(Stage stage, llvm::ArrayRef<Pass<PassContext<Options, R
 void Pipeline::addTargetPasses(Stage stage, TargetPasses Backend::*list) {
   for (const TargetPass &listed : passesOfAllBackends(list))
     passes_.push_back({stage, listed.name, listed.summary, [this, list, listed](Graph &graph) {
-                        for (const TargetPass &pass : backend_.*list)
-                          if (pass.name == listed.name)
-                            runTargetPass(pass, graph, backend_,
-                                          {options_.device, diagnostics_, report_.target});
-                      }});
+                         for (const TargetPass &pass : backend_.*list)
+                           if (pass.name == listed.name)
+                             runTargetPass(pass, graph, backend_,
+                                           {options_.device, diagnostics_, report_.target});
+                       }});
 }
 
 Pipeline::Pipeline(CompileOptions options, TargetKind target, const Diagnostics &diagnostics)
-    : backend_(backendOf(target)), options_(resolveOptions(std::move(options), target)), diagnostics_(diagnostics) {
+    : backend_(backendOf(target)), options_(resolveOptions(std::move(options), target)),
+      diagnostics_(diagnostics) {
   using enum Stage;
   const BoundPass constants{Simplify, "fold-constants", "computes ops that read only constants",
-                       propagateConstants};
+                            propagateConstants};
   const BoundPass algebra{Simplify, "algebra", "applies exact identities", simplifyAlgebra};
   const BoundPass cse{Simplify, "cse", "merges equal nodes", eliminateCommonSubexpressions};
   const BoundPass dce{Simplify, "dce", "removes dead nodes", eliminateDeadCode};
   BoundPass sink{Bprop, "sink-reshapes", "keeps matrices two-dimensional between products",
-            sinkReshapes};
+                 sinkReshapes};
 
   passes_ = {
       {Bprop, "recognize", "finds GeLU and LayerNorm that were spelled out", recognizeComposites},
@@ -81,7 +82,7 @@ Pipeline::Pipeline(CompileOptions options, TargetKind target, const Diagnostics 
   addPasses(Fuse, fusePasses(), options_.fusion, report_.fusion);
   addTargetPasses(Fuse, &Backend::unfusedPasses);
   passes_.push_back({Plan, "schedule", "orders the kernels, and makes in-place writes safe",
-                    [this](Graph &graph) { schedule(graph, backend_.facts); }});
+                     [this](Graph &graph) { schedule(graph, backend_.facts); }});
 }
 
 /// The input was verified, so a graph that fails a check now is gradfuse's own fault.

@@ -75,7 +75,7 @@ std::unique_ptr<Executable> executableOfFile(const RunOptions &options, const Li
 std::pair<Engine, std::unique_ptr<Executable>>
 chooseEngine(const std::optional<FolderContents> &folder, const LiteralMap &given,
              const RunOptions &options, const Diagnostics &diagnostics) {
-  const bool canBeNative = folder && folder->program.graph().target == TargetKind::Cpu;
+  const bool canBeNative = folder && backendOf(folder->program.graph().target).source != nullptr;
   if (options.engine == Engine::Native && !canBeNative)
     fail("--engine=native runs only folders that were compiled with --target=cpu");
   if (canBeNative && options.engine != Engine::Reference) {

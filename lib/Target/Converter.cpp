@@ -1,9 +1,9 @@
 #include "gradfuse/Target/Converter.h"
 
-#include "gradfuse/Target/FormatRules.h"
 #include "gradfuse/Eval/Eval.h"
 #include "gradfuse/IR/DeviceShape.h"
 #include "gradfuse/IR/Math.h"
+#include "gradfuse/Target/FormatRules.h"
 
 namespace gradfuse::target {
 

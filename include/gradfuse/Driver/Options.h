@@ -1,6 +1,5 @@
 #pragma once
 
-#include "gradfuse/Backends/Cpu/CodeGen.h"
 #include "gradfuse/Fusion/Fusion.h"
 #include "gradfuse/Interchange/Onnx.h"
 #include "gradfuse/Target/Target.h"
@@ -27,6 +26,8 @@ struct CompileOptions {
   /// For cpu: the prefix of the generated C, by default from the model's stem, and its vectors.
   std::optional<std::string> name;
   std::optional<std::string> cpu;
+  /// The stem of the model's file, which the driver fills in.
+  std::optional<std::string> modelName;
   bool compress = false;
   /// From --stats and --time-passes.
   bool showStats = false, showTimes = false;

@@ -56,7 +56,7 @@ public:
 private:
   template <class Options, class Report>
   void addPasses(Stage stage, llvm::ArrayRef<Pass<PassContext<Options, Report>>> passes,
-                const Options &options, Report &report);
+                 const Options &options, Report &report);
   void addTargetPasses(Stage stage, TargetPasses Backend::*list);
   void runPass(Graph &graph, const BoundPass &pass);
 

@@ -69,7 +69,7 @@ struct OutputEntry {
 };
 
 struct KernelGraph {
-  TargetKind target = TargetKind::Ascend;
+  TargetKind target = defaultTarget;
   /// A tensor comes after the one whose buffer it shares.
   std::vector<TensorEntry> tensors;
   /// The launches, in execution order.

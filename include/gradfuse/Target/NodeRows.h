@@ -1,8 +1,8 @@
 // What the rows of the op table mean for one node.
 #pragma once
 
-#include "gradfuse/Target/OpTable.h"
 #include "gradfuse/IR/NodeKinds.h"
+#include "gradfuse/Target/OpTable.h"
 
 namespace gradfuse::target {
 

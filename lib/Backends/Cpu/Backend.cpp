@@ -18,14 +18,15 @@ target::OpTable makeCpuOpTable(const TargetOptions &options) {
   static const target::OpTable channelsLast(
 #include "CpuOps.inc"
   );
-  return (options.level >= firstLevelWithLayouts ? target::OpTable(channelsLast) : target::OpTable())
+  return (options.level >= firstLevelWithLayouts ? target::OpTable(channelsLast)
+                                                 : target::OpTable())
       .withFallbackRows();
 }
 
 CodeGenOptions codeGenOptionsOf(const SourceOptions &options) {
   const std::optional<CpuKind> cpu = options.cpu ? parseCpuKind(*options.cpu) : CpuKind::Any;
   if (!cpu)
-    fail("--cpu takes generic, avx2, avx512 or neon, not {}", quote(*options.cpu));
+    fail("unknown --cpu {}; use generic, avx2, avx512 or neon", quote(*options.cpu));
   return {options.name.value_or(symbolPrefixFrom(options.modelName)), *cpu, options.threads};
 }
 

@@ -19,7 +19,7 @@ gradfuse_library(Cpu
           Writer/Calls.cpp Writer/Formulas.cpp Writer/Functions.cpp Writer/KernelWriter.cpp
           Writer/NestWriter.cpp Writer/StoredForm.cpp Writer/Tables.cpp
           "${CMAKE_CURRENT_BINARY_DIR}/RuntimeFiles.cpp"
-  USES Loops Program)
+  USES Loops Program Target)
 # Library/ and the native engine include the runtime's headers.
 target_include_directories(gradfuseCpu PRIVATE Runtime)
 set(GRADFUSE_C_RUNTIME "${CMAKE_CURRENT_SOURCE_DIR}/Runtime" CACHE INTERNAL "")

@@ -112,8 +112,8 @@ private:
       return {{}, {{Refusal::Kind::Cost, "the value is too small to join them for"}}};
     Kernel merged{unionOf(kernels_.all[a].steps, kernels_.all[b].steps)};
     merged.nest = kernels_.analyzeAlone(merged.steps);
-    if (!merged.nest.refusal && merged.nest.seconds(kernels_.policy.facts) >=
-                                    kernels_.secondsOf(a) + kernels_.secondsOf(b))
+    if (!merged.nest.refusal &&
+        merged.nest.seconds(kernels_.policy.facts) >= kernels_.secondsOf(a) + kernels_.secondsOf(b))
       merged.nest.refusal = {Refusal::Kind::Cost, "one kernel would take longer than the two"};
     return merged;
   }

@@ -15,7 +15,8 @@ std::optional<StepId> atomicSumOf(const Kernels &kernels, KernelId id) {
   const StepId step = *llvm::find_if(kernel.steps, reduces);
   const Primitive &sum = *graph.steps[step].primitive;
   const auto isInside = [&](StepId reader) { return llvm::is_contained(kernel.steps, reader); };
-  if (!sum.is(Op::ReduceSum) || !kernels.policy.rules.addsAtomically(*sum.operandTypes[0], sum.node->attrs.get(attr::axes)) ||
+  if (!sum.is(Op::ReduceSum) ||
+      !kernels.policy.rules.addsAtomically(*sum.operandTypes[0], sum.node->attrs.get(attr::axes)) ||
       llvm::any_of(graph.tensors[graph.steps[step].result].readers, isInside))
     return std::nullopt;
 

@@ -92,7 +92,7 @@ private:
       return refusal;
     if (node.op != Op::Fused && !policy_.lists(node.op))
       return isListedByDefault(node.op, policy_.rules, 2) ? Refusal::flag("is not in the op list")
-                                                         : Refusal::pattern("is a library kernel");
+                                                          : Refusal::pattern("is a library kernel");
     for (const ValueId result : node.results())
       if (const ValueId origin = originOf_[result]; origin && !canOverwrite(origin, result))
         return Refusal::pattern("writes to a buffer that a kernel cannot take");

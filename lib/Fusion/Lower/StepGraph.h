@@ -2,8 +2,8 @@
 // Views do not appear. A view and its operand are one tensor, which each reader shapes as it likes.
 #pragma once
 
-#include "Policy/Policy.h"
 #include "Lower/Recipe.h"
+#include "Policy/Policy.h"
 
 #include <unordered_map>
 

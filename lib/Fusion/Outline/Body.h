@@ -1,15 +1,16 @@
 // Builds the body of a Fused node from the steps of a launch.
 #pragma once
 
-#include "Outline/BodyPool.h"
 #include "Cluster/Kernels.h"
+#include "Outline/BodyPool.h"
 #include "Outline/Parts.h"
 
 namespace gradfuse::fusion {
 
 struct FusedKernel {
   Operation operation;
-  /// The read behind each parameter. The zeroed buffer of an atomic sum comes last, and is not among these.
+  /// The read behind each parameter. The zeroed buffer of an atomic sum comes last, and is not
+  /// among these.
   llvm::SmallVector<Read, 4> operands{};
   llvm::SmallVector<TensorId, 4> results{};
   /// The result that accumulates atomically.

@@ -1,6 +1,6 @@
 // Writes the launches back as a graph. Views and constants are made where something needs them.
-#include "Outline/Body.h"
 #include "Cluster/Kernels.h"
+#include "Outline/Body.h"
 
 #include "gradfuse/IR/Analysis.h"
 #include "gradfuse/IR/Rewriter.h"

@@ -178,7 +178,7 @@ Policy readPolicy(const FusionOptions &options, const Diagnostics &diagnostics) 
   policy.explain = options.explain;
   if (policy.parallel && !rules.hasParallelFusion) {
     flags.warn(fmt::format("--enable_parallel_fusion is ignored; {} has no parallel fusion",
- targetName(options.backend->kind)));
+                           targetName(options.backend->kind)));
     policy.parallel = false;
   }
 

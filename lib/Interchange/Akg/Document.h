@@ -71,7 +71,6 @@ AkgKernel printDocument(Document document);
 /// The type as a descriptor holds it.
 Type describedType(DType dtype, IntsRef shape, Format format);
 
-
 /// Whether AKG takes a plain operand of this op, next to an NZ matrix, for a row or a column of it.
 bool reshapesBesideNz(Op op);
 

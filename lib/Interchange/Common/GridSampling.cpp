@@ -81,7 +81,8 @@ Expr gridSample(Expr x, Expr grid, const GridOptions &options) {
   const std::int64_t points = elementCount(outputSizes);
 
   // The grid lists the last axis first.
-  const Exprs coordinates = split(reshape(widenHalf(grid), {batch, points, axes}), 2, Ints(axes, 1));
+  const Exprs coordinates =
+      split(reshape(widenHalf(grid), {batch, points, axes}), 2, Ints(axes, 1));
   GridTaps taps;
   for (std::int64_t axis = 0; axis < axes; ++axis) {
     const GridTaps own = GridAxis(options, sizes[axis]).tapsAt(coordinates[axes - 1 - axis]);

@@ -1,6 +1,6 @@
 #include "Native/Profile.h"
 
-#include "gradfuse/Backends/Cpu/CodeGen.h"
+#include "gradfuse/Backends/Backends.h"
 #include "gradfuse/Support/Text.h"
 
 #include <fmt/core.h>
@@ -13,7 +13,7 @@ namespace gradfuse {
 
 std::string profileTable(const Program &program, llvm::ArrayRef<double> seconds) {
   const std::vector<const KernelEntry *> kernels = launchesInOrder(program.graph());
-  const std::vector<double> flops = kernelFlops(program);
+  const std::vector<double> flops = backendOf(program.graph().target).source->kernelFlops(program);
   const double total = std::accumulate(seconds.begin(), seconds.end(), 0.0);
   std::string table =
       fmt::format("{:>10} {:>6} {:>8} {:>7}  kernel\n", "ms", "share", "GFLOP/s", "GB/s");

@@ -5,9 +5,9 @@
 // The last of these is aliased to the origin, and the kernel's result to its direct operand. With
 // nothing to convert, the result is aliased to the origin. A result that has an alias is left
 // alone.
+#include "Ref/Origins.h"
 #include "gradfuse/Target/Converter.h"
 #include "gradfuse/Target/Passes.h"
-#include "Ref/Origins.h"
 
 #include "gradfuse/IR/Analysis.h"
 #include "gradfuse/Support/Error.h"

@@ -191,7 +191,8 @@ private:
 
   void addRowChoices(std::uint32_t index) {
     const Node &node = *problem_.sites[index].node;
-    rows_[index] = &rowChoices_.get(node, [&] { return RowChoices(NodeRows(graph_, node, table_)); });
+    rows_[index] =
+        &rowChoices_.get(node, [&] { return RowChoices(NodeRows(graph_, node, table_)); });
     for (const Layouts &layouts : rows_[index]->forced())
       addChoice(index, layouts);
   }

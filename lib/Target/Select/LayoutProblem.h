@@ -3,9 +3,9 @@
 // disagree is converted, once for each layout and always through the default format.
 #pragma once
 
-#include "gradfuse/Target/Passes.h"
 #include "Select/TileMove.h"
 #include "gradfuse/Target/NodeRows.h"
+#include "gradfuse/Target/Passes.h"
 
 namespace gradfuse::target {
 

@@ -1,8 +1,8 @@
 // Chooses the layout of every kernel and weight, and converts each value for the users that
 // disagree with its producer.
+#include "Select/LayoutProblem.h"
 #include "gradfuse/Target/Converter.h"
 #include "gradfuse/Target/Passes.h"
-#include "Select/LayoutProblem.h"
 
 #include "gradfuse/IR/Math.h"
 

@@ -1,7 +1,7 @@
 #include "gradfuse/Target/Precision.h"
 
-#include "gradfuse/Target/NodeRows.h"
 #include "gradfuse/Support/Error.h"
+#include "gradfuse/Target/NodeRows.h"
 
 #include <llvm/ADT/STLExtras.h>
 

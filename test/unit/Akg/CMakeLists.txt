@@ -1,4 +1,4 @@
-gradfuse_unit_test(akg SOURCES PrimitivesTest.cpp ReadTest.cpp WriteTest.cpp USES Akg Eval)
+gradfuse_unit_test(akg SOURCES PrimitivesTest.cpp ReadTest.cpp WriteTest.cpp USES Backends)
 
 if(NOT GRADFUSE_AKG_CORPUS)
   add_test(NAME unit-akg-corpus COMMAND "${CMAKE_COMMAND}" -E echo "GRADFUSE_AKG_CORPUS is not set")

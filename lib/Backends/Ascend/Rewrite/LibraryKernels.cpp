@@ -1,6 +1,6 @@
 // What the device's library kernels need to be told, and what stands in where it has none.
-#include "gradfuse/Target/Converter.h"
 #include "Ascend.h"
+#include "gradfuse/Target/Converter.h"
 #include "gradfuse/Target/NodeRows.h"
 
 namespace gradfuse::target::ascend {

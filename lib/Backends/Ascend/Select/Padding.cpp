@@ -3,8 +3,8 @@
 // Kernels compute on padding too, so Exp leaves ones there and Log leaves -inf. This pass tracks
 // which values still have zeros in their padding, and zeroes the others before a kernel that sums
 // over it or stores it in a weight. Parameters and constants always have zero padding.
-#include "gradfuse/Target/Converter.h"
 #include "Ascend.h"
+#include "gradfuse/Target/Converter.h"
 #include "gradfuse/Target/FormatRules.h"
 
 #include "gradfuse/IR/DeviceShape.h"

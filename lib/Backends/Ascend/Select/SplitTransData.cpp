@@ -3,8 +3,8 @@
 // Between two formats other than the default, the way leads through the default. A format that
 // converts only to and from HWCN is reached by a Transpose to HWCN and a TransData. A conversion or
 // copy that still has no row runs on the AI CPU.
-#include "gradfuse/Target/Converter.h"
 #include "Ascend.h"
+#include "gradfuse/Target/Converter.h"
 #include "gradfuse/Target/NodeRows.h"
 
 #include "gradfuse/IR/DeviceShape.h"
