@@ -1,7 +1,7 @@
 #include "gradfuse/Driver/Pipeline.h"
-#include "gradfuse/Backends/Backends.h"
 
 #include "Normalize.h"
+#include "gradfuse/Backends/Backends.h"
 #include "gradfuse/IR/Verifier.h"
 #include "gradfuse/Plan/Plan.h"
 #include "gradfuse/Support/Error.h"

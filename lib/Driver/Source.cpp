@@ -53,7 +53,7 @@ void choiceFromJson(const Json &json, Field &field, const FlagChoices<Field> &ch
 }
 
 /// Sees the rows of the option table, and records each option that is neither unset nor empty.
-struct SourceWriter {
+struct OptionRecorder {
   void heading(std::string_view /*text*/) {}
   template <class Field>
   void add(std::string_view form, const Field &field, std::string_view /*help*/) {
@@ -75,7 +75,7 @@ struct SourceWriter {
 };
 
 /// Sees the same rows, and sets each option that was recorded.
-struct SourceReader {
+struct OptionRestorer {
   void heading(std::string_view /*text*/) {}
   template <class Field> void add(std::string_view form, Field &field, std::string_view /*help*/) {
     if (const auto found = source.find(sourceKey(form)); found != source.end())
@@ -98,16 +98,16 @@ struct SourceReader {
 } // namespace
 
 Json sourceToJson(CompileOptions options) {
-  SourceWriter writer;
-  addSourceRows(writer, options);
-  return std::move(writer.source);
+  OptionRecorder recorder;
+  addSourceRows(recorder, options);
+  return std::move(recorder.source);
 }
 
 CompileOptions readSourceOptions(const std::string &folder) {
   CompileOptions options;
   const auto read = [&](const Json &report) {
-    SourceReader reader{report.at("source")};
-    addSourceRows(reader, options);
+    OptionRestorer restorer{report.at("source")};
+    addSourceRows(restorer, options);
     options.precision = Precision::Fp32;
     choiceFromJson(report.at("precision"), options.precision, precisionChoices());
   };

@@ -14,11 +14,11 @@ namespace gradfuse::inspect {
 namespace {
 
 /// A value, as the node that it comes from and the label of its edges.
-struct Source {
+struct EdgeStart {
   std::size_t node = 0;
   std::string label;
 };
-using Sources = std::vector<Source>;
+using Sources = std::vector<EdgeStart>;
 
 constexpr std::string_view tensorLook = "shape=ellipse, fillcolor=\"#e8f0fe\"";
 constexpr std::string_view storedLook = "shape=ellipse, fillcolor=\"#f1f3f4\"";
@@ -44,7 +44,7 @@ public:
     const std::size_t node = nextId_++;
     nodes_ += fmt::format("n{} [label=\"{}{}{}\", {}];\n", node, escape(title),
                           detail.empty() ? "" : "\\n", escape(detail), look);
-    for (const Source &operand : operands)
+    for (const EdgeStart &operand : operands)
       edges_ +=
           fmt::format("n{} -> n{} [label=\"{}\"];\n", operand.node, node, escape(operand.label));
     return node;
@@ -81,7 +81,7 @@ public:
   /// Returns the graph's outputs.
   Sources addGraph(const Graph &graph, const Sources &arguments) {
     requireCount(arguments, graph.parameters().size());
-    ValueTable<Source> sources(graph);
+    ValueTable<EdgeStart> sources(graph);
     for (const auto [parameter, argument] : llvm::zip(graph.parameterValues(), arguments))
       sources[parameter] = argument;
     const auto sourcesOf = [&](ValuesRef values) {

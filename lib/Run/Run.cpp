@@ -7,6 +7,7 @@
 #include "Native/Native.h"
 #include "Reference/Reference.h"
 
+#include "gradfuse/Backends/Backends.h"
 #include "gradfuse/Interchange/Akg.h"
 #include "gradfuse/Interchange/Load.h"
 #include "gradfuse/Support/Error.h"

@@ -34,7 +34,7 @@ public:
 
 private:
   /// What the flags say of a weight. Null if the value is not a weight.
-  const Choice *choiceOf(ValueId value) const {
+  const VariableChoice *choiceOf(ValueId value) const {
     const Parameter *parameter = graph_.parameterOf(value);
     return parameter && parameter->role == Role::Weight ? &choices_[graph_.resultIndex(value)]
                                                         : nullptr;
@@ -44,12 +44,13 @@ private:
   /// its running statistics decide.
   bool isFrozenLayer(const Node &node) const {
     for (const std::size_t first : {scaleOperand, meanOperand}) {
-      llvm::SmallVector<const Choice *, 2> weights;
+      llvm::SmallVector<const VariableChoice *, 2> weights;
       for (const ValueId operand : ValuesRef(node.operands).slice(first, 2))
-        if (const Choice *choice = choiceOf(operand))
+        if (const VariableChoice *choice = choiceOf(operand))
           weights.push_back(choice);
       if (!weights.empty())
-        return llvm::all_of(weights, [](const Choice *c) { return c->frozen || c->passedOver; });
+        return llvm::all_of(weights,
+                            [](const VariableChoice *c) { return c->frozen || c->passedOver; });
     }
     return false;
   }
@@ -57,8 +58,8 @@ private:
   bool shouldUpdate(const Node &node) {
     if (!context_.options.hasOptimizer())
       return false;
-    const Choice *mean = choiceOf(node.operands[meanOperand]);
-    const Choice *variance = choiceOf(node.operands[varianceOperand]);
+    const VariableChoice *mean = choiceOf(node.operands[meanOperand]);
+    const VariableChoice *variance = choiceOf(node.operands[varianceOperand]);
     if (mean && variance && mean != variance && !mean->chosen && !variance->chosen)
       return !mean->frozen && !variance->frozen;
     notUpdated_.push_back(node.location.node.str());

@@ -20,7 +20,7 @@ GradSet checkOptions(const Graph &graph, const TrainingOptions &options);
 void attachNewHead(Graph &graph, const TrainingContext &context);
 
 /// What the flags say of one parameter.
-struct Choice {
+struct VariableChoice {
   /// The parameter gets a gradient.
   bool chosen = false;
   /// A --freeze pattern matches it.
@@ -29,7 +29,7 @@ struct Choice {
   bool passedOver = false;
 };
 /// A Choice for each parameter, in order. Rewriting a graph keeps that order.
-using Choices = std::vector<Choice>;
+using Choices = std::vector<VariableChoice>;
 
 Choices chooseVariables(const Graph &graph, GradSet set, const TrainingOptions &options);
 

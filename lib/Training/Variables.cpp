@@ -114,7 +114,7 @@ Choices chooseVariables(const Graph &graph, GradSet set, const TrainingOptions &
     choices.push_back({.chosen = byKind && canVary(graph, parameter) && isInSet(parameter, set),
                        .passedOver = !byKind});
   const auto isEmpty = [&] {
-    return llvm::none_of(choices, [](const Choice &choice) { return choice.chosen; });
+    return llvm::none_of(choices, [](const VariableChoice &choice) { return choice.chosen; });
   };
   if (byKind && set == GradSet::Inputs && isEmpty())
     fail("--grad=inputs cannot apply: the model has no float input");

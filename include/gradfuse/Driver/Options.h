@@ -16,9 +16,9 @@ struct Rename {
 
 /// lib/Driver/OptionTable.h ties each of these to its flag.
 struct CompileOptions {
-  /// Unset means the file's own, or else Ascend.
+  /// Unset means the file's own, or else the default target.
   std::optional<TargetKind> target;
-  /// Unset means Mixed on Ascend and Fp32 elsewhere.
+  /// Unset means the one that the back end prefers.
   std::optional<Precision> precision;
   /// 0 to 3.
   int level = 2;

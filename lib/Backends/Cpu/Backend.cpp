@@ -1,8 +1,8 @@
 // The host's CPU: convolutions with the channels last, and the training step as C.
 #include "Facts.h"
 
+#include "CodeGen.h"
 #include "gradfuse/Backends/Backends.h"
-#include "gradfuse/Backends/Cpu/CodeGen.h"
 #include "gradfuse/Interchange/Akg.h"
 #include "gradfuse/Support/Error.h"
 #include "gradfuse/Support/Text.h"

@@ -1,5 +1,5 @@
 // Puts the files together: the runtime under the model's name, the tables, and the kernels.
-#include "gradfuse/Backends/Cpu/CodeGen.h"
+#include "CodeGen.h"
 
 #include "CpuChoice.h"
 #include "RuntimeFiles.h"

@@ -1,4 +1,4 @@
-#include "gradfuse/Backends/Cpu/CodeGen.h"
+#include "CodeGen.h"
 
 #include "CpuChoice.h"
 

@@ -23,7 +23,7 @@ bool canShareLaunch(const Kernels &kernels, KernelId id) {
 }
 
 /// A launch that is being filled.
-class Batch {
+class SharedLaunch {
 public:
   /// False if the kernel does not fit, or if one part would overwrite what another uses.
   bool add(Kernels &kernels, KernelId id) {
@@ -68,14 +68,14 @@ void fuseInParallel(Kernels &kernels) {
     for (const KernelId next : successors[id])
       distance[id] = std::max(distance[id], distance[next] + 1);
 
-  llvm::DenseMap<std::uint32_t, Batch> batches;
+  llvm::DenseMap<std::uint32_t, SharedLaunch> launches;
   for (const KernelId id : order) {
     if (!canShareLaunch(kernels, id))
       continue;
-    Batch &batch = batches[distance[id]];
-    if (!batch.add(kernels, id)) {
-      batch = Batch();
-      batch.add(kernels, id);
+    SharedLaunch &launch = launches[distance[id]];
+    if (!launch.add(kernels, id)) {
+      launch = SharedLaunch();
+      launch.add(kernels, id);
     }
   }
 }

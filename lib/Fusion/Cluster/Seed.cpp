@@ -50,9 +50,9 @@ void seedUnit(Kernels &kernels, const Unit &unit) {
 
 /// Consecutive units of elementwise steps, of which each reads a tensor of the run's size that the
 /// run has computed or read. Nothing stands between them, so they make no cycle.
-class Run {
+class ElementwiseRun {
 public:
-  explicit Run(Kernels &kernels) : kernels_(kernels), graph_(kernels.graph) {}
+  explicit ElementwiseRun(Kernels &kernels) : kernels_(kernels), graph_(kernels.graph) {}
 
   void add(const Unit &unit) {
     const bool isElementwise =
@@ -108,7 +108,7 @@ private:
 } // namespace
 
 void seed(Kernels &kernels) {
-  Run run(kernels);
+  ElementwiseRun run(kernels);
   for (const Unit &unit : kernels.graph.units)
     if (!unit.steps.empty())
       run.add(unit);

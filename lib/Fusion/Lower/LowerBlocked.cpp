@@ -120,7 +120,7 @@ Literal dataPositions(const Type &type) {
 }
 
 /// An operand or a result: its value in the logical graph, and its type outside.
-struct Port {
+struct Boundary {
   ValueId value;
   Type type;
 };
@@ -128,25 +128,25 @@ struct Port {
 class BlockedLowering {
 public:
   /// With `uniform`, the frame has one axis, and each value has all of it or one element.
-  BlockedLowering(Builder &build, const Graph &logical, const Port &reference, Frame frame,
+  BlockedLowering(Builder &build, const Graph &logical, const Boundary &reference, Frame frame,
                   bool uniform)
       : build_(build), logical_(logical), reference_(reference.type), frame_(std::move(frame)),
         uses_(logical), labels_(logical, uses_, reference.value), uniform_(uniform),
         mapped_(logical) {}
 
-  std::optional<Exprs> run(llvm::ArrayRef<Expr> parameters, llvm::ArrayRef<Port> ports) {
+  std::optional<Exprs> run(llvm::ArrayRef<Expr> parameters, llvm::ArrayRef<Boundary> boundaries) {
     if (!uniform_ && !labels_.complete())
       return std::nullopt;
     for (std::size_t index = 0; index < parameters.size(); ++index)
-      if (uses_.isUsed(ports[index].value) &&
-          !(mapped_[ports[index].value] = enter(parameters[index], ports[index])))
+      if (uses_.isUsed(boundaries[index].value) &&
+          !(mapped_[boundaries[index].value] = enter(parameters[index], boundaries[index])))
         return std::nullopt;
     for (const Node &node : logical_.nodes())
       if (!(mapped_[node.result()] = lower(node)))
         return std::nullopt;
     Exprs results;
-    for (const Port &port : ports.drop_front(parameters.size()))
-      if (!results.emplace_back(leave(mapped_[port.value], port)))
+    for (const Boundary &boundary : boundaries.drop_front(parameters.size()))
+      if (!results.emplace_back(leave(mapped_[boundary.value], boundary)))
         return std::nullopt;
     return results;
   }
@@ -158,21 +158,21 @@ private:
     return logical_.type(value).elements() > 1 ? Ints{0} : Ints{};
   }
 
-  /// The frame's axes that a port with a device format has, if its buffer is laid out as the
+  /// The frame's axes that a boundary with a device format has, if its buffer is laid out as the
   /// frame's. A blocked dim of one element counts, as it has lanes.
-  std::optional<Ints> axesInPlace(const Port &port) const {
+  std::optional<Ints> axesInPlace(const Boundary &boundary) const {
     if (uniform_)
       return Ints{0};
-    std::optional<Pieces> pieces = piecesOf(port.type);
+    std::optional<Pieces> pieces = piecesOf(boundary.type);
     if (!pieces)
       return std::nullopt;
     llvm::erase_if(*pieces, [](const Piece &piece) { return piece.size == 1; });
     const bool isLikeFrame =
-        port.type.layout == reference_.layout && port.type.rank() == reference_.rank();
+        boundary.type.layout == reference_.layout && boundary.type.rank() == reference_.rank();
     Ints axes;
     for (Piece &piece : *pieces) {
-      if (port.type.dim(piece.axis) > 1)
-        piece.axis = labels_.of(port.value, piece.axis);
+      if (boundary.type.dim(piece.axis) > 1)
+        piece.axis = labels_.of(boundary.value, piece.axis);
       else if (!isLikeFrame || reference_.dim(piece.axis) != 1)
         return std::nullopt;
       if (!llvm::is_contained(axes, piece.axis))
@@ -181,17 +181,17 @@ private:
     return *pieces == frame_.piecesOver(axes) ? std::optional(axes) : std::nullopt;
   }
 
-  Expr enter(Expr parameter, const Port &port) const {
-    if (isPlain(port.type))
-      return frame_.fromPlain(parameter, axesOf(port.value));
-    const std::optional<Ints> axes = axesInPlace(port);
+  Expr enter(Expr parameter, const Boundary &boundary) const {
+    if (isPlain(boundary.type))
+      return frame_.fromPlain(parameter, axesOf(boundary.value));
+    const std::optional<Ints> axes = axesInPlace(boundary);
     return axes ? viewAs(parameter, frame_.typeOver(parameter.dtype(), *axes)) : Expr();
   }
 
-  Expr leave(Expr value, const Port &port) const {
-    if (isPlain(port.type))
+  Expr leave(Expr value, const Boundary &boundary) const {
+    if (isPlain(boundary.type))
       return uniform_ && value.type().elements() > 1 ? Expr() : frame_.toPlain(value);
-    const std::optional<Ints> axes = axesInPlace(port);
+    const std::optional<Ints> axes = axesInPlace(boundary);
     if (!axes || !llvm::all_of(frame_.axesOf(value),
                                [&](std::int64_t axis) { return llvm::is_contained(*axes, axis); }))
       return {};
@@ -275,10 +275,10 @@ private:
 
 /// Whether the op treats all positions of the reference's buffer alike, whatever they stand for.
 /// A full reduction does, under a mask; but a format with pieces has smaller masks.
-bool isUniform(const Graph &logical, llvm::ArrayRef<Port> ports, const Type &reference) {
-  const auto fitsPort = [&](const Port &port) {
-    return isPlain(port.type) ? port.type.elements() == 1
-                              : port.type.with(reference.dtype) == reference;
+bool isUniform(const Graph &logical, llvm::ArrayRef<Boundary> boundaries, const Type &reference) {
+  const auto fitsBoundary = [&](const Boundary &boundary) {
+    return isPlain(boundary.type) ? boundary.type.elements() == 1
+                                  : boundary.type.with(reference.dtype) == reference;
   };
   const auto fitsNode = [&](const Node &node) {
     const Type &type = logical.type(node.result());
@@ -287,7 +287,7 @@ bool isUniform(const Graph &logical, llvm::ArrayRef<Port> ports, const Type &ref
     return (type.elements() == 1 || type.shape == reference.shape) &&
            (node.op == Op::Constant || isView(node) || broadcastsOperands(node));
   };
-  return llvm::all_of(ports, fitsPort) && llvm::all_of(logical.nodes(), fitsNode);
+  return llvm::all_of(boundaries, fitsBoundary) && llvm::all_of(logical.nodes(), fitsNode);
 }
 
 } // namespace
@@ -295,21 +295,20 @@ bool isUniform(const Graph &logical, llvm::ArrayRef<Port> ports, const Type &ref
 std::optional<Exprs> lowerBlocked(Builder &build, const Graph &logical,
                                   llvm::ArrayRef<Expr> parameters, llvm::ArrayRef<Type> operands,
                                   llvm::ArrayRef<Type> results) {
-  llvm::SmallVector<Port, 8> ports;
+  llvm::SmallVector<Boundary, 8> boundaries;
   for (std::size_t index = 0; index < operands.size(); ++index)
-    ports.push_back({logical.parameters()[index].value, operands[index]});
+    boundaries.push_back({logical.parameters()[index].value, operands[index]});
   for (std::size_t index = 0; index < results.size(); ++index)
-    ports.push_back({logical.outputs[index].value, results[index]});
-  const auto importance = [](const Port &port) {
-    return std::tuple(!isPlain(port.type), port.type.elements(), port.type.rank());
+    boundaries.push_back({logical.outputs[index].value, results[index]});
+  const auto importance = [](const Boundary &boundary) {
+    return std::tuple(!isPlain(boundary.type), boundary.type.elements(), boundary.type.rank());
   };
-  const Port &reference =
-      *std::max_element(ports.begin(), ports.end(), [&](const Port &a, const Port &b) {
-        return importance(a) < importance(b);
-      });
+  const Boundary &reference = *std::max_element(
+      boundaries.begin(), boundaries.end(),
+      [&](const Boundary &a, const Boundary &b) { return importance(a) < importance(b); });
 
   const Type device = loweredType(reference.type);
-  const bool uniform = isUniform(logical, ports, reference.type);
+  const bool uniform = isUniform(logical, boundaries, reference.type);
   std::optional<Pieces> pieces = uniform ? Pieces() : piecesOf(reference.type);
   if (!pieces)
     return std::nullopt;
@@ -318,7 +317,7 @@ std::optional<Exprs> lowerBlocked(Builder &build, const Graph &logical,
       pieces->push_back({0, size});
   Frame frame(uniform ? Shape{device.elements()} : reference.type.shape, *pieces, device.layout);
   return BlockedLowering(build, logical, reference, std::move(frame), uniform)
-      .run(parameters, ports);
+      .run(parameters, boundaries);
 }
 
 } // namespace gradfuse::fusion

@@ -65,9 +65,9 @@ bool looksUniform(const Literal &value) {
   return true;
 }
 
-class Collector {
+class InitializerCollector {
 public:
-  Collector(Model &model, TensorReader &tensors) : model_(model), tensors_(tensors) {}
+  InitializerCollector(Model &model, TensorReader &tensors) : model_(model), tensors_(tensors) {}
 
   StoredValues collect() {
     for (const Initializer &initializer : model_.graph.initializers)
@@ -191,7 +191,7 @@ private:
 
 StoredValues takeInitializers(Model &model, TensorReader &tensors) {
   hoistInitializers(model);
-  return Collector(model, tensors).collect();
+  return InitializerCollector(model, tensors).collect();
 }
 
 } // namespace gradfuse::onnx

@@ -4,7 +4,7 @@
 #include "Native/CCompiler.h"
 #include "Native/OpenMpSetup.h"
 #include "Native/Profile.h"
-#include "gradfuse/Backends/Cpu/CodeGen.h"
+#include "gradfuse/Backends/Backends.h"
 #include "gradfuse/Support/Error.h"
 #include "gradfuse/Support/Text.h"
 
@@ -136,9 +136,10 @@ std::unique_ptr<Executable> nativeExecutableOfFolder(const FolderContents &conte
     return nullptr;
   }
   // With one name for all models, they share the runtime's objects in the cache.
-  const CodeGenOptions writing{.name = "MODEL", .threads = options.threads};
-  const CCompiler::Files files = withContext([&] { return contents.graphPath; },
-                                             [&] { return generateC(contents.program, writing); });
+  const SourceOptions writing{.name = "MODEL", .threads = options.threads};
+  const SourceWriter &source = *backendOf(contents.program.graph().target).source;
+  const CCompiler::Files files = withContext(
+      [&] { return contents.graphPath; }, [&] { return source.write(contents.program, writing); });
   BuildCache cache(diagnostics);
   return std::make_unique<NativeExecutable>(
       contents, compiler->buildLibrary(files, cache, diagnostics), options);

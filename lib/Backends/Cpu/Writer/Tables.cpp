@@ -38,10 +38,10 @@ std::string stringLiteral(std::string_view bytes) {
 }
 
 /// The definition of a constant array.
-class Table {
+class ConstantArray {
 public:
   /// C has no empty arrays, so one without rows holds `filler`.
-  Table(std::string_view type, std::string_view name, std::string_view filler = "{0}")
+  ConstantArray(std::string_view type, std::string_view name, std::string_view filler = "{0}")
       : type_(type), name_(name), filler_(filler) {}
 
   template <class... Args> void add(fmt::string_view format, const Args &...args) {
@@ -93,11 +93,11 @@ private:
   };
 
   std::string text(std::int64_t scratchBytes) const {
-    Table instructions("gf_instruction", "instructions");
+    ConstantArray instructions("gf_instruction", "instructions");
     for (const auto &[action, operand, firstArgument, kernel] : instructions_)
       instructions.add("{{{}, {}, {}, {}}}", action, operand, firstArgument, kernel);
     std::string text;
-    for (const Table *table :
+    for (const ConstantArray *table :
          {&buffers_, &ports_, &arguments_, &std::as_const(instructions), &dims_})
       text += table->text(options_.name);
     const std::int64_t tempBytes = cpuFacts.allocationBytes(places_.arenaEnd());
@@ -265,8 +265,8 @@ gf_plan gf_describe(void) {{
   const CodeGenOptions &options_;
   Functions functions_;
   BufferMap places_;
-  Table buffers_{"gf_buffer", "buffers"}, ports_{"gf_port", "ports"};
-  Table arguments_{"gf_place", "arguments"}, dims_{"int64_t", "dims", "0"};
+  ConstantArray buffers_{"gf_buffer", "buffers"}, ports_{"gf_port", "ports"};
+  ConstantArray arguments_{"gf_place", "arguments"}, dims_{"int64_t", "dims", "0"};
   std::vector<Instruction> instructions_;
   std::string content_;
   std::size_t kernelCount_ = 0;

@@ -3,8 +3,8 @@
 // launches.
 #pragma once
 
+#include "CodeGen.h"
 #include "Writer/KernelWriter.h"
-#include "gradfuse/Backends/Cpu/CodeGen.h"
 
 namespace gradfuse::codegen {
 

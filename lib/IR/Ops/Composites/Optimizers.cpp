@@ -37,10 +37,11 @@ Types inferUpdate(const Operation &operation, TypesRef operands) {
 }
 
 /// The operands of one update, in the type that it is computed in.
-class Update {
+class UpdateOperands {
 public:
-  Update(const OperandPositions &positions, const Attrs &attrs, ExprsRef operands)
-      : positions_(positions), attrs_(attrs), operands_(operands), weight_(widenHalf(operands[0])) {}
+  UpdateOperands(const OperandPositions &positions, const Attrs &attrs, ExprsRef operands)
+      : positions_(positions), attrs_(attrs), operands_(operands), weight_(widenHalf(operands[0])) {
+  }
 
   Expr weight() const { return weight_; }
   Expr tensor(std::size_t index) const { return cast(operands_[index], weight_.dtype()); }
@@ -76,19 +77,19 @@ private:
 };
 
 Exprs expandDescent(Builder & /*build*/, const Attrs &attrs, ExprsRef in) {
-  const Update update(descentPositions, attrs, in);
+  const UpdateOperands update(descentPositions, attrs, in);
   return update.store({update.weight() - update.plusDecay(update.gradient()) * update.scalar(1)});
 }
 
 Exprs expandMomentum(Builder & /*build*/, const Attrs &attrs, ExprsRef in) {
-  const Update update(momentumPositions, attrs, in);
+  const UpdateOperands update(momentumPositions, attrs, in);
   const Expr accum = update.tensor(1) * update.scalar(4) + update.plusDecay(update.gradient());
   return update.store({update.weight() - accum * update.scalar(2), accum});
 }
 
 /// The new moments, and the direction that they give once their bias is corrected.
 struct AdamStep {
-  AdamStep(const Update &update, Expr gradient) : rate(update.scalar(5)) {
+  AdamStep(const UpdateOperands &update, Expr gradient) : rate(update.scalar(5)) {
     const Expr beta1Power = update.scalar(3), beta2Power = update.scalar(4);
     const Expr beta1 = update.scalar(6), beta2 = update.scalar(7), epsilon = update.scalar(8);
     m = update.tensor(1) * beta1 + gradient * (1 - beta1);
@@ -100,20 +101,20 @@ struct AdamStep {
 };
 
 Exprs expandAdam(Builder & /*build*/, const Attrs &attrs, ExprsRef in) {
-  const Update update(adamPositions, attrs, in);
+  const UpdateOperands update(adamPositions, attrs, in);
   const AdamStep step(update, update.plusDecay(update.gradient()));
   return update.store({update.weight() - step.direction * step.rate, step.m, step.v});
 }
 
 Exprs expandAdamW(Builder & /*build*/, const Attrs &attrs, ExprsRef in) {
-  const Update update(adamPositions, attrs, in);
+  const UpdateOperands update(adamPositions, attrs, in);
   const AdamStep step(update, update.gradient());
   const Expr direction = update.plusDecay(step.direction);
   return update.store({update.weight() - direction * step.rate, step.m, step.v});
 }
 
 Exprs expandLamb(Builder & /*build*/, const Attrs &attrs, ExprsRef in) {
-  const Update update(adamPositions, attrs, in);
+  const UpdateOperands update(adamPositions, attrs, in);
   const AdamStep step(update, update.gradient());
   const Expr direction = update.plusDecay(step.direction);
   const auto norm = [](Expr x) { return sqrt(sumOver(x * x, axisRange(0, x.rank()))); };

@@ -7,9 +7,9 @@ namespace gradfuse::mindir {
 namespace {
 
 /// One op's update of the variables among its inputs. Mostly, the first is the weight.
-class Update {
+class VariableUpdate {
 public:
-  explicit Update(const Call &call, std::size_t weightAt = 0)
+  explicit VariableUpdate(const Call &call, std::size_t weightAt = 0)
       : call_(call), dtype_(widenHalf(call.tensor(weightAt)).dtype()) {}
 
   /// An input, in the type that the update is computed in.
@@ -62,7 +62,7 @@ private:
 };
 
 Value importAssign(const Call &call) {
-  const Update update(call);
+  const VariableUpdate update(call);
   update.store(0, call.mainOp() == Op::Assign ? update[1]
                                               : binary(call.mainOp(), update[0], update[1]));
   return update.result(1);
@@ -70,7 +70,7 @@ Value importAssign(const Call &call) {
 
 /// (weight, indices, updates), by rows or as GatherNd indexes.
 Value importScatterInPlace(const Call &call) {
-  const Update update(call);
+  const VariableUpdate update(call);
   const Expr indices =
       call.op().starts_with("ScatterNd") ? call.tensor(1) : unsqueeze(call.tensor(1), -1);
   const Expr updates = call.op().ends_with("Sub") ? -update[2] : update[2];
@@ -80,14 +80,14 @@ Value importScatterInPlace(const Call &call) {
 
 /// (weight, lr, gradient).
 Value importGradientDescent(const Call &call) {
-  const Update update(call);
+  const VariableUpdate update(call);
   update.applyInPlace({Op::ApplyGradientDescent}, 1, {update[1], update[2]});
   return update.result(1);
 }
 
 /// (weight, accum, lr, gradient, momentum).
 Value importMomentum(const Call &call) {
-  const Update update(call);
+  const VariableUpdate update(call);
   const Expr rate = update.scalar(2), gradient = update[3], momentum = update.scalar(4);
   if (call.attribute("use_nesterov").flag()) {
     const Expr accum = update.store(1, update[1] * momentum + gradient);
@@ -99,7 +99,7 @@ Value importMomentum(const Call &call) {
 
 /// (weight, gradient, lr, accum, momentum, stat). `stat` is above zero until the first step.
 Value importSgd(const Call &call) {
-  const Update update(call);
+  const VariableUpdate update(call);
   const Expr gradient = update[1] + update[0] * call.attribute("weight_decay").real(0);
   const Expr momentum = update.scalar(4), hasMomentum = greater(momentum, 0);
   const Expr dampened = gradient * (1 - call.attribute("dampening").real(0));
@@ -113,7 +113,7 @@ Value importSgd(const Call &call) {
 /// What Adam subtracts from the weight. The inputs from `first` on are (m, v, beta1_power,
 /// beta2_power, lr, beta1, beta2, epsilon, gradient).
 Expr adamStep(const Call &call, std::size_t first) {
-  const Update update(call);
+  const VariableUpdate update(call);
   const Expr beta1 = update.scalar(first + 5), gradient = update[first + 8];
   const Expr m = update.average(first, gradient, beta1);
   const Expr v = update.average(first + 1, gradient * gradient, update.scalar(first + 6));
@@ -127,7 +127,7 @@ Expr adamStep(const Call &call, std::size_t first) {
 /// The weight, then the inputs of adamStep. MindSpore adds epsilon before it corrects the bias of
 /// v, and the IR's op after.
 Value importAdam(const Call &call) {
-  const Update update(call);
+  const VariableUpdate update(call);
   if (call.attribute("use_nesterov").flag())
     return update.descend(adamStep(call, 1), 3);
   const Expr epsilon = update.scalar(8) / sqrt(1 - update.scalar(4));
@@ -139,7 +139,7 @@ Value importAdam(const Call &call) {
 
 /// (weight, m, v, lr, beta1, beta2, epsilon, decay, gradient), with no correction of the bias.
 Value importAdamWeightDecay(const Call &call) {
-  const Update update(call);
+  const VariableUpdate update(call);
   const Expr gradient = update[8];
   if (call.argument(7).literal()) {
     const Expr zero = call.builder().scalar(gradient.dtype(), 0);
@@ -157,7 +157,7 @@ Value importAdamWeightDecay(const Call &call) {
 /// (weight, m, v, vhat, beta1_power, beta2_power, lr, beta1, beta2, epsilon, gradient). The first
 /// version has the betas and epsilon as attributes.
 Value importAmsgrad(const Call &call) {
-  const Update update(call);
+  const VariableUpdate update(call);
   const bool hasInputs = call.op().ends_with("V2");
   const Expr gradient = update[hasInputs ? 10 : 7];
   const auto coefficient = [&](std::size_t index, std::string_view name) {
@@ -173,7 +173,7 @@ Value importAmsgrad(const Call &call) {
 
 /// (weight, m, v, beta1_power, lr, beta1, beta2, epsilon, gradient).
 Value importAdaMax(const Call &call) {
-  const Update update(call);
+  const VariableUpdate update(call);
   const Expr m = update.average(1, update[8], update.scalar(5));
   const Expr v = update.store(2, maximum(update[2] * update.scalar(6), abs(update[8])));
   const Expr rate = update.scalar(4) / (1 - update.scalar(3));
@@ -182,7 +182,7 @@ Value importAdaMax(const Call &call) {
 
 /// (weight, accum, lr, gradient).
 Value importAdagrad(const Call &call) {
-  const Update update(call);
+  const VariableUpdate update(call);
   if (call.attribute("update_slots").flag(true))
     update.store(1, update[1] + update[3] * update[3]);
   const Expr size = sqrt(update[1]) + call.attribute("epsilon").real(0);
@@ -191,7 +191,7 @@ Value importAdagrad(const Call &call) {
 
 /// (weight, accum, lr, l1, l2, gradient).
 Value importProximalAdagrad(const Call &call) {
-  const Update update(call);
+  const VariableUpdate update(call);
   const Expr rate = update.scalar(2) / sqrt(update.store(1, update[1] + update[5] * update[5]));
   const Expr moved = update[0] - update[5] * rate;
   const Expr shrunk = unary(Op::Sign, moved) * maximum(abs(moved) - rate * update.scalar(3), 0);
@@ -201,7 +201,7 @@ Value importProximalAdagrad(const Call &call) {
 
 /// (weight, accum, accum_update, lr, rho, epsilon, gradient).
 Value importAdadelta(const Call &call) {
-  const Update update(call);
+  const VariableUpdate update(call);
   const Expr rho = update.scalar(4), epsilon = update.scalar(5), gradient = update[6];
   const Expr accum = update.average(1, gradient * gradient, rho);
   const Expr step = sqrt(update[2] + epsilon) / sqrt(accum + epsilon) * gradient;
@@ -211,7 +211,7 @@ Value importAdadelta(const Call &call) {
 
 /// (weight, mean_square, moment, lr, gradient, decay, momentum, epsilon).
 Value importRmsProp(const Call &call) {
-  const Update update(call);
+  const VariableUpdate update(call);
   const Expr square = update.average(1, update[4] * update[4], update.scalar(5));
   const Expr step = update[4] * update.scalar(3) / sqrt(square + update.scalar(7));
   return update.descend(update.store(2, update[2] * update.scalar(6) + step), 1);
@@ -219,7 +219,7 @@ Value importRmsProp(const Call &call) {
 
 /// (weight, mean_gradient, mean_square, moment, gradient, lr, decay, momentum, epsilon).
 Value importCenteredRmsProp(const Call &call) {
-  const Update update(call);
+  const VariableUpdate update(call);
   const Expr mean = update.average(1, update[4], update.scalar(6));
   const Expr square = update.average(2, update[4] * update[4], update.scalar(6));
   const Expr step = update[4] * update.scalar(5) / sqrt(square - mean * mean + update.scalar(8));
@@ -228,7 +228,7 @@ Value importCenteredRmsProp(const Call &call) {
 
 /// (weight, accum, linear, gradient, lr, l1, l2, lr_power).
 Value importFtrl(const Call &call) {
-  const Update update(call);
+  const VariableUpdate update(call);
   const Expr gradient = update[3], rate = update.scalar(4), l1 = update.scalar(5);
   const Expr before = pow(update[1], -update.scalar(7)) / rate;
   const Expr after =
@@ -240,7 +240,7 @@ Value importFtrl(const Call &call) {
 
 /// (weight, m, v, lr, beta1, beta2, epsilon, decay, step, gradient).
 Value importLamb(const Call &call) {
-  const Update update(call);
+  const VariableUpdate update(call);
   const Expr beta1 = update.scalar(4), beta2 = update.scalar(5), step = update.scalar(8);
   update.applyInPlace(
       {Op::Lamb, {{attr::weightDecay, call.setting(7, "decay").real()}}}, 3,
@@ -250,7 +250,7 @@ Value importLamb(const Call &call) {
 
 /// (weight, gradient, their sums of squares, decay, lr) gives a gradient for another optimizer.
 Value importLars(const Call &call) {
-  const Update update(call);
+  const VariableUpdate update(call);
   const Expr weightNorm = sqrt(update.scalar(2)), gradientNorm = sqrt(update.scalar(3));
   const Expr decay = update.scalar(4);
   const Expr ratio = weightNorm * call.attribute("hyperpara").real(1e-3) /
@@ -269,7 +269,7 @@ Expr rootMeanSquare(Expr x) { return sqrt(reduceMean(x * x, axisRange(0, x.rank(
 
 /// AdaFactor's running average of squares. For a matrix it follows from those of the rows and the
 /// columns, which are inputs 9 and 10; for a vector it is input 11.
-Expr factoredAverage(const Update &update, Expr squares, Expr decay) {
+Expr factoredAverage(const VariableUpdate &update, Expr squares, Expr decay) {
   const std::int64_t last = squares.rank() - 1;
   if (last < 1)
     return update.average(11, squares, decay);
@@ -280,7 +280,7 @@ Expr factoredAverage(const Update &update, Expr squares, Expr decay) {
 
 /// (two epsilons, clip_threshold, beta1, beta2, decay, lr, gradient, weight, m, three averages).
 Value importAdaFactor(const Call &call) {
-  const Update update(call, 7);
+  const VariableUpdate update(call, 7);
   const Exprs epsilons = split(update[0], 0, {1, 1});
   const Expr weight = update[7], gradient = update[6];
   Expr rate = update.scalar(5);
