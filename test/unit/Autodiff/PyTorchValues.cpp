@@ -13,7 +13,7 @@ namespace gradfuse::test {
 namespace {
 
 TEST_CASE("ops and their gradients agree with PyTorch") {
-  const std::string folder = GRADFUSE_TESTDATA "/training/";
+  const std::string folder = GRADFUSE_TESTDATA "/autodiff/";
   const LiteralMap stored = readSafetensors(folder + "ops.safetensors");
   const std::vector<Graph> graphs = parseGraphs(mapFile(folder + "ops.ir").view());
   REQUIRE_FALSE(graphs.empty());
