@@ -7,6 +7,9 @@ function(gradfuse_embed_op_table backend file)
   target_include_directories(gradfuse${backend} PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
 endfunction()
 
+# What the back ends share under --codegen=akg.
+add_subdirectory(MindSpore)
+
 set(backends Ascend Cpu Gpu)
 foreach(backend ${backends})
   add_subdirectory(${backend})

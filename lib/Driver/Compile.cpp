@@ -31,7 +31,6 @@ int exitStatusOf(const std::exception &error) {
 
 CompileSummary compile(Graph graph, const std::string &folder, const CompileOptions &options,
                        const Diagnostics &diagnostics) {
-  ensure(graph.header.target.has_value(), "a graph that is compiled has a target");
   CompileJob job(std::move(graph), folder, options, diagnostics);
   job.stage();
   return job.finish();

@@ -63,9 +63,9 @@ bool isLargeGraph(const Graph &graph) { return graph.nodes().size() >= 1000; }
 
 CompileJob::CompileJob(Graph graph, const std::string &folder, const CompileOptions &options,
                        const Diagnostics &diagnostics)
-    : graph_(std::move(graph)), target_(backendOf(*graph_.header.target).facts),
-      diagnostics_(diagnostics), pipeline_(options, *graph_.header.target, diagnostics),
-      options_(pipeline_.options()), writer_(folder, options_.compress, options_.threads) {}
+    : graph_(std::move(graph)), backend_(backendOf(graph_.header)), diagnostics_(diagnostics),
+      pipeline_(options, backend_, diagnostics), options_(pipeline_.options()),
+      writer_(folder, options_.compress, options_.threads) {}
 
 void CompileJob::timed(std::string_view name, llvm::function_ref<void()> work) {
   Stopwatch stopwatch;
@@ -82,6 +82,7 @@ void CompileJob::stage(FolderWriter::Text source) {
   runStages();
   timed("emit", [&] { emitKernels(); });
   summary_.target = *graph_.header.target;
+  summary_.codegen = backend_.codegen;
   summary_.precision = *options_.precision;
   summary_.level = options_.level;
   summary_.passes = pipeline_.takeReport();
@@ -123,7 +124,7 @@ void CompileJob::runStages() {
     if (options_.dumps != DumpLevel::None)
       dump(fmt::format("ir/{:02}_{}.ir", static_cast<int>(stage), stageName(stage)));
     if (stage == std::max(first, Stage::Ref))
-      timed("emit", [&] { summary_.beforeFusion = countLaunches(graph_, target_); });
+      timed("emit", [&] { summary_.beforeFusion = countLaunches(graph_, backend_.facts); });
     stage = static_cast<Stage>(static_cast<int>(stage) + 1);
     pipeline_.runStage(graph_, stage);
   }
@@ -147,19 +148,38 @@ void CompileJob::emitSource(const SourceWriter &source) {
     writer_.writeIfChanged(file, text);
 }
 
+/// Every kernel that is written for AKG passes through here, and is held to AKG's rules.
+BodyFile CompileJob::storeBody(const Node &fused) {
+  if (getenv("TRAITS"))
+    setenv("TRAITS_NOW", "1", 1); // TEMP
+  const KernelVerdict verdict = judgeKernel(fused, backend_.akg, backend_.facts);
+  unsetenv("TRAITS_NOW"); // TEMP
+  const bool isRejected = verdict.rejectsAt(options_.level);
+  const BodyFile file =
+      writer_.writeBody(fused, backend_.kind, isRejected ? backend_.codegen : Codegen::Akg);
+  if (getenv("TRAITS"))
+    printf("K %s\n", file.path.c_str()); // TEMP
+  if (isRejected && backend_.codegen == Codegen::Akg)
+    diagnostics_.warn(fmt::format("{} was given as it is and cannot be split, but AKG may fail on "
+                                  "it: {}",
+                                  file.path, verdict.reason));
+  return file;
+}
+
 void CompileJob::emitKernels() {
-  BuiltProgram built = buildProgram(
-      graph_, target_,
-      {[&](const Operation &fused) { return writer_.writeBody(fused, *graph_.header.target); },
-       [&](const Graph &graph) { return bytesMovedIn(graph, target_); }});
+  BuiltProgram built =
+      buildProgram(graph_, backend_.facts,
+                   {[&](const Node &fused) { return storeBody(fused); },
+                    [&](const Graph &graph) { return bytesMovedIn(graph, backend_.facts); }});
   program_ = std::move(built.program);
+  program_.entries.front().graph.codegen = backend_.codegen;
   for (TensorEntry &tensor : program_.entries.front().graph.tensors)
     if (tensor.name == "labels")
       tensor.classes = pipeline_.report().training.labelClasses;
   writer_.writeProgram(program_, isLargeGraph(graph_));
-  if (const SourceWriter *source = backendOf(*graph_.header.target).source)
-    emitSource(*source);
-  summary_.afterFusion = countLaunches(graph_, target_);
+  if (backend_.source != nullptr)
+    emitSource(*backend_.source);
+  summary_.afterFusion = countLaunches(graph_, backend_.facts);
   summary_.distinctFusedKernels = std::ssize(program_.bodies);
   summary_.arenaBytes = program_.graph().arenaBytes;
   summary_.peakLiveBytes = built.peakLiveBytes;

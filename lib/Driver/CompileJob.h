@@ -23,11 +23,12 @@ private:
   void runStages();
   void dump(std::string_view name);
   void writeWeights();
+  BodyFile storeBody(const Node &fused);
   void emitKernels();
   void emitSource(const SourceWriter &source);
 
   Graph graph_;
-  const DeviceFacts &target_;
+  const Backend &backend_;
   const Diagnostics &diagnostics_;
   Pipeline pipeline_;
   const CompileOptions &options_;

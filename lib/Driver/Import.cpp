@@ -2,6 +2,7 @@
 #include "gradfuse/Driver/Pipeline.h"
 
 #include "Normalize.h"
+#include "gradfuse/Backends/Backends.h"
 #include "gradfuse/IR/Verifier.h"
 #include "gradfuse/Interchange/Akg.h"
 #include "gradfuse/Interchange/Load.h"
@@ -85,7 +86,21 @@ static void chooseTarget(GraphHeader &header, std::optional<TargetKind> wanted) 
     fail("--target={} cannot apply: the graph is past the {} stage for {}; start from an earlier "
          "dump",
          targetName(*wanted), stageName(header.stage), targetName(*header.target));
+  if (wanted && header.target && wanted != header.target)
+    header.codegen.reset();
   header.target = wanted.value_or(header.target.value_or(defaultTarget));
+}
+
+/// The header names the code generator only if it is not the target's default.
+static void chooseCodegen(GraphHeader &header, std::optional<Codegen> wanted) {
+  const Codegen chosen = backendOf(*header.target, wanted ? wanted : header.codegen).codegen;
+  if (const Codegen own = backendOf(*header.target, header.codegen).codegen;
+      chosen != own && header.stage >= Stage::Simplify)
+    fail("--codegen={} cannot apply: the graph is past the {} stage for --codegen={}; start from "
+         "an earlier dump",
+         codegenName(chosen), stageName(header.stage), codegenName(own));
+  header.codegen =
+      chosen == backendOf(*header.target).codegen ? std::nullopt : std::optional(chosen);
 }
 
 std::vector<Graph> importGraphs(const std::string &path, const CompileOptions &options,
@@ -107,6 +122,7 @@ std::vector<Graph> importGraphs(const Bytes &bytes, const std::string &path,
                   for (const Rename &rename : options.renames)
                     renameTensor(graph, rename, file.kind);
                   chooseTarget(graph.header, options.target);
+                  chooseCodegen(graph.header, options.codegen);
                   normalize(graph);
                   verify(graph);
                 }

@@ -40,6 +40,10 @@ inline void addMethodRows(FlagTable &table, CompileOptions &options) {
                   fmt::format("What to compile for (default: the file's own, or {})",
                               targetName(defaultTarget)),
                   targetChoices());
+  table.addChoice("codegen=KIND", options.codegen,
+                  "Who builds the fused kernels (default: native on cpu, else akg)",
+                  {{codegenName(Codegen::Akg), Codegen::Akg, "AKG; MindSpore runs the other ops"},
+                   {codegenName(Codegen::Native), Codegen::Native, "gradfuse, which fuses more"}});
   table.addChoice("precision=KIND", options.precision, "Default: the one that suits the target",
                   precisionChoices());
   table.addChoice("weight-layout=KIND", options.device.weightLayout,

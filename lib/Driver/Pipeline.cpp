@@ -12,10 +12,10 @@
 
 namespace gradfuse {
 
-static CompileOptions resolveOptions(CompileOptions options, TargetKind target) {
+static CompileOptions resolveOptions(CompileOptions options, const Backend &backend) {
   if (options.level < 0 || options.level > 3)
     fail("there is no -O{}; the levels are -O0 to -O3", options.level);
-  const Backend &backend = backendOf(target);
+  const TargetKind target = backend.kind;
   if (backend.source != nullptr)
     backend.source->checkOptions({.name = options.name, .cpu = options.cpu});
   else if (options.name || options.cpu)
@@ -28,6 +28,7 @@ static CompileOptions resolveOptions(CompileOptions options, TargetKind target) 
   for (const std::string &path : options.device.opInfoFiles)
     options.device.opInfoTexts.push_back(mapFile(path));
   options.target = target;
+  options.codegen = backend.codegen;
   options.fusion.backend = &backend;
   if (!options.precision)
     options.precision = backend.mixedPrecisionByDefault ? Precision::Mixed : Precision::Fp32;
@@ -57,8 +58,8 @@ void Pipeline::addTargetPasses(Stage stage, TargetPasses Backend::*list) {
                        }});
 }
 
-Pipeline::Pipeline(CompileOptions options, TargetKind target, const Diagnostics &diagnostics)
-    : backend_(backendOf(target)), options_(resolveOptions(std::move(options), target)),
+Pipeline::Pipeline(CompileOptions options, const Backend &backend, const Diagnostics &diagnostics)
+    : backend_(backend), options_(resolveOptions(std::move(options), backend)),
       diagnostics_(diagnostics) {
   using enum Stage;
   const BoundPass constants{Simplify, "fold-constants", "computes ops that read only constants",

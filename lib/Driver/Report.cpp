@@ -81,6 +81,7 @@ void writeReport(const CompileSummary &summary, const CompileOptions &options, T
     json.key("after_fusion").document(launchesToJson(summary.afterFusion));
     json.key("arena_bytes").value(summary.arenaBytes);
     json.key("before_fusion").document(launchesToJson(summary.beforeFusion));
+    json.key("codegen").value(codegenName(summary.codegen));
     json.key("conversions").arrayOf(target.conversions, [&](auto &each) {
       writeConversion(json, each);
     });

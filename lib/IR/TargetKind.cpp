@@ -42,4 +42,13 @@ std::optional<TargetKind> parseTarget(std::string_view name) {
   return std::nullopt;
 }
 
+std::string_view codegenName(Codegen codegen) { return codegen == Codegen::Akg ? "akg" : "native"; }
+
+std::optional<Codegen> parseCodegen(std::string_view name) {
+  for (const Codegen codegen : {Codegen::Akg, Codegen::Native})
+    if (name == codegenName(codegen))
+      return codegen;
+  return std::nullopt;
+}
+
 } // namespace gradfuse

@@ -88,9 +88,9 @@ const TensorEntry &Compilation::tensor(const std::string &name) const {
 }
 
 const Graph &Compilation::body(const KernelEntry &kernel) const {
-  Region &region = bodies_[kernel.info];
+  Region &region = bodies_[kernel.bodyFile];
   if (!region)
-    region = reader.readBody(kernel.info).regions.front();
+    region = reader.readBody(kernel.bodyFile).regions.front();
   return *region;
 }
 

@@ -125,7 +125,7 @@ private:
     text += tensorList("Reads", kernel.inputs) + tensorList("Writes", kernel.outputs);
     if (kernel.op != Op::Fused)
       return text + "</dl>";
-    std::string &body = bodies_[kernel.info];
+    std::string &body = bodies_[kernel.bodyFile];
     if (body.empty())
       body = escapeHtml(printGraph(compiled_.body(kernel)));
     return text + "</dl><pre>" + body + "</pre>";

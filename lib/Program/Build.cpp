@@ -142,7 +142,7 @@ private:
     return kernels;
   }
 
-  BodyFile addBody(const Operation &fused) {
+  BodyFile addBody(const Node &fused) {
     BodyFile file = hooks_.storeBody(fused);
     program_.bodies.try_emplace(file.path, fused);
     return file;
@@ -157,7 +157,7 @@ private:
     if (node.op == Op::Fused) {
       const BodyFile &file = scope.bodyFiles.get(node, [&] { return addBody(node); });
       kernel.name = file.name;
-      kernel.info = file.path;
+      kernel.bodyFile = file.path;
     }
     kernel.name += "-op" + std::to_string(launches_++);
 

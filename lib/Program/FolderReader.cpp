@@ -1,5 +1,6 @@
 #include "gradfuse/Program/FolderReader.h"
 
+#include "gradfuse/IR/TextForm.h"
 #include "gradfuse/Interchange/Akg.h"
 
 namespace gradfuse {
@@ -19,8 +20,8 @@ Program FolderReader::readProgram() const {
   program.entries = readEntries();
   for (const EntryPoint &entry : program.entries)
     for (const KernelEntry *kernel : launchesInOrder(entry.graph))
-      if (kernel->op == Op::Fused && !program.bodies.contains(kernel->info))
-        program.bodies.emplace(kernel->info, readBody(kernel->info));
+      if (kernel->op == Op::Fused && !program.bodies.contains(kernel->bodyFile))
+        program.bodies.emplace(kernel->bodyFile, readBody(kernel->bodyFile));
   program.constants = readTensors(folder::constants);
   return program;
 }
@@ -34,8 +35,18 @@ std::vector<EntryPoint> FolderReader::readEntries() const {
   });
 }
 
-Operation FolderReader::readBody(const std::string &info) const {
-  return read(info, [](std::string_view json) {
+static Operation parseNativeBody(std::string_view text) {
+  const Graph graph = parseGraph(text);
+  if (graph.nodes().size() != 1 || graph.nodes()[0].op != Op::Fused ||
+      graph.nodes()[0].operands != graph.parameterValues())
+    fail("the file must hold one Fused node, which reads the graph's parameters in order");
+  return graph.nodes()[0];
+}
+
+Operation FolderReader::readBody(const std::string &file) const {
+  if (isNativeBody(file))
+    return read(file, parseNativeBody);
+  return read(file, [](std::string_view json) {
     std::vector<Operation> kernels = readAkgKernels(json);
     if (kernels.size() != 1)
       fail("the file must hold one kernel, but holds {}", kernels.size());

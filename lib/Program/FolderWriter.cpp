@@ -1,7 +1,9 @@
 #include "gradfuse/Program/FolderWriter.h"
 
+#include "gradfuse/IR/TextForm.h"
 #include "gradfuse/Interchange/Akg.h"
 #include "gradfuse/Support/File.h"
+#include "gradfuse/Support/Text.h"
 #include "gradfuse/Support/Zstd.h"
 #include "gradfuse/Tensor/Safetensors.h"
 
@@ -32,12 +34,31 @@ void FolderWriter::start(bool isLarge, std::function<void()> write) {
       std::async([write = std::move(write)]() mutable { std::exchange(write, {})(); }));
 }
 
-BodyFile FolderWriter::writeBody(const Operation &fused, TargetKind target) {
-  const AkgKernel kernel = writeAkgKernel(fused, target);
-  BodyFile file{kernel.name, "kernels/" + kernel.name + ".info"};
-  if (bodyPaths_.insert(file.path).second)
-    folder_.writeIfChanged(file.path, kernel.json);
-  return file;
+/// The first few ops say what the kernel is about.
+static std::string nativeKernelName(const Graph &body, std::string_view text) {
+  constexpr std::size_t longest = 64;
+  std::string name = "Native_";
+  for (const Node &node : body.nodes())
+    if (node.op != Op::Constant && !isView(node) && name.size() < longest)
+      name.append(opName(node.op)).append("_");
+  return name + std::to_string(stableHash(text));
+}
+
+BodyFile FolderWriter::writeBody(const Operation &fused, TargetKind target, Codegen builder) {
+  const auto write = [&](const std::string &name, const char *extension, std::string_view text) {
+    BodyFile file{name, "kernels/" + name + extension};
+    if (bodyPaths_.insert(file.path).second)
+      folder_.writeIfChanged(file.path, text);
+    return file;
+  };
+  if (builder == Codegen::Akg) {
+    const AkgKernel kernel = writeAkgKernel(fused, target);
+    return write(kernel.name, ".info", kernel.json);
+  }
+  Graph graph = graphOfKernel({fused.op, fused.attrs, {Region(fused.regions.front().graph)}});
+  graph.header = {.target = target, .codegen = builder};
+  const std::string text = printGraph(graph);
+  return write(nativeKernelName(*fused.regions.front(), text), ".ir", text);
 }
 
 void FolderWriter::writeProgram(const Program &program, bool isLarge) {

@@ -112,6 +112,8 @@ public:
            "one, or compile again",
            version, kernelGraphVersion);
     graph_.target = wordFromJson(document.at("target"), parseTarget, "target");
+    if (document.contains("codegen"))
+      graph_.codegen = wordFromJson(document.at("codegen"), parseCodegen, "code generator");
     graph_.arenaBytes = elementCount(integerFromJson(document.at("arena_bytes")));
     for (const Json &entry : document.at("tensors"))
       addTensor(tensorFromJson(entry));
@@ -155,10 +157,11 @@ private:
     for (const Json &entry : list) {
       KernelEntry &kernel = kernels.emplace_back();
       kernel.name = entry.at("name").get<std::string>();
-      kernel.op = wordFromJson(entry.at("op"), parseOp, "op");
+      const bool isNative = entry.at("op").get<std::string>() == nativeOpName;
+      kernel.op = isNative ? Op::Fused : wordFromJson(entry.at("op"), parseOp, "op");
       kernel.inputs = knownNames(entry.at("inputs"));
       kernel.outputs = knownNames(entry.at("outputs"));
-      kernel.info = entry.value("info", "");
+      kernel.bodyFile = isNative ? entry.at("body").get<std::string>() : entry.value("info", "");
       kernel.bytesMoved = integerFromJson(entry.value("bytes_moved", Json(0)));
       kernel.sources = entry.value("sources", std::vector<std::string>());
       for (const auto &[name, value] : entry.at("attrs").get_ref<const Json::object_t &>()) {

@@ -49,6 +49,9 @@ std::string_view transDataFormat(Format format, Format other) {
   return other == Format::NDC1HWC0 || other == Format::FractalZ3D ? "NCDHW" : "NCHW";
 }
 
+/// The oldest version whose readers can run the launch.
+std::int64_t versionFor(const KernelEntry &kernel) { return isNativeBody(kernel.bodyFile) ? 2 : 1; }
+
 class KernelGraphWriter {
 public:
   KernelGraphWriter(const KernelGraph &graph, TextSink sink) : graph_(graph), json_(sink) {}
@@ -56,6 +59,8 @@ public:
   void write() {
     json_.object([&] {
       json_.key("arena_bytes").value(graph_.arenaBytes);
+      if (graph_.codegen)
+        json_.key("codegen").value(codegenName(*graph_.codegen));
       json_.key("format").value(kernelGraphTag);
       json_.key("kernels");
       writeKernels(graph_.kernels);
@@ -69,7 +74,7 @@ public:
       json_.key("tensors").arrayOf(graph_.tensors, [&](const TensorEntry &tensor) {
         json_.object([&] { writeTensor(tensor); });
       });
-      json_.key("version").value(kernelGraphVersion);
+      json_.key("version").value(version_);
     });
   }
 
@@ -129,29 +134,39 @@ private:
   }
 
   void writeKernel(const KernelEntry &kernel) {
+    version_ = std::max(version_, versionFor(kernel));
     json_.key("attrs").document(attrsOf(kernel));
     if (const auto &blocks = kernel.blocks; !blocks.empty()) {
       json_.key("block_inputs").arrayOf(blocks, [&](auto &block) { json_.list(block.parameters); });
       json_.key("block_outputs").arrayOf(blocks, [&](auto &block) { json_.list(block.results); });
       json_.key("blocks").arrayOf(blocks, [&](auto &block) { writeKernels(block.kernels); });
     }
+    const bool isNative = isNativeBody(kernel.bodyFile);
+    if (isNative)
+      json_.key("body").value(kernel.bodyFile);
     json_.key("bytes_moved").value(kernel.bytesMoved);
-    if (!kernel.info.empty())
-      json_.key("info").value(kernel.info);
+    if (!isNative && !kernel.bodyFile.empty())
+      json_.key("info").value(kernel.bodyFile);
     json_.key("inputs").list(kernel.inputs);
     json_.key("name").value(kernel.name);
-    json_.key("op").value(opName(kernel.op));
+    json_.key("op").value(kernel.opName());
     json_.key("outputs").list(kernel.outputs);
     json_.key("sources").list(kernel.sources);
   }
 
   const KernelGraph &graph_;
   JsonWriter json_;
+  /// The version that the launches written so far need.
+  std::int64_t version_ = 1;
   /// The format of each tensor, by name. It is filled when the first TransData needs it.
   llvm::StringMap<Format> formats_;
 };
 
 } // namespace
+
+std::string_view KernelEntry::opName() const {
+  return isNativeBody(bodyFile) ? nativeOpName : gradfuse::opName(op);
+}
 
 std::string_view roleName(TensorRole role) {
   return tensorRoleNames[static_cast<std::size_t>(role)];

@@ -18,7 +18,7 @@ std::vector<const KernelEntry *> launchesInOrder(const KernelGraph &graph) {
 }
 
 Operation Program::operationOf(const KernelEntry &kernel) const {
-  return kernel.op == Op::Fused ? bodies.at(kernel.info) : Operation{kernel.op, kernel.attrs};
+  return kernel.op == Op::Fused ? bodies.at(kernel.bodyFile) : Operation{kernel.op, kernel.attrs};
 }
 
 } // namespace gradfuse

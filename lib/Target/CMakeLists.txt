@@ -1,5 +1,5 @@
 gradfuse_library(Target
-  SOURCES Converter.cpp Passes.cpp
+  SOURCES Converter.cpp NativeRules.cpp Passes.cpp
           Ref/ConvertByTranspose.cpp Ref/Origins.cpp Ref/Report.cpp Ref/WriteBack.cpp
           Select/CancelPairs.cpp Select/ChannelRank.cpp Select/Expansion.cpp Select/Greedy.cpp
           Select/LayoutProblem.cpp Select/Layouts.cpp Select/MinCut.cpp Select/Precision.cpp

@@ -23,6 +23,8 @@ RESTRICTED_OPERAND = {
 }
 KEEPS_VALUES = {"Reshape", "BroadcastTo", "Transpose", "Cast", "Abs", "Neg", "ReduceMax"}
 SUMS = {"ReduceSum", "ReduceProd", "MatMul", "BatchMatMul", "Conv2D", "CumSum"}
+# AKG's vector code for these is off by up to 4e-4, also in a kernel that holds nothing else.
+APPROXIMATED_ON_CPU = {"Exp", "Tanh"}
 
 
 def operands(op: Json) -> list[Json]:
@@ -90,7 +92,8 @@ def tolerance(kernel: Json) -> float:
     descs = [d for op in kernel["op_desc"] for d in operands(op) + op["output_desc"]]
     if any(desc["data_type"] == "float16" for desc in descs):
         return 1e-2
-    return 1e-3 if any(op["name"] in SUMS for op in kernel["op_desc"]) else 1e-5
+    inexact = SUMS | APPROXIMATED_ON_CPU if kernel["process"] == "cpu" else SUMS
+    return 1e-3 if any(op["name"] in inexact for op in kernel["op_desc"]) else 1e-5
 
 
 def rounding_noise(kernel: Json, inputs: Tensors, results: Tensors) -> Tensors:

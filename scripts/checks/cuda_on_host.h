@@ -47,6 +47,7 @@ using __half = half;
   inline name##2 make_##name##2(T x, T y) { return {x, y}; }                                       \
   inline name##4 make_##name##4(T x, T y, T z, T w) { return {x, y, z, w}; }
 VECTOR_TYPES(float, float)
+VECTOR_TYPES(double, double)
 VECTOR_TYPES(int, int)
 VECTOR_TYPES(uint, unsigned)
 
@@ -57,6 +58,7 @@ struct alignas(4) half2 {
 template <typename To, typename From> To bitCast(From x) { return __builtin_bit_cast(To, x); }
 #define __uint_as_float bitCast<float, unsigned>
 #define __float_as_uint bitCast<unsigned, float>
+#define __int_as_float bitCast<float, int>
 #define __longlong_as_double bitCast<double, long long>
 #define __double_as_longlong bitCast<long long, double>
 #define __ushort_as_half bitCast<half, unsigned short>
@@ -100,6 +102,7 @@ HALF_FUNCTION(rint)
 MIN_AND_MAX(int)
 MIN_AND_MAX(unsigned)
 MIN_AND_MAX(long)
+MIN_AND_MAX(long long)
 MIN_AND_MAX(float)
 MIN_AND_MAX(double)
 

@@ -114,7 +114,7 @@ def host_source(source: str, arrays: list[np.ndarray]) -> tuple[str, list[Buffer
 
     def shared_as_buffer(match: re.Match[str]) -> str:
         element, array, count = match.groups()
-        size = TYPE_BYTES[element.split()[-1]]
+        size = next(TYPE_BYTES[word] for word in element.split() if word in TYPE_BYTES)
         buffers.append(Buffer(array.encode(), None, int(count) * size, size))
         return f"auto *{array} = ({element} *)addresses[{len(buffers) - 1}];"
 

@@ -1,4 +1,5 @@
 #include "Commands.h"
+#include "gradfuse/Backends/Backends.h"
 #include "gradfuse/Driver/CompileFlags.h"
 #include "gradfuse/Driver/Details.h"
 #include "gradfuse/IR/TextForm.h"
@@ -12,7 +13,7 @@ namespace gradfuse::tool {
 
 static std::string listPasses() {
   const Diagnostics silent;
-  const Pipeline pipeline({}, defaultTarget, silent);
+  const Pipeline pipeline({}, backendOf(defaultTarget), silent);
   std::string text;
   Stage stage = Stage::Import;
   for (const Pipeline::BoundPass &step : pipeline.passes()) {
@@ -85,7 +86,7 @@ void optCommand(CommandLine &line) {
   const Diagnostics diagnostics = line.terminal().diagnostics();
   std::vector<Graph> graphs = importGraphs(file, options, diagnostics, /*joinEnvelope=*/false);
   for (Graph &graph : graphs) {
-    Pipeline pipeline(options, *graph.header.target, diagnostics);
+    Pipeline pipeline(options, backendOf(graph.header), diagnostics);
     withContext([&] { return file; },
                 [&] {
                   for (const std::string &pass : passes)

@@ -22,6 +22,7 @@ struct LaunchCounts {
 
 struct CompileSummary {
   TargetKind target = defaultTarget;
+  Codegen codegen = Codegen::Akg;
   Precision precision = Precision::Fp32;
   int level = 0;
   LaunchCounts beforeFusion, afterFusion;

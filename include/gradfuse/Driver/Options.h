@@ -18,6 +18,8 @@ struct Rename {
 struct CompileOptions {
   /// Unset means the file's own, or else the default target.
   std::optional<TargetKind> target;
+  /// Unset means the file's own, or else the target's default.
+  std::optional<Codegen> codegen;
   /// Unset means the one that the back end prefers.
   std::optional<Precision> precision;
   /// 0 to 3.

@@ -37,7 +37,7 @@ public:
   };
   using Observer = std::function<void(const BoundPass &pass, const Graph &graph)>;
 
-  Pipeline(CompileOptions options, TargetKind target, const Diagnostics &diagnostics);
+  Pipeline(CompileOptions options, const Backend &backend, const Diagnostics &diagnostics);
   Pipeline(const Pipeline &) = delete;
 
   /// The passes in running order. One may stand more than once.

@@ -17,6 +17,7 @@
 //   stitching     Broadcasting a reduction's result again inside the kernel, as Softmax does.
 //   frame         The device axes on which the values of an op in a blocked format are laid out.
 //   body          The graph inside a Fused node. It has one part for each kernel of the launch.
+//   traits        The facts about a kernel by which a back end says whether its generator takes it.
 //   policy        What the level, the flags and the back end's FusionRules allow.
 #pragma once
 
@@ -66,6 +67,21 @@ private:
   const DeviceFacts &target_;
   KindCache<Cost> kinds_;
 };
+
+/// The gravest objection to a finished kernel.
+struct KernelVerdict {
+  Objection::Severity severity = Objection::Severity::None;
+  std::string reason{};
+
+  /// Whether a compilation at that -O level keeps the kernel from AKG. -O0 leaves a given kernel as
+  /// it is, unless it is known to fail.
+  bool rejectsAt(int level) const {
+    return severity > (level == 0 ? Objection::Severity::Unreliable : Objection::Severity::None);
+  }
+};
+
+/// Holds a Fused node to the rules of one of AKG's processes.
+KernelVerdict judgeKernel(const Node &fused, const FusionRules &rules, const DeviceFacts &facts);
 
 /// Whether the op can become part of a fused kernel under those rules, at the default level.
 bool isFusible(Op op, const FusionRules &rules);

@@ -85,6 +85,8 @@ struct GraphHeader {
   std::optional<TargetKind> target{};
   /// The last stage that the graph went through.
   Stage stage = Stage::Import;
+  /// Unset means the target's default.
+  std::optional<Codegen> codegen{};
 };
 
 class Graph {

@@ -24,4 +24,10 @@ std::string_view processName(TargetKind target);
 /// Takes either name.
 std::optional<TargetKind> parseTarget(std::string_view name);
 
+/// Who builds the fused kernels: AKG, or gradfuse's own generator.
+enum class Codegen : std::uint8_t { Akg, Native };
+
+std::string_view codegenName(Codegen codegen);
+std::optional<Codegen> parseCodegen(std::string_view name);
+
 } // namespace gradfuse

@@ -11,8 +11,7 @@ namespace gradfuse {
 bool canDescribeToAkg(const Operation &operation, llvm::ArrayRef<Type> operands);
 
 /// Whether the operation is one of AKG's primitives, outside blocked formats. Each back end narrows
-/// this to what its process builds. The caller sees to it that OneHot's `on` and `off` are
-/// constants.
+/// this to what its process builds.
 bool isAkgPrimitive(const Operation &operation, llvm::ArrayRef<Type> operands);
 
 /// Whether the lowered type is a matrix in blocks. A rank-1 tensor may have the label without them.

@@ -15,7 +15,7 @@ struct BodyFile {
 
 /// What the builder leaves to its caller, since a program knows no file format and no cost model.
 struct BuildHooks {
-  llvm::function_ref<BodyFile(const Operation &fused)> storeBody;
+  llvm::function_ref<BodyFile(const Node &fused)> storeBody;
   /// The bytes that each launch of a graph reads and writes. It is also asked about each block.
   llvm::function_ref<NodeTable<std::int64_t>(const Graph &graph)> bytesMoved;
 };

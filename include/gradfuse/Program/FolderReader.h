@@ -20,8 +20,8 @@ public:
   Program readProgram() const;
   /// Reads only the kernel graph, which is enough to describe the program.
   std::vector<EntryPoint> readEntries() const;
-  /// Reads the Fused operation from the file that KernelEntry::info names.
-  Operation readBody(const std::string &info) const;
+  /// Reads the Fused operation from the file that KernelEntry::bodyFile names.
+  Operation readBody(const std::string &file) const;
   /// Reads the weights or the constants. A missing file holds no tensors.
   LiteralMap readTensors(std::string_view name) const;
 

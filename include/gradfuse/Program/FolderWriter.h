@@ -20,8 +20,9 @@ public:
   /// `threads` counts the caller's too; zero sets no limit.
   FolderWriter(const std::string &path, bool compresses, unsigned threads);
 
-  /// Prints a fused kernel's body as AKG JSON. The body's name holds a hash of that text.
-  BodyFile writeBody(const Operation &fused, TargetKind target);
+  /// Prints a fused kernel's body as AKG JSON, or as text IR for the native generator alone. The
+  /// body's name holds a hash of that text.
+  BodyFile writeBody(const Operation &fused, TargetKind target, Codegen builder);
   /// Writes the kernel graph and the constants of a program whose bodies went through writeBody().
   /// `program` must stay unchanged until finishWriting().
   void writeProgram(const Program &program, bool isLarge);

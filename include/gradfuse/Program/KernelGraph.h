@@ -6,7 +6,8 @@
 
 namespace gradfuse {
 
-inline constexpr int kernelGraphVersion = 1;
+/// The newest version. A folder has the oldest one whose readers can run it.
+inline constexpr int kernelGraphVersion = 2;
 
 /// The files of an output folder.
 namespace folder {
@@ -51,13 +52,19 @@ struct KernelEntry {
   Attrs attrs;
   std::vector<std::string> inputs, outputs;
   /// A fused kernel's file, relative to the folder.
-  std::string info;
+  std::string bodyFile;
   std::vector<BlockEntry> blocks;
   /// The model's nodes that the kernel came from.
   std::vector<std::string> sources;
   /// The bytes that the launch reads and writes; zero for If and While.
   std::int64_t bytesMoved = 0;
+
+  /// The folder calls a fused kernel Native if its body is text IR, and not for AKG.
+  std::string_view opName() const;
 };
+
+/// Whether the file holds a body as text IR. Any other holds AKG's JSON.
+inline bool isNativeBody(std::string_view bodyFile) { return bodyFile.ends_with(".ir"); }
 
 struct RefPair {
   std::string output, origin;
@@ -70,6 +77,8 @@ struct OutputEntry {
 
 struct KernelGraph {
   TargetKind target = defaultTarget;
+  /// Unset in a folder of a gradfuse that did not yet hold its kernels to AKG's rules.
+  std::optional<Codegen> codegen;
   /// A tensor comes after the one whose buffer it shares.
   std::vector<TensorEntry> tensors;
   /// The launches, in execution order.

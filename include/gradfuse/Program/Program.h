@@ -34,7 +34,7 @@ struct EntryPoint {
 struct Program {
   /// The entries share the bodies and the constants.
   std::vector<EntryPoint> entries;
-  /// Each distinct Fused operation, under the path that KernelEntry::info gives.
+  /// Each distinct Fused operation, under the path that KernelEntry::bodyFile gives.
   std::map<std::string, Operation> bodies;
   /// The constants and the defaults of inputs, except those that have a TensorEntry::fill.
   LiteralMap constants;

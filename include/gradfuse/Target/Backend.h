@@ -1,5 +1,5 @@
-// A back end is all that gradfuse knows about one target. Code outside lib/Backends asks its
-// Backend, and never which target it is on.
+// A back end is all that gradfuse knows about one target under one code generator. Code outside
+// lib/Backends asks its Backend, and never which target it is on.
 #pragma once
 
 #include "gradfuse/Target/DeviceFacts.h"
@@ -53,6 +53,7 @@ struct SourceWriter {
 
 struct Backend {
   TargetKind kind;
+  Codegen codegen;
   DeviceFacts facts;
   bool mixedPrecisionByDefault = false;
   /// Whether formats cut axes into blocks. Weights are then stored in such formats too.
@@ -73,7 +74,10 @@ struct Backend {
   /// The passes that end the fuse stage. They see to the ops that fusion has left to the library.
   TargetPasses unfusedPasses{};
 
+  /// What the code generator takes in one kernel.
   FusionRules fusion;
+  /// What AKG takes for this target. A fused kernel is written as AKG's JSON only within these.
+  FusionRules akg;
   /// Null if the output folder holds no source code.
   const SourceWriter *source = nullptr;
 };

@@ -1,7 +1,7 @@
 // What a code generator lets share a kernel. Fusion decides what pays, within these rules.
 #pragma once
 
-#include "gradfuse/IR/Graph.h"
+#include "gradfuse/IR/Builder.h"
 
 namespace gradfuse {
 
@@ -11,14 +11,72 @@ struct OpListing {
   int level;
 };
 
+/// What a code generator may mind about one loop nest. Reshapes and copies are not counted.
+struct KernelTraits {
+  int elementwise = 0;
+  int reductions = 0;
+  int transposes = 0;
+  int transData = 0;
+  /// Ops that pick or place elements by a rule of their own, such as Gather, Pad and StridedSlice.
+  int fetches = 0;
+  int products = 0;
+  /// The reductions differ in their operand's shape, their axes or their result's shape.
+  bool reducesDifferently = false;
+  /// Something is computed from a reduction's result.
+  bool usesReduction = false;
+  /// A reduction's result is broadcast again.
+  bool stitched = false;
+  /// The first reduction runs over the last axes, gives so many rows, and adds so many in each.
+  bool reducesLastAxes = false;
+  std::int64_t rows = 0, rowLength = 0;
+  /// The kernel stores a result that comes from no reduction, of the nest's size or a smaller one.
+  bool storesWhole = false, storesSmaller = false;
+  /// A value is read under another shape than it was computed in, or an input under two shapes.
+  /// Axes of size 1 make no difference to `reshapes`, and are all the difference to `squeezes`.
+  bool reshapes = false, squeezes = false;
+  /// An input is read at several positions in one iteration.
+  bool scatters = false;
+  /// Some results share no computed value with the others.
+  bool disconnected = false;
+  /// A result reads the old value of a tensor that the kernel overwrites, and nothing makes it come
+  /// before the write.
+  bool readsOverwritten = false;
+
+  int ops() const { return elementwise + reductions + transposes + transData + fetches + products; }
+};
+
+/// Why a code generator should not get a kernel.
+struct Objection {
+  enum class Severity : std::uint8_t {
+    None,
+    Unreliable, ///< Some kernels of this kind fail. gradfuse makes none, but keeps a given one.
+    Refused,    ///< The generator refuses or miscompiles this kind.
+    Misread,    ///< The kernel means something else to the generator than its ops say.
+  };
+  Severity severity = Severity::None;
+  const char *reason = "";
+
+  explicit operator bool() const { return severity != Severity::None; }
+  static Objection unreliable(const char *reason) { return {Severity::Unreliable, reason}; }
+  static Objection refused(const char *reason) { return {Severity::Refused, reason}; }
+  static Objection misread(const char *reason) { return {Severity::Misread, reason}; }
+};
+
 struct FusionRules {
   /// Whether a kernel may hold the primitive, on operands of these lowered types.
   bool (*hasPrimitive)(const Operation &operation, llvm::ArrayRef<Type> operands);
+  /// Builds an elementwise primitive that the generator lacks from others, or returns nothing.
+  Expr (*expandPrimitive)(const Operation &operation, llvm::ArrayRef<Expr> operands) = nullptr;
+  /// The gravest objection to a loop nest of known primitives. Null if any nest will do.
+  Objection (*objectionTo)(const KernelTraits &kernel) = nullptr;
   llvm::ArrayRef<OpListing> listings{};
   /// Whether all cores can add into the result of such a sum. Null if they never can.
   bool (*addsAtomically)(const Type &operand, IntsRef axes) = nullptr;
   /// Whether one launch can run several independent kernels side by side.
   bool hasParallelFusion = false;
 };
+
+/// The rules of gradfuse's own generator, which takes every loop nest without a matrix product.
+FusionRules nativeRules();
 
 } // namespace gradfuse

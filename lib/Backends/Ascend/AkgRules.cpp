@@ -1,9 +1,13 @@
 // What AKG takes in a kernel for the process `aicore`.
 #include "Ascend.h"
 
+#include "gradfuse/Backends/AkgCommon.h"
 #include "gradfuse/IR/DeviceShape.h"
+#include "gradfuse/IR/Math.h"
 #include "gradfuse/Interchange/Akg.h"
 #include "gradfuse/Target/FormatRules.h"
+
+#include <llvm/ADT/STLExtras.h>
 
 namespace gradfuse::target::ascend {
 namespace {
@@ -19,14 +23,76 @@ bool convertsFractals(const Attrs &attrs, const Type &from) {
                           : from.layout.isDefault() && blocks(from.shape, to);
 }
 
+bool isVectorFloat(DType dtype) { return dtype == DType::Float16 || dtype == DType::Float32; }
+
+/// The vector unit converts float16 to and from each of its types, and few other pairs.
+bool castsDirectly(DType from, DType to) {
+  constexpr std::array narrow{DType::Int8, DType::UInt8};
+  if (from == to || from == DType::Float16 || to == DType::Float16)
+    return true;
+  return !llvm::is_contained(narrow, from) && !llvm::is_contained(narrow, to) &&
+         (from != DType::Int32 || to != DType::Bool);
+}
+
+bool computesOn(const Operation &operation, llvm::ArrayRef<Type> operands) {
+  constexpr std::array lacking{Op::ACos,  Op::Acosh,    Op::Asin,     Op::Asinh,      Op::Atan,
+                               Op::Atan2, Op::Concat,   Op::Cos,      Op::Erf,        Op::Expm1,
+                               Op::Floor, Op::FloorDiv, Op::FloorMod, Op::Gather,     Op::IsFinite,
+                               Op::IsInf, Op::IsNan,    Op::Mod,      Op::ReduceProd, Op::Sin};
+  constexpr std::array onInt32{Op::Add,     Op::Sub,          Op::Mul,   Op::Maximum, Op::Minimum,
+                               Op::Neg,     Op::Abs,          Op::Equal, Op::Less,    Op::LessEqual,
+                               Op::Greater, Op::GreaterEqual, Op::Select};
+  constexpr std::array onBool{Op::LogicalAnd, Op::LogicalOr, Op::LogicalNot};
+  const Op op = operation.op;
+  const Type &data = operands.back();
+  if (llvm::is_contained(lacking, op))
+    return false;
+  if (op == Op::Cast)
+    return castsDirectly(data.dtype, operation.attrs.get(attr::dstType));
+  if (op == Op::ReduceMax || op == Op::ReduceMin) {
+    const Ints &axes = operation.attrs.get(attr::axes);
+    if (!axes.empty() && elementCount(IntsRef(data.shape).drop_front(axes.back() + 1)) == 1)
+      return data.dtype == DType::Float16;
+  }
+  const OpKind kind = opInfo(op).kind;
+  return (kind != OpKind::Elementwise && kind != OpKind::Reduction) || isVectorFloat(data.dtype) ||
+         (data.dtype == DType::Int32 && llvm::is_contained(onInt32, op)) ||
+         llvm::is_contained(onBool, op);
+}
+
+bool isDeviceType(DType dtype) {
+  constexpr std::array others{DType::Int32, DType::Int8, DType::UInt8, DType::Bool};
+  return isVectorFloat(dtype) || llvm::is_contained(others, dtype);
+}
+
 bool hasPrimitive(const Operation &operation, llvm::ArrayRef<Type> operands) {
-  if (!canDescribeToAkg(operation, operands))
+  if (!canDescribeToAkg(operation, operands) ||
+      !llvm::all_of(operands, [](const Type &type) { return isDeviceType(type.dtype); }) ||
+      !isDeviceType(operation.attrs.getOr(attr::dstType, DType::Bool)))
     return false;
   if (operation.op == Op::TransData)
     return convertsFractals(operation.attrs, operands[0]);
   if (isMatrixProduct(operation.op) && isNzMatrix(operands[0]) && isNzMatrix(operands[1]))
     return operands[0].dtype == DType::Float16;
-  return isAkgPrimitive(operation, operands);
+  return isAkgPrimitive(operation, operands) && computesOn(operation, operands);
+}
+
+Expr expandPrimitive(const Operation &operation, llvm::ArrayRef<Expr> operands) {
+  const Expr x = operands[0];
+  if (operation.op == Op::NotEqual)
+    return logicalNot(equal(x, operands[1]));
+  // float16 holds every 8-bit integer exactly.
+  if (operation.op == Op::Cast && byteWidth(x.dtype()) == 1)
+    return cast(cast(x, DType::Float16), operation.attrs.get(attr::dstType));
+  if (operation.op == Op::Cast && operation.attrs.get(attr::dstType) == DType::Bool)
+    return logicalNot(equal(x, 0));
+  return expandSpecialFunction(operation, operands);
+}
+
+Objection objectionTo(const KernelTraits &kernel) {
+  if (const Objection common = commonObjectionTo(kernel))
+    return common;
+  return {};
 }
 
 /// The axes before the first summed one are what AKG spreads over the cores by itself.
@@ -38,14 +104,17 @@ bool addsAtomically(const Type &operand, IntsRef axes) {
 constexpr auto listings = std::to_array<OpListing>({{Op::MatMul, 1},
                                                     {Op::BatchMatMul, 1},
                                                     {Op::TransData, 1},
-                                                    {Op::Gather, 2},
                                                     {Op::OneHot, 2},
                                                     {Op::StridedSlice, 2}});
 
 } // namespace
 
 FusionRules akgRules() {
-  return {.hasPrimitive = hasPrimitive, .listings = listings, .addsAtomically = addsAtomically};
+  return {.hasPrimitive = hasPrimitive,
+          .expandPrimitive = expandPrimitive,
+          .objectionTo = objectionTo,
+          .listings = listings,
+          .addsAtomically = addsAtomically};
 }
 
 } // namespace gradfuse::target::ascend

@@ -44,25 +44,27 @@ constexpr auto unfusedPasses = std::to_array<TargetPass>({
 } // namespace
 } // namespace target::ascend
 
-Backend makeAscendBackend() {
+std::vector<Backend> makeAscendBackends() {
   namespace ascend = target::ascend;
-  return {.kind = TargetKind::Ascend,
-          .facts = {.alignment = 512,
-                    .spareBytes = 32,
-                    .launchSeconds = 5e-6,
-                    .bytesPerSecond = 1e12,
-                    .onChipBytes = 256 * kibibyte,
-                    .cores = 32},
-          .mixedPrecisionByDefault = true,
-          .hasBlockedFormats = true,
-          .makeOpTable = ascend::makeOpTable,
-          .takesOpInfo = true,
-          .support = ascend::support,
-          .rewritePasses = ascend::rewritePasses,
-          .selectPasses = ascend::selectPasses,
-          .refPasses = ascend::refPasses,
-          .unfusedPasses = ascend::unfusedPasses,
-          .fusion = ascend::akgRules()};
+  return {{.kind = TargetKind::Ascend,
+           .codegen = Codegen::Akg,
+           .facts = {.alignment = 512,
+                     .spareBytes = 32,
+                     .launchSeconds = 5e-6,
+                     .bytesPerSecond = 1e12,
+                     .onChipBytes = 256 * kibibyte,
+                     .cores = 32},
+           .mixedPrecisionByDefault = true,
+           .hasBlockedFormats = true,
+           .makeOpTable = ascend::makeOpTable,
+           .takesOpInfo = true,
+           .support = ascend::support,
+           .rewritePasses = ascend::rewritePasses,
+           .selectPasses = ascend::selectPasses,
+           .refPasses = ascend::refPasses,
+           .unfusedPasses = ascend::unfusedPasses,
+           .fusion = ascend::akgRules(),
+           .akg = ascend::akgRules()}};
 }
 
 } // namespace gradfuse

@@ -4,5 +4,5 @@ gradfuse_library(Ascend
           Rewrite/Normalizations.cpp Rewrite/Products.cpp
           Select/AiCpu.cpp Select/Padding.cpp Select/Precision.cpp Select/SplitTransData.cpp
           Table/OpInfoFile.cpp Table/Table.cpp
-  USES Akg Target)
+  USES MindSpore)
 gradfuse_embed_op_table(Ascend Table/AscendOps.txt)

@@ -1,9 +1,9 @@
 // The host's CPU: convolutions with the channels last, and the training step as C.
 #include "Facts.h"
 
+#include "AkgRules.h"
 #include "CodeGen.h"
 #include "gradfuse/Backends/Backends.h"
-#include "gradfuse/Interchange/Akg.h"
 #include "gradfuse/Support/Error.h"
 #include "gradfuse/Support/Text.h"
 #include "gradfuse/Target/Passes.h"
@@ -40,21 +40,32 @@ constexpr SourceWriter cWriter{
 
 } // namespace
 
-Backend makeCpuBackend() {
+std::vector<Backend> makeCpuBackends() {
   using namespace target;
   static constexpr std::array rewritePasses{keepChannelRankPass.fromLevel(firstLevelWithLayouts)};
   static constexpr std::array selectPasses{selectPrecisionPass, cancelPairsPass,
                                            selectLayoutsPass.fromLevel(firstLevelWithLayouts)};
   static constexpr std::array refPasses{writeBackPass, convertByTransposePass,
                                         reportConversionsPass};
-  return {.kind = TargetKind::Cpu,
-          .facts = cpuFacts,
-          .makeOpTable = makeCpuOpTable,
-          .rewritePasses = rewritePasses,
-          .selectPasses = selectPasses,
-          .refPasses = refPasses,
-          .fusion = {.hasPrimitive = isAkgPrimitive},
-          .source = &cWriter};
+  const Backend native{.kind = TargetKind::Cpu,
+                       .codegen = Codegen::Native,
+                       .facts = cpuFacts,
+                       .makeOpTable = makeCpuOpTable,
+                       .rewritePasses = rewritePasses,
+                       .selectPasses = selectPasses,
+                       .refPasses = refPasses,
+                       .fusion = nativeRules(),
+                       .akg = cpu::akgRules(),
+                       .source = &cWriter};
+
+  // MindSpore's CPU operators take the default format only.
+  Backend akg = native;
+  akg.codegen = Codegen::Akg;
+  akg.makeOpTable = [](const TargetOptions &) { return OpTable().withFallbackRows(); };
+  akg.rewritePasses = {};
+  akg.selectPasses = TargetPasses(selectPasses).drop_back();
+  akg.fusion = akg.akg;
+  return {native, akg};
 }
 
 } // namespace gradfuse

@@ -14,12 +14,12 @@ endforeach()
 configure_file(RuntimeFiles.cpp.in RuntimeFiles.cpp @ONLY)
 
 gradfuse_library(Cpu
-  SOURCES Backend.cpp CodeGen.cpp Options.cpp
+  SOURCES AkgRules.cpp Backend.cpp CodeGen.cpp Options.cpp
           Library/Library.cpp Library/Winograd.cpp
           Writer/Calls.cpp Writer/Formulas.cpp Writer/Functions.cpp Writer/KernelWriter.cpp
           Writer/NestWriter.cpp Writer/StoredForm.cpp Writer/Tables.cpp
           "${CMAKE_CURRENT_BINARY_DIR}/RuntimeFiles.cpp"
-  USES Loops Program Target)
+  USES Loops MindSpore Program)
 # Library/ and the native engine include the runtime's headers.
 target_include_directories(gradfuseCpu PRIVATE Runtime)
 set(GRADFUSE_C_RUNTIME "${CMAKE_CURRENT_SOURCE_DIR}/Runtime" CACHE INTERNAL "")

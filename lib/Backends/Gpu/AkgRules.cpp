@@ -1,5 +1,6 @@
 #include "AkgRules.h"
 
+#include "gradfuse/Backends/AkgCommon.h"
 #include "gradfuse/Interchange/Akg.h"
 #include "gradfuse/Target/FormatRules.h"
 
@@ -9,6 +10,12 @@ namespace {
 bool hasPrimitive(const Operation &operation, llvm::ArrayRef<Type> operands) {
   return isAkgPrimitive(operation, operands) &&
          (!isMatrixProduct(operation.op) || operands[0].dtype == DType::Float16);
+}
+
+Objection objectionTo(const KernelTraits &kernel) {
+  if (const Objection common = commonObjectionTo(kernel))
+    return common;
+  return {};
 }
 
 /// One block of threads sums a short row by itself.
@@ -22,8 +29,10 @@ bool addsAtomically(const Type &operand, IntsRef axes) {
 } // namespace
 
 FusionRules akgRules() {
-  return {
-      .hasPrimitive = hasPrimitive, .addsAtomically = addsAtomically, .hasParallelFusion = true};
+  return {.hasPrimitive = hasPrimitive,
+          .objectionTo = objectionTo,
+          .addsAtomically = addsAtomically,
+          .hasParallelFusion = true};
 }
 
 } // namespace gradfuse::target::gpu

@@ -6,21 +6,30 @@
 
 namespace gradfuse {
 
-Backend makeGpuBackend() {
+std::vector<Backend> makeGpuBackends() {
   using namespace target;
   static constexpr std::array selectPasses{selectPrecisionPass, cancelPairsPass};
   static constexpr std::array refPasses{writeBackPass, convertByTransposePass,
                                         reportConversionsPass};
-  return {.kind = TargetKind::Gpu,
-          .facts = {.alignment = 256,
-                    .launchSeconds = 5e-6,
-                    .bytesPerSecond = 9e11,
-                    .onChipBytes = 96 * kibibyte,
-                    .cores = 80},
-          .makeOpTable = [](const TargetOptions &) { return OpTable().withFallbackRows(); },
-          .selectPasses = selectPasses,
-          .refPasses = refPasses,
-          .fusion = gpu::akgRules()};
+  const Backend akg{
+      .kind = TargetKind::Gpu,
+      .codegen = Codegen::Akg,
+      .facts = {.alignment = 256,
+                .launchSeconds = 5e-6,
+                .bytesPerSecond = 9e11,
+                .onChipBytes = 96 * kibibyte,
+                .cores = 80},
+      .makeOpTable = [](const TargetOptions &) { return OpTable().withFallbackRows(); },
+      .selectPasses = selectPasses,
+      .refPasses = refPasses,
+      .fusion = gpu::akgRules(),
+      .akg = gpu::akgRules()};
+
+  Backend native = akg;
+  native.codegen = Codegen::Native;
+  native.fusion = nativeRules();
+  native.fusion.hasParallelFusion = true;
+  return {akg, native};
 }
 
 } // namespace gradfuse

@@ -1,3 +1,3 @@
 gradfuse_library(Gpu
   SOURCES AkgRules.cpp Backend.cpp
-  USES Akg Target)
+  USES MindSpore)

@@ -42,6 +42,8 @@ LoopNest Kernels::analyze(StepsRef steps, IsStored isStored) {
   LoopNest nest = analysis_.analyze(steps, isStored);
   if (!nest.refusal && nest.stitched && !policy.stitch)
     nest.refusal = Refusal::flag("stitching is off");
+  if (!nest.refusal && nest.objection)
+    nest.refusal = Refusal::pattern(nest.objection.reason);
   return nest;
 }
 

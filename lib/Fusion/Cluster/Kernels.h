@@ -27,7 +27,8 @@ class Kernels {
 public:
   Kernels(StepGraph &stepGraph, const Policy &fusionPolicy)
       : graph(stepGraph), policy(fusionPolicy), home(stepGraph.steps.size(), none),
-        analysis_(stepGraph, fusionPolicy.facts), visitedIn_(stepGraph.tensors.size()) {}
+        analysis_(stepGraph, fusionPolicy.facts, &fusionPolicy.rules),
+        visitedIn_(stepGraph.tensors.size()) {}
 
   void add(Steps steps, LoopNest nest);
   bool isLibraryCall(KernelId id) const { return !graph.steps[all[id].steps.front()].primitive; }

@@ -175,7 +175,7 @@ void NestAnalysis::analyzeCollected() {
   for (const auto phase :
        {&NestAnalysis::placeAll, &NestAnalysis::checkCuts, &NestAnalysis::findPasses,
         &NestAnalysis::findRows, &NestAnalysis::checkProducts, &NestAnalysis::checkStores,
-        &NestAnalysis::markPasses, &NestAnalysis::countBytes})
+        &NestAnalysis::markPasses, &NestAnalysis::countBytes, &NestAnalysis::askRules})
     if (!nest_.refusal)
       (this->*phase)();
 }

@@ -25,6 +25,8 @@ struct LoopNest {
   llvm::SmallVector<TensorId, 2> reread{};
   /// Whether a reduction's result is broadcast again.
   bool stitched = false;
+  /// What the code generator has against the nest. The members above hold all the same.
+  Objection objection{};
 
   double seconds(const DeviceFacts &facts) const {
     return facts.launchSeconds + static_cast<double>(bytes) / (facts.bytesPerSecond * occupancy);
@@ -41,8 +43,9 @@ using IsStored = llvm::function_ref<bool(TensorId tensor, std::size_t readsInsid
 /// little if it has seen a kernel of that form.
 class NestAnalysis {
 public:
-  NestAnalysis(const StepGraph &graph, const DeviceFacts &facts)
-      : graph_(graph), facts_(facts), slotOf_(graph.tensors.size(), none) {}
+  /// Without `rules`, no nest meets an objection.
+  NestAnalysis(const StepGraph &graph, const DeviceFacts &facts, const FusionRules *rules)
+      : graph_(graph), facts_(facts), rules_(rules), slotOf_(graph.tensors.size(), none) {}
 
   LoopNest analyze(StepsRef steps, IsStored isStored);
 
@@ -88,6 +91,13 @@ private:
   bool placeByGuess();
   void checkCuts();
 
+  // Traits.cpp
+  void askRules();
+  void countPrimitives(KernelTraits &traits) const;
+  void compareShapes(KernelTraits &traits) const;
+  bool isDisconnected() const;
+  bool readsOverwritten() const;
+
   // LoopNest.cpp
   void analyzeCollected();
   void describeForm();
@@ -104,6 +114,7 @@ private:
 
   const StepGraph &graph_;
   const DeviceFacts &facts_;
+  const FusionRules *rules_;
   std::vector<std::uint32_t> slotOf_;
   std::vector<Slot> slots_;
   std::vector<Member> members_;

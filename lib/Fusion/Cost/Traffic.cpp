@@ -1,5 +1,5 @@
 // Counts the bytes of one launch, by the same loop nests that steer fusion.
-#include "Cost/LoopNest.h"
+#include "Cost/BodySteps.h"
 
 #include "gradfuse/IR/DeviceShape.h"
 #include "gradfuse/IR/Rewriter.h"
@@ -9,56 +9,6 @@
 namespace gradfuse {
 namespace fusion {
 namespace {
-
-/// The steps of a body, whose first tensors are its parameters.
-class BodySteps {
-public:
-  BodySteps(const Recipe &recipe, const Node &node) {
-    const Graph &body = *recipe.body;
-    llvm::SmallVector<Read> parameters;
-    for (const ValueId parameter : body.parameterValues())
-      parameters.push_back({graph_.addTensor(body.type(parameter))});
-    results_ = graph_.addRecipe(recipe, parameters, node);
-  }
-
-  /// The nest that computes the results for which `isWanted`. A result that is a mere copy of an
-  /// operand has no step, and is read and written once.
-  LoopNest nestOf(const DeviceFacts &facts, llvm::function_ref<bool(std::size_t)> isWanted) const {
-    std::vector<bool> stored(graph_.tensors.size());
-    std::int64_t copied = 0;
-    for (std::size_t index = 0; index < results_.size(); ++index) {
-      if (!isWanted(index))
-        continue;
-      const StepTensor &tensor = graph_.tensors[results_[index]];
-      if (tensor.producer == none || stored[results_[index]])
-        copied += tensor.bytes * (tensor.producer == none && !tensor.isInline ? 2 : 1);
-      stored[results_[index]] = true;
-    }
-    LoopNest nest = NestAnalysis(graph_, facts)
-                        .analyze(stepsFor(stored), [&](TensorId tensor, std::size_t /*reads*/) {
-                          return stored[tensor];
-                        });
-    nest.bytes += copied;
-    return nest;
-  }
-
-private:
-  Steps stepsFor(std::vector<bool> needed) const {
-    Steps steps;
-    for (StepId id = graph_.steps.size(); id-- > 0;) {
-      if (!needed[graph_.steps[id].result])
-        continue;
-      steps.push_back(id);
-      for (const Read &read : graph_.steps[id].reads)
-        needed[read.tensor] = true;
-    }
-    std::reverse(steps.begin(), steps.end());
-    return steps;
-  }
-
-  StepGraph graph_;
-  llvm::SmallVector<TensorId> results_;
-};
 
 /// Each distinct operand once, and each result.
 std::int64_t boundaryBytes(const Graph &graph, const Node &node) {
@@ -80,20 +30,11 @@ std::int64_t boundaryBytes(const Graph &graph, const Node &node) {
 
 /// Nothing for a foreign kernel that is no loop nest of ours.
 std::optional<std::int64_t> fusedBytes(const Node &node, const DeviceFacts &facts) {
-  const auto writesAside = [](const Node &inner) {
-    return inner.op == Op::Assign ||
-           (inner.op == Op::InplaceAssign && !inner.attrs.has(attr::fakeOutput));
-  };
-  const std::optional<Recipe> recipe = makeRecipe(node.regions[0]);
-  if (!recipe || llvm::any_of(recipe->body->nodes(), writesAside))
+  const std::optional<Recipe> recipe = recipeOfKernel(node);
+  if (!recipe)
     return std::nullopt;
-  const BodySteps steps(*recipe, node);
-  const Ints parts = node.attrs.getOr(attr::parallelParts, Ints(node.resultCount, 0));
   std::int64_t bytes = 0;
-  for (std::size_t part = 0; part < node.attrs.getOr(attr::coreNum, {1}).size(); ++part) {
-    const LoopNest nest = steps.nestOf(facts, [&](std::size_t result) {
-      return result < parts.size() && parts[result] == static_cast<std::int64_t>(part);
-    });
+  for (const LoopNest &nest : BodySteps(*recipe, node).partNests(facts)) {
     if (nest.refusal)
       return std::nullopt;
     bytes += nest.bytes;
@@ -114,7 +55,7 @@ std::int64_t secondPassBytes(const Graph &graph, const Node &node, const DeviceF
       makeRecipe(std::make_shared<Graph>(expansionOf(node, graph.types(node.operands))));
   if (!recipe)
     return 0;
-  const LoopNest nest = BodySteps(*recipe, node).nestOf(facts, [](std::size_t) { return true; });
+  const LoopNest nest = BodySteps(*recipe, node).nest(facts);
   std::int64_t bytes = 0;
   for (const TensorId operand : nest.reread)
     if (operand < node.operands.size())

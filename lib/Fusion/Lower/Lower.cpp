@@ -7,6 +7,8 @@
 #include <llvm/ADT/DenseSet.h>
 #include <llvm/ADT/STLExtras.h>
 
+#include <cmath>
+
 namespace gradfuse::fusion {
 namespace {
 
@@ -26,6 +28,24 @@ Graph logicalForm(const Node &node, llvm::ArrayRef<Type> operands) {
   for (const Expr result : build.createAll(node, parameters))
     graph.outputs.push_back({result});
   return graph;
+}
+
+/// Replaces the primitives that the code generator lacks, where the back end has a formula.
+Region withKnownPrimitives(Region region, const FusionRules &rules) {
+  const auto isLacking = [&](const Node &node) {
+    return opInfo(node.op).kind == OpKind::Elementwise && computes(node) &&
+           !rules.hasPrimitive(node, region->types(node.operands));
+  };
+  if (rules.expandPrimitive == nullptr || llvm::none_of(region->nodes(), isLacking))
+    return region;
+  Graph graph = *region;
+  rewriteWhere(graph, isLacking, [&](Rewriter &rewriter, const Node &node) -> Exprs {
+    rewriter.builder().location = locationIn(region, node);
+    const Expr result = rules.expandPrimitive(node, rewriter[node.operands]);
+    return result ? Exprs{viewAs(result, region->type(node.result()))} : Exprs{};
+  });
+  sortDepthFirst(graph);
+  return std::make_shared<Graph>(std::move(graph));
 }
 
 /// Builds a graph whose types are all row-major again, without its writes in place.
@@ -132,6 +152,27 @@ bool writesOnlyResults(const Node &fused) {
   return writes == fused.refs().size();
 }
 
+bool selectsWithoutBroadcast(const Graph &body, const Node &select) {
+  const Type &result = body.type(select.result());
+  const auto isWhole = [&](std::size_t operand) {
+    const Type &type = body.type(select.operands[operand]);
+    return type.shape == result.shape || (result.elements() == 1 && result.rank() <= 1);
+  };
+  const auto isNumber = [&](std::size_t operand) {
+    return body.constantOf(select.operands[operand]) != nullptr &&
+           body.type(select.operands[operand]).elements() == 1;
+  };
+  return isWhole(0) && !isNumber(0) && !(isNumber(1) && isNumber(2)) &&
+         (isWhole(1) || isNumber(1)) && (isWhole(2) || isNumber(2));
+}
+
+bool hasConstantLevels(const Graph &graph, const Node &oneHot) {
+  return llvm::all_of(ValuesRef(oneHot.operands).drop_front(), [&](ValueId level) {
+    const Literal *value = graph.constantOf(level);
+    return value != nullptr && std::isfinite(value->doubleAt(0));
+  });
+}
+
 bool isPlain(const Type &type) {
   return type.layout.isRowMajor() || type.rank() == 0 ||
          (type.layout.format == Format::FractalNZ && type.rank() == 1);
@@ -173,7 +214,9 @@ LoweredNode lowerNode(const Graph &graph, const Node &node, const FusionRules &r
   if (node.op == Op::Fused && !writesOnlyResults(node))
     return {Refusal::pattern("adds atomically, or writes to more than its results")};
   if (node.op != Op::Fused && !isComposite(node.op) && node.resultCount != 1)
-    return {Refusal::pattern("has no form in AKG's primitives")};
+    return {Refusal::pattern("has no form in primitives")};
+  if (node.op == Op::OneHot && !hasConstantLevels(graph, node))
+    return {Refusal::pattern("takes its on and off values from memory")};
 
   LoweredNode lowered;
   Builder build(lowered.body);
@@ -183,7 +226,7 @@ LoweredNode lowerNode(const Graph &graph, const Node &node, const FusionRules &r
 
   std::optional<Exprs> values;
   if (node.op == Op::Fused) {
-    values = lowerRowMajor(build, node.regions[0], parameters);
+    values = lowerRowMajor(build, withKnownPrimitives(node.regions[0], rules), parameters);
   } else if (keepsItsLayout(node.op)) {
     lowered.isSingleOp = true;
     // AKG's TransData goes between the default format and FRACTAL_NZ only.
@@ -195,8 +238,9 @@ LoweredNode lowerNode(const Graph &graph, const Node &node, const FusionRules &r
         (node.op != Op::TransData || operands[0].layout.format != results[0].layout.format))
       values = Exprs{lowerWithLayout(build, node, parameters, loweredType(results[0]))};
   } else {
-    const Region logical = std::make_shared<Graph>(logicalForm(node, operands));
+    Region logical = std::make_shared<Graph>(logicalForm(node, operands));
     lowered.isSingleOp = llvm::count_if(logical->nodes(), computes) <= 1;
+    logical = withKnownPrimitives(logical, rules);
     values = llvm::all_of(operands, isPlain) && llvm::all_of(results, isPlain)
                  ? lowerRowMajor(build, logical, parameters)
                  : lowerBlocked(build, *logical, parameters, operands, results);
@@ -206,7 +250,7 @@ LoweredNode lowerNode(const Graph &graph, const Node &node, const FusionRules &r
   addOutputs(build, *values, results);
   removeDeadNodes(lowered.body);
   if (!hasOnlyKnownPrimitives(lowered.body, rules))
-    return {Refusal::pattern("has no form in AKG's primitives for its types")};
+    return {Refusal::pattern("has no form in the code generator's primitives for its types")};
   return lowered;
 }
 

@@ -23,6 +23,11 @@ LoweredNode lowerNode(const Graph &graph, const Node &node, const FusionRules &r
 /// Whether a Fused node's results are all that it writes, each with a plain store.
 bool writesOnlyResults(const Node &fused);
 
+/// Whether a Select's operands have the shape of its result. One of x and y may be a number.
+bool selectsWithoutBroadcast(const Graph &body, const Node &select);
+/// Whether a OneHot's `on` and `off` are constants.
+bool hasConstantLevels(const Graph &graph, const Node &oneHot);
+
 /// Whether the buffer is the row-major array of the type's own shape.
 bool isPlain(const Type &type);
 /// The device shape, with the format as a label.

@@ -49,8 +49,9 @@ public:
     for (std::size_t index = 0; index < values_.size(); ++index)
       if (!targets[index])
         values_[index] = ownValue(values_[index], kernel_.results[index]);
-      else
-        values_[index] = viewAs(values_[index], targets[index].type());
+    for (std::size_t index = 0; index < values_.size(); ++index)
+      if (targets[index])
+        values_[index] = assignedValue(values_[index], targets[index].type());
     for (std::size_t index = 0; index < values_.size(); ++index)
       body_.outputs.push_back(
           {targets[index] ? assign(targets[index], values_[index]) : values_[index]});
@@ -102,6 +103,8 @@ private:
       Values operands;
       for (const ValueId operand : node.operands)
         operands.push_back(valueOf(operand));
+      if (node.op == Op::Select && !selectsWithoutBroadcast(graph, node))
+        spellOutBroadcasts(operands, graph.type(node.result()));
       Operation operation = node;
       if (opInfo(node.op).kind == OpKind::Reduction)
         operation.attrs.set({attr::stitch, part.body->stitched[node.id]})
@@ -111,6 +114,31 @@ private:
     }
     for (const Output &output : graph.outputs)
       values_.push_back(valueOf(output.value));
+  }
+
+  /// AKG's Select does not broadcast. It takes one number, which is best left one.
+  void spellOutBroadcasts(Values &operands, const Type &result) {
+    bool hasNumber = false;
+    for (std::size_t index = 0; index < operands.size(); ++index) {
+      const Expr operand = build_(operands[index]);
+      const bool isNumber = body_.constantOf(operand) != nullptr;
+      if (isNumber && index > 0 && !std::exchange(hasNumber, true))
+        continue;
+      if (isNumber || operand.shape() != result.shape)
+        operands[index] = broadcastAs(operand, {operand.dtype(), result.shape, result.layout});
+    }
+  }
+
+  /// AKG gives an assigned value its target's buffer, so one that has a buffer already is copied.
+  Expr assignedValue(Expr value, const Type &type) {
+    if (body_.constantOf(value))
+      return broadcastAs(viewAs(value, {type.dtype}), type);
+    const Expr view = viewAs(value, type);
+    const Node *producer = body_.producer(view);
+    while (producer && isView(*producer))
+      producer = body_.producer(producer->operands[0]);
+    const bool isFree = producer != nullptr && outputs_.insert(value.id().index).second;
+    return isFree ? view : broadcastAs(view, type);
   }
 
   /// Each output is the result of an op of its own, under the shape that it has outside.

@@ -219,6 +219,10 @@ private:
     if (lexer_.accept("target"))
       parseList(lexer_, '(', ')',
                 [&] { graph_.header.target = parseKeyword(lexer_, parseTarget, "a target"); });
+    if (lexer_.accept("codegen"))
+      parseList(lexer_, '(', ')', [&] {
+        graph_.header.codegen = parseKeyword(lexer_, parseCodegen, "a code generator");
+      });
     if (lexer_.accept("stage"))
       parseList(lexer_, '(', ')',
                 [&] { graph_.header.stage = parseKeyword(lexer_, parseStage, "a stage"); });

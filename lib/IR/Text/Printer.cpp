@@ -280,6 +280,8 @@ void printGraph(const Graph &graph, TextSink sink) {
   printer.printParameters();
   if (graph.header.target)
     text << fmt::format(" target({})", targetName(*graph.header.target));
+  if (graph.header.codegen)
+    text << fmt::format(" codegen({})", codegenName(*graph.header.codegen));
   if (graph.header.stage != Stage::Import)
     text << fmt::format(" stage({})", stageName(graph.header.stage));
   printer.printBody();

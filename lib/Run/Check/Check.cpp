@@ -8,6 +8,7 @@
 #include "Reference/Reference.h"
 #include "gradfuse/Driver/Source.h"
 
+#include "gradfuse/Backends/Backends.h"
 #include "gradfuse/Driver/Pipeline.h"
 #include "gradfuse/Eval/Eval.h"
 #include "gradfuse/IR/Analysis.h"
@@ -43,7 +44,7 @@ LiteralMap unoptimizedResults(const CompileOptions &compiled, const LiteralMap &
   Graph graph =
       std::move(importGraphs(options.check, compiled, silent, /*joinEnvelope=*/true).front());
   if (graph.header.stage < Stage::Bprop)
-    Pipeline(compiled, *graph.header.target, silent).runStage(graph, Stage::Bprop);
+    Pipeline(compiled, backendOf(graph.header), silent).runStage(graph, Stage::Bprop);
 
   llvm::StringSet<> wanted;
   for (const Node &node : planned.nodes())
@@ -120,7 +121,7 @@ private:
 
 std::string describeKernel(const KernelEntry &kernel) {
   return fmt::format("kernel {} ({}{})", quote(kernel.name),
-                     kernel.info.empty() ? std::string(opName(kernel.op)) : kernel.info,
+                     kernel.bodyFile.empty() ? std::string(opName(kernel.op)) : kernel.bodyFile,
                      kernel.sources.empty() ? "" : ", from " + quoteList(kernel.sources, 3));
 }
 

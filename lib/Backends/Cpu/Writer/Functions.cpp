@@ -14,13 +14,13 @@
 namespace gradfuse::codegen {
 
 bool Functions::FunctionKey::operator==(const FunctionKey &other) const {
-  return kernel->op == other.kernel->op && kernel->info == other.kernel->info &&
+  return kernel->op == other.kernel->op && kernel->bodyFile == other.kernel->bodyFile &&
          kernel->attrs == other.kernel->attrs && tensors == other.tensors;
 }
 
 std::size_t Functions::FunctionKeyHash::operator()(const FunctionKey &key) const {
   const auto &[kernel, tensors] = key;
-  llvm::hash_code hash = llvm::hash_combine(kernel->op, kernel->info, kernel->attrs.hash(),
+  llvm::hash_code hash = llvm::hash_combine(kernel->op, kernel->bodyFile, kernel->attrs.hash(),
                                             llvm::ArrayRef<std::size_t>(tensors.arguments));
   for (const Type &type : llvm::concat<const Type>(tensors.inputs, tensors.outputs))
     hash = llvm::hash_combine(hash, IntsRef(type.shape));

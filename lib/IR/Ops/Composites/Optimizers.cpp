@@ -40,8 +40,8 @@ Types inferUpdate(const Operation &operation, TypesRef operands) {
 class UpdateOperands {
 public:
   UpdateOperands(const OperandPositions &positions, const Attrs &attrs, ExprsRef operands)
-      : positions_(positions), attrs_(attrs), operands_(operands), weight_(widenHalf(operands[0])) {
-  }
+      : positions_(positions), attrs_(attrs), operands_(operands), weight_(widenHalf(operands[0])),
+        proceeds_(attrs.get(attr::skipOverflow) ? greater(scalar(positions.scale), 0) : Expr()) {}
 
   Expr weight() const { return weight_; }
   Expr tensor(std::size_t index) const { return cast(operands_[index], weight_.dtype()); }
@@ -57,15 +57,17 @@ public:
     return decay == 0 ? value : value + weight_ * decay;
   }
 
-  /// Takes the new weight, then the new state.
-  Exprs store(ExprsRef values) const {
-    const Expr proceed =
-        attrs_.get(attr::skipOverflow) ? greater(scalar(positions_.scale), 0) : Expr();
-    Exprs results;
-    for (std::size_t index = 0; index < values.size(); ++index)
-      results.push_back(assign(operands_[index], proceed
-                                                     ? where(proceed, values[index], tensor(index))
-                                                     : values[index]));
+  /// The value that an overwritten operand takes: `value`, or its own in a step that is skipped.
+  /// The new weight reads the state in this form, so that it never needs the old state as well.
+  Expr next(std::size_t index, Expr value) const {
+    return proceeds_ ? where(proceeds_, value, tensor(index)) : value;
+  }
+
+  /// Takes the new weight, and the new state from next().
+  Exprs store(Expr weight, ExprsRef state = {}) const {
+    Exprs results{assign(operands_[0], next(0, weight))};
+    for (const Expr value : state)
+      results.push_back(assign(operands_[results.size()], value));
     return results;
   }
 
@@ -73,18 +75,19 @@ private:
   const OperandPositions &positions_;
   const Attrs &attrs_;
   ExprsRef operands_;
-  Expr weight_;
+  Expr weight_, proceeds_;
 };
 
 Exprs expandDescent(Builder & /*build*/, const Attrs &attrs, ExprsRef in) {
   const UpdateOperands update(descentPositions, attrs, in);
-  return update.store({update.weight() - update.plusDecay(update.gradient()) * update.scalar(1)});
+  return update.store(update.weight() - update.plusDecay(update.gradient()) * update.scalar(1));
 }
 
 Exprs expandMomentum(Builder & /*build*/, const Attrs &attrs, ExprsRef in) {
   const UpdateOperands update(momentumPositions, attrs, in);
-  const Expr accum = update.tensor(1) * update.scalar(4) + update.plusDecay(update.gradient());
-  return update.store({update.weight() - accum * update.scalar(2), accum});
+  const Expr accum =
+      update.next(1, update.tensor(1) * update.scalar(4) + update.plusDecay(update.gradient()));
+  return update.store(update.weight() - accum * update.scalar(2), {accum});
 }
 
 /// The new moments, and the direction that they give once their bias is corrected.
@@ -92,8 +95,8 @@ struct AdamStep {
   AdamStep(const UpdateOperands &update, Expr gradient) : rate(update.scalar(5)) {
     const Expr beta1Power = update.scalar(3), beta2Power = update.scalar(4);
     const Expr beta1 = update.scalar(6), beta2 = update.scalar(7), epsilon = update.scalar(8);
-    m = update.tensor(1) * beta1 + gradient * (1 - beta1);
-    v = update.tensor(2) * beta2 + gradient * (gradient * (1 - beta2));
+    m = update.next(1, update.tensor(1) * beta1 + gradient * (1 - beta1));
+    v = update.next(2, update.tensor(2) * beta2 + gradient * (gradient * (1 - beta2)));
     direction = m / (1 - beta1Power) / (sqrt(v / (1 - beta2Power)) + epsilon);
   }
 
@@ -103,14 +106,14 @@ struct AdamStep {
 Exprs expandAdam(Builder & /*build*/, const Attrs &attrs, ExprsRef in) {
   const UpdateOperands update(adamPositions, attrs, in);
   const AdamStep step(update, update.plusDecay(update.gradient()));
-  return update.store({update.weight() - step.direction * step.rate, step.m, step.v});
+  return update.store(update.weight() - step.direction * step.rate, {step.m, step.v});
 }
 
 Exprs expandAdamW(Builder & /*build*/, const Attrs &attrs, ExprsRef in) {
   const UpdateOperands update(adamPositions, attrs, in);
   const AdamStep step(update, update.gradient());
   const Expr direction = update.plusDecay(step.direction);
-  return update.store({update.weight() - direction * step.rate, step.m, step.v});
+  return update.store(update.weight() - direction * step.rate, {step.m, step.v});
 }
 
 Exprs expandLamb(Builder & /*build*/, const Attrs &attrs, ExprsRef in) {
@@ -122,7 +125,7 @@ Exprs expandLamb(Builder & /*build*/, const Attrs &attrs, ExprsRef in) {
   // A ratio of zero would keep a weight of zeros, such as a fresh bias, where it is for ever.
   const Expr trust =
       where(greater(minimum(weightNorm, directionNorm), 0), weightNorm / directionNorm, 1);
-  return update.store({update.weight() - direction * (trust * step.rate), step.m, step.v});
+  return update.store(update.weight() - direction * (trust * step.rate), {step.m, step.v});
 }
 
 template <const OperandPositions &At> OpInfo optimizerRow(Op op, Expansion expand) {

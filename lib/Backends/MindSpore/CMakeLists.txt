@@ -1,0 +1,3 @@
+gradfuse_library(MindSpore
+  SOURCES AkgCommon.cpp
+  USES Akg Target)

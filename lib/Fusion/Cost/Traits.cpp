@@ -1,0 +1,149 @@
+// Describes a placed kernel in the terms in which a back end says what its code generator takes.
+#include "Cost/LoopNest.h"
+
+#include <cstdio>
+#include <llvm/ADT/IntEqClasses.h>
+#include <llvm/ADT/STLExtras.h>
+
+namespace gradfuse::fusion {
+namespace {
+
+Shape withoutOnes(Shape shape) {
+  llvm::erase_value(shape, 1);
+  return shape;
+}
+
+bool reduceAlike(const Primitive &a, const Primitive &b) {
+  return a.operandTypes[0]->shape == b.operandTypes[0]->shape && a.type->shape == b.type->shape &&
+         a.node->attrs.get(attr::axes) == b.node->attrs.get(attr::axes);
+}
+
+void describeRows(const Primitive &reduction, KernelTraits &traits) {
+  traits.rows = reduction.type->elements();
+  traits.rowLength = reduction.extent / traits.rows;
+  traits.reducesLastAxes =
+      reduction.resultMap == IndexMap::ofAxes({traits.rows, traits.rowLength}, {0});
+}
+
+} // namespace
+
+void NestAnalysis::countPrimitives(KernelTraits &traits) const {
+  const Primitive *firstReduction = nullptr;
+  for (const Member &member : members_) {
+    const Primitive &primitive = member.primitive();
+    const Slot &result = slots_[member.result];
+    if (result.stored && result.ready == 0)
+      (result.map.count() < nest_.extent ? traits.storesSmaller : traits.storesWhole) = true;
+    if (primitive.walk == Walk::Store || primitive.is(Op::TensorMove))
+      continue;
+    traits.usesReduction |= result.ready > (primitive.walk == Walk::Reduce ? 1 : 0);
+    if (primitive.is(Op::Transpose)) {
+      ++traits.transposes;
+    } else if (primitive.is(Op::TransData)) {
+      ++traits.transData;
+    } else if (primitive.walk == Walk::Map) {
+      ++traits.elementwise;
+    } else if (primitive.walk == Walk::Product) {
+      ++traits.products;
+    } else if (primitive.walk != Walk::Reduce) {
+      ++traits.fetches;
+    } else if (traits.reductions++ == 0) {
+      firstReduction = &primitive;
+      describeRows(primitive, traits);
+    } else {
+      traits.reducesDifferently |= !reduceAlike(*firstReduction, primitive);
+    }
+  }
+}
+
+void NestAnalysis::compareShapes(KernelTraits &traits) const {
+  llvm::SmallVector<const Shape *, 32> shapes(slots_.size());
+  for (const Member &member : members_) {
+    const Primitive &primitive = member.primitive();
+    const bool copies = primitive.walk == Walk::Store || primitive.is(Op::TensorMove);
+    for (std::size_t index = 0; !copies && index < member.operands.size(); ++index) {
+      if (member.operands[index] == none)
+        continue;
+      const Shape &read = primitive.operandTypes[index]->shape;
+      const Shape *&known = shapes[member.operands[index]];
+      if (!known)
+        known = &read;
+      else if (*known != read)
+        (withoutOnes(*known) == withoutOnes(read) ? traits.squeezes : traits.reshapes) = true;
+      traits.scatters |=
+          index < primitive.operandMaps.size() && slots_[member.operands[index]].scattered;
+    }
+    const bool passesOn = copies && member.operands[0] != none;
+    shapes[member.result] = passesOn ? shapes[member.operands[0]] : &primitive.type->shape;
+  }
+}
+
+bool NestAnalysis::isDisconnected() const {
+  llvm::IntEqClasses groups(slots_.size());
+  for (const Member &member : members_)
+    for (const std::uint32_t operand : member.operands)
+      if (operand != none && slots_[operand].computed)
+        groups.join(operand, member.result);
+  return llvm::any_of(members_, [&](const Member &member) {
+    return groups.findLeader(member.result) != groups.findLeader(members_.front().result);
+  });
+}
+
+/// AKG computes an assigned value straight into its target's buffer, and orders the results only by
+/// what they read of one another. A value that is not stored is computed anew for each result.
+bool NestAnalysis::readsOverwritten() const {
+  const auto overwrites = [&](const Member &member) {
+    return member.step->is(Walk::Store) && !slots_[member.operands[1]].computed;
+  };
+  if (llvm::none_of(members_, overwrites))
+    return false;
+  llvm::SmallVector<bool, 64> inMemory;
+  for (const Slot &slot : slots_)
+    inMemory.push_back(slot.stored);
+  for (const Member &store : llvm::make_filter_range(members_, overwrites))
+    if (const std::uint32_t value = store.operands[0]; value != none && slots_[value].computed)
+      inMemory[value] |=
+          graph_.tensors[slots_[value].tensor].type->shape == store.primitive().type->shape;
+
+  const auto valuesRead = [](const Member &member) {
+    return llvm::ArrayRef<std::uint32_t>(member.operands).drop_back(member.step->is(Walk::Store) ? 1 : 0);
+  };
+  for (const Member &store : llvm::make_filter_range(members_, overwrites)) {
+    llvm::SmallVector<bool, 64> precedesWrite(slots_.size()), readsOld(slots_.size());
+    precedesWrite[store.result] = readsOld[store.operands[1]] = true;
+    for (const Member &member : llvm::reverse(members_))
+      for (const std::uint32_t operand : valuesRead(member))
+        if (operand != none)
+          precedesWrite[operand] |= precedesWrite[member.result];
+    for (const Member &member : members_) {
+      const bool reads = llvm::any_of(
+          valuesRead(member), [&](std::uint32_t slot) { return slot != none && readsOld[slot]; });
+      if (reads && inMemory[member.result] && !precedesWrite[member.result])
+        return true;
+      readsOld[member.result] = reads && !inMemory[member.result];
+    }
+  }
+  return false;
+}
+
+void NestAnalysis::askRules() {
+  if (rules_ == nullptr || rules_->objectionTo == nullptr)
+    return;
+  KernelTraits traits{.stitched = nest_.stitched,
+                      .disconnected = isDisconnected(),
+                      .readsOverwritten = readsOverwritten()};
+  countPrimitives(traits);
+  compareShapes(traits);
+  nest_.objection = rules_->objectionTo(traits);
+  if (getenv("TRAITS_NOW")) {
+    auto &t = traits;
+    printf("T el=%d red=%d tr=%d td=%d fe=%d pr=%d diff=%d uses=%d stitch=%d last=%d rows=%ld "
+           "len=%ld whole=%d small=%d resh=%d sq=%d scat=%d disc=%d stale=%d\n",
+           t.elementwise, t.reductions, t.transposes, t.transData, t.fetches, t.products,
+           t.reducesDifferently, t.usesReduction, t.stitched, t.reducesLastAxes, t.rows,
+           t.rowLength, t.storesWhole, t.storesSmaller, t.reshapes, t.squeezes, t.scatters,
+           t.disconnected, t.readsOverwritten);
+  } // TEMP
+}
+
+} // namespace gradfuse::fusion
