@@ -170,7 +170,8 @@ void CompileJob::emitKernels() {
   BuiltProgram built =
       buildProgram(graph_, backend_.facts,
                    {[&](const Node &fused) { return storeBody(fused); },
-                    [&](const Graph &graph) { return bytesMovedIn(graph, backend_.facts); }});
+                    [&](const Graph &graph) { return bytesMovedIn(graph, backend_.facts); },
+                    backend_.library != nullptr ? backend_.library->callOf : nullptr});
   program_ = std::move(built.program);
   program_.entries.front().graph.codegen = backend_.codegen;
   for (TensorEntry &tensor : program_.entries.front().graph.tensors)
@@ -179,6 +180,10 @@ void CompileJob::emitKernels() {
   writer_.writeProgram(program_, isLargeGraph(graph_));
   if (backend_.source != nullptr)
     emitSource(*backend_.source);
+  for (const KernelEntry *kernel : launchesInOrder(program_.graph()))
+    if (backend_.library != nullptr && !kernel->call && kernel->bodyFile.empty() &&
+        kernel->blocks.empty())
+      summary_.opsWithoutCall.insert(opName(kernel->op));
   summary_.afterFusion = countLaunches(graph_, backend_.facts);
   summary_.distinctFusedKernels = std::ssize(program_.bodies);
   summary_.arenaBytes = program_.graph().arenaBytes;

@@ -82,6 +82,9 @@ Pipeline::Pipeline(CompileOptions options, const Backend &backend, const Diagnos
   addTargetPasses(Ref, &Backend::refPasses);
   addPasses(Fuse, fusePasses(), options_.fusion, report_.fusion);
   addTargetPasses(Fuse, &Backend::unfusedPasses);
+  passes_.push_back({Plan, "expand-for-library", "takes apart what MindSpore or AKG cannot run",
+                     [this](Graph &graph) { expandForLibrary(graph, options_.fusion); }});
+  addTargetPasses(Plan, &Backend::planPasses);
   passes_.push_back({Plan, "schedule", "orders the kernels, and makes in-place writes safe",
                      [this](Graph &graph) { schedule(graph, backend_.facts); }});
 }

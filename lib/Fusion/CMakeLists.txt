@@ -1,5 +1,5 @@
 gradfuse_library(Fusion
-  SOURCES Fusion.cpp Verify.cpp
+  SOURCES ExpandForLibrary.cpp Fusion.cpp Verify.cpp
           Cluster/Cluster.cpp Cluster/CycleGuard.cpp Cluster/Explain.cpp Cluster/Kernels.cpp
           Cluster/Parallel.cpp Cluster/Recompute.cpp Cluster/Seed.cpp
           Cost/AssignMaps.cpp Cost/AtomicAdd.cpp Cost/BodySteps.cpp Cost/LoopNest.cpp

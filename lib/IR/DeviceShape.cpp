@@ -129,4 +129,10 @@ bool hasPadding(const Type &type) {
   return !type.layout.isRowMajor() && deviceElementsOf(type) != type.elements();
 }
 
+std::string_view transDataFormatName(Format format, Format other) {
+  if (format != Format::Default)
+    return formatName(format);
+  return other == Format::NDC1HWC0 || other == Format::FractalZ3D ? "NCDHW" : "NCHW";
+}
+
 } // namespace gradfuse

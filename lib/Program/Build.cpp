@@ -158,6 +158,9 @@ private:
       const BodyFile &file = scope.bodyFiles.get(node, [&] { return addBody(node); });
       kernel.name = file.name;
       kernel.bodyFile = file.path;
+    } else if (hooks_.callOf != nullptr) {
+      if (std::optional<OperatorCall> call = hooks_.callOf(scope.graph, node))
+        kernel.call = std::make_shared<const OperatorCall>(std::move(*call));
     }
     kernel.name += "-op" + std::to_string(launches_++);
 

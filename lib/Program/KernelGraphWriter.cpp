@@ -19,6 +19,11 @@ Json floatToJson(double value) {
   return std::isfinite(value) ? Json(value) : Json(fmt::format("{}", value));
 }
 
+Json elementToJson(const Literal &uniform) {
+  return isFloat(uniform.type().dtype) ? floatToJson(uniform.doubleAt(0))
+                                       : Json(uniform.integerAt(0));
+}
+
 Json attrToJson(const Attr &attr) {
   const AttrValue &value = attr.value;
   switch (attr.key->kind) {
@@ -42,15 +47,37 @@ Json attrToJson(const Attr &attr) {
   failInternal("a kernel has a tensor as an attribute");
 }
 
-/// TransData calls the default format by the axes of the format on its other side.
-std::string_view transDataFormat(Format format, Format other) {
-  if (format != Format::Default)
-    return formatName(format);
-  return other == Format::NDC1HWC0 || other == Format::FractalZ3D ? "NCDHW" : "NCHW";
+/// An argument of a call. `operands` names the launch's.
+struct ArgumentToJson {
+  const std::vector<std::string> &operands;
+  /// Among the inputs a string is a tensor's name, so a plain value stands in an object there.
+  bool isInput;
+
+  Json operator()(OperatorCall::Operand operand) const { return operands[operand.index]; }
+  Json operator()(OperatorCall::AllOperands /*all*/) const { return operands; }
+  Json operator()(DType dtype) const { return {{"dtype", dtypeName(dtype)}}; }
+  Json operator()(const Literal &scalar) const {
+    return {{"dtype", dtypeName(scalar.type().dtype)}, {"value", elementToJson(scalar)}};
+  }
+  template <class Value> Json operator()(const Value &value) const {
+    return isInput ? Json{{"value", value}} : Json(value);
+  }
+};
+
+Json callToJson(const OperatorCall &call, const std::vector<std::string> &operands) {
+  Json inputs = Json::array(), attrs = Json::object();
+  for (const OperatorCall::Argument &input : call.inputs)
+    inputs.push_back(std::visit(ArgumentToJson{operands, true}, input));
+  for (const auto &[name, value] : call.attrs)
+    attrs[std::string(name)] = std::visit(ArgumentToJson{operands, false}, value);
+  return {{"attrs", std::move(attrs)}, {"inputs", std::move(inputs)}, {"op", call.op}};
 }
 
 /// The oldest version whose readers can run the launch.
-std::int64_t versionFor(const KernelEntry &kernel) { return isNativeBody(kernel.bodyFile) ? 2 : 1; }
+std::int64_t versionFor(const KernelEntry &kernel) {
+  const bool choosesIndexType = kernel.op == Op::TopK && kernel.attrs.has(attr::dstType);
+  return isNativeBody(kernel.bodyFile) || choosesIndexType ? 2 : 1;
+}
 
 class KernelGraphWriter {
 public:
@@ -87,8 +114,7 @@ private:
     json_.key("device_shape").list(deviceShape(type));
     json_.key("dtype").value(dtypeName(type.dtype));
     if (tensor.fill)
-      json_.key("fill").document(isFloat(type.dtype) ? floatToJson(tensor.fill->doubleAt(0))
-                                                     : Json(tensor.fill->integerAt(0)));
+      json_.key("fill").document(elementToJson(*tensor.fill));
     json_.key("format").value(formatName(type.layout.format));
     if (type.layout.groups != 1)
       json_.key("groups").value(type.layout.groups);
@@ -118,12 +144,13 @@ private:
          {&attr::transposeA, &attr::transposeB, &attr::keepDims, &attr::isTraining})
       if (findAttr(kernel.op, key->name))
         attrs[std::string(key->name)] = false;
-    for (const Attr &attr : kernel.attrs)
+    // The promise has done its work once the call is made, and version 1 does not know it.
+    for (const Attr &attr : kernel.attrs.without(attr::oneHot))
       attrs[std::string(attr.key->name)] = attrToJson(attr);
     if (kernel.op == Op::TransData) {
       const Format from = formatOf(kernel.inputs.front()), to = formatOf(kernel.outputs.front());
-      attrs["src_format"] = transDataFormat(from, to);
-      attrs["dst_format"] = transDataFormat(to, from);
+      attrs["src_format"] = transDataFormatName(from, to);
+      attrs["dst_format"] = transDataFormatName(to, from);
     }
     return attrs;
   }
@@ -145,6 +172,8 @@ private:
     if (isNative)
       json_.key("body").value(kernel.bodyFile);
     json_.key("bytes_moved").value(kernel.bytesMoved);
+    if (kernel.call)
+      json_.key("call").document(callToJson(*kernel.call, kernel.inputs));
     if (!isNative && !kernel.bodyFile.empty())
       json_.key("info").value(kernel.bodyFile);
     json_.key("inputs").list(kernel.inputs);

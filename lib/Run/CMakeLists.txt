@@ -1,5 +1,5 @@
 gradfuse_library(Run
-  SOURCES Executable.cpp FolderContents.cpp Run.cpp
+  SOURCES AkgReview.cpp Executable.cpp FolderContents.cpp Run.cpp
           Check/Check.cpp Check/Tolerances.cpp
           Data/Checkpoint.cpp Data/Feed.cpp Data/Given.cpp Data/ModelSaver.cpp Data/Scores.cpp
           Native/BuildCache.cpp Native/CCompiler.cpp Native/Native.cpp Native/OpenMpSetup.cpp

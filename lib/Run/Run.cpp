@@ -1,5 +1,6 @@
 #include "gradfuse/Run/Run.h"
 
+#include "AkgReview.h"
 #include "Check/Check.h"
 #include "Data/Checkpoint.h"
 #include "Data/ModelSaver.h"
@@ -69,6 +70,8 @@ std::unique_ptr<Executable> executableOfFile(const RunOptions &options, const Li
   if (file.graphs.size() != 1 && file.kind != FileKind::AkgKernel)
     fail("{} holds {}; only one can be run", options.path, plural(file.graphs.size(), "graph"));
   Graph graph = file.graphs.size() == 1 ? std::move(file.graphs.front()) : joinKernels(file.graphs);
+  if (file.kind == FileKind::AkgKernel)
+    reviewAkgKernels(graph, diagnostics);
   lowerDropouts(graph, options.seed);
   return executableOfGraph(std::move(graph));
 }
@@ -76,6 +79,8 @@ std::unique_ptr<Executable> executableOfFile(const RunOptions &options, const Li
 std::pair<Engine, std::unique_ptr<Executable>>
 chooseEngine(const std::optional<FolderContents> &folder, const LiteralMap &given,
              const RunOptions &options, const Diagnostics &diagnostics) {
+  if (folder)
+    reviewAkgKernels(folder->program, diagnostics);
   const bool canBeNative = folder && backendOf(folder->program.graph().target).source != nullptr;
   if (options.engine == Engine::Native && !canBeNative)
     fail("--engine=native runs only folders that were compiled with --target=cpu");

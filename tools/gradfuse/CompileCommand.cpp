@@ -6,6 +6,8 @@
 #include "gradfuse/Support/Stopwatch.h"
 #include "gradfuse/Support/Text.h"
 
+#include <fmt/format.h>
+
 #include <cstdlib>
 #ifdef __GLIBC__
 #include <malloc.h>
@@ -24,14 +26,18 @@ static void tuneAllocator() {
 
 static std::string describeSummary(const CompileSummary &summary) {
   const TrainingReport &training = summary.passes.training;
-  std::string text = fmt::format("  target     {}, {}, -O{}\n", targetName(summary.target),
-                                 precisionName(summary.precision), summary.level);
+  std::string text =
+      fmt::format("  target     {}, {}, -O{}, {} codegen\n", targetName(summary.target),
+                  precisionName(summary.precision), summary.level, codegenName(summary.codegen));
   text += fmt::format("  variables  {} with {}\n",
                       plural(static_cast<std::int64_t>(training.variables.size()), "tensor"),
                       plural(training.variableElements, "element"));
   text += fmt::format("  kernels    {} before fusion, {} after ({} fused, {} distinct)\n",
                       summary.beforeFusion.all.launches, summary.afterFusion.all.launches,
                       summary.afterFusion.fused, summary.distinctFusedKernels);
+  if (!summary.opsWithoutCall.empty())
+    text += fmt::format("  no call    {}, which MindSpore has no operator for\n",
+                        fmt::join(summary.opsWithoutCall, ", "));
   text += fmt::format("  TransData  {}\n", summary.afterFusion.transData);
   return text + fmt::format("  memory     {} arena, {} weights\n", formatBytes(summary.arenaBytes),
                             formatBytes(summary.weightBytes));

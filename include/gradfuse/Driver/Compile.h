@@ -3,6 +3,8 @@
 
 #include "gradfuse/Driver/Pipeline.h"
 
+#include <set>
+
 namespace gradfuse {
 
 /// Some kernel launches, and the bytes that they read and write.
@@ -26,6 +28,8 @@ struct CompileSummary {
   Precision precision = Precision::Fp32;
   int level = 0;
   LaunchCounts beforeFusion, afterFusion;
+  /// The ops of the launches that no operator of the vendor's library computes.
+  std::set<std::string_view> opsWithoutCall;
   std::int64_t distinctFusedKernels = 0;
   std::int64_t arenaBytes = 0, peakLiveBytes = 0, weightBytes = 0;
   PipelineReport passes;

@@ -46,6 +46,10 @@ using FusionContext = PassContext<FusionOptions, FusionReport>;
 
 llvm::ArrayRef<Pass<FusionContext>> fusePasses();
 
+/// Under a vendor's library: rewrites or expands each op that the vendor has no operator for, and
+/// takes apart each fused kernel that AKG would fail on.
+void expandForLibrary(Graph &graph, const FusionOptions &options);
+
 /// Counts the bytes that the launches of a graph read and write. Data that does not fit on chip
 /// counts each time that it is read.
 class TrafficCounter {

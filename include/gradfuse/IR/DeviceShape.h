@@ -25,4 +25,7 @@ bool hasPadding(const Type &type);
 /// How many groups share one block-diagonal tile of a grouped FracZ filter.
 std::int64_t groupsPerTile(const Type &type);
 
+/// TransData calls the default format by the axes of the format on its other side.
+std::string_view transDataFormatName(Format format, Format other);
+
 } // namespace gradfuse

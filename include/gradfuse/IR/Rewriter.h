@@ -19,6 +19,7 @@ class Rewriter {
 public:
   explicit Rewriter(const Graph &source);
 
+  const Graph &source() const { return source_; }
   Graph &target() { return target_; }
   Builder &builder() { return builder_; }
   /// The builder, with the location of the old `node` for what it makes next.

@@ -18,6 +18,8 @@ struct BuildHooks {
   llvm::function_ref<BodyFile(const Node &fused)> storeBody;
   /// The bytes that each launch of a graph reads and writes. It is also asked about each block.
   llvm::function_ref<NodeTable<std::int64_t>(const Graph &graph)> bytesMoved;
+  /// Null if no vendor's library runs the launches.
+  std::optional<OperatorCall> (*callOf)(const Graph &graph, const Node &node) = nullptr;
 };
 
 struct BuiltProgram {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "gradfuse/IR/Graph.h"
+#include "gradfuse/IR/OperatorCall.h"
 #include "gradfuse/Support/TextStream.h"
 
 namespace gradfuse {
@@ -54,6 +55,8 @@ struct KernelEntry {
   /// A fused kernel's file, relative to the folder.
   std::string bodyFile;
   std::vector<BlockEntry> blocks;
+  /// The vendor's operator for a launch that is not fused. It is written, but never read back.
+  std::shared_ptr<const OperatorCall> call;
   /// The model's nodes that the kernel came from.
   std::vector<std::string> sources;
   /// The bytes that the launch reads and writes; zero for If and While.

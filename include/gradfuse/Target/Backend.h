@@ -2,6 +2,7 @@
 // lib/Backends asks its Backend, and never which target it is on.
 #pragma once
 
+#include "gradfuse/IR/OperatorCall.h"
 #include "gradfuse/Target/DeviceFacts.h"
 #include "gradfuse/Target/FusionRules.h"
 #include "gradfuse/Target/Target.h"
@@ -10,6 +11,7 @@
 
 namespace gradfuse {
 
+class Rewriter;
 struct Program;
 
 namespace target {
@@ -51,6 +53,17 @@ struct SourceWriter {
   std::vector<double> (*kernelFlops)(const Program &program);
 };
 
+/// The operators of a vendor, who runs the launches that are not fused.
+struct VendorLibrary {
+  /// Builds the node's results from other ops.
+  using Rewrite = Exprs (*)(Rewriter &rewriter, const Node &node);
+
+  /// The operator that computes exactly what the node does, if there is one.
+  std::optional<OperatorCall> (*callOf)(const Graph &graph, const Node &node);
+  /// For a node without a call, a rewrite that brings it nearer to one. Null if there is none.
+  Rewrite (*rewriteOf)(const Graph &graph, const Node &node);
+};
+
 struct Backend {
   TargetKind kind;
   Codegen codegen;
@@ -73,11 +86,15 @@ struct Backend {
   TargetPasses refPasses{};
   /// The passes that end the fuse stage. They see to the ops that fusion has left to the library.
   TargetPasses unfusedPasses{};
+  /// The passes that see to the ops which `expand-for-library` has made, before they are scheduled.
+  TargetPasses planPasses{};
 
   /// What the code generator takes in one kernel.
   FusionRules fusion;
   /// What AKG takes for this target. A fused kernel is written as AKG's JSON only within these.
   FusionRules akg;
+  /// Null if gradfuse's own code runs every launch.
+  const VendorLibrary *library = nullptr;
   /// Null if the output folder holds no source code.
   const SourceWriter *source = nullptr;
 };

@@ -26,14 +26,20 @@ struct KernelTraits {
   bool usesReduction = false;
   /// A reduction's result is broadcast again.
   bool stitched = false;
-  /// The first reduction runs over the last axes, gives so many rows, and adds so many in each.
+  /// Some reduction takes a maximum.
+  bool reducesToMaximum = false;
+  /// The first reduction gives so many rows, each from so many elements. `adjacentRows` of those
+  /// lie side by side in memory, which is 1 if the last axis is reduced.
+  std::int64_t rows = 0, rowLength = 0, adjacentRows = 0;
+  /// Each of those rows is one piece of memory.
   bool reducesLastAxes = false;
-  std::int64_t rows = 0, rowLength = 0;
   /// The kernel stores a result that comes from no reduction, of the nest's size or a smaller one.
   bool storesWhole = false, storesSmaller = false;
   /// A value is read under another shape than it was computed in, or an input under two shapes.
   /// Axes of size 1 make no difference to `reshapes`, and are all the difference to `squeezes`.
   bool reshapes = false, squeezes = false;
+  /// A Select's condition comes straight from an Equal or NotEqual.
+  bool selectsOnEquality = false;
   /// An input is read at several positions in one iteration.
   bool scatters = false;
   /// Some results share no computed value with the others.

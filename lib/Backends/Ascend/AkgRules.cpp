@@ -1,7 +1,7 @@
 // What AKG takes in a kernel for the process `aicore`.
 #include "Ascend.h"
 
-#include "gradfuse/Backends/AkgCommon.h"
+#include "gradfuse/Backends/MindSpore.h"
 #include "gradfuse/IR/DeviceShape.h"
 #include "gradfuse/IR/Math.h"
 #include "gradfuse/Interchange/Akg.h"
@@ -19,8 +19,10 @@ bool convertsFractals(const Attrs &attrs, const Type &from) {
     return plain.size() >= 2 && deviceShape({from.dtype, plain, {Format::FractalNZ}}) == blocked;
   };
   const Shape &to = attrs.get(attr::shape);
+  // AKG's code leaves garbage in the padding that it should zero, so it may add none.
   return isNzMatrix(from) ? blocks(to, from.shape)
-                          : from.layout.isDefault() && blocks(from.shape, to);
+                          : from.layout.isDefault() && blocks(from.shape, to) &&
+                                elementCount(to) == from.elements();
 }
 
 bool isVectorFloat(DType dtype) { return dtype == DType::Float16 || dtype == DType::Float32; }
@@ -90,9 +92,16 @@ Expr expandPrimitive(const Operation &operation, llvm::ArrayRef<Expr> operands) 
 }
 
 Objection objectionTo(const KernelTraits &kernel) {
-  if (const Objection common = commonObjectionTo(kernel))
-    return common;
-  return {};
+  if (kernel.readsOverwritten)
+    return commonObjectionTo(kernel);
+  if (kernel.selectsOnEquality)
+    return Objection::refused("AKG merges Equal and Select into an op that it lacks on aicore");
+  const int movements = kernel.transposes + kernel.transData + kernel.fetches;
+  if (kernel.reductions > 0 && movements > 0)
+    return Objection::unreliable("AKG cannot tile a reduction beside moved data on aicore");
+  if (kernel.usesReduction && (!kernel.reducesLastAxes || kernel.squeezes || kernel.disconnected))
+    return Objection::unreliable("AKG computes on from a reduction only along rows on aicore");
+  return commonObjectionTo(kernel);
 }
 
 /// The axes before the first summed one are what AKG spreads over the cores by itself.

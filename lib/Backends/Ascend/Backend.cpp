@@ -2,6 +2,8 @@
 #include "Ascend.h"
 
 #include "gradfuse/Backends/Backends.h"
+#include "gradfuse/Backends/MindSpore.h"
+#include "gradfuse/Target/NodeRows.h"
 
 namespace gradfuse {
 namespace target::ascend {
@@ -17,6 +19,7 @@ constexpr auto rewritePasses = std::to_array<TargetPass>({
      densifyCrossEntropy},
     {"swap-products", "computes a transposed product from swapped operands", swapProducts},
     {"fold-biases", "moves a bias into its matrix product", foldBiases},
+    {wrapIndicesPass.name, wrapIndicesPass.summary, wrapIndicesInInt32},
     keepChannelRankPass,
     {"flatten-tuples", "gives ops with tuple inputs their dyn_input_sizes", flattenTuples},
 });
@@ -41,6 +44,14 @@ constexpr auto unfusedPasses = std::to_array<TargetPass>({
      finishLibraryKernels},
 });
 
+constexpr auto planPasses = std::to_array<TargetPass>({
+    {"place-expanded-ops", "moves each new op without a row to the AI CPU",
+     [](Graph &graph, const TargetContext &context) {
+       if (graph.header.stage >= Stage::Select)
+         moveToAiCpuWithoutRow(graph, context, needsRow);
+     }},
+});
+
 } // namespace
 } // namespace target::ascend
 
@@ -63,8 +74,10 @@ std::vector<Backend> makeAscendBackends() {
            .selectPasses = ascend::selectPasses,
            .refPasses = ascend::refPasses,
            .unfusedPasses = ascend::unfusedPasses,
+           .planPasses = ascend::planPasses,
            .fusion = ascend::akgRules(),
-           .akg = ascend::akgRules()}};
+           .akg = ascend::akgRules(),
+           .library = &target::mindSporeLibrary()}};
 }
 
 } // namespace gradfuse

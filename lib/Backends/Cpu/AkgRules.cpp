@@ -1,6 +1,6 @@
 #include "AkgRules.h"
 
-#include "gradfuse/Backends/AkgCommon.h"
+#include "gradfuse/Backends/MindSpore.h"
 #include "gradfuse/Interchange/Akg.h"
 
 #include <llvm/ADT/STLExtras.h>
@@ -28,13 +28,15 @@ bool hasPrimitive(const Operation &operation, llvm::ArrayRef<Type> operands) {
 }
 
 Objection objectionTo(const KernelTraits &kernel) {
-  if (const Objection common = commonObjectionTo(kernel))
-    return common;
+  if (kernel.readsOverwritten)
+    return commonObjectionTo(kernel);
   if (kernel.stitched)
     return Objection::refused("AKG does not stitch on cpu");
   if (kernel.transposes > 0 && kernel.ops() > 1)
     return Objection::refused("AKG miscompiles a Transpose beside another op on cpu");
-  return {};
+  if (kernel.usesReduction)
+    return Objection::refused("AKG may read a reduction on cpu before it is complete");
+  return commonObjectionTo(kernel);
 }
 
 } // namespace

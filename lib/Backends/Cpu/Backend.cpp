@@ -4,9 +4,9 @@
 #include "AkgRules.h"
 #include "CodeGen.h"
 #include "gradfuse/Backends/Backends.h"
+#include "gradfuse/Backends/MindSpore.h"
 #include "gradfuse/Support/Error.h"
 #include "gradfuse/Support/Text.h"
-#include "gradfuse/Target/Passes.h"
 
 namespace gradfuse {
 namespace {
@@ -62,7 +62,8 @@ std::vector<Backend> makeCpuBackends() {
   Backend akg = native;
   akg.codegen = Codegen::Akg;
   akg.makeOpTable = [](const TargetOptions &) { return OpTable().withFallbackRows(); };
-  akg.rewritePasses = {};
+  akg.rewritePasses = wrapIndicesPass;
+  akg.library = &mindSporeLibrary();
   akg.selectPasses = TargetPasses(selectPasses).drop_back();
   akg.fusion = akg.akg;
   return {native, akg};

@@ -18,8 +18,9 @@ bool canShareLaunch(const Kernels &kernels, KernelId id) {
   const bool wasParallel =
       kernels.graph.steps[kernel.steps.front()].source->attrs.has(attr::parallelParts);
   const bool isSmall = kernels.secondsOf(id) <= 2 * kernels.policy.facts.launchSeconds;
-  return !kernels.isLibraryCall(id) && !kernel.nest.stitched && (isSmall || wasParallel) &&
-         llvm::none_of(kernel.steps, multiplies) && !atomicSumOf(kernels, id);
+  return !kernels.isLibraryCall(id) && !kernel.nest.stitched && !kernel.nest.refusal &&
+         (isSmall || wasParallel) && llvm::none_of(kernel.steps, multiplies) &&
+         !atomicSumOf(kernels, id);
 }
 
 /// A launch that is being filled.

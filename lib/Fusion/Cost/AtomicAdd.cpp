@@ -10,7 +10,8 @@ std::optional<StepId> atomicSumOf(const Kernels &kernels, KernelId id) {
   const Kernel &kernel = kernels.all[id];
   const StepGraph &graph = kernels.graph;
   const auto reduces = [&](StepId step) { return graph.steps[step].is(Walk::Reduce); };
-  if (!kernels.policy.atomicAdd || llvm::count_if(kernel.steps, reduces) != 1)
+  if (!kernels.policy.atomicAdd || kernel.nest.refusal ||
+      llvm::count_if(kernel.steps, reduces) != 1)
     return std::nullopt;
   const StepId step = *llvm::find_if(kernel.steps, reduces);
   const Primitive &sum = *graph.steps[step].primitive;

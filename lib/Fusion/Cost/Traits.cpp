@@ -21,6 +21,10 @@ bool reduceAlike(const Primitive &a, const Primitive &b) {
 void describeRows(const Primitive &reduction, KernelTraits &traits) {
   traits.rows = reduction.type->elements();
   traits.rowLength = reduction.extent / traits.rows;
+  traits.adjacentRows = 1;
+  for (const IndexMap::Run &run : reduction.resultMap.runs())
+    if (run.stride == 1)
+      traits.adjacentRows = run.size;
   traits.reducesLastAxes =
       reduction.resultMap == IndexMap::ofAxes({traits.rows, traits.rowLength}, {0});
 }
@@ -29,6 +33,7 @@ void describeRows(const Primitive &reduction, KernelTraits &traits) {
 
 void NestAnalysis::countPrimitives(KernelTraits &traits) const {
   const Primitive *firstReduction = nullptr;
+  llvm::SmallVector<bool, 64> isEquality(slots_.size());
   for (const Member &member : members_) {
     const Primitive &primitive = member.primitive();
     const Slot &result = slots_[member.result];
@@ -37,6 +42,10 @@ void NestAnalysis::countPrimitives(KernelTraits &traits) const {
     if (primitive.walk == Walk::Store || primitive.is(Op::TensorMove))
       continue;
     traits.usesReduction |= result.ready > (primitive.walk == Walk::Reduce ? 1 : 0);
+    traits.reducesToMaximum |= primitive.is(Op::ReduceMax);
+    isEquality[member.result] = primitive.is(Op::Equal) || primitive.is(Op::NotEqual);
+    traits.selectsOnEquality |=
+        primitive.is(Op::Select) && member.operands[0] != none && isEquality[member.operands[0]];
     if (primitive.is(Op::Transpose)) {
       ++traits.transposes;
     } else if (primitive.is(Op::TransData)) {
@@ -106,7 +115,8 @@ bool NestAnalysis::readsOverwritten() const {
           graph_.tensors[slots_[value].tensor].type->shape == store.primitive().type->shape;
 
   const auto valuesRead = [](const Member &member) {
-    return llvm::ArrayRef<std::uint32_t>(member.operands).drop_back(member.step->is(Walk::Store) ? 1 : 0);
+    return llvm::ArrayRef<std::uint32_t>(member.operands)
+        .drop_back(member.step->is(Walk::Store) ? 1 : 0);
   };
   for (const Member &store : llvm::make_filter_range(members_, overwrites)) {
     llvm::SmallVector<bool, 64> precedesWrite(slots_.size()), readsOld(slots_.size());

@@ -1,5 +1,6 @@
 // Turns a graph into steps. Each node is lowered once for its op, attributes and types, so the
 // repeated layers of a model cost a look-up each.
+#include "Cost/BodySteps.h"
 #include "Lower/Lower.h"
 #include "Lower/StepGraph.h"
 
@@ -123,7 +124,24 @@ private:
     };
     if (policy_.listing(node.op) != Listing::UserOn && llvm::any_of(recipe->primitives, isBanned))
       return {nullptr, Refusal::flag("holds an op that may not be clustered")};
+    if (const Refusal refusal = reasonToKeep(node, *recipe, lowered.isSingleOp))
+      return {nullptr, refusal};
     return {&out_.recipes.append(std::move(*recipe)), {}, lowered.isSingleOp};
+  }
+
+  /// A vendor's kernel beats the pieces of an op that the code generator cannot take whole, if
+  /// those would pass over their rows again, or if the op is only one primitive.
+  Refusal reasonToKeep(const Node &node, const Recipe &recipe, bool isSingleOp) const {
+    const VendorLibrary *library = policy_.library;
+    const auto reduces = [](const Primitive &primitive) { return primitive.walk == Walk::Reduce; };
+    if (library == nullptr || policy_.listing(node.op) == Listing::UserOn ||
+        llvm::none_of(recipe.primitives, reduces) ||
+        (!library->callOf(graph_, node) && library->rewriteOf(graph_, node) == nullptr))
+      return {};
+    const LoopNest nest = BodySteps(recipe, node).nest(policy_.facts, &policy_.rules);
+    if (!nest.objection || !(nest.stitched || isSingleOp))
+      return {};
+    return Refusal::pattern("costs less as a library kernel than in the pieces that AKG takes");
   }
 
   void addPrimitives(const Node &node, const Recipe &recipe) {

@@ -75,11 +75,6 @@ Exprs lowerRowMajor(Builder &build, const Region &region, llvm::ArrayRef<Expr> p
   return results;
 }
 
-/// AKG has these ops on FRACTAL_NZ itself.
-bool keepsItsLayout(Op op) {
-  return op == Op::MatMul || op == Op::BatchMatMul || op == Op::TransData;
-}
-
 Expr lowerWithLayout(Builder &build, const Node &node, llvm::ArrayRef<Expr> parameters,
                      const Type &result) {
   Operation operation = node;
@@ -173,6 +168,10 @@ bool hasConstantLevels(const Graph &graph, const Node &oneHot) {
   });
 }
 
+bool keepsItsLayout(Op op) {
+  return op == Op::MatMul || op == Op::BatchMatMul || op == Op::TransData;
+}
+
 bool isPlain(const Type &type) {
   return type.layout.isRowMajor() || type.rank() == 0 ||
          (type.layout.format == Format::FractalNZ && type.rank() == 1);
@@ -217,6 +216,12 @@ LoweredNode lowerNode(const Graph &graph, const Node &node, const FusionRules &r
     return {Refusal::pattern("has no form in primitives")};
   if (node.op == Op::OneHot && !hasConstantLevels(graph, node))
     return {Refusal::pattern("takes its on and off values from memory")};
+  const auto isUniform = [&](ValueId operand) {
+    const Literal *value = graph.constantOf(operand);
+    return value != nullptr && value->compacted().isSplat();
+  };
+  if (opInfo(node.op).kind == OpKind::Contraction && llvm::any_of(node.operands, isUniform))
+    return {Refusal::pattern("multiplies by a constant, which must be in memory")};
 
   LoweredNode lowered;
   Builder build(lowered.body);

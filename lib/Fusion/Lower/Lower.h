@@ -28,6 +28,8 @@ bool selectsWithoutBroadcast(const Graph &body, const Node &select);
 /// Whether a OneHot's `on` and `off` are constants.
 bool hasConstantLevels(const Graph &graph, const Node &oneHot);
 
+/// Whether the op works on FRACTAL_NZ itself, and so needs the labels of its lowered types.
+bool keepsItsLayout(Op op);
 /// Whether the buffer is the row-major array of the type's own shape.
 bool isPlain(const Type &type);
 /// The device shape, with the format as a label.

@@ -50,7 +50,12 @@ private:
     const auto isAtHome = [&](StepId step) { return kernels_.home[step] == id; };
     return unit.isSingleOp && kernel.steps == unit.steps && kernel.companions.empty() &&
            llvm::all_of(kernel.steps, isAtHome) && !readsUniformTensor(node) &&
-           !atomicSumOf(kernels_, id);
+           !atomicSumOf(kernels_, id) && isInLibrary(node);
+  }
+
+  bool isInLibrary(const Node &node) const {
+    const VendorLibrary *library = kernels_.policy.library;
+    return library == nullptr || library->callOf(source_, node).has_value();
   }
 
   /// A kernel holds a uniform tensor as a number, while the library would need it in memory.

@@ -169,7 +169,8 @@ void editList(Policy &policy, const FlagString &flags, const std::string &list, 
 Policy readPolicy(const FusionOptions &options, const Diagnostics &diagnostics) {
   const FlagString flags(options.graphKernelFlags, diagnostics);
   const FusionRules &rules = options.backend->fusion;
-  Policy policy{options.backend->facts, rules, flags.number("opt_level", options.level, 3)};
+  Policy policy{options.backend->facts, rules, options.backend->library,
+                flags.number("opt_level", options.level, 3)};
   const bool full = policy.level >= 2;
   policy.stitch = flags.boolean("enable_stitch_fusion", full);
   policy.recompute = flags.boolean("enable_recompute_fusion", full);

@@ -25,6 +25,8 @@ enum class Listing : std::uint8_t { Off, On, UserOff, UserOn };
 struct Policy {
   const DeviceFacts &facts;
   const FusionRules &rules;
+  /// Null if gradfuse's own code runs the launches that are not fused.
+  const VendorLibrary *library;
   int level = 0;
   bool stitch = false;
   bool recompute = false;

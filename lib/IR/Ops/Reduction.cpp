@@ -46,7 +46,10 @@ static Types inferTopK(const Operation &operation, TypesRef operands) {
   if (count < 0 || count > dim)
     fail("k is {}, but the axis has {} elements", count, dim);
   dim = count;
-  return {values, values.with(DType::Int64)};
+  const DType indices = operation.attrs.getOr(attr::dstType, DType::Int64);
+  if (indices != DType::Int32 && indices != DType::Int64)
+    fail("dst_type must be int32 or int64, not {}", dtypeName(indices));
+  return {values, values.with(indices)};
 }
 
 OpRows reductionOps() {
@@ -55,7 +58,7 @@ OpRows reductionOps() {
                OpKind::Other,
                1,
                inferTopK,
-               {&attr::k, &attr::axis, &attr::smallest},
+               {&attr::k, &attr::axis, &attr::smallest, &attr::dstType},
                nullptr,
                2}};
   for (const Op op : {Op::ReduceSum, Op::ReduceMax, Op::ReduceMin, Op::ReduceProd})

@@ -80,23 +80,50 @@ Literal parseInlineValue(const Json &value, DType dtype) {
 }
 
 /// Attributes of other types are bookkeeping: an op that needs one reports it as missing.
-std::vector<AttrDesc> parseAttrs(const Json &list) {
-  std::vector<AttrDesc> attrs;
-  for (const Json &attr : list) {
-    const auto name = member(attr, "name").get<std::string>();
-    const Json &value = optionalMember(attr, "value");
-    if (value.is_boolean())
-      attrs.push_back({name, value.get<bool>()});
-    else if (isInt32(value))
-      attrs.push_back({name, value.get<std::int64_t>()});
-    else if (value.is_number())
-      attrs.push_back({name, value.get<double>()});
-    else if (value.is_string())
-      attrs.push_back({name, value.get<std::string>()});
-    else if (isInt32List(value))
-      attrs.push_back({name, parseIntegers(attr, "value")});
-  }
-  return attrs;
+void addAttr(const std::string &name, const Json &holder, std::vector<AttrDesc> &attrs) {
+  const Json &value = optionalMember(holder, "value");
+  if (value.is_boolean())
+    attrs.push_back({name, value.get<bool>()});
+  else if (isInt32(value))
+    attrs.push_back({name, value.get<std::int64_t>()});
+  else if (value.is_number())
+    attrs.push_back({name, value.get<double>()});
+  else if (value.is_string())
+    attrs.push_back({name, value.get<std::string>()});
+  else if (isInt32List(value))
+    attrs.push_back({name, parseIntegers(holder, "value")});
+}
+
+/// From version 2 on, a kernel gives these attributes as an op's inputs, from `position` on.
+struct AttrInputs {
+  std::string_view op;
+  std::size_t position;
+  std::array<std::string_view, 3> names;
+};
+constexpr auto attrInputs = std::to_array<AttrInputs>({
+    {"BroadcastTo", 1, {"shape"}},
+    {"Cast", 1, {"dst_type"}},
+    {"CumSum", 1, {"axis"}},
+    {"ExpandDims", 1, {"axis"}},
+    {"Gather", 2, {"axis"}},
+    {"OneHot", 1, {"depth"}},
+    {"ReduceMax", 1, {"axis"}},
+    {"ReduceMin", 1, {"axis"}},
+    {"ReduceProd", 1, {"axis"}},
+    {"ReduceSum", 1, {"axis"}},
+    {"Reshape", 1, {"shape"}},
+    {"StridedSlice", 1, {"begin", "end", "strides"}},
+    {"Tile", 1, {"multiples"}},
+    {"Transpose", 1, {"perm"}},
+    {"UnsortedSegmentSum", 2, {"num_segments"}},
+});
+
+/// The attribute that an op's input stands for in version 2; empty for a tensor.
+std::string_view attrOfInput(std::string_view op, std::size_t position) {
+  for (const AttrInputs &row : attrInputs)
+    if (row.op == op && position >= row.position && position - row.position < row.names.size())
+      return row.names[position - row.position];
+  return {};
 }
 
 /// The pass that made a kernel stands before the hash in its name.
@@ -112,6 +139,7 @@ class KernelParser {
 public:
   Document parse(const Json &kernel) && {
     document_.name = member(kernel, "op").get<std::string>();
+    parseVersion(optionalMember(kernel, "version"));
     document_.tag = tagOfName(document_.name);
     parseProcess(member(kernel, "process").get<std::string>());
     if (!kernel.contains("op_desc"))
@@ -134,6 +162,14 @@ public:
   }
 
 private:
+  void parseVersion(const Json &version) {
+    constexpr int newest = 2;
+    if (!version.is_null() && (!isInt32(version) || version < 0 || version > newest))
+      fail("the kernel has version {}, and gradfuse reads versions 0 to {}", compactJson(version),
+           newest);
+    hasAttrInputs_ = version == newest;
+  }
+
   void parseProcess(const std::string &process) {
     const std::optional<TargetKind> target = parseTarget(process);
     if (!target)
@@ -178,17 +214,29 @@ private:
     return view;
   }
 
+  void parseOperands(llvm::ArrayRef<const Json *> inputs, OpDesc &op) {
+    for (std::size_t position = 0; position < inputs.size(); ++position) {
+      const std::string attr(hasAttrInputs_ ? attrOfInput(op.name, position) : "");
+      if (attr.empty())
+        op.inputs.push_back(use(*inputs[position]));
+      else if (!inputs[position]->contains("value"))
+        fail("its input {} gives '{}', and so must have a 'value'", position, attr);
+      else if (op.name != "Cast") // Its number for a type repeats the type of the result.
+        addAttr(attr, *inputs[position], op.attrs);
+    }
+  }
+
   void parseOpDesc(const Json &desc) {
     OpDesc op{member(desc, "name").get<std::string>()};
     withContext([&] { return "op " + quote(op.name); },
                 [&] {
-                  for (const Json *input : flattened(member(desc, "input_desc")))
-                    op.inputs.push_back(use(*input));
+                  parseOperands(flattened(member(desc, "input_desc")), op);
                   const auto outputs = flattened(member(desc, "output_desc"));
                   if (outputs.size() != 1)
                     fail("it must have one output, but has {}", outputs.size());
                   op.output = define(*outputs[0]);
-                  op.attrs = parseAttrs(optionalMember(desc, "attr"));
+                  for (const Json &attr : optionalMember(desc, "attr"))
+                    addAttr(member(attr, "name").get<std::string>(), attr, op.attrs);
                 });
     document_.ops.push_back(std::move(op));
   }
@@ -217,6 +265,7 @@ private:
   }
 
   Document document_;
+  bool hasAttrInputs_ = false;
   llvm::StringMap<TensorId> defined_;
   llvm::StringMap<std::size_t> outputPositions_;
 };

@@ -234,7 +234,7 @@ private:
   Expr reduction(Op op) const {
     const Expr x = array();
     Ints axes = desc_.has("axis") ? axesOf("axis") : Ints{};
-    if (axes.empty())
+    if (axes.empty() && !desc_.flag("skip_mode"))
       axes = axisRange(0, x.rank());
     llvm::sort(axes);
     return make(op, {x},

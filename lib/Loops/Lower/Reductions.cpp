@@ -51,7 +51,8 @@ ArrayList topK(Arrays &arrays, const ArrayOp &primitive) {
                         .k = shape[1],
                         .smallest = primitive.attrs.get(attr::smallest)};
   const Array indices = arrays.call(search, DType::Int64, shape);
-  return {arrays.lookup(x, {shape, {size * inner, 0, 1}}, {{indices.term, size, inner}}), indices};
+  return {arrays.lookup(x, {shape, {size * inner, 0, 1}}, {{indices.term, size, inner}}),
+          arrays.cast(indices, primitive.attrs.getOr(attr::dstType, DType::Int64))};
 }
 
 Array anyAboveZero(Arrays &arrays, const ArrayOp &primitive) {

@@ -42,7 +42,7 @@ Operation withResultDType(const Node &node, const DTypes &dtypes) {
   const DType result = dtypes[node.operands.size()];
   if (opInfo(node.op).kind == OpKind::Contraction && result == dtypes[0])
     operation.attrs.erase(attr::dstType);
-  else if (findAttr(node.op, attr::dstType.name) != nullptr)
+  else if (node.resultCount == 1 && findAttr(node.op, attr::dstType.name) != nullptr)
     operation.attrs.set({attr::dstType, result});
   return operation;
 }
@@ -74,6 +74,9 @@ void halveProducts(Graph &graph, const TargetContext &context) {
       [&](Rewriter &rewriter, const Node &node) {
         DTypes dtypes(node.operands.size() + 1, graph.type(node.result()).dtype);
         dtypes[0] = dtypes[1] = DType::Float16;
+        // A vendor's kernels give the type that they read.
+        if (context.backend.library != nullptr)
+          dtypes.assign(dtypes.size(), DType::Float16);
         if (!converter)
           converter.emplace(rewriter.builder());
         return rebuildInDTypes(graph, node, dtypes, rewriter, *converter, context);

@@ -19,20 +19,25 @@ struct DenseEntropy {
     const Expr indices = cast(reshape(labels, {rows}), DType::Int32);
     const Expr on = build.scalar(wide, 1);
     const Expr off = build.scalar(wide, 0);
-    const Expr oneHot =
-        build.create(Op::OneHot, {indices, on, off}, {{attr::depth, classes}, {attr::axis, 1}});
-    results = build.createAll({Op::SoftmaxCrossEntropyWithLogits}, {matrix, oneHot});
-    batch = reduceSum(cast(notEqual(indices, ignoredLabel), wide), {0}, false);
+    // The device's kernel needs a 1 in every row, so an ignored row takes class 0 and is masked.
+    const Expr oneHot = build.create(Op::OneHot, {maximum(indices, 0), on, off},
+                                     {{attr::depth, classes}, {attr::axis, 1}});
+    results = build.createAll({Op::SoftmaxCrossEntropyWithLogits, {{attr::oneHot, true}}},
+                              {matrix, oneHot});
+    counted = cast(notEqual(indices, ignoredLabel), wide);
+    batch = reduceSum(counted, {0}, false);
   }
 
-  Expr loss() const { return cast(reduceSum(results[0], {0}, false) / batch, dtype); }
+  Expr loss() const {
+    return cast(reduceSum(where(greater(counted, 0), results[0], 0), {0}, false) / batch, dtype);
+  }
 
   Expr gradient(Expr incoming) const {
     Expr perRow = reshape(cast(incoming, batch.dtype()), {1});
     if (const std::int64_t rows = results[0].dim(0); rows != 1)
       perRow = perRow.builder().create(Op::Tile, {perRow}, {{attr::multiples, {rows}}});
     // If every label is ignored, the gradient is zero.
-    const Expr share = perRow / maximum(batch, 1);
+    const Expr share = perRow / maximum(batch, 1) * counted;
     const Expr column = share.builder().create(Op::ExpandDims, {share}, {{attr::axis, 1}});
     return reshape(cast(results[1] * column, dtype), shape);
   }
@@ -40,7 +45,8 @@ struct DenseEntropy {
   Shape shape;
   DType dtype;
   Exprs results;
-  Expr batch;
+  /// For each row 1, or 0 if its label is ignored; and the sum of these.
+  Expr counted, batch;
 };
 
 /// For a product of the sparse gradient and a scalar, the position of the former.

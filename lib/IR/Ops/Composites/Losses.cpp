@@ -69,7 +69,7 @@ OpRows lossOps() {
   return {
       {Op::SparseSoftmaxCrossEntropyWithLogits, OpKind::Other, 2, inferSparseEntropy,
        {&attr::isGrad}, expandSparseEntropy},
-      {Op::SoftmaxCrossEntropyWithLogits, OpKind::Other, 2, inferDenseEntropy, {},
+      {Op::SoftmaxCrossEntropyWithLogits, OpKind::Other, 2, inferDenseEntropy, {&attr::oneHot},
        expandDenseEntropy, 2},
       {Op::SigmoidCrossEntropyWithLogits, OpKind::Elementwise, 2, inferFloatBroadcast, {},
        expandBinaryEntropy},

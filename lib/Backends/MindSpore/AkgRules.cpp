@@ -1,4 +1,4 @@
-#include "gradfuse/Backends/AkgCommon.h"
+#include "gradfuse/Backends/MindSpore.h"
 
 #include "gradfuse/IR/Math.h"
 
@@ -44,6 +44,12 @@ Expr erf(Expr x) {
 Objection commonObjectionTo(const KernelTraits &kernel) {
   if (kernel.readsOverwritten)
     return Objection::misread("AKG may read the new value of a tensor that the kernel overwrites");
+  if (kernel.reducesDifferently)
+    return Objection::unreliable("AKG schedules unlike reductions as if they were alike");
+  if (kernel.storesSmaller)
+    return Objection::unreliable("AKG needs results of one size");
+  if (kernel.reductions > 0 && (kernel.reshapes || kernel.scatters))
+    return Objection::unreliable("AKG needs one shape around a reduction");
   return {};
 }
 
