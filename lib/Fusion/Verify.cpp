@@ -62,7 +62,8 @@ KernelVerdict judgeKernel(const Node &fused, const FusionRules &rules, const Dev
     for (const fusion::LoopNest &nest :
          fusion::BodySteps(*recipe, fused, fusion::BodySteps::Writes::InPlace)
              .partNests(facts, &rules))
-      note(nest.refusal ? Objection::unreliable(nest.refusal.detail) : nest.objection);
+      note(nest.objection || !nest.refusal ? nest.objection
+                                           : Objection::unreliable(nest.refusal.detail));
   return verdict;
 }
 

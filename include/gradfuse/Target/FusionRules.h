@@ -31,6 +31,8 @@ struct KernelTraits {
   /// The first reduction gives so many rows, each from so many elements. `adjacentRows` of those
   /// lie side by side in memory, which is 1 if the last axis is reduced.
   std::int64_t rows = 0, rowLength = 0, adjacentRows = 0;
+  /// How many axes longer than 1 count the rows.
+  int rowAxes = 0;
   /// Each of those rows is one piece of memory.
   bool reducesLastAxes = false;
   /// The kernel stores a result that comes from no reduction, of the nest's size or a smaller one.
@@ -40,6 +42,8 @@ struct KernelTraits {
   bool reshapes = false, squeezes = false;
   /// A Select's condition comes straight from an Equal or NotEqual.
   bool selectsOnEquality = false;
+  /// A ReduceSum's operand comes straight from a Maximum or Minimum.
+  bool sumsExtremum = false;
   /// An input is read at several positions in one iteration.
   bool scatters = false;
   /// Some results share no computed value with the others.

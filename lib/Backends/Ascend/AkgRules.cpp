@@ -25,6 +25,9 @@ bool convertsFractals(const Attrs &attrs, const Type &from) {
                                 elementCount(to) == from.elements();
 }
 
+constexpr std::array choices{Op::Equal,   Op::Less,         Op::LessEqual,
+                             Op::Greater, Op::GreaterEqual, Op::Select};
+
 bool isVectorFloat(DType dtype) { return dtype == DType::Float16 || dtype == DType::Float32; }
 
 /// The vector unit converts float16 to and from each of its types, and few other pairs.
@@ -41,14 +44,15 @@ bool computesOn(const Operation &operation, llvm::ArrayRef<Type> operands) {
                                Op::Atan2, Op::Concat,   Op::Cos,      Op::Erf,        Op::Expm1,
                                Op::Floor, Op::FloorDiv, Op::FloorMod, Op::Gather,     Op::IsFinite,
                                Op::IsInf, Op::IsNan,    Op::Mod,      Op::ReduceProd, Op::Sin};
-  constexpr std::array onInt32{Op::Add,     Op::Sub,          Op::Mul,   Op::Maximum, Op::Minimum,
-                               Op::Neg,     Op::Abs,          Op::Equal, Op::Less,    Op::LessEqual,
-                               Op::Greater, Op::GreaterEqual, Op::Select};
+  constexpr std::array onInt32{Op::Add,     Op::Sub, Op::Mul, Op::Maximum,
+                               Op::Minimum, Op::Neg, Op::Abs};
   constexpr std::array onBool{Op::LogicalAnd, Op::LogicalOr, Op::LogicalNot};
   const Op op = operation.op;
   const Type &data = operands.back();
   if (llvm::is_contained(lacking, op))
     return false;
+  if (op == Op::NotEqual)
+    return isVectorFloat(data.dtype);
   if (op == Op::Cast)
     return castsDirectly(data.dtype, operation.attrs.get(attr::dstType));
   if (op == Op::ReduceMax || op == Op::ReduceMin) {
@@ -58,7 +62,8 @@ bool computesOn(const Operation &operation, llvm::ArrayRef<Type> operands) {
   }
   const OpKind kind = opInfo(op).kind;
   return (kind != OpKind::Elementwise && kind != OpKind::Reduction) || isVectorFloat(data.dtype) ||
-         (data.dtype == DType::Int32 && llvm::is_contained(onInt32, op)) ||
+         (data.dtype == DType::Int32 &&
+          (llvm::is_contained(onInt32, op) || llvm::is_contained(choices, op))) ||
          llvm::is_contained(onBool, op);
 }
 
@@ -79,15 +84,20 @@ bool hasPrimitive(const Operation &operation, llvm::ArrayRef<Type> operands) {
   return isAkgPrimitive(operation, operands) && computesOn(operation, operands);
 }
 
+/// AKG compares and selects int32 in float32, which is not exact, if it builds the kernel at all.
+bool hasExactPrimitive(const Operation &operation, llvm::ArrayRef<Type> operands) {
+  return hasPrimitive(operation, operands) &&
+         (operands.back().dtype != DType::Int32 || !llvm::is_contained(choices, operation.op));
+}
+
 Expr expandPrimitive(const Operation &operation, llvm::ArrayRef<Expr> operands) {
   const Expr x = operands[0];
-  if (operation.op == Op::NotEqual)
-    return logicalNot(equal(x, operands[1]));
   // float16 holds every 8-bit integer exactly.
   if (operation.op == Op::Cast && byteWidth(x.dtype()) == 1)
     return cast(cast(x, DType::Float16), operation.attrs.get(attr::dstType));
-  if (operation.op == Op::Cast && operation.attrs.get(attr::dstType) == DType::Bool)
-    return logicalNot(equal(x, 0));
+  if (operation.op == Op::Cast && operation.attrs.get(attr::dstType) == DType::Bool &&
+      x.dtype() == DType::Int32)
+    return notEqual(cast(x, DType::Float32), 0);
   return expandSpecialFunction(operation, operands);
 }
 
@@ -99,6 +109,12 @@ Objection objectionTo(const KernelTraits &kernel) {
   const int movements = kernel.transposes + kernel.transData + kernel.fetches;
   if (kernel.reductions > 0 && movements > 0)
     return Objection::unreliable("AKG cannot tile a reduction beside moved data on aicore");
+  if (kernel.reductions > 1 && !kernel.reducesLastAxes)
+    return Objection::unreliable("AKG schedules several reductions only along rows on aicore");
+  if (kernel.transposes > 1)
+    return Objection::unreliable("AKG takes one Transpose on aicore");
+  if (kernel.products > 0 && kernel.elementwise > 24)
+    return Objection::unreliable("AKG takes minutes over so many ops after a product on aicore");
   if (kernel.usesReduction && (!kernel.reducesLastAxes || kernel.squeezes || kernel.disconnected))
     return Objection::unreliable("AKG computes on from a reduction only along rows on aicore");
   return commonObjectionTo(kernel);
@@ -124,6 +140,12 @@ FusionRules akgRules() {
           .objectionTo = objectionTo,
           .listings = listings,
           .addsAtomically = addsAtomically};
+}
+
+FusionRules fusionRules() {
+  FusionRules rules = akgRules();
+  rules.hasPrimitive = hasExactPrimitive;
+  return rules;
 }
 
 } // namespace gradfuse::target::ascend

@@ -32,6 +32,8 @@ Operation movedToAiCpu(const Node &node, const TargetContext &context);
 void moveToAiCpuWithoutRow(Graph &graph, const TargetContext &context,
                            llvm::function_ref<bool(const Node &)> applies);
 
+/// What AKG takes for `aicore`, and the part of it that Fusion may use.
 FusionRules akgRules();
+FusionRules fusionRules();
 
 } // namespace gradfuse::target::ascend

@@ -75,7 +75,7 @@ std::vector<Backend> makeAscendBackends() {
            .refPasses = ascend::refPasses,
            .unfusedPasses = ascend::unfusedPasses,
            .planPasses = ascend::planPasses,
-           .fusion = ascend::akgRules(),
+           .fusion = ascend::fusionRules(),
            .akg = ascend::akgRules(),
            .library = &target::mindSporeLibrary()}};
 }

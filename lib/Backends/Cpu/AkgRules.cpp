@@ -36,6 +36,10 @@ Objection objectionTo(const KernelTraits &kernel) {
     return Objection::refused("AKG miscompiles a Transpose beside another op on cpu");
   if (kernel.usesReduction)
     return Objection::refused("AKG may read a reduction on cpu before it is complete");
+  if (kernel.reductions > 1 && kernel.storesWhole)
+    return Objection::unreliable("AKG miscompiles two reductions beside another result on cpu");
+  if (kernel.reductions > 0 && kernel.scatters)
+    return Objection::unreliable("AKG needs one walk over each input of a reduction on cpu");
   return commonObjectionTo(kernel);
 }
 

@@ -10,6 +10,8 @@ namespace gradfuse::target::gpu {
 namespace {
 
 bool hasPrimitive(const Operation &operation, llvm::ArrayRef<Type> operands) {
+  if (operation.op == Op::Conv2D) // Only a given kernel holds one.
+    return operands[0].dtype == DType::Float16;
   return isAkgPrimitive(operation, operands) && operation.op != Op::Concat &&
          (!isMatrixProduct(operation.op) || operands[0].dtype == DType::Float16);
 }
@@ -26,10 +28,11 @@ bool overrunsSharedRows(const KernelTraits &kernel) {
   return !isPowerOfTwo(kernel.rows) && kernel.rows < (isLarge ? 32 : 4) && kernel.rowLength > 32;
 }
 
-/// The stitched parts share an array only if all their blocks are full and hold whole rows. For a
-/// kernel with ReduceMax, AKG hard-codes the tiles of one size of BERT.
+/// The stitched parts share an array only if all their blocks are full, and none straddles an axis
+/// of rows. For a kernel with ReduceMax, AKG hard-codes the tiles of one size of BERT.
 bool stitchesRight(const KernelTraits &kernel) {
   return kernel.reducesLastAxes && !kernel.reducesToMaximum && kernel.rowLength <= 1024 &&
+         (kernel.rowAxes == 1 || isPowerOfTwo(kernel.rows)) &&
          (kernel.rows % 32 == 0 || kernel.rowLength >= 48) && kernel.reductions <= 2 &&
          kernel.transposes + kernel.fetches == 0 && !kernel.squeezes && !kernel.disconnected;
 }

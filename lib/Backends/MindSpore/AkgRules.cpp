@@ -46,9 +46,11 @@ Objection commonObjectionTo(const KernelTraits &kernel) {
     return Objection::misread("AKG may read the new value of a tensor that the kernel overwrites");
   if (kernel.reducesDifferently)
     return Objection::unreliable("AKG schedules unlike reductions as if they were alike");
+  if (kernel.sumsExtremum)
+    return Objection::unreliable("AKG can crash on the sum of a Maximum or Minimum");
   if (kernel.storesSmaller)
     return Objection::unreliable("AKG needs results of one size");
-  if (kernel.reductions > 0 && (kernel.reshapes || kernel.scatters))
+  if (kernel.reductions > 0 && kernel.reshapes)
     return Objection::unreliable("AKG needs one shape around a reduction");
   return {};
 }

@@ -175,9 +175,10 @@ void NestAnalysis::analyzeCollected() {
   for (const auto phase :
        {&NestAnalysis::placeAll, &NestAnalysis::checkCuts, &NestAnalysis::findPasses,
         &NestAnalysis::findRows, &NestAnalysis::checkProducts, &NestAnalysis::checkStores,
-        &NestAnalysis::markPasses, &NestAnalysis::countBytes, &NestAnalysis::askRules})
+        &NestAnalysis::markPasses, &NestAnalysis::countBytes})
     if (!nest_.refusal)
       (this->*phase)();
+  askRules();
 }
 
 void NestAnalysis::describeForm() {

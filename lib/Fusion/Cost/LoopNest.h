@@ -25,7 +25,7 @@ struct LoopNest {
   llvm::SmallVector<TensorId, 2> reread{};
   /// Whether a reduction's result is broadcast again.
   bool stitched = false;
-  /// What the code generator has against the nest. The members above hold all the same.
+  /// What the code generator has against the steps. Alone, it leaves the members above valid.
   Objection objection{};
 
   double seconds(const DeviceFacts &facts) const {

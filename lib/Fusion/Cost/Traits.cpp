@@ -21,6 +21,7 @@ bool reduceAlike(const Primitive &a, const Primitive &b) {
 void describeRows(const Primitive &reduction, KernelTraits &traits) {
   traits.rows = reduction.type->elements();
   traits.rowLength = reduction.extent / traits.rows;
+  traits.rowAxes = static_cast<int>(withoutOnes(reduction.type->shape).size());
   traits.adjacentRows = 1;
   for (const IndexMap::Run &run : reduction.resultMap.runs())
     if (run.stride == 1)
@@ -33,7 +34,7 @@ void describeRows(const Primitive &reduction, KernelTraits &traits) {
 
 void NestAnalysis::countPrimitives(KernelTraits &traits) const {
   const Primitive *firstReduction = nullptr;
-  llvm::SmallVector<bool, 64> isEquality(slots_.size());
+  llvm::SmallVector<Op, 64> makers(slots_.size(), Op::Constant);
   for (const Member &member : members_) {
     const Primitive &primitive = member.primitive();
     const Slot &result = slots_[member.result];
@@ -43,9 +44,12 @@ void NestAnalysis::countPrimitives(KernelTraits &traits) const {
       continue;
     traits.usesReduction |= result.ready > (primitive.walk == Walk::Reduce ? 1 : 0);
     traits.reducesToMaximum |= primitive.is(Op::ReduceMax);
-    isEquality[member.result] = primitive.is(Op::Equal) || primitive.is(Op::NotEqual);
+    makers[member.result] = primitive.node->op;
+    const Op maker = member.operands[0] == none ? Op::Constant : makers[member.operands[0]];
     traits.selectsOnEquality |=
-        primitive.is(Op::Select) && member.operands[0] != none && isEquality[member.operands[0]];
+        primitive.is(Op::Select) && (maker == Op::Equal || maker == Op::NotEqual);
+    traits.sumsExtremum |=
+        primitive.is(Op::ReduceSum) && (maker == Op::Maximum || maker == Op::Minimum);
     if (primitive.is(Op::Transpose)) {
       ++traits.transposes;
     } else if (primitive.is(Op::TransData)) {
@@ -139,11 +143,14 @@ bool NestAnalysis::readsOverwritten() const {
 void NestAnalysis::askRules() {
   if (rules_ == nullptr || rules_->objectionTo == nullptr)
     return;
-  KernelTraits traits{.stitched = nest_.stitched,
-                      .disconnected = isDisconnected(),
-                      .readsOverwritten = readsOverwritten()};
-  countPrimitives(traits);
-  compareShapes(traits);
+  KernelTraits traits{.readsOverwritten = readsOverwritten()};
+  // The other traits need a loop nest.
+  if (!nest_.refusal) {
+    traits.stitched = nest_.stitched;
+    traits.disconnected = isDisconnected();
+    countPrimitives(traits);
+    compareShapes(traits);
+  }
   nest_.objection = rules_->objectionTo(traits);
   if (getenv("TRAITS_NOW")) {
     auto &t = traits;

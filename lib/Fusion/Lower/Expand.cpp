@@ -94,6 +94,11 @@ private:
     if (node.op != Op::Fused && !policy_.lists(node.op))
       return isListedByDefault(node.op, policy_.rules, 2) ? Refusal::flag("is not in the op list")
                                                           : Refusal::pattern("is a library kernel");
+    const auto isInline = [&](ValueId operand) {
+      return out_.tensors[out_.tensorOf[operand.index]].isInline;
+    };
+    if (opInfo(node.op).kind == OpKind::Contraction && llvm::any_of(node.operands, isInline))
+      return Refusal::pattern("multiplies by a constant, which must be in memory");
     for (const ValueId result : node.results())
       if (const ValueId origin = originOf_[result]; origin && !canOverwrite(origin, result))
         return Refusal::pattern("writes to a buffer that a kernel cannot take");

@@ -216,12 +216,6 @@ LoweredNode lowerNode(const Graph &graph, const Node &node, const FusionRules &r
     return {Refusal::pattern("has no form in primitives")};
   if (node.op == Op::OneHot && !hasConstantLevels(graph, node))
     return {Refusal::pattern("takes its on and off values from memory")};
-  const auto isUniform = [&](ValueId operand) {
-    const Literal *value = graph.constantOf(operand);
-    return value != nullptr && value->compacted().isSplat();
-  };
-  if (opInfo(node.op).kind == OpKind::Contraction && llvm::any_of(node.operands, isUniform))
-    return {Refusal::pattern("multiplies by a constant, which must be in memory")};
 
   LoweredNode lowered;
   Builder build(lowered.body);
