@@ -12,7 +12,7 @@ namespace fusion {
 namespace {
 
 /// An expansion may hold an op that needs a rewrite, and a rewrite one that needs another.
-constexpr int mostRounds = 4;
+constexpr int mostRounds = 5;
 
 /// Copies a lowered body. Only the ops that know formats keep their labels.
 Exprs inlinePrimitives(Builder &build, const Graph &body, llvm::ArrayRef<Expr> operands) {

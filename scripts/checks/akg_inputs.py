@@ -10,6 +10,7 @@ from collections.abc import Iterator
 import akg_eval
 import numpy as np
 from akg_eval import Array, Json
+from akg_limits import operands
 
 Tensors = dict[str, Array]
 
@@ -25,10 +26,6 @@ KEEPS_VALUES = {"Reshape", "BroadcastTo", "Transpose", "Cast", "Abs", "Neg", "Re
 SUMS = {"ReduceSum", "ReduceProd", "MatMul", "BatchMatMul", "Conv2D", "CumSum"}
 # AKG's vector code for these is off by up to 4e-4, also in a kernel that holds nothing else.
 APPROXIMATED_ON_CPU = {"Exp", "Tanh"}
-
-
-def operands(op: Json) -> list[Json]:
-    return [desc for group in op["input_desc"] for desc in group]
 
 
 def sources(kernel: Json, names: set[str], through: set[str] | None = None) -> set[str]:
@@ -76,13 +73,13 @@ def choose(kernel: Json) -> tuple[Tensors, Tensors]:
         return (np.round(values * 8) / 8 if name in compared else values).astype(x.dtype)
 
     inputs = {name: draw(name, *(FRACTIONS if name in restricted else SIGNED)) for name in plain}
-    results = akg_eval.evaluate(kernel, inputs)
+    results = akg_eval.evaluate_as_written(kernel, inputs)
     for _ in range(RANGE_TRIALS):
         if not (share := undefined_share(results)):
             break
         names = [name for name in inputs if rng.random() < 0.4]
         trial = inputs | {name: draw(name, *RANGES[rng.integers(len(RANGES))]) for name in names}
-        if undefined_share(trial_results := akg_eval.evaluate(kernel, trial)) < share:
+        if undefined_share(trial_results := akg_eval.evaluate_as_written(kernel, trial)) < share:
             inputs, results = trial, trial_results
     return inputs, results
 
@@ -111,7 +108,7 @@ def rounding_noise(kernel: Json, inputs: Tensors, results: Tensors) -> Tensors:
         }
         for sign in (1, -1):
             moved = inputs | {name: inputs[name] + sign * step for name, step in steps.items()}
-            for name, x in akg_eval.evaluate(kernel, moved).items():
+            for name, x in akg_eval.evaluate_as_written(kernel, moved).items():
                 noise[name] = np.fmax(noise[name], np.abs(flat(x) - flat(results[name])))
     return noise
 

@@ -48,6 +48,8 @@ struct KernelTraits {
   bool scatters = false;
   /// Some results share no computed value with the others.
   bool disconnected = false;
+  /// The kernel overwrites a tensor, and broadcasts a single element that has two or more axes.
+  bool overwritesBesideDeepScalar = false;
   /// A result reads the old value of a tensor that the kernel overwrites, and nothing makes it come
   /// before the write.
   bool readsOverwritten = false;

@@ -48,6 +48,8 @@ Objection commonObjectionTo(const KernelTraits &kernel) {
     return Objection::unreliable("AKG schedules unlike reductions as if they were alike");
   if (kernel.sumsExtremum)
     return Objection::unreliable("AKG can crash on the sum of a Maximum or Minimum");
+  if (kernel.overwritesBesideDeepScalar)
+    return Objection::unreliable("AKG gives an assigned value the rank of a scalar that it reads");
   if (kernel.storesSmaller)
     return Objection::unreliable("AKG needs results of one size");
   if (kernel.reductions > 0 && kernel.reshapes)

@@ -23,6 +23,8 @@ public:
   MaybeCall make() const {
     if (node_.op == Op::Fused || opInfo(node_.op).kind == OpKind::Control)
       return std::nullopt;
+    if (sumsNothing(graph_, node_))
+      return std::nullopt;
     if (isComposite(node_.op))
       return node_.refs().size() == node_.resultCount ? optimizer() : composite();
     switch (opInfo(node_.op).kind) {
@@ -95,10 +97,11 @@ private:
     return call;
   }
 
-  /// Only the kernels for blocked formats give another type than they read, and broadcast.
+  /// Only the kernels for blocked formats give another type than they read, take a bias, and
+  /// broadcast.
   MaybeCall contraction() const {
     const bool isOnCube = isBlocked(type(0).layout.format);
-    if (!isOnCube && result().dtype != type(0).dtype)
+    if (!isOnCube && (result().dtype != type(0).dtype || node_.operands.size() > 2))
       return std::nullopt;
     if (node_.op != Op::MatMul && node_.op != Op::BatchMatMul)
       return convolutionCall(graph_, node_);
@@ -156,6 +159,12 @@ private:
     case Op::StridedSlice:
       return namesake({}, sliceBounds(type(0).shape));
     case Op::StridedSliceGrad: {
+      // MindSpore's kernel refuses to step backwards. On a CPU it also fails if it steps over
+      // whole rows of a tensor with batches.
+      const Ints &strides = attrs_.get(attr::strides);
+      const auto [least, most] = std::minmax_element(strides.begin(), strides.end());
+      if (*least < 0 || (*most > 1 && strides.back() == 1 && strides.size() > 2))
+        return std::nullopt;
       Arguments more = sliceBounds(result().shape);
       more.insert(more.begin(), result().shape);
       return namesake({}, more);
@@ -171,6 +180,18 @@ private:
     default:
       return std::nullopt;
     }
+  }
+
+  MaybeCall scatter(std::int64_t axis) const {
+    const ScatterMode mode = attrs_.get(attr::reduction);
+    if (mode == ScatterMode::Replace || mode == ScatterMode::Add)
+      return namesake(
+          {{"axis", axis}, {"reduction", mode == ScatterMode::Add ? "add"sv : "none"sv}});
+    // The other reductions exist only for indices of rows, which are elements in one column.
+    return onlyIf(axis == 0 && type(0).rank() == 2 && type(0).dim(1) == 1,
+                  inOrder(mode == ScatterMode::Mul   ? "TensorScatterMul"
+                          : mode == ScatterMode::Max ? "TensorScatterMax"
+                                                     : "TensorScatterMin"));
   }
 
   MaybeCall other() const {
@@ -194,12 +215,8 @@ private:
       return namesake({}, {attrs_.get(attr::numSegments)});
     case Op::GatherD:
       return OperatorCall{name_, {operand(0), axis, operand(1)}};
-    case Op::TensorScatterElements: {
-      const ScatterMode mode = attrs_.get(attr::reduction);
-      return onlyIf(
-          mode == ScatterMode::Replace || mode == ScatterMode::Add,
-          namesake({{"axis", axis}, {"reduction", mode == ScatterMode::Add ? "add"sv : "none"sv}}));
-    }
+    case Op::TensorScatterElements:
+      return scatter(axis);
     case Op::OneHot:
       return OperatorCall{
           name_, {operand(0), attrs_.get(attr::depth), operand(1), operand(2)}, {{"axis", axis}}};

@@ -18,6 +18,8 @@ MaybeCall convolutionCall(const Graph &graph, const Node &node);
 MaybeCall poolCall(const Graph &graph, const Node &node);
 
 // Rewrites.cpp
+/// Whether a reduction or a product runs over no element. MindSpore leaves its result unwritten.
+bool sumsNothing(const Graph &graph, const Node &node);
 Rewrite rewriteOf(const Graph &graph, const Node &node);
 
 // PoolRewrites.cpp

@@ -2,6 +2,7 @@
 // that has neither a call nor a rewrite is expanded.
 #include "Library.h"
 
+#include "gradfuse/Eval/Eval.h"
 #include "gradfuse/IR/DeviceShape.h"
 #include "gradfuse/IR/Math.h"
 #include "gradfuse/IR/Optimizers.h"
@@ -64,6 +65,28 @@ Exprs topKOnLastAxis(Rewriter &rewriter, const Node &node) {
   return {values, cast(transpose(top[1], swapped), rewriter.source().type(node.result(1)).dtype)};
 }
 
+/// Numbers the elements of x, and scatters into them as into one column.
+Exprs scatterIntoColumn(Rewriter &rewriter, const Node &node) {
+  const Exprs in = rewriter[node.operands];
+  const std::int64_t axis = node.attrs.get(attr::axis), count = in[1].type().elements();
+  Ints starts{0};
+  for (std::int64_t other = 0; other < in[1].rank(); ++other) {
+    const std::int64_t stride = elementCount(IntsRef(in[0].shape()).drop_front(other + 1));
+    for (const std::int64_t start : std::exchange(starts, {}))
+      for (std::int64_t at = 0; at < in[1].dim(other); ++at)
+        starts.push_back(other == axis ? start : start + at * stride);
+  }
+  const auto column = [](Expr x) { return reshape(x, {x.type().elements(), 1}); };
+  const auto stride =
+      static_cast<double>(elementCount(IntsRef(in[0].shape()).drop_front(axis + 1)));
+  const Expr scaled = column(cast(in[1], DType::Int64)) * stride;
+  const Expr positions =
+      scaled + rewriter.builder().constant(Literal::ofIntegers(DType::Int64, {count, 1}, starts));
+  const Expr scattered = rewriter.builder().create(
+      node.op, {column(in[0]), positions, column(in[2])}, node.attrs.with({attr::axis, 0}));
+  return {reshape(scattered, in[0].shape())};
+}
+
 Exprs widenOperands(Rewriter &rewriter, const Node &node) {
   Exprs operands = rewriter[node.operands];
   const Type &result = rewriter.source().type(node.result());
@@ -72,6 +95,54 @@ Exprs widenOperands(Rewriter &rewriter, const Node &node) {
   return {
       cast(rewriter.builder().create(node.op, idsOf(operands), node.attrs.without(attr::dstType)),
            result.dtype)};
+}
+
+Exprs addBiasAfterwards(Rewriter &rewriter, const Node &node) {
+  const Exprs in = rewriter[node.operands];
+  return {rewriter.builder().create(node.op, {in[0], in[1]}, node.attrs) + in[2]};
+}
+
+/// The result of an op on an empty operand depends on no value.
+Exprs resultOfNothing(Rewriter &rewriter, const Node &node) {
+  const Type &result = rewriter.source().type(node.result());
+  if (opInfo(node.op).kind == OpKind::Contraction)
+    return {constantAs(rewriter.builder(), Literal::splat(result.dtype, result.shape, 0),
+                       result.layout)};
+  const Type &x = rewriter.source().type(node.operands[0]);
+  const Tensor empty = Tensor::of(Literal::splat(x.dtype, x.shape, 0));
+  return {constantAs(rewriter.builder(),
+                     evaluate(node, {empty}, {result.plain()})[0].literal().compacted(),
+                     result.layout)};
+}
+
+/// Puts zeros between the elements of each strided axis, and then around all.
+Exprs spreadByPads(Rewriter &rewriter, const Node &node) {
+  const Shape &whole = node.attrs.get(attr::shape);
+  const auto padded = [](Expr x, std::int64_t axis, std::int64_t before, std::int64_t after) {
+    Ints pads(2 * x.rank(), 0);
+    pads[axis] = before;
+    pads[x.rank() + axis] = after;
+    return x.builder().create(Op::Pad, {x}, {{attr::pads, pads}});
+  };
+  Expr x = rewriter[node.operands[0]];
+  if (x.type().elements() == 0)
+    return {rewriter.builder().splat(x.dtype(), whole, 0)};
+  Ints around(2 * whole.size());
+  for (std::int64_t axis = 0; axis < x.rank(); ++axis) {
+    const std::int64_t count = x.dim(axis), stride = node.attrs.get(attr::strides)[axis];
+    const std::int64_t span = (count - 1) * std::abs(stride) + 1;
+    if (stride < 0)
+      x = slice(x, axis, count - 1, -1, -1);
+    if (span > count) {
+      Shape spread = x.shape();
+      spread[axis] *= std::abs(stride);
+      x = padded(unsqueeze(x, axis + 1), axis + 1, 0, std::abs(stride) - 1);
+      x = slice(reshape(x, spread), axis, 0, span);
+    }
+    around[axis] = node.attrs.get(attr::begin)[axis] - (stride < 0 ? span - 1 : 0);
+    around[x.rank() + axis] = whole[axis] - around[axis] - span;
+  }
+  return {rewriter.builder().create(Op::Pad, {x}, {{attr::pads, around}})};
 }
 
 Exprs broadcastBatches(Rewriter &rewriter, const Node &node) {
@@ -121,21 +192,35 @@ Exprs prepareUpdate(Rewriter &rewriter, const Node &node) {
 
 } // namespace
 
+bool sumsNothing(const Graph &graph, const Node &node) {
+  const OpKind kind = opInfo(node.op).kind;
+  return (kind == OpKind::Reduction || kind == OpKind::Contraction) &&
+         graph.type(node.operands[0]).elements() == 0 && graph.type(node.result()).elements() > 0;
+}
+
 Rewrite rewriteOf(const Graph &graph, const Node &node) {
   const auto hasDTypeOfResult = [&](ValueId value) {
     return graph.type(value).dtype == graph.type(node.result()).dtype;
   };
   if (poolForm(node.op))
     return poolRewriteOf(graph, node);
+  if (sumsNothing(graph, node))
+    return node.operands.size() > 2 ? addBiasAfterwards : resultOfNothing;
   if (opInfo(node.op).kind == OpKind::Contraction)
-    return hasDTypeOfResult(node.operands[0]) ? broadcastBatches : widenOperands;
+    return !hasDTypeOfResult(node.operands[0]) ? widenOperands
+           : node.operands.size() > 2          ? addBiasAfterwards
+                                               : broadcastBatches;
   switch (node.op) {
+  case Op::StridedSliceGrad:
+    return spreadByPads;
   case Op::Round:
     return roundByRint;
   case Op::ElemAny:
     return anyByReduction;
   case Op::Split:
     return splitBySlices;
+  case Op::TensorScatterElements:
+    return scatterIntoColumn;
   case Op::TopK:
     return topKOnLastAxis;
   case Op::LayerNormGrad:

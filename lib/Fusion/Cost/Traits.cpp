@@ -71,6 +71,8 @@ void NestAnalysis::countPrimitives(KernelTraits &traits) const {
 
 void NestAnalysis::compareShapes(KernelTraits &traits) const {
   llvm::SmallVector<const Shape *, 32> shapes(slots_.size());
+  const bool overwrites =
+      llvm::any_of(members_, [](const Member &member) { return member.step->is(Walk::Store); });
   for (const Member &member : members_) {
     const Primitive &primitive = member.primitive();
     const bool copies = primitive.walk == Walk::Store || primitive.is(Op::TensorMove);
@@ -78,6 +80,8 @@ void NestAnalysis::compareShapes(KernelTraits &traits) const {
       if (member.operands[index] == none)
         continue;
       const Shape &read = primitive.operandTypes[index]->shape;
+      traits.overwritesBesideDeepScalar |=
+          overwrites && nest_.extent > 1 && read.size() > 1 && elementCount(read) == 1;
       const Shape *&known = shapes[member.operands[index]];
       if (!known)
         known = &read;

@@ -15,7 +15,10 @@ struct DenseEntropy {
     // A sum over the rows can overflow float16.
     const DType wide = widenHalf(dtype);
     const std::int64_t rows = labels.type().elements(), classes = logits.dim(-1);
-    const Expr matrix = cast(reshape(logits, {rows, classes}), wide);
+    // The kernel multiplies each logit by its label, so a class that is masked by -inf would give
+    // NaN.
+    constexpr double masked = -1e38;
+    const Expr matrix = maximum(cast(reshape(logits, {rows, classes}), wide), masked);
     const Expr indices = cast(reshape(labels, {rows}), DType::Int32);
     const Expr on = build.scalar(wide, 1);
     const Expr off = build.scalar(wide, 0);

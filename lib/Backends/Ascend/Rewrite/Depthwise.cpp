@@ -14,7 +14,12 @@ bool isDepthwise(const Graph &graph, const Node &node) {
   const Type &filter =
       graph.type(node.op == Op::Conv2DBackpropFilter ? node.result() : node.operands[1]);
   const std::int64_t groups = node.attrs.getOr(attr::group, 1);
-  return groups > 1 && filter.dim(0) == groups && filter.dim(1) == 1;
+  // The depthwise kernels take one stride and one dilation for both axes.
+  const auto isSquare = [&](const AttrKey<Ints> &key) {
+    return node.attrs.get(key).front() == node.attrs.get(key).back();
+  };
+  return isSquare(attr::strides) && isSquare(attr::dilations) && groups > 1 &&
+         filter.dim(0) == groups && filter.dim(1) == 1;
 }
 
 Shape swapChannelDims(Shape filter) {

@@ -120,7 +120,7 @@ Exprs expandLamb(Builder & /*build*/, const Attrs &attrs, ExprsRef in) {
   const UpdateOperands update(adamPositions, attrs, in);
   const AdamStep step(update, update.gradient());
   const Expr direction = update.plusDecay(step.direction);
-  const auto norm = [](Expr x) { return sqrt(sumOver(x * x, axisRange(0, x.rank()))); };
+  const auto norm = [](Expr x) { return sqrt(reduceSum(x * x, axisRange(0, x.rank()), false)); };
   const Expr weightNorm = norm(update.weight()), directionNorm = norm(direction);
   // A ratio of zero would keep a weight of zeros, such as a fresh bias, where it is for ever.
   const Expr trust =
