@@ -57,9 +57,9 @@ def aicore_faults(op: Json, makers: dict[str, str]) -> Iterator[str]:
             yield f"no Cast from {first['data_type']} to {out['data_type']}"
     if op["name"] == "NotEqual" and not first["data_type"].startswith("float"):
         yield f"no NotEqual of {first['data_type']}"
-    if op["name"] in ("ReduceMax", "ReduceMin") and first["data_type"] != "float16":
-        if len(first["shape"]) - 1 in reduced_axes(op):
-            yield f"{op['name']} over the last axis takes only float16"
+    is_wide_extreme = op["name"] in ("ReduceMax", "ReduceMin") and first["data_type"] != "float16"
+    if is_wide_extreme and len(first["shape"]) - 1 in reduced_axes(op):
+        yield f"{op['name']} over the last axis takes only float16"
     if op["name"] == "TransData" and math.prod(out["shape"]) > math.prod(first["shape"]):
         yield "TransData leaves garbage in the padding that it adds"
     if op["name"] == "Select" and makers.get(first["tensor_name"]) in ("Equal", "NotEqual"):
@@ -90,7 +90,7 @@ def cuda_faults(kernel: Json) -> Iterator[str]:
 
 
 def stale_reads(kernel: Json) -> Iterator[str]:
-    """An assigned value is computed into its target, and only what it reads is sure to be earlier."""
+    """An assigned value is computed into its target, and only what it reads is surely earlier."""
     writes = [op for op in kernel["op_desc"] if op["name"] in WRITES]
     computing = [op for op in kernel["op_desc"] if op not in writes]
     stored = {desc["tensor_name"] for desc in kernel["output_desc"]}
@@ -119,7 +119,8 @@ def faults(kernel: Json) -> list[str]:
             found.append(f"{process} has no {op['name']}")
         if op["name"] == "Select":
             tensors = [desc for desc in operands(op) if "value" not in desc]
-            if len(tensors) < 2 or any(desc["shape"] != result(op)["shape"] for desc in tensors):
+            shapes = {tuple(desc["shape"] or [1]) for desc in [*tensors, result(op)]}
+            if len(tensors) < 2 or len(shapes) > 1:
                 found.append("Select does not broadcast")
         if process == "aicore" and operands(op):
             found += [f"on aicore, {fault}" for fault in aicore_faults(op, makers)]

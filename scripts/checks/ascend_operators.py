@@ -1,8 +1,8 @@
 """Stands in for the operators that MindSpore has only on Ascend, and checks their calls.
 
 Each function takes an operator's inputs and attributes under the names and in the order of
-MindSpore 1.5's TBE registry, so a call in another form fails. The formulas are those of the operators'
-documentation. They show that a step is put together right, not what Huawei's kernels compute.
+MindSpore 1.5's TBE registry, so a call in another form fails. The formulas show that a step is put
+together right, not what Huawei's kernels compute.
 """
 
 import functools

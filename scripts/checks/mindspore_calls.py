@@ -69,7 +69,9 @@ def ordinary_part(op: str, inputs: Tensors, expected: Tensors) -> tuple[Tensors,
         keep &= operands[1] >= 0
     if keep.all():
         return inputs, expected
-    return dict(zip(inputs, (x[keep] for x in operands), strict=True)), {"out0": expected["out0"][keep]}
+    return dict(zip(inputs, (x[keep] for x in operands), strict=True)), {
+        "out0": expected["out0"][keep]
+    }
 
 
 def primitive_cases() -> Iterator[Case]:
@@ -108,7 +110,9 @@ def model_cases() -> Iterator[Case]:
             flags = json.loads(settings.read_text())["flags"] if settings.exists() else []
             inputs = load_file(folder / "inputs.safetensors")
             expected = load_file(folder / "expected.safetensors")
-            yield Case(folder.name, folder / "model.onnx", [grad, *flags], inputs, expected, 0, 1e-3)
+            yield Case(
+                folder.name, folder / "model.onnx", [grad, *flags], inputs, expected, 0, 1e-3
+            )
 
 
 def training_cases() -> Iterator[Case]:
@@ -116,7 +120,9 @@ def training_cases() -> Iterator[Case]:
     data, weights = (load_file(folder / f"{name}.safetensors") for name in ("data", "expected"))
     for name, flags in json.loads((folder / "runs.json").read_text()).items():
         expected = under(f"{name}/", weights)
-        case = Case(f"five steps of {name}", folder / "model.onnx", flags.split(), data, expected, 5, 1e-3)
+        case = Case(
+            f"five steps of {name}", folder / "model.onnx", flags.split(), data, expected, 5, 1e-3
+        )
         case.setups.append(CPU)
         yield case
 
@@ -125,11 +131,15 @@ def differences(actual: Tensors, expected: Tensors, relative: float) -> Iterator
     """Errors are relative L2 norms. A tensor that is zero but for rounding gets a floor."""
     compared = {name: expected[name].astype(np.float64) for name in set(actual) & set(expected)}
     assert compared, "nothing to compare"
-    sizes = [np.sqrt(np.mean(x[np.isfinite(x)] ** 2)) for x in compared.values() if np.isfinite(x).any()]
+    sizes = [
+        np.sqrt(np.mean(x[np.isfinite(x)] ** 2)) for x in compared.values() if np.isfinite(x).any()
+    ]
     floor = 0.01 * float(np.median(sizes or [0]))
     for name, want in sorted(compared.items()):
         got, finite = actual[name].astype(np.float64).reshape(want.shape), np.isfinite(want)
-        tolerance = {"float16": 5e-3, "float32": relative, "float64": relative}.get(actual[name].dtype.name, 0)
+        tolerance = {"float16": 5e-3, "float32": relative, "float64": relative}.get(
+            actual[name].dtype.name, 0
+        )
         scale = max(float(np.linalg.norm(want[finite])), floor * np.sqrt(want.size))
         if not np.linalg.norm(got[finite] - want[finite]) <= tolerance * scale:
             yield f"{name} is {got.ravel()[:6]}, not {want.ravel()[:6]}"
@@ -166,7 +176,9 @@ def main(gradfuse: str, pattern: str = "") -> int:
             except Exception as error:
                 fault = " ".join([*getattr(error, "__notes__", []), repr(error)])
                 lacks = NO_KERNEL.search(fault)
-                status = "no call" if isinstance(error, NoCall) else "no kernel" if lacks else "wrong"
+                status = (
+                    "no call" if isinstance(error, NoCall) else "no kernel" if lacks else "wrong"
+                )
             counts[status] += 1
             if fault:
                 print(f"{status}: {case.name} {' '.join(setup)}: {fault[:500]}", flush=True)
