@@ -150,15 +150,10 @@ void CompileJob::emitSource(const SourceWriter &source) {
 
 /// Every kernel that is written for AKG passes through here, and is held to AKG's rules.
 BodyFile CompileJob::storeBody(const Node &fused) {
-  if (getenv("TRAITS"))
-    setenv("TRAITS_NOW", "1", 1); // TEMP
   const KernelVerdict verdict = judgeKernel(fused, backend_.akg, backend_.facts);
-  unsetenv("TRAITS_NOW"); // TEMP
   const bool isRejected = verdict.rejectsAt(options_.level);
   const BodyFile file =
       writer_.writeBody(fused, backend_.kind, isRejected ? backend_.codegen : Codegen::Akg);
-  if (getenv("TRAITS"))
-    printf("K %s\n", file.path.c_str()); // TEMP
   if (isRejected && backend_.codegen == Codegen::Akg)
     diagnostics_.warn(fmt::format("{} was given as it is and cannot be split, but AKG may fail on "
                                   "it: {}",

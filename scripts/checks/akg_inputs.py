@@ -4,6 +4,7 @@ A NaN on both sides proves nothing, and neither does a comparison that always go
 inputs take both signs where the kernel's domain allows, and those that are compared have ties.
 """
 
+import copy
 import math
 from collections.abc import Iterator
 
@@ -93,6 +94,15 @@ def tolerance(kernel: Json) -> float:
     return 1e-3 if any(op["name"] in inexact for op in kernel["op_desc"]) else 1e-5
 
 
+def nudged(kernel: Json, sign: int) -> Json:
+    """Move each constant base of a Pow by a rounding error: Adam subtracts such a power from 1."""
+    kernel = copy.deepcopy(kernel)
+    for base in (operands(op)[0] for op in kernel["op_desc"] if op["name"] == "Pow"):
+        if "value" in base:
+            base["value"] *= 1 + sign * 2**-22
+    return kernel
+
+
 def rounding_noise(kernel: Json, inputs: Tensors, results: Tensors) -> Tensors:
     """How far each result moves when the inputs move by a rounding error.
 
@@ -108,7 +118,7 @@ def rounding_noise(kernel: Json, inputs: Tensors, results: Tensors) -> Tensors:
         }
         for sign in (1, -1):
             moved = inputs | {name: inputs[name] + sign * step for name, step in steps.items()}
-            for name, x in akg_eval.evaluate_as_written(kernel, moved).items():
+            for name, x in akg_eval.evaluate_as_written(nudged(kernel, sign), moved).items():
                 noise[name] = np.fmax(noise[name], np.abs(flat(x) - flat(results[name])))
     return noise
 

@@ -3,6 +3,8 @@
 
 #include "gradfuse/IR/Builder.h"
 
+#include <llvm/ADT/STLExtras.h>
+
 namespace gradfuse {
 
 /// An op that is fused by default from another `fusion_ops_level` on than Fusion would choose.
@@ -20,41 +22,60 @@ struct KernelTraits {
   /// Ops that pick or place elements by a rule of their own, such as Gather, Pad and StridedSlice.
   int fetches = 0;
   int products = 0;
-  /// The reductions differ in their operand's shape, their axes or their result's shape.
+
+  /// The kernel writes to one of its inputs.
+  bool overwrites = false;
+  /// A result reads the old value of a tensor that the kernel overwrites, and nothing makes it come
+  /// before the write.
+  bool readsOverwritten = false;
+  /// The kernel stores a result that comes from no reduction, of the nest's size or a smaller one.
+  bool storesWhole = false, storesSmaller = false;
+  /// Some results share no computed value with the others.
+  bool disconnected = false;
+
+  /// The first reduction.
+  struct Rows {
+    /// It gives so many rows, each from so many elements.
+    std::int64_t count = 0, length = 0;
+    /// So many rows lie side by side in memory, which is 1 if the last axis is reduced.
+    std::int64_t adjacent = 0;
+    /// How many axes longer than 1 count the rows, and how many run along a row.
+    int keptAxes = 0, reducedAxes = 0;
+    /// Each row is one piece of memory.
+    bool areContiguous = false;
+  } rows{};
+  /// The reductions differ in their shapes or axes, or one runs over less than the whole nest.
   bool reducesDifferently = false;
   /// Something is computed from a reduction's result.
   bool usesReduction = false;
   /// A reduction's result is broadcast again.
   bool stitched = false;
-  /// Some reduction takes a maximum.
-  bool reducesToMaximum = false;
-  /// The first reduction gives so many rows, each from so many elements. `adjacentRows` of those
-  /// lie side by side in memory, which is 1 if the last axis is reduced.
-  std::int64_t rows = 0, rowLength = 0, adjacentRows = 0;
-  /// How many axes longer than 1 count the rows.
-  int rowAxes = 0;
-  /// Each of those rows is one piece of memory.
-  bool reducesLastAxes = false;
-  /// The kernel stores a result that comes from no reduction, of the nest's size or a smaller one.
-  bool storesWhole = false, storesSmaller = false;
+
   /// A value is read under another shape than it was computed in, or an input under two shapes.
   /// Axes of size 1 make no difference to `reshapes`, and are all the difference to `squeezes`.
   bool reshapes = false, squeezes = false;
-  /// A Select's condition comes straight from an Equal or NotEqual.
-  bool selectsOnEquality = false;
-  /// A ReduceSum's operand comes straight from a Maximum or Minimum.
-  bool sumsExtremum = false;
   /// An input is read at several positions in one iteration.
   bool scatters = false;
-  /// Some results share no computed value with the others.
-  bool disconnected = false;
-  /// The kernel overwrites a tensor, and broadcasts a single element that has two or more axes.
-  bool overwritesBesideDeepScalar = false;
-  /// A result reads the old value of a tensor that the kernel overwrites, and nothing makes it come
-  /// before the write.
-  bool readsOverwritten = false;
+  /// A value of more than one element is broadcast.
+  bool broadcasts = false;
+  /// A single element that has two or more axes is broadcast.
+  bool broadcastsDeepScalar = false;
+  /// An op that picks or places elements takes its data or its indices as a number.
+  bool fetchesNumber = false;
+  bool computesBool = false;
 
-  int ops() const { return elementwise + reductions + transposes + transData + fetches + products; }
+  /// The primitives, each with the one that makes its first operand; Constant if none does.
+  llvm::SmallVector<std::pair<Op, Op>, 16> chain{};
+
+  bool holds(Op op) const {
+    return llvm::any_of(chain, [&](const auto &link) { return link.first == op; });
+  }
+  /// Whether an `op` takes its first operand straight from one of `makers`.
+  bool feeds(llvm::ArrayRef<Op> makers, Op op) const {
+    return llvm::any_of(chain, [&](const auto &link) {
+      return link.first == op && llvm::is_contained(makers, link.second);
+    });
+  }
 };
 
 /// Why a code generator should not get a kernel.
@@ -73,6 +94,10 @@ struct Objection {
   static Objection refused(const char *reason) { return {Severity::Refused, reason}; }
   static Objection misread(const char *reason) { return {Severity::Misread, reason}; }
 };
+
+inline Objection graverOf(const Objection &a, const Objection &b) {
+  return b.severity > a.severity ? b : a;
+}
 
 struct FusionRules {
   /// Whether a kernel may hold the primitive, on operands of these lowered types.

@@ -101,23 +101,38 @@ Expr expandPrimitive(const Operation &operation, llvm::ArrayRef<Expr> operands) 
   return expandSpecialFunction(operation, operands);
 }
 
-Objection objectionTo(const KernelTraits &kernel) {
-  if (kernel.readsOverwritten)
-    return commonObjectionTo(kernel);
-  if (kernel.selectsOnEquality)
-    return Objection::refused("AKG merges Equal and Select into an op that it lacks on aicore");
-  const int movements = kernel.transposes + kernel.transData + kernel.fetches;
-  if (kernel.reductions > 0 && movements > 0)
+/// Beside a product or a stitch, more elementwise ops than these keep AKG busy for minutes.
+constexpr int mostSlowOps = 24;
+
+Objection objectionToReduction(const KernelTraits &kernel) {
+  if (kernel.transData + kernel.fetches > 0)
     return Objection::unreliable("AKG cannot tile a reduction beside moved data on aicore");
-  if (kernel.reductions > 1 && !kernel.reducesLastAxes)
+  if (kernel.reductions > 1 && !kernel.rows.areContiguous)
     return Objection::unreliable("AKG schedules several reductions only along rows on aicore");
-  if (kernel.transposes > 1)
-    return Objection::unreliable("AKG takes one Transpose on aicore");
-  if (kernel.products > 0 && kernel.elementwise > 24)
-    return Objection::unreliable("AKG takes minutes over so many ops after a product on aicore");
-  if (kernel.usesReduction && (!kernel.reducesLastAxes || kernel.squeezes || kernel.disconnected))
+  if (kernel.usesReduction &&
+      (!kernel.rows.areContiguous || kernel.squeezes || kernel.disconnected))
     return Objection::unreliable("AKG computes on from a reduction only along rows on aicore");
-  return commonObjectionTo(kernel);
+  if (kernel.stitched && (kernel.rows.reducedAxes > 1 || kernel.elementwise > mostSlowOps))
+    return Objection::unreliable("AKG stitches only a few ops along one axis on aicore");
+  return {};
+}
+
+Objection ownObjectionTo(const KernelTraits &kernel) {
+  // AKG merges a comparison with the Select that it feeds, and then has only some of these pairs.
+  if (kernel.feeds({Op::Equal, Op::NotEqual}, Op::Select))
+    return Objection::refused("AKG has no Select on Equal or NotEqual on aicore");
+  if (kernel.feeds({Op::LessEqual, Op::GreaterEqual}, Op::Select))
+    return Objection::unreliable("AKG has few Selects on LessEqual or GreaterEqual on aicore");
+  if (kernel.transposes > 0 && kernel.disconnected)
+    return Objection::unreliable("AKG cannot tile a Transpose beside other results on aicore");
+  if (kernel.products > 0 &&
+      (kernel.elementwise > mostSlowOps || (kernel.transData > 0 && kernel.computesBool)))
+    return Objection::unreliable("AKG takes only a few ops on floats after a product on aicore");
+  return kernel.reductions > 0 ? objectionToReduction(kernel) : Objection();
+}
+
+Objection objectionTo(const KernelTraits &kernel) {
+  return graverOf(commonObjectionTo(kernel), ownObjectionTo(kernel));
 }
 
 /// The axes before the first summed one are what AKG spreads over the cores by itself.

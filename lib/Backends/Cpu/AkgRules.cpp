@@ -27,20 +27,23 @@ bool hasPrimitive(const Operation &operation, llvm::ArrayRef<Type> operands) {
   }
 }
 
-Objection objectionTo(const KernelTraits &kernel) {
-  if (kernel.readsOverwritten)
-    return commonObjectionTo(kernel);
+Objection ownObjectionTo(const KernelTraits &kernel) {
   if (kernel.stitched)
     return Objection::refused("AKG does not stitch on cpu");
-  if (kernel.transposes > 0 && kernel.ops() > 1)
+  if (kernel.transposes > 0 && kernel.chain.size() > 1)
     return Objection::refused("AKG miscompiles a Transpose beside another op on cpu");
   if (kernel.usesReduction)
     return Objection::refused("AKG may read a reduction on cpu before it is complete");
   if (kernel.reductions > 1 && kernel.storesWhole)
     return Objection::unreliable("AKG miscompiles two reductions beside another result on cpu");
-  if (kernel.reductions > 0 && kernel.scatters)
-    return Objection::unreliable("AKG needs one walk over each input of a reduction on cpu");
-  return commonObjectionTo(kernel);
+  if (kernel.reductions > 0 &&
+      (kernel.scatters || kernel.broadcasts || kernel.holds(Op::BroadcastTo)))
+    return Objection::unreliable("AKG can miscompile a reduction of broadcast values on cpu");
+  return {};
+}
+
+Objection objectionTo(const KernelTraits &kernel) {
+  return graverOf(commonObjectionTo(kernel), ownObjectionTo(kernel));
 }
 
 } // namespace

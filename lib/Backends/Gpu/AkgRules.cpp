@@ -20,33 +20,46 @@ bool isPowerOfTwo(std::int64_t count) { return std::has_single_bit<std::uint64_t
 
 /// AKG gives a block a power of two of threads for its rows. If one block takes all rows in two
 /// turns, the threads without a row reach past the block's shared array.
-bool overrunsSharedRows(const KernelTraits &kernel) {
-  const auto fillsBlocks = [](std::int64_t rows) { return isPowerOfTwo(rows) || rows >= 256; };
-  if (kernel.adjacentRows > 1)
-    return kernel.rowLength > 32 && !(fillsBlocks(kernel.rows) && fillsBlocks(kernel.adjacentRows));
-  const bool isLarge = kernel.rows * kernel.rowLength >= 1 << 20;
-  return !isPowerOfTwo(kernel.rows) && kernel.rows < (isLarge ? 32 : 4) && kernel.rowLength > 32;
+bool overrunsSharedRows(const KernelTraits::Rows &rows) {
+  constexpr std::int64_t summedByOneThread = 32;
+  const auto fillsBlocks = [](std::int64_t count) { return isPowerOfTwo(count) || count >= 256; };
+  if (rows.length <= summedByOneThread)
+    return false;
+  if (rows.adjacent > 1)
+    return !fillsBlocks(rows.count) || !fillsBlocks(rows.adjacent);
+  const bool isLarge = rows.count * rows.length >= 1 << 20;
+  return !isPowerOfTwo(rows.count) && rows.count < (isLarge ? 32 : 4);
 }
 
 /// The stitched parts share an array only if all their blocks are full, and none straddles an axis
 /// of rows. For a kernel with ReduceMax, AKG hard-codes the tiles of one size of BERT.
 bool stitchesRight(const KernelTraits &kernel) {
-  return kernel.reducesLastAxes && !kernel.reducesToMaximum && kernel.rowLength <= 1024 &&
-         (kernel.rowAxes == 1 || isPowerOfTwo(kernel.rows)) &&
-         (kernel.rows % 32 == 0 || kernel.rowLength >= 48) && kernel.reductions <= 2 &&
-         kernel.transposes + kernel.fetches == 0 && !kernel.squeezes && !kernel.disconnected;
+  const KernelTraits::Rows &rows = kernel.rows;
+  const bool fillsBlocks = rows.count >= 16 && (rows.count % 32 == 0 || rows.length >= 48) &&
+                           (rows.keptAxes == 1 || isPowerOfTwo(rows.count));
+  return fillsBlocks && rows.reducedAxes == 1 && rows.length <= 1024 && kernel.reductions <= 2 &&
+         !kernel.holds(Op::ReduceMax) && kernel.fetches == 0 && !kernel.squeezes &&
+         !kernel.disconnected && !kernel.overwrites;
 }
 
-Objection objectionTo(const KernelTraits &kernel) {
-  if (kernel.readsOverwritten)
-    return commonObjectionTo(kernel);
-  if (kernel.stitched && (!kernel.reducesLastAxes || kernel.reducesDifferently))
+Objection objectionToReduction(const KernelTraits &kernel) {
+  if (kernel.stitched && (!kernel.rows.areContiguous || kernel.reducesDifferently))
     return Objection::refused("AKG stitches only along the last axes on cuda");
   if (kernel.stitched && !stitchesRight(kernel))
     return Objection::unreliable("AKG does not stitch rows of this kind on cuda");
-  if (kernel.reductions > 0 && overrunsSharedRows(kernel))
+  if (overrunsSharedRows(kernel.rows))
     return Objection::unreliable("AKG overruns shared memory for this number of rows on cuda");
-  return commonObjectionTo(kernel);
+  if (kernel.storesWhole && (kernel.rows.count == 1 || kernel.disconnected))
+    return Objection::unreliable("AKG's threads race over this reduction on cuda");
+  // One slice of the summed tensor itself is known to work. BatchNorm's statistics take one.
+  if (kernel.fetches > (kernel.scatters && !kernel.storesWhole ? 1 : 0))
+    return Objection::unreliable("AKG cannot tile a reduction beside picked elements on cuda");
+  return {};
+}
+
+Objection objectionTo(const KernelTraits &kernel) {
+  const Objection own = kernel.reductions > 0 ? objectionToReduction(kernel) : Objection();
+  return graverOf(commonObjectionTo(kernel), own);
 }
 
 /// One block of threads sums a short row by itself.

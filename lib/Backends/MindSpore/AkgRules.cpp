@@ -44,16 +44,22 @@ Expr erf(Expr x) {
 Objection commonObjectionTo(const KernelTraits &kernel) {
   if (kernel.readsOverwritten)
     return Objection::misread("AKG may read the new value of a tensor that the kernel overwrites");
-  if (kernel.reducesDifferently)
-    return Objection::unreliable("AKG schedules unlike reductions as if they were alike");
-  if (kernel.sumsExtremum)
-    return Objection::unreliable("AKG can crash on the sum of a Maximum or Minimum");
-  if (kernel.overwritesBesideDeepScalar)
-    return Objection::unreliable("AKG gives an assigned value the rank of a scalar that it reads");
   if (kernel.storesSmaller)
     return Objection::unreliable("AKG needs results of one size");
-  if (kernel.reductions > 0 && kernel.reshapes)
+  if (kernel.fetchesNumber)
+    return Objection::unreliable("AKG picks elements only from memory");
+  if (kernel.transposes > 1)
+    return Objection::unreliable("AKG takes one Transpose");
+  if (kernel.broadcastsDeepScalar && (kernel.overwrites || kernel.holds(Op::BroadcastTo)))
+    return Objection::unreliable("AKG gives a value the rank of a scalar that it reads");
+  if (kernel.reductions == 0)
+    return {};
+  if (kernel.reducesDifferently)
+    return Objection::unreliable("AKG schedules unlike reductions as if they were alike");
+  if (kernel.reshapes || kernel.transposes > 0)
     return Objection::unreliable("AKG needs one shape around a reduction");
+  if (kernel.feeds({Op::Maximum, Op::Minimum}, Op::ReduceSum))
+    return Objection::unreliable("AKG can crash on the sum of a Maximum or Minimum");
   return {};
 }
 

@@ -1,7 +1,6 @@
 // Describes a placed kernel in the terms in which a back end says what its code generator takes.
 #include "Cost/LoopNest.h"
 
-#include <cstdio>
 #include <llvm/ADT/IntEqClasses.h>
 #include <llvm/ADT/STLExtras.h>
 
@@ -18,16 +17,35 @@ bool reduceAlike(const Primitive &a, const Primitive &b) {
          a.node->attrs.get(attr::axes) == b.node->attrs.get(attr::axes);
 }
 
-void describeRows(const Primitive &reduction, KernelTraits &traits) {
-  traits.rows = reduction.type->elements();
-  traits.rowLength = reduction.extent / traits.rows;
-  traits.rowAxes = static_cast<int>(withoutOnes(reduction.type->shape).size());
-  traits.adjacentRows = 1;
+KernelTraits::Rows rowsOf(const Primitive &reduction) {
+  KernelTraits::Rows rows{.count = reduction.type->elements(), .adjacent = 1};
+  rows.length = reduction.extent / rows.count;
   for (const IndexMap::Run &run : reduction.resultMap.runs())
     if (run.stride == 1)
-      traits.adjacentRows = run.size;
-  traits.reducesLastAxes =
-      reduction.resultMap == IndexMap::ofAxes({traits.rows, traits.rowLength}, {0});
+      rows.adjacent = run.size;
+  rows.keptAxes = static_cast<int>(withoutOnes(reduction.type->shape).size());
+  rows.reducedAxes = static_cast<int>(reduction.node->attrs.get(attr::axes).size());
+  rows.areContiguous = reduction.resultMap == IndexMap::ofAxes({rows.count, rows.length}, {0});
+  return rows;
+}
+
+int &counterOf(const Primitive &primitive, KernelTraits &traits) {
+  if (primitive.is(Op::Transpose) || primitive.is(Op::TransData))
+    return primitive.is(Op::Transpose) ? traits.transposes : traits.transData;
+  switch (primitive.walk) {
+  case Walk::Map:
+    return traits.elementwise;
+  case Walk::Reduce:
+    return traits.reductions;
+  case Walk::Product:
+    return traits.products;
+  default:
+    return traits.fetches;
+  }
+}
+
+bool isCopy(const Primitive &primitive) {
+  return primitive.walk == Walk::Store || primitive.is(Op::TensorMove);
 }
 
 } // namespace
@@ -38,50 +56,49 @@ void NestAnalysis::countPrimitives(KernelTraits &traits) const {
   for (const Member &member : members_) {
     const Primitive &primitive = member.primitive();
     const Slot &result = slots_[member.result];
+    const Op maker = member.operands[0] == none ? Op::Constant : makers[member.operands[0]];
+    makers[member.result] = isCopy(primitive) ? maker : primitive.node->op;
+    traits.overwrites |= primitive.walk == Walk::Store;
     if (result.stored && result.ready == 0)
       (result.map.count() < nest_.extent ? traits.storesSmaller : traits.storesWhole) = true;
-    if (primitive.walk == Walk::Store || primitive.is(Op::TensorMove))
+    if (isCopy(primitive))
       continue;
+
+    ++counterOf(primitive, traits);
+    traits.chain.emplace_back(primitive.node->op, maker);
+    traits.computesBool |= primitive.type->dtype == DType::Bool;
     traits.usesReduction |= result.ready > (primitive.walk == Walk::Reduce ? 1 : 0);
-    traits.reducesToMaximum |= primitive.is(Op::ReduceMax);
-    makers[member.result] = primitive.node->op;
-    const Op maker = member.operands[0] == none ? Op::Constant : makers[member.operands[0]];
-    traits.selectsOnEquality |=
-        primitive.is(Op::Select) && (maker == Op::Equal || maker == Op::NotEqual);
-    traits.sumsExtremum |=
-        primitive.is(Op::ReduceSum) && (maker == Op::Maximum || maker == Op::Minimum);
-    if (primitive.is(Op::Transpose)) {
-      ++traits.transposes;
-    } else if (primitive.is(Op::TransData)) {
-      ++traits.transData;
-    } else if (primitive.walk == Walk::Map) {
-      ++traits.elementwise;
-    } else if (primitive.walk == Walk::Product) {
-      ++traits.products;
-    } else if (primitive.walk != Walk::Reduce) {
-      ++traits.fetches;
-    } else if (traits.reductions++ == 0) {
+    // OneHot's other operands are its on and off values, which must be numbers.
+    const std::size_t fetched = primitive.is(Op::OneHot) ? 1 : member.operands.size();
+    traits.fetchesNumber |=
+        primitive.walk == Walk::Fetch &&
+        llvm::is_contained(llvm::ArrayRef<std::uint32_t>(member.operands).take_front(fetched),
+                           none);
+    if (primitive.walk != Walk::Reduce)
+      continue;
+    if (firstReduction == nullptr) {
       firstReduction = &primitive;
-      describeRows(primitive, traits);
-    } else {
-      traits.reducesDifferently |= !reduceAlike(*firstReduction, primitive);
+      traits.rows = rowsOf(primitive);
     }
+    traits.reducesDifferently |=
+        primitive.extent != nest_.extent || !reduceAlike(*firstReduction, primitive);
   }
 }
 
 void NestAnalysis::compareShapes(KernelTraits &traits) const {
   llvm::SmallVector<const Shape *, 32> shapes(slots_.size());
-  const bool overwrites =
-      llvm::any_of(members_, [](const Member &member) { return member.step->is(Walk::Store); });
   for (const Member &member : members_) {
     const Primitive &primitive = member.primitive();
-    const bool copies = primitive.walk == Walk::Store || primitive.is(Op::TensorMove);
+    const bool copies = isCopy(primitive);
     for (std::size_t index = 0; !copies && index < member.operands.size(); ++index) {
       if (member.operands[index] == none)
         continue;
       const Shape &read = primitive.operandTypes[index]->shape;
-      traits.overwritesBesideDeepScalar |=
-          overwrites && nest_.extent > 1 && read.size() > 1 && elementCount(read) == 1;
+      const std::int64_t count = elementCount(read);
+      if (index < primitive.operandMaps.size() && count < primitive.extent) {
+        traits.broadcasts |= count > 1;
+        traits.broadcastsDeepScalar |= count == 1 && read.size() > 1;
+      }
       const Shape *&known = shapes[member.operands[index]];
       if (!known)
         known = &read;
@@ -156,15 +173,6 @@ void NestAnalysis::askRules() {
     compareShapes(traits);
   }
   nest_.objection = rules_->objectionTo(traits);
-  if (getenv("TRAITS_NOW")) {
-    auto &t = traits;
-    printf("T el=%d red=%d tr=%d td=%d fe=%d pr=%d diff=%d uses=%d stitch=%d last=%d rows=%ld "
-           "len=%ld whole=%d small=%d resh=%d sq=%d scat=%d disc=%d stale=%d\n",
-           t.elementwise, t.reductions, t.transposes, t.transData, t.fetches, t.products,
-           t.reducesDifferently, t.usesReduction, t.stitched, t.reducesLastAxes, t.rows,
-           t.rowLength, t.storesWhole, t.storesSmaller, t.reshapes, t.squeezes, t.scatters,
-           t.disconnected, t.readsOverwritten);
-  } // TEMP
 }
 
 } // namespace gradfuse::fusion
