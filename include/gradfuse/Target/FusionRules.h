@@ -28,8 +28,8 @@ struct KernelTraits {
   /// A result reads the old value of a tensor that the kernel overwrites, and nothing makes it come
   /// before the write.
   bool readsOverwritten = false;
-  /// The kernel stores a result that comes from no reduction, of the nest's size or a smaller one.
-  bool storesWhole = false, storesSmaller = false;
+  /// How many results that come from no reduction have the nest's size, and how many are smaller.
+  int wholeResults = 0, smallerResults = 0;
   /// Some results share no computed value with the others.
   bool disconnected = false;
 

@@ -34,7 +34,7 @@ Objection ownObjectionTo(const KernelTraits &kernel) {
     return Objection::refused("AKG miscompiles a Transpose beside another op on cpu");
   if (kernel.usesReduction)
     return Objection::refused("AKG may read a reduction on cpu before it is complete");
-  if (kernel.reductions > 1 && kernel.storesWhole)
+  if (kernel.reductions > 1 && kernel.wholeResults > 0)
     return Objection::unreliable("AKG miscompiles two reductions beside another result on cpu");
   if (kernel.reductions > 0 &&
       (kernel.scatters || kernel.broadcasts || kernel.holds(Op::BroadcastTo)))

@@ -49,10 +49,14 @@ Objection objectionToReduction(const KernelTraits &kernel) {
     return Objection::unreliable("AKG does not stitch rows of this kind on cuda");
   if (overrunsSharedRows(kernel.rows))
     return Objection::unreliable("AKG overruns shared memory for this number of rows on cuda");
-  if (kernel.storesWhole && (kernel.rows.count == 1 || kernel.disconnected))
+  if (kernel.wholeResults > 0 && (kernel.rows.count == 1 || kernel.disconnected))
     return Objection::unreliable("AKG's threads race over this reduction on cuda");
+  // Where the rows' results are computed on as well, even one is too many.
+  const int mostWhole = kernel.usesReduction && kernel.rows.areContiguous ? 0 : 1;
+  if (!kernel.stitched && kernel.wholeResults > mostWhole)
+    return Objection::unreliable("AKG cannot map so many results beside a reduction on cuda");
   // One slice of the summed tensor itself is known to work. BatchNorm's statistics take one.
-  if (kernel.fetches > (kernel.scatters && !kernel.storesWhole ? 1 : 0))
+  if (kernel.fetches > (kernel.scatters && kernel.wholeResults == 0 ? 1 : 0))
     return Objection::unreliable("AKG cannot tile a reduction beside picked elements on cuda");
   return {};
 }

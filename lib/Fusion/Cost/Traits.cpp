@@ -60,7 +60,7 @@ void NestAnalysis::countPrimitives(KernelTraits &traits) const {
     makers[member.result] = isCopy(primitive) ? maker : primitive.node->op;
     traits.overwrites |= primitive.walk == Walk::Store;
     if (result.stored && result.ready == 0)
-      (result.map.count() < nest_.extent ? traits.storesSmaller : traits.storesWhole) = true;
+      ++(result.map.count() < nest_.extent ? traits.smallerResults : traits.wholeResults);
     if (isCopy(primitive))
       continue;
 
