@@ -15,14 +15,22 @@ foreach(description IN LISTS cases)
   gradfuse_model_test(model-${name}-ascend-fp32 check_case.py "${case}" --precision=fp32)
   gradfuse_model_test(model-${name}-gpu check_case.py "${case}" --target=gpu)
   gradfuse_model_test(model-${name}-cpu check_case.py "${case}" --target=cpu)
+  gradfuse_model_test(model-${name}-cpu-akg check_case.py "${case}" --target=cpu --codegen=akg
+                      --engine=reference)
   gradfuse_model_test(model-${name}-cpu-O0 check_case.py "${case}" --target=cpu -O0
                       --engine=reference)
 endforeach()
 
-# The C compiler takes seconds for each of these, so unfused kernels get only a sample.
+# The C compiler takes seconds for each of these, so the rarer settings get only a sample.
 foreach(name bert lenet)
   gradfuse_model_test(model-${name}-cpu-O0-native check_case.py
                       "${PROJECT_SOURCE_DIR}/testdata/cases/${name}" --target=cpu -O0)
+  gradfuse_model_test(model-${name}-cpu-akg-native check_case.py
+                      "${PROJECT_SOURCE_DIR}/testdata/cases/${name}" --target=cpu --codegen=akg)
+  gradfuse_model_test(model-${name}-gpu-O0 check_case.py
+                      "${PROJECT_SOURCE_DIR}/testdata/cases/${name}" --target=gpu -O0)
+  gradfuse_model_test(model-${name}-gpu-native check_case.py
+                      "${PROJECT_SOURCE_DIR}/testdata/cases/${name}" --target=gpu --codegen=native)
 endforeach()
 
 # Vectors of NEON's and AVX-512's widths, from whatever instructions the host has.

@@ -49,10 +49,14 @@ def check(gradfuse, case, flags, scratch):
     compare(tensors.load(result), tensors.load(case / "expected.safetensors"), mixed)
 
     arena.check(graph)
-    files = {out / kernel["info"] for kernel in graph["kernels"] if kernel["op"] == "Fused"}
+    fused = [kernel for kernel in graph["kernels"] if kernel["op"] in ("Fused", "Native")]
+    files = {out / kernel["info" if kernel["op"] == "Fused" else "body"] for kernel in fused}
     assert files == set(out.glob("kernels/*")) and bool(files) == ("-O0" not in flags)
-    for path in files:
+    for path in out.glob("kernels/*.info"):
         kernel_files.check(json.loads(path.read_text()), PROCESSES[graph["target"]])
+    if graph["codegen"] == "akg":
+        assert graph["version"] == 1
+        assert all(("call" in kernel) != ("info" in kernel) for kernel in graph["kernels"])
 
 
 if __name__ == "__main__":

@@ -2,6 +2,11 @@
 
 import itertools
 import math
+import sys
+from pathlib import Path
+
+sys.path.append(str(Path(__file__).parents[2] / "scripts/checks"))
+import akg_limits
 
 UNARY = "Abs Neg Exp Expm1 Log Sqrt Rsqrt Reciprocal Tanh Sin Cos Asin ACos Atan Asinh Acosh Erf"
 BINARY = "Add Sub Mul RealDiv Div FloorDiv Mod FloorMod Pow Atan2 Maximum Minimum"
@@ -78,3 +83,4 @@ def check(kernel, process):
         defined[result["tensor_name"]] = result
     for tensor in kernel["output_desc"]:
         check_use(tensor)
+    assert not (faults := akg_limits.faults(kernel)), f"{kernel['op']}: {faults}"

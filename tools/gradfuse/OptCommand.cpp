@@ -24,20 +24,25 @@ static std::string listPasses() {
   return text;
 }
 
-static void collectKernels(const Graph &graph, TargetKind target, std::vector<AkgKernel> &kernels) {
+static void collectKernels(const Graph &graph, const Backend &backend,
+                           const Diagnostics &diagnostics, std::vector<AkgKernel> &kernels) {
   for (const Node &node : graph.nodes()) {
-    if (node.op == Op::Fused)
-      kernels.push_back(writeAkgKernel(node, target));
-    else
+    if (node.op != Op::Fused) {
       for (const Region &block : node.regions)
-        collectKernels(*block, target, kernels);
+        collectKernels(*block, backend, diagnostics, kernels);
+      continue;
+    }
+    kernels.push_back(writeAkgKernel(node, backend.kind));
+    if (const KernelVerdict verdict = judgeKernel(node, backend.akg, backend.facts);
+        verdict.severity >= Objection::Severity::Refused)
+      diagnostics.warn(fmt::format("{}: {}", kernels.back().name, verdict.reason));
   }
 }
 
-static std::string printAsAkg(const std::vector<Graph> &graphs) {
+static std::string printAsAkg(const std::vector<Graph> &graphs, const Diagnostics &diagnostics) {
   std::vector<AkgKernel> kernels;
   for (const Graph &graph : graphs)
-    collectKernels(graph, *graph.header.target, kernels);
+    collectKernels(graph, backendOf(graph.header), diagnostics, kernels);
   if (kernels.empty())
     fail("--emit=akg: the graph has no fused kernel; add the fuse stage to --passes");
   return kernels.size() == 1 ? kernels.front().json : writeAkgEnvelope(kernels);
@@ -86,6 +91,9 @@ void optCommand(CommandLine &line) {
   const Diagnostics diagnostics = line.terminal().diagnostics();
   std::vector<Graph> graphs = importGraphs(file, options, diagnostics, /*joinEnvelope=*/false);
   for (Graph &graph : graphs) {
+    // Kernels that are printed for AKG are made for it, unless the graph is past that choice.
+    if (emit == Emit::Akg && !options.codegen && graph.header.stage < Stage::Simplify)
+      graph.header.codegen = Codegen::Akg;
     Pipeline pipeline(options, backendOf(graph.header), diagnostics);
     withContext([&] { return file; },
                 [&] {
@@ -94,7 +102,7 @@ void optCommand(CommandLine &line) {
                 });
     std::fputs(describeDetails(options, pipeline.report()).c_str(), stderr);
   }
-  const std::string text = emit == Emit::Akg ? printAsAkg(graphs) : printAsIr(graphs);
+  const std::string text = emit == Emit::Akg ? printAsAkg(graphs, diagnostics) : printAsIr(graphs);
   if (output.empty() || output == "-")
     print(text);
   else

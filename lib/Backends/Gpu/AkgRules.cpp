@@ -52,7 +52,7 @@ Objection objectionToReduction(const KernelTraits &kernel) {
   if (kernel.wholeResults > 0 && (kernel.rows.count == 1 || kernel.disconnected))
     return Objection::unreliable("AKG's threads race over this reduction on cuda");
   // Where the rows' results are computed on as well, even one is too many.
-  const int mostWhole = kernel.usesReduction && kernel.rows.areContiguous ? 0 : 1;
+  const int mostWhole = kernel.usesReduction && kernel.rows.areContiguous ? 0 : 2;
   if (!kernel.stitched && kernel.wholeResults > mostWhole)
     return Objection::unreliable("AKG cannot map so many results beside a reduction on cuda");
   // One slice of the summed tensor itself is known to work. BatchNorm's statistics take one.

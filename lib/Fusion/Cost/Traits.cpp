@@ -44,6 +44,15 @@ int &counterOf(const Primitive &primitive, KernelTraits &traits) {
   }
 }
 
+/// Whether the body will get a BroadcastTo before this Select, which takes one number as it is.
+bool needsBroadcast(const Primitive &select, llvm::ArrayRef<std::uint32_t> slots) {
+  const auto isSmaller = [&](std::size_t index) {
+    return select.operandTypes[index]->shape != select.type->shape;
+  };
+  return llvm::count(slots, none) > 1 || isSmaller(0) || (isSmaller(1) && slots[1] != none) ||
+         (isSmaller(2) && slots[2] != none);
+}
+
 bool isCopy(const Primitive &primitive) {
   return primitive.walk == Walk::Store || primitive.is(Op::TensorMove);
 }
@@ -66,7 +75,9 @@ void NestAnalysis::countPrimitives(KernelTraits &traits) const {
 
     ++counterOf(primitive, traits);
     traits.chain.emplace_back(primitive.node->op, maker);
-    traits.computesBool |= primitive.type->dtype == DType::Bool;
+    traits.computesBool |= primitive.type->dtype == DType::Bool && !primitive.is(Op::BroadcastTo);
+    if (primitive.is(Op::Select) && needsBroadcast(primitive, member.operands))
+      traits.chain.emplace_back(Op::BroadcastTo, Op::Constant);
     traits.usesReduction |= result.ready > (primitive.walk == Walk::Reduce ? 1 : 0);
     // OneHot's other operands are its on and off values, which must be numbers.
     const std::size_t fetched = primitive.is(Op::OneHot) ? 1 : member.operands.size();

@@ -62,7 +62,8 @@ void checkOp(const Operation &operation, const Types &operands, llvm::ArrayRef<L
   Types results;
   for (std::size_t index = 0; index < logicalResults.size(); ++index)
     results.push_back(logicalResults[index].with(layouts[std::min(index, layouts.size() - 1)]));
-  const Graph graph = test::fused(opAfterAbs(operation, operands, results), TargetKind::Ascend);
+  const Graph graph = test::fused(opAfterAbs(operation, operands, results),
+                                  test::withoutLimits(TargetKind::Ascend));
   INFO(printGraph(graph));
   const auto isWhole = [&](const Node &node) { return node.op == operation.op; };
   REQUIRE(llvm::any_of(graph.nodes(), isWhole) == (expect == Expect::LibraryCall));

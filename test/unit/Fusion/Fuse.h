@@ -6,15 +6,28 @@
 
 namespace gradfuse::test {
 
+/// The target with a generator that takes every loop nest, so that a test sees Fusion's own
+/// choices.
+inline Backend withoutLimits(TargetKind target) {
+  Backend backend = backendOf(target);
+  backend.fusion.hasPrimitive = nativeRules().hasPrimitive;
+  backend.fusion.objectionTo = nullptr;
+  return backend;
+}
+
 /// The graph after the fuse stage, verified.
-inline Graph fused(Graph graph, TargetKind target, FusionOptions options = {}) {
-  options.backend = &backendOf(target);
-  graph.header.target = target;
+inline Graph fused(Graph graph, const Backend &backend, FusionOptions options = {}) {
+  options.backend = &backend;
+  graph.header.target = backend.kind;
   FusionReport report;
   for (const Pass<FusionContext> &pass : fusePasses())
     pass.run(graph, {options, Diagnostics(), report});
   verify(graph);
   return graph;
+}
+
+inline Graph fused(Graph graph, TargetKind target, FusionOptions options = {}) {
+  return fused(std::move(graph), backendOf(target), std::move(options));
 }
 
 inline std::vector<const Node *> launchesOf(const Graph &graph) {

@@ -30,7 +30,7 @@ Ints floatsOfEachLaunch(const Graph &graph) {
 }
 
 Ints floatsWhenFused(const Graph &graph) {
-  return floatsOfEachLaunch(test::fused(graph, TargetKind::Gpu));
+  return floatsOfEachLaunch(test::fused(graph, test::withoutLimits(TargetKind::Gpu)));
 }
 
 Graph softmaxOver(std::int64_t rows, std::int64_t columns) {

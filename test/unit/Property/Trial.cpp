@@ -2,6 +2,7 @@
 
 #include "RandomGraph.h"
 
+#include "gradfuse/Backends/Backends.h"
 #include "gradfuse/Driver/Compile.h"
 #include "gradfuse/IR/TextForm.h"
 #include "gradfuse/Run/Run.h"
@@ -53,7 +54,7 @@ Trial::Trial(Graph graph, const TrainingOptions &training, std::string scratch)
   options.training = training;
   Graph step = graph_;
   step.header.target = TargetKind::Cpu;
-  Pipeline(options, TargetKind::Cpu, silent).runStage(step, Stage::Bprop);
+  Pipeline(options, backendOf(TargetKind::Cpu), silent).runStage(step, Stage::Bprop);
   writeFile(file("plain.ir"), printGraph(step));
   writeSafetensors(file("inputs"), randomInputs(step, 0));
   writeSafetensors(file("nudged"), randomInputs(step, nudge));
