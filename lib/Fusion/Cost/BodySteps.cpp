@@ -4,6 +4,12 @@
 
 namespace gradfuse::fusion {
 
+/// Such a sum is assigned only to name the zeroed buffer that it adds into.
+static bool isAtomicSum(const Graph &body, ValueId value) {
+  const Node *sum = body.producer(value);
+  return sum != nullptr && sum->attrs.has(attr::atomicAdd);
+}
+
 BodySteps::BodySteps(const Recipe &recipe, const Node &node, Writes writes) : node_(node) {
   const Graph &body = *recipe.body;
   llvm::SmallVector<Read> parameters;
@@ -11,7 +17,8 @@ BodySteps::BodySteps(const Recipe &recipe, const Node &node, Writes writes) : no
     parameters.push_back({graph_.addTensor(body.type(parameter))});
   results_ = graph_.addRecipe(recipe, parameters, node);
   for (std::size_t index = 0; writes == Writes::InPlace && index < results_.size(); ++index)
-    if (const Node *write = body.producer(body.outputs[index].value, Op::InplaceAssign))
+    if (const Node *write = body.producer(body.outputs[index].value, Op::InplaceAssign);
+        write && !isAtomicSum(body, write->operands[1]))
       results_[index] = graph_.addStore(recipe.stores[index], results_[index],
                                         parameters[body.resultIndex(write->operands[0])], node);
 }
