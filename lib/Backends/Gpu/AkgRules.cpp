@@ -31,12 +31,12 @@ bool overrunsSharedRows(const KernelTraits::Rows &rows) {
   return !isPowerOfTwo(rows.count) && rows.count < (isLarge ? 32 : 4);
 }
 
-/// The stitched parts share an array only if all their blocks are full, and none straddles an axis
-/// of rows. For a kernel with ReduceMax, AKG hard-codes the tiles of one size of BERT.
+/// The stitched parts share an array only if all their blocks are full, and the rows lie along one
+/// axis. For a kernel with ReduceMax, AKG hard-codes the tiles of one size of BERT.
 bool stitchesRight(const KernelTraits &kernel) {
   const KernelTraits::Rows &rows = kernel.rows;
-  const bool fillsBlocks = rows.count >= 16 && (rows.count % 32 == 0 || rows.length >= 48) &&
-                           (rows.keptAxes == 1 || isPowerOfTwo(rows.count));
+  const bool fillsBlocks =
+      rows.count >= 16 && (rows.count % 32 == 0 || rows.length >= 48) && rows.keptAxes == 1;
   return fillsBlocks && rows.reducedAxes == 1 && rows.length <= 1024 && kernel.reductions <= 2 &&
          !kernel.holds(Op::ReduceMax) && kernel.fetches == 0 && !kernel.squeezes &&
          !kernel.disconnected && !kernel.overwrites;

@@ -56,6 +56,8 @@ Objection commonObjectionTo(const KernelTraits &kernel) {
     return Objection::unreliable("AKG finds no common loops for results of several shapes");
   if (kernel.reductions == 0)
     return {};
+  if (kernel.reductions > 4)
+    return Objection::unreliable("AKG takes minutes to schedule many reductions");
   if (kernel.reducesDifferently)
     return Objection::unreliable("AKG schedules unlike reductions as if they were alike");
   if (kernel.reshapes || kernel.transposes > 0)
