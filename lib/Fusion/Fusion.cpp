@@ -45,8 +45,14 @@ llvm::ArrayRef<Pass<FusionContext>> fusePasses() {
 
 bool isFusible(Op op, const FusionRules &rules) {
   const Type anyFloat;
+  const auto expands = [&] {
+    Graph trial;
+    Builder build(trial);
+    return rules.expandPrimitive != nullptr &&
+           rules.expandPrimitive({op}, build.parameter({}, anyFloat));
+  };
   const bool isLacking = opInfo(op).kind == OpKind::Elementwise && !isComposite(op) &&
-                         !rules.hasPrimitive({op}, anyFloat);
+                         !rules.hasPrimitive({op}, anyFloat) && !expands();
   return !isLacking && fusion::isListedByDefault(op, rules, FusionOptions().level - 1);
 }
 

@@ -7,6 +7,7 @@ usage: compile.py GRADFUSE CASE...
 if a target is missed. The heap is measured by heaptrack, if that is installed.
 """
 
+import itertools
 import json
 import re
 import shutil
@@ -72,16 +73,16 @@ def report_of(gradfuse: str, case: Path, scratch: Path, *flags: str) -> Any:
 
 
 def count_fusion(gradfuse: str, cases: list[Path], scratch: Path) -> None:
-    print("\n| Model | Target | Launches, -O0 | -O2 | Share | MB, -O0 | -O2 | Share |")
-    print("|---|---|--:|--:|--:|--:|--:|--:|")
+    print("\n| Model | Target | Codegen | Launches | Fused | Share | MB | Fused | Share |")
+    print("|---|---|---|--:|--:|--:|--:|--:|--:|")
     for case in cases:
-        for target in TARGETS:
-            flags = ["--loss=softmax-ce", f"--target={target}"]
-            before, after = (
-                report_of(gradfuse, case, scratch, *flags, level)["after_fusion"]
-                for level in ("-O0", "-O2")
-            )
-            cells = [case.name, target]
+        for target, codegen in itertools.product(TARGETS, ("akg", "native")):
+            if (target, codegen) == ("ascend", "native"):
+                continue
+            flags = ["--loss=softmax-ce", f"--target={target}", f"--codegen={codegen}"]
+            report = report_of(gradfuse, case, scratch, *flags)
+            before, after = report["before_fusion"], report["after_fusion"]
+            cells = [case.name, target, codegen]
             for key, unit in (("memory_bound_launches", 1), ("memory_bound_bytes", 1e6)):
                 cells += [
                     f"{before[key] / unit:,.0f}",

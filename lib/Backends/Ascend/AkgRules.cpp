@@ -54,7 +54,7 @@ bool computesOn(const Operation &operation, llvm::ArrayRef<Type> operands) {
   if (op == Op::NotEqual)
     return isVectorFloat(data.dtype);
   if (op == Op::Cast)
-    return castsDirectly(data.dtype, operation.attrs.get(attr::dstType));
+    return castsDirectly(data.dtype, operation.attrs.getOr(attr::dstType, data.dtype));
   if (op == Op::ReduceMax || op == Op::ReduceMin) {
     const Ints &axes = operation.attrs.get(attr::axes);
     if (!axes.empty() && elementCount(IntsRef(data.shape).drop_front(axes.back() + 1)) == 1)
