@@ -152,7 +152,7 @@ void CompileJob::emitSource(const SourceWriter &source) {
 BodyFile CompileJob::storeBody(const Node &fused) {
   const KernelVerdict verdict = judgeKernel(fused, backend_.akg, backend_.facts);
   const bool isRejected = verdict.rejectsAt(options_.level);
-  const BodyFile file =
+  BodyFile file =
       writer_.writeBody(fused, backend_.kind, isRejected ? backend_.codegen : Codegen::Akg);
   if (isRejected && backend_.codegen == Codegen::Akg)
     diagnostics_.warn(fmt::format("{} was given as it is and cannot be split, but AKG may fail on "

@@ -8,7 +8,7 @@ MindSpore's CPU operators take each `call`, and AKG builds each fused kernel of 
 Those of other targets are read by akg_eval.py. Every tensor lies in its device format, and every
 temp at its planned offset. An input with more rows than one batch gives each step the next batch.
 
-Needs the same set-up as akg_build.py.
+Needs the same set-up as akg_build.py, with Python 3.11.
 """
 
 import argparse

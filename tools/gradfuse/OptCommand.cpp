@@ -95,7 +95,7 @@ void optCommand(CommandLine &line) {
     if (emit == Emit::Akg && !options.codegen && graph.header.stage < Stage::Simplify)
       graph.header.codegen = Codegen::Akg;
     Pipeline pipeline(options, backendOf(graph.header), diagnostics);
-    withContext([&] { return file; },
+    withContext([&]() -> const std::string & { return file; },
                 [&] {
                   for (const std::string &pass : passes)
                     pipeline.run(graph, pass);
