@@ -12,11 +12,9 @@ Needs the same set-up as akg_build.py, with Python 3.11.
 """
 
 import argparse
-import contextlib
 import functools
 import json
 import os
-import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -78,7 +76,7 @@ def akg_for_cpu() -> Any:
 
 @functools.cache
 def built_by_akg(text: str) -> Any:
-    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+    with akg_build.in_scratch_folder():
         return akg_for_cpu().composite.build(text)
 
 

@@ -127,6 +127,8 @@ Objection ownObjectionTo(const KernelTraits &kernel) {
     return Objection::unreliable("AKG cannot tile a Transpose beside other results on aicore");
   if (kernel.products > 0 && (kernel.transposes + kernel.fetches > 0 || kernel.reshapes))
     return Objection::unreliable("AKG keeps a product's result in its own shape on aicore");
+  if (kernel.products > 0 && kernel.transData > 0 && kernel.broadcasts)
+    return Objection::unreliable("AKG can crash on a broadcast after a product on aicore");
   if (kernel.products > 0 &&
       (kernel.elementwise > mostSlowOps || (kernel.transData > 0 && kernel.computesBool)))
     return Objection::unreliable("AKG takes only a few ops on floats after a product on aicore");
