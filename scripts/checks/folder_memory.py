@@ -47,7 +47,7 @@ def to_device(x: Array, tensor: Json) -> Array:
     if tensor["format"] == "FRACTAL_NZ":
         return formats.fractal_nz(x)
     if tensor.get("groups", 1) > 1:
-        return formats.grouped_frac_z(x, tensor["groups"])
+        return formats.grouped_frac_z(with_all_axes(x, tensor), tensor["groups"])
     return BLOCKERS[tensor["format"]](with_all_axes(x, tensor))
 
 
