@@ -28,7 +28,6 @@ static CompileOptions resolveOptions(CompileOptions options, const Backend &back
   for (const std::string &path : options.device.opInfoFiles)
     options.device.opInfoTexts.push_back(mapFile(path));
   options.target = target;
-  options.codegen = backend.codegen;
   options.fusion.backend = &backend;
   if (!options.precision)
     options.precision = backend.mixedPrecisionByDefault ? Precision::Mixed : Precision::Fp32;

@@ -41,6 +41,13 @@ bool hasEffect(const Node &node) {
   return assigns(node) || !node.refs().empty();
 }
 
+ValueId behindViews(const Graph &graph, ValueId value) {
+  for (const Node *node = graph.producer(value); node && isView(*node);
+       node = graph.producer(value))
+    value = node->operands[0];
+  return value;
+}
+
 bool anyNode(const Graph &graph, llvm::function_ref<bool(const Node &)> test) {
   return llvm::any_of(graph.nodes(), [&](const Node &node) {
     return test(node) ||

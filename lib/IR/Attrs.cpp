@@ -127,4 +127,12 @@ std::uint64_t Attrs::hash() const {
   return hash;
 }
 
+Ints pythonEnds(const Attrs &slice, IntsRef shape) {
+  Ints ends = slice.get(attr::end);
+  for (std::size_t axis = 0; axis < ends.size(); ++axis)
+    if (ends[axis] < 0)
+      ends[axis] = -shape[axis] - 1;
+  return ends;
+}
+
 } // namespace gradfuse

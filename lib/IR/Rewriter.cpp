@@ -79,9 +79,7 @@ static bool hasBlocks(const Node &node) { return node.op == Op::If || node.op ==
 /// A rewrite may end in a view, but it is the kernel behind the view that writes to the origin.
 static void aliasKernelsNotViews(Graph &graph) {
   for (Alias &alias : graph.aliases)
-    for (const Node *node = graph.producer(alias.value); node != nullptr && isView(*node);
-         node = graph.producer(alias.value))
-      alias.value = node->operands[0];
+    alias.value = behindViews(graph, alias.value);
 }
 
 void rewriteWhere(Graph &graph, llvm::function_ref<bool(const Node &)> matches,

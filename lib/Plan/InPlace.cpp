@@ -27,10 +27,8 @@ ValueTable<ValueId> wantedOrigins(const Graph &graph) {
 
   // A view writes nothing, so its alias passes to the kernel behind it, if that is still free.
   for (const Alias &alias : graph.aliases) {
-    ValueId behind = alias.value;
+    const ValueId behind = behindViews(graph, alias.value);
     const Node *producer = graph.producer(behind);
-    while (producer && isView(*producer))
-      producer = graph.producer(behind = producer->operands[0]);
     const Node *earlier = graph.producer(alias.origin);
     if (producer && isLaunch(*producer) && !origins[behind] &&
         (!earlier || earlier->id < producer->id))

@@ -12,7 +12,7 @@ void reviewAkgKernels(const Program &program, const Diagnostics &diagnostics) {
     if (isNativeBody(file))
       continue;
     const KernelVerdict verdict = judgeKernel(Node{body}, backend.akg, backend.facts);
-    if (verdict.severity < Objection::Severity::Refused)
+    if (!verdict.isKnownToFail())
       continue;
     if (program.graph().codegen)
       fail("{}: {}", file, verdict.reason);
@@ -28,7 +28,7 @@ void reviewAkgKernels(const Graph &graph, const Diagnostics &diagnostics) {
     if (node.op != Op::Fused)
       continue;
     const KernelVerdict verdict = judgeKernel(node, backend.akg, backend.facts);
-    if (verdict.severity < Objection::Severity::Refused)
+    if (!verdict.isKnownToFail())
       continue;
     const std::string message =
         fmt::format("{}: {}; `gradfuse compile --codegen=akg` makes kernels of it that AKG takes",

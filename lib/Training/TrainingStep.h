@@ -28,7 +28,7 @@ struct VariableChoice {
   /// There are --wrt patterns, and none matches it.
   bool passedOver = false;
 };
-/// A Choice for each parameter, in order. Rewriting a graph keeps that order.
+/// A choice for each parameter, in order. Rewriting a graph keeps that order.
 using Choices = std::vector<VariableChoice>;
 
 Choices chooseVariables(const Graph &graph, GradSet set, const TrainingOptions &options);

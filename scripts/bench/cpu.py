@@ -28,6 +28,7 @@ import numpy as np
 from safetensors.numpy import load_file, save_file
 
 HERE = Path(__file__).resolve().parent
+CASES = HERE.parents[1] / "testdata" / "cases"
 SMALL_STEPS = {"mlp": 2000, "lenet": 500, "bert": 300, "resnet": 200}
 FULL_STEPS = {"resnet50": 5, "bert_base": 3}
 SQUARE = 2048
@@ -132,13 +133,19 @@ def best_rate(options: argparse.Namespace, scratch: Path) -> float:
     return max(rates.values())
 
 
-def race(name: str, case: Path, options: argparse.Namespace, scratch: Path) -> dict[str, Result]:
+def training_task(case: Path, scratch: Path) -> tuple[list[str | Path], Path]:
+    """Return the model with its flags, and a file of inputs and labels."""
     tensors = load_file(case / "inputs.safetensors")
     rows, classes = tensors.pop("out.sens").shape
     inputs = scratch / "inputs.safetensors"
     save_file(tensors | {"labels": np.arange(rows, dtype=np.int64) % classes}, inputs)
     flags = json.loads((case / "case.json").read_text())["flags"]
-    model = [case / "model.onnx", *flags, "--loss=softmax-ce", "--optimizer=sgd", "--lr=0.001"]
+    flags += ["--loss=softmax-ce", "--optimizer=sgd", "--lr=0.001"]
+    return [case / "model.onnx", *flags], inputs
+
+
+def race(name: str, case: Path, options: argparse.Namespace, scratch: Path) -> dict[str, Result]:
+    model, inputs = training_task(case, scratch)
     steps, threads = (SMALL_STEPS | FULL_STEPS)[name], options.threads
     contestants: Contestants = {
         "gradfuse": partial(time_gradfuse, options.gradfuse, model, inputs, steps, threads, scratch)
@@ -148,7 +155,7 @@ def race(name: str, case: Path, options: argparse.Namespace, scratch: Path) -> d
         "torch.compile": [*TORCH, "--compile"],
     }
     if options.mindspore:
-        frameworks["MindSpore"] = [options.mindspore, HERE / "mindspore_step.py"]
+        frameworks["MindSpore"] = [options.mindspore, HERE / "mindspore_step.py", "O0"]
     for framework, command in frameworks.items():
         command += [name, inputs, str(steps)]
         contestants[framework] = partial(time_framework, command, threads, scratch)
@@ -182,7 +189,7 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--rounds", type=int, default=3, help="how often each contestant runs")
     options = parser.parse_intermixed_args()
-    cases = {name: HERE.parents[1] / "testdata" / "cases" / name for name in SMALL_STEPS}
+    cases = {name: CASES / name for name in SMALL_STEPS}
     cases |= {name: options.big / name for name in FULL_STEPS if options.big}
     if unknown := set(options.models) - set(cases):
         parser.error(f"no case named {', '.join(sorted(unknown))}; there are {', '.join(cases)}")

@@ -1,9 +1,11 @@
 """MindSpore's side of cpu.py: the same architectures in graph mode.
 
-usage: mindspore_step.py MODEL INPUTS STEPS
+usage: mindspore_step.py O0|O1 MODEL INPUTS STEPS
 """
 
+import contextlib
 import sys
+import tempfile
 from typing import Any
 
 import mindspore as ms
@@ -113,15 +115,18 @@ class WithLoss(nn.Cell):
 
 
 def main() -> None:
-    name, path, steps = sys.argv[1:]
-    ms.set_context(mode=ms.GRAPH_MODE)
+    level, name, path, steps = sys.argv[1:]
+    ms.set_context(mode=ms.GRAPH_MODE, jit_config={"jit_level": level})
+    ms.set_context(enable_graph_kernel=level == "O1")
     ms.set_device("CPU")
     tensors = load_file(path)
     keys = ("labels", "x", "input_ids", "attention_mask")
     inputs = [ms.Tensor(tensors[key]) for key in keys if key in tensors]
     model = MODELS[name]()
     step = nn.TrainOneStepCell(WithLoss(model), nn.SGD(model.trainable_params(), 0.001)).set_train()
-    print_times(lambda: step(*inputs).asnumpy(), int(steps))
+    # AKG keeps its kernels in the working directory, and would find them there in the next round.
+    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+        print_times(lambda: step(*inputs).asnumpy(), int(steps))
 
 
 if __name__ == "__main__":

@@ -20,4 +20,4 @@ for case in bert gpt2 lstm mobilenet_v2 unet; do
 done
 $work/python/bin/python -B scripts/checks/akg_build.py $work/folders --jobs "$(nproc)" --skip-nvcc \
   --sample "${2:-16}" --seed "${3:-0}"
-$work/python/bin/python -B scripts/checks/mindspore_calls.py "$gradfuse" '^(five steps of adam|lenet)$'
+$work/python/bin/python -B scripts/checks/mindspore_calls.py "$gradfuse" '^(five steps of adam|lenet|dropout mask)$'

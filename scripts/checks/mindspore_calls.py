@@ -95,6 +95,25 @@ def primitive_cases() -> Iterator[Case]:
             yield Case(f"{op} {number}", text, ["--grad=none"], inputs, expected)
 
 
+def philox(counter: list[int], key: int) -> list[int]:
+    """Philox4x32-10, from Salmon et al., "Parallel random numbers: as easy as 1, 2, 3"."""
+    keys = [key % 2**32, key % 2**64 >> 32]
+    for _ in range(10):
+        high0, low0 = divmod(0xD2511F53 * counter[0], 2**32)
+        high1, low1 = divmod(0xCD9E8D57 * counter[2], 2**32)
+        counter = [high1 ^ counter[1] ^ keys[0], low1, high0 ^ counter[3] ^ keys[1], low0]
+        keys = [(keys[0] + 0x9E3779B9) % 2**32, (keys[1] + 0xBB67AE85) % 2**32]
+    return counter
+
+
+def dropout_case() -> Case:
+    words = [word for at in range(53) for word in philox([at, 0, 9, 3], -5)]
+    mask = np.array(words[:210]).reshape(6, 35) < 0.7 * 2**32
+    node = "DropoutGenMask(%step) {shape = [6,35], keep_prob = 0.7, seed = -5, stream = 3}"
+    text = f"graph @g(%step: i64[]) {{\n%mask = {node}\nreturn %mask\n}}"
+    return Case("dropout mask", text, ["--grad=none"], {"step": np.array(9)}, {"mask": mask})
+
+
 def composite_cases() -> Iterator[Case]:
     stored = load_file(TESTDATA / "autodiff/ops.safetensors")
     text = (TESTDATA / "autodiff/ops.ir").read_text()
@@ -167,6 +186,7 @@ def main(gradfuse: str, pattern: str = "") -> int:
     counts: Counter[str] = Counter()
     seen: set[str] = set()
     cases = [*primitive_cases(), *composite_cases(), *model_cases(), *training_cases()]
+    cases.append(dropout_case())
     for case in (case for case in cases if re.search(pattern, case.name)):
         for setup in case.setups:
             try:

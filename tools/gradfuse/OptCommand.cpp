@@ -34,7 +34,7 @@ static void collectKernels(const Graph &graph, const Backend &backend,
     }
     kernels.push_back(writeAkgKernel(node, backend.kind));
     if (const KernelVerdict verdict = judgeKernel(node, backend.akg, backend.facts);
-        verdict.severity >= Objection::Severity::Refused)
+        verdict.isKnownToFail())
       diagnostics.warn(fmt::format("{}: {}", kernels.back().name, verdict.reason));
   }
 }

@@ -77,6 +77,7 @@ struct KernelVerdict {
   Objection::Severity severity = Objection::Severity::None;
   std::string reason{};
 
+  bool isKnownToFail() const { return severity >= Objection::Severity::Refused; }
   /// Whether a compilation at that -O level keeps the kernel from AKG. -O0 leaves a given kernel as
   /// it is, unless it is known to fail.
   bool rejectsAt(int level) const {

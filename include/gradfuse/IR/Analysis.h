@@ -28,6 +28,9 @@ private:
 /// Whether the node writes in place, so that it must run even if nothing reads its results.
 bool hasEffect(const Node &node);
 
+/// The value whose buffer a chain of views shows. Any other value is its own.
+ValueId behindViews(const Graph &graph, ValueId value);
+
 /// Whether `test` holds for a node of the graph, or of one of its regions at any depth.
 bool anyNode(const Graph &graph, llvm::function_ref<bool(const Node &)> test);
 bool holdsOp(const Graph &graph, Op op);

@@ -188,4 +188,8 @@ inline constexpr AttrKey<Ints> parallelParts{"parallel_parts"};
 inline constexpr AttrKey<Ints> coreNum{"core_num"};
 } // namespace attr
 
+/// The ends of a slice of a tensor of that shape, as Python, MindSpore and AKG spell them: they
+/// count a negative end from the back.
+Ints pythonEnds(const Attrs &slice, IntsRef shape);
+
 } // namespace gradfuse

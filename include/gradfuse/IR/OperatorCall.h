@@ -1,4 +1,4 @@
-// A launch in the words of a vendor's library. docs/output-folder.md describes its JSON, `call`.
+// A launch in the words of a vendor's library. docs/akg.md describes its JSON, `call`.
 #pragma once
 
 #include "gradfuse/IR/Literal.h"

@@ -12,7 +12,29 @@
 // scaling.
 #pragma once
 
-#include "gradfuse/IR/Attrs.h"
+#include "gradfuse/IR/Op.h"
+
+namespace gradfuse {
+
+/// Where an optimizer's operands are.
+struct UpdatePositions {
+  /// How many operands are overwritten. These come first: the weight, then its state.
+  std::size_t written;
+  std::size_t gradient;
+  /// The optional scale follows all the operands that are required.
+  std::size_t scale;
+};
+inline constexpr UpdatePositions descentPositions{1, 2, 3};
+inline constexpr UpdatePositions momentumPositions{2, 3, 5};
+inline constexpr UpdatePositions adamPositions{3, 9, 10};
+
+constexpr UpdatePositions updatePositions(Op optimizer) {
+  return optimizer == Op::ApplyGradientDescent ? descentPositions
+         : optimizer == Op::ApplyMomentum      ? momentumPositions
+                                               : adamPositions;
+}
+
+} // namespace gradfuse
 
 namespace gradfuse::attr {
 

@@ -20,6 +20,15 @@ bool isPerChannel(Op op);
 bool isMatrixProduct(Op op);
 bool isConvolution(Op op);
 
+/// Which of the pools an op is.
+struct PoolForm {
+  bool isMax, isGrad;
+  /// The number of spatial axes.
+  std::int64_t rank;
+};
+/// Nothing for another op, and for MaxPoolWithArgmax.
+std::optional<PoolForm> poolForm(Op op);
+
 /// Completes what the op fixes in `layouts` (groups, reshape types, plain scalars), and tells
 /// whether it can then work in them.
 bool applyFormatRules(const NodeRows &kernel, Layouts &layouts);

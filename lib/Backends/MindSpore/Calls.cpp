@@ -1,5 +1,5 @@
 // Which of MindSpore's operators computes each op, and how it takes its arguments. The attributes
-// are those of the operator's constructor. scripts/checks/mindspore_calls.py tries every row.
+// are those of the operator's constructor. scripts/checks/mindspore_calls.py replays them.
 #include "Library.h"
 
 #include "gradfuse/IR/AscendAttrs.h"
@@ -21,9 +21,7 @@ public:
       : graph_(graph), node_(node), attrs_(node.attrs), name_(opName(node.op)) {}
 
   MaybeCall make() const {
-    if (node_.op == Op::Fused || opInfo(node_.op).kind == OpKind::Control)
-      return std::nullopt;
-    if (sumsNothing(graph_, node_))
+    if (opInfo(node_.op).kind == OpKind::Control || sumsNothing(graph_, node_))
       return std::nullopt;
     if (isComposite(node_.op))
       return node_.refs().size() == node_.resultCount ? optimizer() : composite();
@@ -103,7 +101,7 @@ private:
     const bool isOnCube = isBlocked(type(0).layout.format);
     if (!isOnCube && (result().dtype != type(0).dtype || node_.operands.size() > 2))
       return std::nullopt;
-    if (node_.op != Op::MatMul && node_.op != Op::BatchMatMul)
+    if (!isMatrixProduct(node_.op))
       return convolutionCall(graph_, node_);
     OperatorCall call = namesake({{"transpose_a", attrs_.get(attr::transposeA)},
                                   {"transpose_b", attrs_.get(attr::transposeB)}});
@@ -114,13 +112,8 @@ private:
                   std::move(call));
   }
 
-  /// MindSpore counts a negative end from the back.
   Arguments sliceBounds(IntsRef whole) const {
-    Ints end = attrs_.get(attr::end);
-    for (std::size_t axis = 0; axis < end.size(); ++axis)
-      if (end[axis] < 0)
-        end[axis] = -whole[axis] - 1;
-    return {attrs_.get(attr::begin), end, attrs_.get(attr::strides)};
+    return {attrs_.get(attr::begin), pythonEnds(attrs_, whole), attrs_.get(attr::strides)};
   }
 
   OperatorCall pad() const {
@@ -314,21 +307,21 @@ private:
   }
 
   MaybeCall optimizer() const {
-    const auto isPlain = [&](std::size_t operands) {
-      return node_.operands.size() == operands && attrs_.getOr(attr::weightDecay, 0) == 0 &&
+    const auto isPlain = [&] {
+      return node_.operands.size() == updatePositions(node_.op).scale &&
+             attrs_.getOr(attr::weightDecay, 0) == 0 &&
              llvm::all_of(node_.operands,
                           [&](ValueId x) { return graph_.type(x).dtype == result().dtype; });
     };
     switch (node_.op) {
     case Op::ApplyGradientDescent:
-      return onlyIf(isPlain(3), namesake());
     case Op::ApplyMomentum:
-      return onlyIf(isPlain(5), namesake());
+      return onlyIf(isPlain(), namesake());
     // MindSpore adds epsilon before it corrects v's bias. The two agree if there is none to
     // correct.
     case Op::Adam: {
       const Literal *beta2Power = graph_.constantOf(node_.operands[4]);
-      return onlyIf(isPlain(10) && beta2Power && beta2Power->doubleAt(0) == 0, namesake());
+      return onlyIf(isPlain() && beta2Power && beta2Power->doubleAt(0) == 0, namesake());
     }
     default:
       return std::nullopt;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "gradfuse/Backends/MindSpore.h"
+#include "gradfuse/Target/FormatRules.h"
 
 namespace gradfuse::target::mindspore {
 
@@ -22,17 +23,16 @@ MaybeCall poolCall(const Graph &graph, const Node &node);
 bool sumsNothing(const Graph &graph, const Node &node);
 Rewrite rewriteOf(const Graph &graph, const Node &node);
 
+/// The node again, on other operands and with other attributes, with the types of its results.
+Exprs repeat(Rewriter &rewriter, const Node &node, Attrs attrs, llvm::ArrayRef<Expr> operands);
+
+// RandomRewrites.cpp
+Exprs maskByArithmetic(Rewriter &rewriter, const Node &node);
+
 // PoolRewrites.cpp
+Exprs padBeforePoolWithArgmax(Rewriter &rewriter, const Node &node);
 Rewrite poolRewriteOf(const Graph &graph, const Node &node);
 
-/// Which of the pools an op is.
-struct PoolForm {
-  bool isMax, isGrad;
-  /// The number of spatial axes.
-  std::int64_t rank;
-};
-/// Nothing for another op, and for MaxPoolWithArgmax.
-std::optional<PoolForm> poolForm(Op op);
 /// Whether MindSpore's three-dimensional pools can take the node's window.
 bool fitsPool3D(const Node &node);
 

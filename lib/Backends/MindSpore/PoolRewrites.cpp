@@ -182,12 +182,42 @@ bool overhangs(const Node &node, const Type &x) {
 }
 
 Exprs dropCeilMode(Rewriter &rewriter, const Node &node) {
-  return rewriter.builder().createTyped({node.op, node.attrs.without(attr::ceilMode)},
-                                        idsOf(rewriter[node.operands]),
-                                        rewriter.source().types(node.results()));
+  return repeat(rewriter, node, node.attrs.without(attr::ceilMode), rewriter[node.operands]);
 }
 
 } // namespace
+
+Exprs padBeforePoolWithArgmax(Rewriter &rewriter, const Node &node) {
+  const Expr x = rewriter[node.operands[0]];
+  const Type &result = rewriter.source().type(node.result());
+  const Window window(node.attrs, node.attrs.get(attr::kernelSize));
+  Ints pads(2 * x.rank(), 0);
+  Expr inside = x;
+  for (std::int64_t axis = 2; axis < x.rank(); ++axis) {
+    const std::int64_t reach = (result.dim(axis) - 1) * window.strides[axis - 2] +
+                               (window.kernel[axis - 2] - 1) * window.dilations[axis - 2] + 1;
+    pads[axis] = window.padBefore[axis - 2];
+    pads[x.rank() + axis] = std::max<std::int64_t>(reach - pads[axis] - x.dim(axis), 0);
+    inside = slice(inside, axis, 0, std::clamp<std::int64_t>(reach - pads[axis], 0, x.dim(axis)));
+  }
+  Builder &build = rewriter.builder();
+  const Expr padded =
+      build.create(Op::Pad, {inside}, {{attr::pads, pads}, {attr::padValue, -HUGE_VAL}});
+  const Attrs unpadded =
+      node.attrs.without(attr::ceilMode).with({attr::pads, Ints(2 * x.rank() - 4, 0)});
+  const Exprs pooled = build.createAll({node.op, unpadded}, {padded});
+  // The positions count the padding too.
+  const Ints from = stridesOf(padded.shape()), to = stridesOf(x.shape());
+  Expr positions;
+  for (std::int64_t axis = 2; axis < x.rank(); ++axis) {
+    const Expr line = binary(Op::FloorDiv, pooled[1], static_cast<double>(from[axis]));
+    const Expr at = binary(Op::FloorMod, line, static_cast<double>(padded.dim(axis)));
+    const Expr offset =
+        maximum(at - static_cast<double>(pads[axis]), 0) * static_cast<double>(to[axis]);
+    positions = positions ? positions + offset : offset;
+  }
+  return {pooled[0], positions};
+}
 
 Rewrite poolRewriteOf(const Graph &graph, const Node &node) {
   const PoolForm form = *poolForm(node.op);

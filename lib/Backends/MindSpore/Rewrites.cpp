@@ -13,12 +13,6 @@
 namespace gradfuse::target::mindspore {
 namespace {
 
-/// The node again, with the types of its results.
-Exprs repeat(Rewriter &rewriter, const Node &node, Attrs attrs, llvm::ArrayRef<Expr> operands) {
-  return rewriter.builder().createTyped({node.op, std::move(attrs)}, idsOf(operands),
-                                        rewriter.source().types(node.results()));
-}
-
 Exprs roundByRint(Rewriter &rewriter, const Node &node) {
   const Expr x = deviceView(rewriter[node.operands[0]]);
   return {reformat(cast(isFloat(x.dtype()) ? unary(Op::Rint, x) : x, DType::Int32),
@@ -118,12 +112,6 @@ Exprs resultOfNothing(Rewriter &rewriter, const Node &node) {
 /// Puts zeros between the elements of each strided axis, and then around all.
 Exprs spreadByPads(Rewriter &rewriter, const Node &node) {
   const Shape &whole = node.attrs.get(attr::shape);
-  const auto padded = [](Expr x, std::int64_t axis, std::int64_t before, std::int64_t after) {
-    Ints pads(2 * x.rank(), 0);
-    pads[axis] = before;
-    pads[x.rank() + axis] = after;
-    return x.builder().create(Op::Pad, {x}, {{attr::pads, pads}});
-  };
   Expr x = rewriter[node.operands[0]];
   if (x.type().elements() == 0)
     return {rewriter.builder().splat(x.dtype(), whole, 0)};
@@ -136,7 +124,10 @@ Exprs spreadByPads(Rewriter &rewriter, const Node &node) {
     if (span > count) {
       Shape spread = x.shape();
       spread[axis] *= std::abs(stride);
-      x = padded(unsqueeze(x, axis + 1), axis + 1, 0, std::abs(stride) - 1);
+      x = unsqueeze(x, axis + 1);
+      Ints gaps(2 * x.rank(), 0);
+      gaps[x.rank() + axis + 1] = std::abs(stride) - 1;
+      x = rewriter.builder().create(Op::Pad, {x}, {{attr::pads, gaps}});
       x = slice(reshape(x, spread), axis, 0, span);
     }
     around[axis] = node.attrs.get(attr::begin)[axis] - (stride < 0 ? span - 1 : 0);
@@ -163,20 +154,13 @@ Exprs addEpsilonFirst(Rewriter &rewriter, const Node &node) {
   return repeat(rewriter, node, node.attrs.with({attr::epsilon, builtInEpsilon}), operands);
 }
 
-/// Where an optimizer's gradient is, and how many operands it has without a scale.
-std::pair<std::size_t, std::size_t> gradientAndCount(Op op) {
-  return op == Op::ApplyGradientDescent ? std::pair(2, 3)
-         : op == Op::ApplyMomentum      ? std::pair(3, 5)
-                                        : std::pair(9, 10);
-}
-
 /// Scales and decays the gradient beforehand, and folds the correction of v's bias into Adam's
 /// rate and epsilon.
 Exprs prepareUpdate(Rewriter &rewriter, const Node &node) {
-  const auto [at, count] = gradientAndCount(node.op);
+  const auto [written, at, scaleAt] = updatePositions(node.op);
   Exprs in = rewriter[node.operands];
   Expr gradient = deviceView(in[at]);
-  if (in.size() > count)
+  if (in.size() > scaleAt)
     gradient = gradient * reshape(in.pop_back_val(), {});
   if (const double decay = node.attrs.getOr(attr::weightDecay, 0); decay != 0)
     gradient = gradient + deviceView(in[0]) * decay;
@@ -191,6 +175,11 @@ Exprs prepareUpdate(Rewriter &rewriter, const Node &node) {
 }
 
 } // namespace
+
+Exprs repeat(Rewriter &rewriter, const Node &node, Attrs attrs, llvm::ArrayRef<Expr> operands) {
+  return rewriter.builder().createTyped({node.op, std::move(attrs)}, idsOf(operands),
+                                        rewriter.source().types(node.results()));
+}
 
 bool sumsNothing(const Graph &graph, const Node &node) {
   const OpKind kind = opInfo(node.op).kind;
@@ -213,6 +202,10 @@ Rewrite rewriteOf(const Graph &graph, const Node &node) {
   switch (node.op) {
   case Op::StridedSliceGrad:
     return spreadByPads;
+  case Op::DropoutGenMask:
+    return maskByArithmetic;
+  case Op::MaxPoolWithArgmax:
+    return padBeforePoolWithArgmax;
   case Op::Round:
     return roundByRint;
   case Op::ElemAny:

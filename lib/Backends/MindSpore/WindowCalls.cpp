@@ -120,15 +120,6 @@ MaybeCall convolutionCall(const Graph &graph, const Node &node) {
   return call;
 }
 
-std::optional<PoolForm> poolForm(Op op) {
-  constexpr std::array ops{Op::MaxPool,   Op::AvgPool,   Op::MaxPoolGrad,   Op::AvgPoolGrad,
-                           Op::MaxPool3D, Op::AvgPool3D, Op::MaxPool3DGrad, Op::AvgPool3DGrad};
-  const auto position = llvm::find(ops, op) - ops.begin();
-  if (position == std::ssize(ops))
-    return std::nullopt;
-  return PoolForm{position % 2 == 0, position % 4 >= 2, 2 + position / 4};
-}
-
 bool fitsPool3D(const Node &node) {
   const Window window(node.attrs, node.attrs.get(attr::kernelSize));
   return allAre(window.dilations, 1) && !window.ceilMode && window.padBefore == window.padAfter &&

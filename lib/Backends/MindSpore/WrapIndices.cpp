@@ -1,5 +1,6 @@
 #include "gradfuse/Backends/MindSpore.h"
 
+#include "gradfuse/IR/Analysis.h"
 #include "gradfuse/IR/Math.h"
 
 namespace gradfuse::target {
@@ -33,9 +34,7 @@ bool hasNegatives(const Literal &indices) {
 }
 
 bool mayBeNegative(const Graph &graph, ValueId indices) {
-  const Node *source = graph.producer(indices);
-  while (source && isView(*source))
-    source = graph.producer(source->operands[0]);
+  const Node *source = graph.producer(behindViews(graph, indices));
   if (isUnsigned(graph.type(indices).dtype) || graph.type(indices).elements() == 0)
     return false;
   if (source && source->op == Op::Constant)

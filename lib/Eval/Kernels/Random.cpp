@@ -1,6 +1,7 @@
-// Dropout masks from Philox4x32-10 (Salmon et al., "Parallel random numbers: as easy as 1, 2, 3").
-// The key is the seed. The counter is (position / 4 in two words, step, stream).
+// Dropout masks.
 #include "Kernels/Kernels.h"
+
+#include "gradfuse/IR/Philox.h"
 
 #include <cmath>
 
@@ -8,19 +9,16 @@ namespace gradfuse::kernels {
 namespace {
 
 using Counter = std::array<std::uint32_t, 4>;
+using philox::highWord;
+using philox::lowWord;
 
-constexpr std::uint32_t lowWord(std::uint64_t x) { return static_cast<std::uint32_t>(x); }
-constexpr std::uint32_t highWord(std::uint64_t x) { return static_cast<std::uint32_t>(x >> 32); }
-
-Counter philox(Counter counter, std::uint64_t key) {
-  std::uint32_t key0 = lowWord(key), key1 = highWord(key);
-  for (int round = 0; round < 10; ++round) {
-    const std::uint64_t first = std::uint64_t{0xD2511F53} * counter[0];
-    const std::uint64_t second = std::uint64_t{0xCD9E8D57} * counter[2];
+Counter scramble(Counter counter, std::uint64_t key) {
+  for (int round = 0; round < philox::rounds; ++round) {
+    const auto [key0, key1] = philox::roundKey(key, round);
+    const std::uint64_t first = std::uint64_t{philox::multipliers[0]} * counter[0];
+    const std::uint64_t second = std::uint64_t{philox::multipliers[1]} * counter[2];
     counter = {highWord(second) ^ counter[1] ^ key0, lowWord(second),
                highWord(first) ^ counter[3] ^ key1, lowWord(first)};
-    key0 += 0x9E3779B9;
-    key1 += 0xBB67AE85;
   }
   return counter;
 }
@@ -36,7 +34,7 @@ Tensor dropoutMask(const Call &call) {
   Counter words{};
   for (std::int64_t position = 0; position < mask.size(); ++position) {
     if (position % 4 == 0)
-      words = philox({lowWord(position / 4), highWord(position / 4), step, stream}, seed);
+      words = scramble({lowWord(position / 4), highWord(position / 4), step, stream}, seed);
     mask.data<bool>()[position] = words[position % 4] < threshold;
   }
   return mask;

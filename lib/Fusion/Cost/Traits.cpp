@@ -53,10 +53,6 @@ bool needsBroadcast(const Primitive &select, llvm::ArrayRef<std::uint32_t> slots
          (isSmaller(2) && slots[2] != none);
 }
 
-bool isCopy(const Primitive &primitive) {
-  return primitive.walk == Walk::Store || primitive.is(Op::TensorMove);
-}
-
 } // namespace
 
 void NestAnalysis::countPrimitives(KernelTraits &traits) const {
@@ -66,11 +62,11 @@ void NestAnalysis::countPrimitives(KernelTraits &traits) const {
     const Primitive &primitive = member.primitive();
     const Slot &result = slots_[member.result];
     const Op maker = member.operands[0] == none ? Op::Constant : makers[member.operands[0]];
-    makers[member.result] = isCopy(primitive) ? maker : primitive.node->op;
+    makers[member.result] = primitive.onlyCopies() ? maker : primitive.node->op;
     traits.overwrites |= primitive.walk == Walk::Store;
     if (result.stored && result.ready == 0)
       ++(result.map.count() < nest_.extent ? traits.smallerResults : traits.wholeResults);
-    if (isCopy(primitive))
+    if (primitive.onlyCopies())
       continue;
 
     ++counterOf(primitive, traits);
@@ -100,7 +96,7 @@ void NestAnalysis::compareShapes(KernelTraits &traits) const {
   llvm::SmallVector<const Shape *, 32> shapes(slots_.size());
   for (const Member &member : members_) {
     const Primitive &primitive = member.primitive();
-    const bool copies = isCopy(primitive);
+    const bool copies = primitive.onlyCopies();
     for (std::size_t index = 0; !copies && index < member.operands.size(); ++index) {
       if (member.operands[index] == none)
         continue;

@@ -35,7 +35,7 @@ public:
     for (const ValueId value : graph_.parameterValues())
       out_.tensorOf[value.index] = out_.addTensor(graph_.type(value), none, value);
     for (const Alias &alias : graph_.aliases)
-      originOf_[behindViews(alias.value)] = alias.origin;
+      originOf_[behindViews(graph_, alias.value)] = alias.origin;
     for (const Node &node : graph_.nodes())
       add(node);
     markEscapes();
@@ -49,13 +49,6 @@ private:
     Refusal refusal{};
     bool isSingleOp = false;
   };
-
-  ValueId behindViews(ValueId value) const {
-    for (const Node *node = graph_.producer(value); node && isView(*node);
-         node = graph_.producer(value))
-      value = node->operands[0];
-    return value;
-  }
 
   Read readOf(ValueId value) const { return {out_.tensorOf[value.index], value, fenced_[value]}; }
 

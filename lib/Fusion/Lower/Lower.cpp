@@ -89,9 +89,7 @@ void addOutputs(Builder &build, llvm::ArrayRef<Expr> values, llvm::ArrayRef<Type
   llvm::SmallDenseSet<const Node *> taken;
   for (std::size_t index = 0; index < values.size(); ++index) {
     Expr value = values[index];
-    const Node *producer = body.producer(value);
-    while (producer && isView(*producer))
-      producer = body.producer(producer->operands[0]);
+    const Node *producer = body.producer(behindViews(body, value));
     if (!producer || producer->op == Op::Constant || !taken.insert(producer).second)
       value = build.createTyped({Op::TensorMove}, {value}, {value.type()}).front();
     body.outputs.push_back({viewAs(value, loweredType(results[index]))});

@@ -30,6 +30,7 @@ struct Primitive {
   IndexMap resultMap{};
 
   bool is(Op op) const { return node != nullptr && node->op == op; }
+  bool onlyCopies() const { return walk == Walk::Store || is(Op::TensorMove); }
 };
 
 struct Recipe {

@@ -1,5 +1,7 @@
 #include "Outline/Body.h"
 
+#include "gradfuse/IR/Analysis.h"
+
 #include "Lower/Lower.h"
 
 #include <llvm/ADT/DenseSet.h>
@@ -134,9 +136,7 @@ private:
     if (body_.constantOf(value))
       return broadcastAs(viewAs(value, {type.dtype}), type);
     const Expr view = viewAs(value, type);
-    const Node *producer = body_.producer(view);
-    while (producer && isView(*producer))
-      producer = body_.producer(producer->operands[0]);
+    const Node *producer = body_.producer(behindViews(body_, view));
     const bool isFree = producer != nullptr && outputs_.insert(value.id().index).second;
     return isFree ? view : broadcastAs(view, type);
   }

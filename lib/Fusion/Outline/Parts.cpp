@@ -11,10 +11,6 @@
 namespace gradfuse::fusion {
 namespace {
 
-bool onlyCopies(const Step &step) {
-  return step.is(Walk::Store) || step.primitive->is(Op::TensorMove);
-}
-
 /// A Store's target is no operand of the pure graph.
 llvm::ArrayRef<Read> operandsRead(const Step &step) {
   return llvm::ArrayRef<Read>(step.reads).drop_back(step.is(Walk::Store) ? 1 : 0);
@@ -78,7 +74,8 @@ Parts::Key Parts::describe(StepsRef steps, Part &part) const {
     }
     numbers.try_emplace(step.result, 2 * numbers.size() + 1);
     // The primitives of an earlier kernel know where they came from.
-    const bool isLocated = !onlyCopies(step) && !step.primitive->node->location.node.empty();
+    const bool isLocated =
+        !step.primitive->onlyCopies() && !step.primitive->node->location.node.empty();
     part.locations.push_back(isLocated ? &step.primitive->node->location : &step.source->location);
   }
   return key;
@@ -103,7 +100,7 @@ Graph Parts::build(StepsRef steps, llvm::ArrayRef<std::size_t> outputs, const Pa
       operands.push_back(tensor.isInline ? inlineConstant(build, *tensor.constant, type)
                                          : viewAs(values[read.tensor], type));
     }
-    values[step.result] = onlyCopies(step)
+    values[step.result] = step.primitive->onlyCopies()
                               ? build(operands[0])
                               : build.createTyped(*primitive.node, operands, {*primitive.type})[0];
   }

@@ -17,13 +17,9 @@ AttrDesc formatAttr(const char *name, const Type &type) {
 }
 
 std::vector<AttrDesc> sliceAttrs(const Attrs &attrs, const Shape &shape) {
-  // AKG counts a negative end from the back.
-  Ints end = attrs.get(attr::end);
-  for (std::size_t axis = 0; axis < end.size(); ++axis)
-    if (end[axis] < 0)
-      end[axis] = -shape[axis] - 1;
-  std::vector<AttrDesc> result{
-      {"begin", attrs.get(attr::begin)}, {"end", end}, {"strides", attrs.get(attr::strides)}};
+  std::vector<AttrDesc> result{{"begin", attrs.get(attr::begin)},
+                               {"end", pythonEnds(attrs, shape)},
+                               {"strides", attrs.get(attr::strides)}};
   for (const char *mask :
        {"begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask"})
     result.push_back({mask, std::int64_t{0}});

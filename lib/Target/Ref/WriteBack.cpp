@@ -88,7 +88,7 @@ private:
       addAlias(result, rewriter_[origin]);
       return;
     }
-    ValueId last = withoutViews(inTypeOfOrigin(result, operand));
+    ValueId last = behindViews(rewriter_.target(), inTypeOfOrigin(result, operand));
     if (last == result.id() && fits)
       last = copyOf(result);
     if (fits)
@@ -127,13 +127,6 @@ private:
     else
       inverse.attrs.set({attr::shape, before.shape});
     return createAs(rewriter_.builder(), inverse, {value}, before);
-  }
-
-  ValueId withoutViews(ValueId value) {
-    const Graph &target = rewriter_.target();
-    while (target.producer(value) != nullptr && isView(*target.producer(value)))
-      value = target.producer(value)->operands[0];
-    return value;
   }
 
   void addAlias(ValueId value, ValueId origin) {

@@ -206,6 +206,15 @@ bool isMatrixProduct(Op op) { return op == Op::MatMul || op == Op::BatchMatMul; 
 
 bool isConvolution(Op op) { return opInfo(op).kind == OpKind::Contraction && !isMatrixProduct(op); }
 
+std::optional<PoolForm> poolForm(Op op) {
+  constexpr std::array ops{Op::MaxPool,   Op::AvgPool,   Op::MaxPoolGrad,   Op::AvgPoolGrad,
+                           Op::MaxPool3D, Op::AvgPool3D, Op::MaxPool3DGrad, Op::AvgPool3DGrad};
+  const auto position = llvm::find(ops, op) - ops.begin();
+  if (position == std::ssize(ops))
+    return std::nullopt;
+  return PoolForm{position % 2 == 0, position % 4 >= 2, 2 + position / 4};
+}
+
 bool applyFormatRules(const NodeRows &kernel, Layouts &layouts) {
   if (!allowsOp(kernel, layouts))
     return false;

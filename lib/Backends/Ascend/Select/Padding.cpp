@@ -15,12 +15,6 @@
 namespace gradfuse::target::ascend {
 namespace {
 
-bool isPool(Op op) {
-  constexpr std::array ops{Op::MaxPool,   Op::MaxPoolGrad,   Op::AvgPool,   Op::AvgPoolGrad,
-                           Op::MaxPool3D, Op::MaxPool3DGrad, Op::AvgPool3D, Op::AvgPool3DGrad};
-  return llvm::is_contained(ops, op);
-}
-
 /// Whether what the operands hold in their padding can reach more than the results' padding.
 bool readsPadding(const Graph &graph, const Node &node) {
   const Op op = node.op;
@@ -36,7 +30,7 @@ bool readsPadding(const Graph &graph, const Node &node) {
            left.dim(node.attrs.get(attr::transposeA) ? -2 : -1) % blockSize != 0;
   }
   return kind != OpKind::Elementwise && kind != OpKind::Reduction && kind != OpKind::View &&
-         op != Op::TransData && op != Op::Concat && op != Op::Split && !isPool(op) &&
+         op != Op::TransData && op != Op::Concat && op != Op::Split && !poolForm(op) &&
          !isPerChannel(op);
 }
 
@@ -56,7 +50,7 @@ bool keepsZeros(const Graph &graph, const Node &node) {
   // A bias is added to the rows of padding too.
   if (opInfo(node.op).kind == OpKind::Contraction)
     return node.operands.size() == 2 || graph.type(node.result()).dim(-2) % blockSize == 0;
-  return isPool(node.op) || llvm::is_contained(ops, node.op);
+  return poolForm(node.op) || llvm::is_contained(ops, node.op);
 }
 
 /// The values whose padding may hold anything, once each reader of padding has had it zeroed.

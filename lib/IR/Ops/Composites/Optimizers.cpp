@@ -5,19 +5,7 @@
 namespace gradfuse::composite {
 namespace {
 
-/// Where an optimizer's operands are.
-struct OperandPositions {
-  /// How many operands are overwritten. These come first: the weight, then its state.
-  std::size_t written;
-  std::size_t gradient;
-  /// The optional scale follows all the operands that are required.
-  std::size_t scale;
-};
-constexpr OperandPositions descentPositions{1, 2, 3};
-constexpr OperandPositions momentumPositions{2, 3, 5};
-constexpr OperandPositions adamPositions{3, 9, 10};
-
-template <const OperandPositions &At>
+template <const UpdatePositions &At>
 Types inferUpdate(const Operation &operation, TypesRef operands) {
   requireFloats(operands);
   if (operation.attrs.get(attr::skipOverflow) && operands.size() == At.scale)
@@ -39,7 +27,7 @@ Types inferUpdate(const Operation &operation, TypesRef operands) {
 /// The operands of one update, in the type that it is computed in.
 class UpdateOperands {
 public:
-  UpdateOperands(const OperandPositions &positions, const Attrs &attrs, ExprsRef operands)
+  UpdateOperands(const UpdatePositions &positions, const Attrs &attrs, ExprsRef operands)
       : positions_(positions), attrs_(attrs), operands_(operands), weight_(widenHalf(operands[0])),
         proceeds_(attrs.get(attr::skipOverflow) ? greater(scalar(positions.scale), 0) : Expr()) {}
 
@@ -72,7 +60,7 @@ public:
   }
 
 private:
-  const OperandPositions &positions_;
+  const UpdatePositions &positions_;
   const Attrs &attrs_;
   ExprsRef operands_;
   Expr weight_, proceeds_;
@@ -128,7 +116,7 @@ Exprs expandLamb(Builder & /*build*/, const Attrs &attrs, ExprsRef in) {
   return update.store(update.weight() - direction * (trust * step.rate), {step.m, step.v});
 }
 
-template <const OperandPositions &At> OpInfo optimizerRow(Op op, Expansion expand) {
+template <const UpdatePositions &At> OpInfo optimizerRow(Op op, Expansion expand) {
   return {.op = op,
           .kind = OpKind::Other,
           .operands = {At.scale, At.scale + 1},
