@@ -37,7 +37,9 @@ def mindspore_launches(command: list[str | Path], scratch: Path) -> int:
     with tempfile.TemporaryDirectory() as dumps:
         environment = os.environ | {"MS_DEV_SAVE_GRAPHS": "1", "MS_DEV_SAVE_GRAPHS_PATH": dumps}
         subprocess.run(command, env=environment, cwd=scratch, check=True, capture_output=True)
-        main_graph = next(Path(dumps).glob("graph_build_*.ir")).read_text().split("\n}\n")[0]
+        text = next(Path(dumps).glob("graph_build_*.ir")).read_text()
+    entry = text.split()[3]  # The first line is "# IR entry: @NAME".
+    main_graph = text.split(f"\nsubgraph {entry}(")[1].split("\n}\n")[0]
     ops = re.findall(r"^  %\d+\(\S*\) = (\w+)", main_graph, re.M)
     return sum(op not in NO_LAUNCH for op in ops)
 
