@@ -43,6 +43,7 @@ target_include_directories(gradfuse_llvm INTERFACE "${llvm_headers}")
 target_link_libraries(gradfuse_llvm INTERFACE ${llvm_archives} Threads::Threads ${CMAKE_DL_LIBS}
                       $<$<BOOL:${GRADFUSE_TINFO}>:${GRADFUSE_TINFO}>)
 
+find_library(GRADFUSE_MINIZIP minizip REQUIRED)
 find_library(GRADFUSE_ZSTD zstd REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json 3.9 REQUIRED)

@@ -1,7 +1,7 @@
 # Sourced by the other scripts: installs missing packages on Debian and Ubuntu.
 
 build_packages=(g++ cmake ninja-build ccache llvm llvm-dev libfmt-dev nlohmann-json3-dev
-  libprotozero-dev libtinfo-dev libzstd-dev)
+  libminizip-dev libprotozero-dev libtinfo-dev libzstd-dev zlib1g-dev)
 
 # The package with lit and FileCheck carries LLVM's version in its name.
 llvm_tools_package() {

@@ -43,6 +43,8 @@ CompileSummary compile(const std::string &path, const std::string &folder, Compi
                                   options.device.opInfoFiles.end());
   filesRead.insert(path);
   options.import.onExternalFile = [&](const std::string &file) { filesRead.insert(file); };
+  std::int64_t storedConstants = 0;
+  options.import.onConstants = [&](std::int64_t count) { storedConstants = count; };
   const Bytes file = mapFile(path);
   std::vector<Graph> graphs = importGraphs(file, path, options, diagnostics, /*joinEnvelope=*/true);
   if (graphs.size() != 1)
@@ -60,6 +62,7 @@ CompileSummary compile(const std::string &path, const std::string &folder, Compi
   if (!options.depfile.empty())
     writeFile(options.depfile, depfileRule(joinPath(folder, job.stamp()), filesRead));
   CompileSummary summary = job.finish();
+  summary.storedConstants = storedConstants;
   summary.passes.times.insert(summary.passes.times.begin(), import);
   return summary;
 }

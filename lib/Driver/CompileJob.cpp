@@ -169,6 +169,8 @@ void CompileJob::emitKernels() {
                     backend_.library != nullptr ? backend_.library->callOf : nullptr});
   program_ = std::move(built.program);
   program_.entries.front().graph.codegen = backend_.codegen;
+  program_.entries.front().graph.usesBatchStatistics =
+      pipeline_.report().training.usesBatchStatistics;
   for (TensorEntry &tensor : program_.entries.front().graph.tensors)
     if (tensor.name == "labels")
       tensor.classes = pipeline_.report().training.labelClasses;

@@ -24,6 +24,7 @@ std::string CompileOptions::originalName(std::string tensor) const {
 /// The importer must keep what later stages refer to, and knows it by the model's own names.
 static ImportOptions importOptionsOf(const CompileOptions &options) {
   ImportOptions import = options.import;
+  import.trains = options.training.grad != GradSet::None;
   for (const std::string &glob : options.training.wrt)
     import.weightGlobs.push_back(options.originalName(glob));
   if (options.training.lossOn)
@@ -117,7 +118,7 @@ std::vector<Graph> importGraphs(const Bytes &bytes, const std::string &path,
                 if (joinEnvelope && file.kind == FileKind::AkgKernel && file.graphs.size() > 1)
                   file.graphs = {joinKernels(file.graphs)};
                 for (Graph &graph : file.graphs) {
-                  if (file.kind != FileKind::Onnx && file.kind != FileKind::MindIR)
+                  if (file.kind == FileKind::TextIr || file.kind == FileKind::AkgKernel)
                     checkFixedShapes(graph, options.import, file.kind);
                   for (const Rename &rename : options.renames)
                     renameTensor(graph, rename, file.kind);

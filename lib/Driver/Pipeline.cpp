@@ -69,9 +69,9 @@ Pipeline::Pipeline(CompileOptions options, const Backend &backend, const Diagnos
   BoundPass sink{Bprop, "sink-reshapes", "keeps matrices two-dimensional between products",
                  sinkReshapes};
 
-  passes_ = {
-      {Bprop, "recognize", "finds GeLU and LayerNorm that were spelled out", recognizeComposites},
-      sink};
+  passes_ = {{Bprop, "recognize", "finds GeLU, LayerNorm and masked Softmax that were spelled out",
+              recognizeComposites},
+             sink};
   addPasses(Bprop, bpropPasses(), options_.training, report_.training);
   sink.stage = Simplify;
   passes_.insert(passes_.end(), {constants, algebra, sink, cse, dce});

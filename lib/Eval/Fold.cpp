@@ -8,10 +8,10 @@ namespace gradfuse {
 namespace {
 
 bool canFold(const Operation &operation, std::size_t operands) {
-  // TransData and Reformat are there for their layouts, and Dropout differs from step to step.
-  constexpr std::array kept{Op::TransData, Op::Reformat, Op::Dropout, Op::InplaceAssign};
-  return !llvm::is_contained(kept, operation.op) && operation.regions.empty() &&
-         refsOf(operation, operands).empty();
+  // TransData and Reformat are there for their layouts.
+  constexpr std::array kept{Op::TransData, Op::Reformat, Op::InplaceAssign};
+  return !llvm::is_contained(kept, operation.op) && !isRandom(operation.op) &&
+         operation.regions.empty() && refsOf(operation, operands).empty();
 }
 
 /// Whether every element of the results is a copy of some element of the operands.

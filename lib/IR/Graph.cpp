@@ -9,6 +9,17 @@ namespace gradfuse {
 static constexpr std::array<std::string_view, 7> stageNames{"import", "bprop", "simplify", "select",
                                                             "ref",    "fuse",  "plan"};
 
+static constexpr std::array<std::string_view, 4> otherNameKinds{"tied", "source", "transposed",
+                                                                "merged"};
+
+std::string_view kindName(OtherName::Kind kind) {
+  return otherNameKinds[static_cast<std::size_t>(kind)];
+}
+
+std::optional<OtherName::Kind> parseOtherNameKind(std::string_view name) {
+  return findSpelling<OtherName::Kind>(otherNameKinds, name);
+}
+
 std::string_view stageName(Stage stage) { return stageNames[static_cast<std::size_t>(stage)]; }
 std::optional<Stage> parseStage(std::string_view name) {
   return findSpelling<Stage>(stageNames, name);

@@ -4,19 +4,27 @@
 #include "gradfuse/Interchange/Load.h"
 #include "gradfuse/Interchange/MindIR.h"
 #include "gradfuse/Interchange/ModelOutline.h"
+#include "gradfuse/Interchange/Torch.h"
 #include "gradfuse/Support/Error.h"
 #include "gradfuse/Support/File.h"
 #include "gradfuse/Support/Text.h"
 
 #include <llvm/ADT/STLExtras.h>
 
+#include <cstring>
+
 namespace gradfuse::inspect {
 namespace {
 
 class WeightList {
 public:
-  void add(const std::string &name, const Type &type, bool trainable) {
-    table_.add({name, toString(type), trainable ? "" : "not trained by default"});
+  void add(const ModelOutline::Weight &weight) {
+    const Type &type = weight.type;
+    const bool trainable = weight.whyUntrained.empty();
+    std::string remark =
+        trainable ? "" : fmt::format("not trained by default: {}", weight.whyUntrained);
+    remark += (trainable || weight.remark.empty() ? "" : "; ") + weight.remark;
+    table_.add({weight.name, toString(type), remark});
     tensors_ += trainable ? 1 : 0;
     elements_ += trainable ? static_cast<double>(type.elements()) : 0;
   }
@@ -56,8 +64,10 @@ std::string describeGraph(const Graph &graph) {
   WeightList weights;
   for (const Parameter &parameter : graph.parameters())
     if (parameter.role != Role::Input)
-      weights.add(graph.name(parameter.value).str(), graph.type(parameter.value),
-                  parameter.trainable);
+      weights.add({graph.name(parameter.value).str(), graph.type(parameter.value),
+                   parameter.trainable             ? ""
+                   : parameter.role == Role::State ? "state"
+                                                   : "a buffer"});
   std::map<std::string_view, std::int64_t> counts;
   countOps(graph, counts);
   Table ops("><");
@@ -91,7 +101,7 @@ std::string declaredInputsAndOutputs(const ModelOutline &outline) {
 std::string weightsAndOps(const ModelOutline &outline) {
   WeightList weights;
   for (const ModelOutline::Weight &weight : outline.weights)
-    weights.add(weight.name, weight.type, weight.trainable);
+    weights.add(weight);
   Table ops("><"), unsupported("><<");
   for (const ModelOutline::OpCount &op : outline.ops) {
     if (op.supported)
@@ -116,23 +126,20 @@ bool isWorthImporting(const ModelOutline &outline, const ImportOptions &options)
          llvm::all_of(outline.ops, [](const auto &op) { return op.supported; });
 }
 
-std::string describeOnnx(const Bytes &file, const std::string &path, const ImportOptions &options,
-                         const Diagnostics &diagnostics) {
-  const ModelOutline outline = outlineOnnx(file, parentPath(path));
+std::string describeOutline(const ModelOutline &outline, const Bytes &file, const std::string &path,
+                            const ImportOptions &options, const Diagnostics &diagnostics) {
   // Only an import finds the real shapes, and an attribute or a type that is unsupported.
   std::string interface = declaredInputsAndOutputs(outline), fault = outline.weightsError;
   if (fault.empty() && isWorthImporting(outline, options)) {
     try {
-      interface = inputsAndOutputs(importOnnx(file, parentPath(path), options, diagnostics));
+      interface = inputsAndOutputs(loadFile(file, path, options, diagnostics).graphs.front());
     } catch (const Error &error) {
       if (error.kind() != ErrorKind::Input)
         throw;
-      fault = error.what();
+      fault = std::string_view(error.what()).substr(path.size() + std::strlen(": "));
     }
   }
-  return fmt::format("ONNX model, opset {}, from {}\n{}{}{}", outline.opset,
-                     quote(outline.producer), interface, weightsAndOps(outline),
-                     faultSection(fault));
+  return interface + weightsAndOps(outline) + faultSection(fault);
 }
 
 /// Returns nothing for a kind of file that is better described from its graph.
@@ -140,8 +147,16 @@ std::optional<std::string> describeModel(const Bytes &file, const std::string &p
                                          const ImportOptions &options,
                                          const Diagnostics &diagnostics) {
   const FileKind kind = kindOfFile(file.view());
-  if (kind == FileKind::Onnx)
-    return describeOnnx(file, path, options, diagnostics);
+  if (kind == FileKind::Onnx) {
+    const ModelOutline outline = outlineOnnx(file, parentPath(path));
+    return fmt::format("ONNX model, opset {}, from {}\n{}", outline.opset, quote(outline.producer),
+                       describeOutline(outline, file, path, options, diagnostics));
+  }
+  if (kind == FileKind::Torch) {
+    const ModelOutline outline = outlineTorch(file);
+    return fmt::format("PyTorch exported program, from {}\n{}", quote(outline.producer),
+                       describeOutline(outline, file, path, options, diagnostics));
+  }
   if (kind != FileKind::MindIR)
     return std::nullopt;
   const ModelOutline outline = outlineMindIR(file, path);

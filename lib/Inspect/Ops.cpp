@@ -3,6 +3,7 @@
 #include "gradfuse/Backends/Backends.h"
 #include "gradfuse/Driver/Options.h"
 #include "gradfuse/Interchange/MindIR.h"
+#include "gradfuse/Interchange/Torch.h"
 
 #include <fmt/core.h>
 #include <llvm/ADT/StringExtras.h>
@@ -54,9 +55,12 @@ std::string describeOps() {
     if (!listed[static_cast<std::size_t>(op)])
       text += supportRow("-", op);
 
-  text += '\n' + opTableHeading("import from MindIR");
-  for (const SupportedOp &imported : supportedMindIROps())
-    text += supportRow(imported.name, imported.op);
+  for (const auto &[heading, ops] : {std::pair("import from MindIR", supportedMindIROps()),
+                                     std::pair("import from PyTorch", supportedTorchOps())}) {
+    text += '\n' + opTableHeading(heading);
+    for (const SupportedOp &imported : ops)
+      text += supportRow(imported.name, imported.op);
+  }
   return text;
 }
 

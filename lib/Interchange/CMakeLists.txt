@@ -3,8 +3,9 @@ add_subdirectory(Akg)
 
 gradfuse_library(Interchange
   SOURCES Load.cpp
-          Common/Building.cpp Common/ConstantFolder.cpp Common/Einsum.cpp Common/GridSampling.cpp
-          Common/Inputs.cpp Common/Layers.cpp Common/Resampling.cpp Common/Slicing.cpp
+          Common/Building.cpp Common/ConstantFolder.cpp Common/Convolutions.cpp Common/Einsum.cpp
+          Common/GridSampling.cpp Common/Inputs.cpp Common/Layers.cpp Common/Losses.cpp
+          Common/Pooling.cpp Common/Recurrent.cpp Common/Resampling.cpp Common/Slicing.cpp
           Common/Sliding.cpp Common/StoredData.cpp
           MindIR/Block.cpp MindIR/Branch.cpp MindIR/Call.cpp MindIR/ChannelsLast.cpp
           MindIR/Decoder.cpp MindIR/Interpreter.cpp MindIR/MindIR.cpp MindIR/Model.cpp
@@ -28,4 +29,14 @@ gradfuse_library(Interchange
           Onnx/Ops/Reductions.cpp Onnx/Ops/Resize.cpp Onnx/Ops/Sequences.cpp Onnx/Ops/Shapes.cpp
           Onnx/Ops/Windows.cpp
   USES Akg Eval Autodiff)
+target_sources(gradfuseInterchange PRIVATE
+          Onnx/ExporterChanges.cpp Onnx/FxNode.cpp Onnx/LostParameters.cpp Onnx/TrainingFacts.cpp
+          Torch/Archive.cpp Torch/Call.cpp Torch/Dims.cpp Torch/Importers.cpp Torch/Interpreter.cpp
+          Torch/ProgramReader.cpp Torch/StoredTensors.cpp Torch/Symbols.cpp Torch/Tensor.cpp
+          Torch/Torch.cpp Torch/Ops/Activations.cpp Torch/Ops/ControlFlow.cpp
+          Torch/Ops/Convolutions.cpp Torch/Ops/Creation.cpp Torch/Ops/Elementwise.cpp
+          Torch/Ops/Gradients.cpp Torch/Ops/Indexing.cpp Torch/Ops/Losses.cpp Torch/Ops/Matrices.cpp
+          Torch/Ops/Movement.cpp Torch/Ops/Normalizations.cpp Torch/Ops/Pooling.cpp
+          Torch/Ops/Random.cpp Torch/Ops/Recurrent.cpp Torch/Ops/Reductions.cpp
+          Torch/Ops/Resampling.cpp Torch/Ops/Sorting.cpp Torch/Ops/Views.cpp)
 target_include_directories(gradfuseInterchange SYSTEM PRIVATE "${GRADFUSE_PROTOZERO_HEADERS}")

@@ -3,6 +3,7 @@
 #include "gradfuse/IR/TextForm.h"
 #include "gradfuse/Interchange/Akg.h"
 #include "gradfuse/Interchange/MindIR.h"
+#include "gradfuse/Interchange/Torch.h"
 #include "gradfuse/Support/Error.h"
 #include "gradfuse/Support/File.h"
 #include "gradfuse/Support/ForeignFile.h"
@@ -15,10 +16,12 @@ namespace gradfuse {
 FileKind kindOfFile(std::string_view bytes) {
   if (looksLikeMindIR(bytes))
     return FileKind::MindIR;
+  if (looksLikeTorchExport(bytes))
+    return FileKind::Torch;
   // The length that begins a safetensors file can look like anything.
   if (const llvm::StringRef format = nameOfFormat(bytes); !format.empty())
-    fail("this is {}; give the model as ONNX or MindIR{}", format.str(),
-         format.contains("PyTorch") ? ", such as torch.onnx.export writes" : "");
+    fail("this is {}; give the model as .pt2, ONNX or MindIR{}", format.str(),
+         format.contains("PyTorch") ? ", such as torch.export.save writes" : "");
   const std::string_view text = llvm::StringRef(skipByteOrderMark(bytes)).ltrim();
   if (text.starts_with('{'))
     return FileKind::AkgKernel;
@@ -27,7 +30,7 @@ FileKind kindOfFile(std::string_view bytes) {
   if (looksLikeOnnx(bytes))
     return FileKind::Onnx;
   refuseStandIn(bytes);
-  fail("this is not an ONNX or MindIR model, text IR or AKG JSON; give one of those");
+  fail("this is not a .pt2, ONNX or MindIR model, text IR or AKG JSON; give one of those");
 }
 
 static std::vector<Graph> readGraphs(FileKind kind, const Bytes &bytes, const std::string &path,
@@ -39,6 +42,9 @@ static std::vector<Graph> readGraphs(FileKind kind, const Bytes &bytes, const st
     break;
   case FileKind::MindIR:
     graphs.push_back(importMindIR(bytes, path, options, diagnostics));
+    break;
+  case FileKind::Torch:
+    graphs.push_back(importTorch(bytes, options, diagnostics));
     break;
   case FileKind::TextIr:
     graphs = parseGraphs(bytes.view());

@@ -105,6 +105,7 @@ private:
     const Name &name = scope.graph.name(parameter.value);
     TensorEntry &entry =
         addTensor(scope, parameter.value, name.str(), tensorRoleOf(parameter.role));
+    entry.otherNames = parameter.otherNames;
     if (parameter.initial && parameter.role == Role::Input)
       setContent(entry, *parameter.initial);
   }

@@ -91,6 +91,9 @@ TensorEntry tensorFromJson(const Json &entry) {
     tensor.offset = integerFromJson(entry.at("offset"));
   if (entry.contains("classes"))
     tensor.classes = integerFromJson(entry.at("classes"));
+  for (const Json &other : entry.value("other_names", Json::array()))
+    tensor.otherNames.push_back({wordFromJson(other.at("kind"), parseOtherNameKind, "kind of name"),
+                                 other.at("name").get<std::string>()});
   if (entry.contains("view_of"))
     tensor.viewOf = entry.at("view_of").get<std::string>();
   if (entry.contains("fill"))
@@ -112,6 +115,7 @@ public:
            "one, or compile again",
            version, kernelGraphVersion);
     graph_.target = wordFromJson(document.at("target"), parseTarget, "target");
+    graph_.usesBatchStatistics = document.value("batch_statistics", false);
     if (document.contains("codegen"))
       graph_.codegen = wordFromJson(document.at("codegen"), parseCodegen, "code generator");
     graph_.arenaBytes = elementCount(integerFromJson(document.at("arena_bytes")));

@@ -86,6 +86,8 @@ public:
   void write() {
     json_.object([&] {
       json_.key("arena_bytes").value(graph_.arenaBytes);
+      if (graph_.usesBatchStatistics)
+        json_.key("batch_statistics").boolean(true);
       if (graph_.codegen)
         json_.key("codegen").value(codegenName(*graph_.codegen));
       json_.key("format").value(kernelGraphTag);
@@ -123,6 +125,13 @@ private:
     json_.key("name").value(tensor.name);
     if (tensor.offset)
       json_.key("offset").value(*tensor.offset);
+    if (!tensor.otherNames.empty())
+      json_.key("other_names").arrayOf(tensor.otherNames, [&](const OtherName &other) {
+        json_.object([&] {
+          json_.key("kind").value(kindName(other.kind));
+          json_.key("name").value(other.name);
+        });
+      });
     if (!type.layout.reshapeType.empty())
       json_.key("reshape_type").value(type.layout.reshapeType.str());
     json_.key("role").value(roleName(tensor.role));

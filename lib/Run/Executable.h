@@ -19,6 +19,7 @@ struct Port {
   std::optional<Literal> initial{};
   /// For an input of class labels, the number of classes.
   std::optional<std::int64_t> classes{};
+  std::vector<OtherName> otherNames{};
 };
 
 /// Refuses a label that is neither a class nor ignoredLabel.
@@ -31,6 +32,7 @@ struct StepInterface {
   std::vector<std::pair<std::string, Type>> outputs;
   /// Whether a step overwrites a weight.
   bool trains = false;
+  bool usesBatchStatistics = false;
 };
 
 class Executable : public StepInterface {

@@ -17,7 +17,10 @@ void readPortsAndConstants(const FolderReader &reader, FolderContents &contents)
   for (const TensorEntry &entry : contents.program.graph().tensors) {
     if (entry.role == TensorRole::Temp || entry.role == TensorRole::Output || entry.viewOf)
       continue;
-    Port port{.name = entry.name, .type = entry.type.plain(), .classes = entry.classes};
+    Port port{.name = entry.name,
+              .type = entry.type.plain(),
+              .classes = entry.classes,
+              .otherNames = entry.otherNames};
     if (entry.role == TensorRole::Weight || entry.role == TensorRole::State)
       port.role = entry.role == TensorRole::Weight ? Role::Weight : Role::State;
     if (entry.fill)
@@ -61,6 +64,7 @@ FolderContents readFolder(const std::string &folder) {
   FolderContents contents{reader.pathOf(folder::kernelGraph), reader.readProgram(), {}};
   readPortsAndConstants(reader, contents);
   readOutputsAndWrites(contents.program.graph(), contents.interface);
+  contents.interface.usesBatchStatistics = contents.program.graph().usesBatchStatistics;
   return contents;
 }
 

@@ -66,12 +66,14 @@ std::unique_ptr<Executable> executableOfFile(const RunOptions &options, const Li
                                              const Diagnostics &diagnostics) {
   ImportOptions import = options.import;
   import.givenInputs = given;
+  import.trains = false;
   LoadedFile file = loadFile(options.path, import, diagnostics);
   if (file.graphs.size() != 1 && file.kind != FileKind::AkgKernel)
     fail("{} holds {}; only one can be run", options.path, plural(file.graphs.size(), "graph"));
   Graph graph = file.graphs.size() == 1 ? std::move(file.graphs.front()) : joinKernels(file.graphs);
   if (file.kind == FileKind::AkgKernel)
     reviewAkgKernels(graph, diagnostics);
+  expandAttention(graph);
   lowerDropouts(graph, options.seed);
   return executableOfGraph(std::move(graph));
 }
@@ -146,6 +148,26 @@ std::optional<std::size_t> lossOutput(const Executable &executable) {
   return std::nullopt;
 }
 
+/// A step scores if it is asked for a metric, or gives a loss and learns nothing from it.
+void warnIfScoredInTrainingMode(const Executable &executable, const RunOptions &options,
+                                const Diagnostics &diagnostics) {
+  const auto hasPort = [&](std::string_view name) {
+    return llvm::any_of(executable.ports, [&](const Port &port) { return port.name == name; });
+  };
+  const bool learns = hasPort("lr") || llvm::any_of(executable.outputs, [](const auto &output) {
+                        return output.first.ends_with(".grad");
+                      });
+  if (!options.accuracy && (learns || !lossOutput(executable)))
+    return;
+  const bool draws = hasPort(randomStepName), normalizes = executable.usesBatchStatistics;
+  if (draws || normalizes)
+    diagnostics.warn(fmt::format("this score is of the model in training mode, with {}{}{}; to "
+                                 "evaluate it, compile with --eval-mode",
+                                 draws ? "dropout or other random ops" : "",
+                                 draws && normalizes ? " and " : "",
+                                 normalizes ? "BatchNorm on each batch's statistics" : ""));
+}
+
 void writeOutputs(const Executable &executable, const Collector &collector,
                   const std::string &path) {
   LiteralMap results;
@@ -168,10 +190,11 @@ RunSummary run(const RunOptions &options, const Diagnostics &diagnostics,
   std::optional<ModelSaver> modelSaver;
   if (!options.saveModel.empty())
     modelSaver.emplace(options.path);
-  const GivenTensors given(options);
+  GivenTensors given(options);
   std::optional<FolderContents> folder =
       isFolder(options.path) ? std::optional(readFolder(options.path)) : std::nullopt;
   const auto [engine, executable] = chooseEngine(folder, given.tensors, options, diagnostics);
+  given.adoptUnnamedInput(*executable, diagnostics);
   Feed feed(*executable, given, options);
   Collector collector(*executable, feed, options.collect);
   std::optional<Accuracy> accuracy;
@@ -183,6 +206,7 @@ RunSummary run(const RunOptions &options, const Diagnostics &diagnostics,
   if (folder)
     forgetFirstWeights(folder->interface);
   reviewInputs(*executable, feed, given, options, diagnostics);
+  warnIfScoredInTrainingMode(*executable, options, diagnostics);
 
   RunSummary summary;
   summary.engine = engine;

@@ -10,12 +10,13 @@
 namespace gradfuse::training {
 namespace {
 
-constexpr std::size_t scaleOperand = 1, meanOperand = 3, varianceOperand = 4;
+constexpr double defaultMomentum = 0.1;
 
 class BatchNormRewriter {
 public:
   BatchNormRewriter(const Graph &graph, const Choices &choices, const TrainingContext &context)
-      : graph_(graph), choices_(choices), context_(context), rewriter_(graph), latest_(graph) {}
+      : graph_(graph), choices_(choices), context_(context), uses_(graph),
+        assigns_(holdsOp(graph, Op::Assign)), rewriter_(graph), latest_(graph) {}
 
   Graph run() {
     for (const Node &node : graph_.nodes()) {
@@ -29,6 +30,11 @@ public:
           "the running statistics of BatchNorm {} are not updated: they must be two weights that "
           "get no gradient",
           quoteList(notUpdated_)));
+    if (!withoutMomentum_.empty())
+      context_.diagnostics.warn(fmt::format(
+          "the file has lost the momentum of BatchNorm {}, so {} is assumed; if the model has "
+          "another, export it in training mode",
+          quoteList(withoutMomentum_), defaultMomentum));
     return rewriter_.finish();
   }
 
@@ -62,7 +68,10 @@ private:
     const VariableChoice *variance = choiceOf(node.operands[varianceOperand]);
     if (mean && variance && mean != variance && !mean->chosen && !variance->chosen)
       return !mean->frozen && !variance->frozen;
-    notUpdated_.push_back(node.location.node.str());
+    // The layer may have no running statistics, or the model may update them by an Assign.
+    const bool isKeptByModel = assigns_ && node.resultCount > 1 && uses_.isUsed(node.result(1));
+    if (!isKeptByModel && !graph_.constantOf(node.operands[meanOperand]))
+      notUpdated_.push_back(node.location.node.str());
     return false;
   }
 
@@ -76,7 +85,8 @@ private:
     Values operands = idsOf(rewriter_[node.operands]);
     const bool updates = shouldUpdate(node);
     if (updates) {
-      constexpr double defaultMomentum = 0.1;
+      if (!node.attrs.has(attr::momentum))
+        withoutMomentum_.push_back(node.location.node.str());
       operation.attrs.set({attr::updateStatistics, true});
       operation.attrs.set({attr::momentum, node.attrs.getOr(attr::momentum, defaultMomentum)});
       for (const std::size_t index : {meanOperand, varianceOperand})
@@ -93,10 +103,12 @@ private:
   const Graph &graph_;
   const Choices &choices_;
   const TrainingContext &context_;
+  Uses uses_;
+  bool assigns_;
   Rewriter rewriter_;
   /// The newest value of each running statistic. A layer that is applied twice updates it twice.
   ValueTable<ValueId> latest_;
-  std::vector<std::string> notUpdated_;
+  std::vector<std::string> notUpdated_, withoutMomentum_;
 };
 
 } // namespace

@@ -1,4 +1,4 @@
 gradfuse_library(Training
-  SOURCES BatchNorms.cpp Dropout.cpp Loss.cpp Names.cpp NewHead.cpp Optimizer.cpp Options.cpp
-          TrainingStep.cpp Variables.cpp
+  SOURCES Attention.cpp BatchNorms.cpp Dropout.cpp EvalMode.cpp Loss.cpp Names.cpp NewHead.cpp
+          Optimizer.cpp Options.cpp TrainingStep.cpp Variables.cpp
   USES Autodiff)

@@ -1,4 +1,4 @@
-// Gives each Dropout a random stream of its own, and expands it. The mask is then a pure function
+// Gives each random op a random stream of its own, and expands it. The mask is then a pure function
 // of the step counter, so the backward pass and a resumed run both see the same one.
 #include "TrainingStep.h"
 
@@ -10,6 +10,10 @@
 namespace gradfuse::training {
 namespace {
 
+bool drawsNumbers(const Graph &graph) {
+  return anyNode(graph, [](const Node &node) { return isRandom(node.op); });
+}
+
 class DropoutLowering {
 public:
   explicit DropoutLowering(std::int64_t seed) : seed_(seed) {}
@@ -17,9 +21,9 @@ public:
   /// `step` is a value of the rewriter's new graph.
   Graph run(const Graph &graph, Rewriter &rewriter, Expr step) {
     for (const Node &node : graph.nodes()) {
-      if (node.op == Op::Dropout)
+      if (isRandom(node.op))
         expand(node, rewriter, step);
-      else if (llvm::any_of(node.regions, [](const Region &r) { return holdsOp(*r, Op::Dropout); }))
+      else if (llvm::any_of(node.regions, [](const Region &r) { return drawsNumbers(*r); }))
         passStepInto(node, rewriter, step);
       else
         rewriter.keep(node);
@@ -31,9 +35,11 @@ private:
   void expand(const Node &node, Rewriter &rewriter, Expr step) {
     Operation operation = node;
     operation.attrs.set({attr::seed, seed_}).set({attr::stream, streams_++});
-    const Expr x = rewriter[node.operands[0]];
-    const Graph expansion = expansionOf(operation, {x.type(), step.type()});
-    rewriter.replace(node, idsOf(rewriter.at(node).inlineGraph(expansion, {x, step})));
+    Values operands =
+        idsOf(rewriter[ValuesRef(node.operands).take_front(node.op == Op::Dropout ? 1 : 0)]);
+    operands.push_back(step);
+    const Graph expansion = expansionOf(operation, rewriter.builder().types(operands));
+    rewriter.replace(node, idsOf(rewriter.at(node).inlineGraph(expansion, operands)));
   }
 
   /// A block sees only its parameters, so the step becomes the last of them.
@@ -66,11 +72,11 @@ private:
 namespace gradfuse {
 
 void lowerDropouts(Graph &graph, std::int64_t seed) {
-  if (!holdsOp(graph, Op::Dropout))
+  if (!training::drawsNumbers(graph))
     return;
   Builder build(graph);
-  const ValueId step = training::Interface(build).addParameter("dropout.step", {DType::Int64, {}},
-                                                               {.role = Role::State});
+  const ValueId step = training::Interface(build).addParameter(
+      std::string(randomStepName), {DType::Int64, {}}, {.role = Role::State});
   build.create(Op::Assign, {step, build(step) + 1});
   Rewriter rewriter(graph);
   graph = training::DropoutLowering(seed).run(graph, rewriter, rewriter[step]);

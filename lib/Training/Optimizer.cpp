@@ -89,9 +89,14 @@ public:
 
 private:
   Expr addState(Expr weight, std::string_view name, const Type &type) {
-    return interface_.addParameter(
-        fmt::format("{}.optim.{}", build_.graph().name(weight).str(), name), type,
-        {.role = Role::State});
+    const auto stateOf = [&](const std::string &owner) {
+      return fmt::format("{}.optim.{}", owner, name);
+    };
+    Parameter state{.role = Role::State};
+    for (const OtherName &other : build_.graph().parameterOf(weight)->otherNames)
+      if (other.kind != OtherName::Kind::Tied)
+        state.otherNames.push_back({other.kind, stateOf(other.name)});
+    return interface_.addParameter(stateOf(build_.graph().name(weight).str()), type, state);
   }
 
   Expr globalNorm(llvm::ArrayRef<Update> updates) {

@@ -70,7 +70,7 @@ bool updatesBuffer(const Graph &graph, const Node &node) {
   const ValueId target = node.operands[0];
   const Parameter *parameter = graph.parameterOf(target);
   return parameter ? parameter->role != Role::Input && !parameter->trainable
-                   : graph.producer(target, Op::Assign) != nullptr;
+                   : graph.producer(target, Op::Assign) || graph.producer(target, Op::BatchNorm);
 }
 
 } // namespace
@@ -84,10 +84,12 @@ bool holdsOptimizer(const Graph &graph) {
 GradSet checkOptions(const Graph &graph, const TrainingOptions &options) {
   const bool trains = holdsOptimizer(graph);
   const bool isKernel = holdsOp(graph, Op::Fused);
-  // A graph that assigns is taken for a finished step, unless the flags say otherwise.
-  const bool assigns = !options.hasOptimizer() && llvm::any_of(graph.nodes(), [](const Node &node) {
-    return node.op == Op::Assign;
-  });
+  // A graph that assigns is taken for a finished step, unless the flags say otherwise. But a
+  // StopGradient shows that its gradients are still to come.
+  const bool assigns =
+      !options.hasOptimizer() && llvm::any_of(graph.nodes(), [&](const Node &node) {
+        return node.op == Op::Assign && !graph.producer(node.operands[1], Op::StopGradient);
+      });
   const GradSet set = options.grad.value_or(
       (trains || isKernel || assigns) && options.wrt.empty() ? GradSet::None : GradSet::Weights);
 

@@ -46,8 +46,11 @@ Seeds seedFromInputs(Interface &interface, const OptimizerOptions &optimizer) {
 Values listVariables(const Graph &graph, const Choices &choices, TrainingReport &report) {
   Values variables;
   for (const auto [parameter, choice] : llvm::zip(graph.parameters(), choices)) {
-    if (!choice.chosen)
+    if (!choice.chosen) {
+      if (parameter.role == Role::Weight && isFloat(graph.type(parameter.value).dtype))
+        ++report.untrainedWeights;
       continue;
+    }
     variables.push_back(parameter.value);
     report.variables.push_back(graph.name(parameter.value).str());
     report.variableElements += graph.type(parameter.value).elements();
@@ -110,6 +113,7 @@ void buildTrainingStep(Graph &graph, const TrainingContext &context) {
   const GradSet set = checkOptions(graph, options);
   const Choices choices = chooseVariables(graph, set, options);
   prepareBatchNorms(graph, choices, context);
+  context.report.usesBatchStatistics = usesBatchStatistics(graph);
   lowerDropouts(graph, options.seed);
   const Values variables = listVariables(graph, choices, context.report);
   if (options.hasOptimizer())
@@ -146,7 +150,10 @@ void dropStopGradients(Graph &graph) {
   graph = rewriter.finish();
 }
 
-constexpr std::array<Pass<TrainingContext>, 3> passes{{
+constexpr std::array<Pass<TrainingContext>, 5> passes{{
+    {"expand-attention", "spells attention out as products and a Softmax",
+     [](Graph &graph, const TrainingContext &) { expandAttention(graph); }},
+    {"eval-mode", "turns dropout and batch statistics off, if asked", applyEvalMode},
     {"new-head", "cuts the model at a tensor and adds a linear layer", attachNewHead},
     {"training-step", "attaches the loss, the gradients and the optimizer", buildTrainingStep},
     {"drop-stop-gradient", "removes StopGradient, whose work is done",

@@ -33,6 +33,11 @@ using Choices = std::vector<VariableChoice>;
 
 Choices chooseVariables(const Graph &graph, GradSet set, const TrainingOptions &options);
 
+/// Where BatchNorm has these.
+inline constexpr std::size_t scaleOperand = 1, meanOperand = 3, varianceOperand = 4;
+
+void applyEvalMode(Graph &graph, const TrainingContext &context);
+
 /// Applies --train-mode, and with an optimizer makes BatchNorm keep its running statistics.
 void prepareBatchNorms(Graph &graph, const Choices &choices, const TrainingContext &context);
 

@@ -37,7 +37,10 @@ public:
     for (std::size_t position = 0; position < graph_.parameters().size(); ++position) {
       const Parameter &parameter = graph_.parameters()[position];
       names.push_back(graph_.name(parameter.value).str());
-      const bool byName = matchesGlob(pattern, names.back());
+      bool byName = matchesGlob(pattern, names.back());
+      for (const OtherName &other : parameter.otherNames)
+        if (other.kind != OtherName::Kind::Merged)
+          byName |= matchesGlob(pattern, names.emplace_back(other.name));
       if (!byName && !matchesReader(pattern, parameter.value))
         continue;
       const bool leftOut = parameter.role == Role::Weight && !parameter.trainable;
@@ -62,7 +65,8 @@ private:
   bool matchesReader(const std::string &pattern, ValueId value) const {
     return llvm::any_of(uses_.users(value), [&](NodeId user) {
       const Name &name = graph_.node(user).location.node;
-      return !name.empty() && matchesGlob(pattern, name.str());
+      // "%conv2d_3" is a node that torch.export has numbered, and its name is not the user's.
+      return !name.empty() && !name.str().starts_with('%') && matchesGlob(pattern, name.str());
     });
   }
 

@@ -117,6 +117,24 @@ Expr matchLayerNorm(Expr scaled, Expr beta) {
                                  {{attr::axis, scaled.rank() - 1}, {attr::epsilon, epsilon}});
 }
 
+/// Exporters spell attention's Softmax as where(the row is fully masked, 0, softmax(x)). That row's
+/// Softmax is NaN, and so would its gradient be.
+Expr matchMaskedSoftmax(Expr condition, Expr filler, Expr weights) {
+  const Expr x = onlyOperand(weights, Op::Softmax);
+  if (!x || uniformValue(filler) != 0.0)
+    return {};
+  const Attrs &attrs = x.builder().graph().producer(weights)->attrs;
+  const std::int64_t axis = attrs.get(attr::axis), fromEnd = axis - x.rank();
+  if (sameValue(onlyOperand(condition, Op::IsNan), weights))
+    condition = equal(reduce(Op::ReduceMax, x, {axis}, true), -HUGE_VAL);
+  const Exprs guard = operandsOf(x, Op::Select);
+  const bool isOfRows = condition.rank() < -fromEnd || condition.dim(fromEnd) == 1;
+  if (!isOfRows || broadcastShapes(condition.shape(), x.shape()) != x.shape() ||
+      (!guard.empty() && sameValue(guard[0], condition)))
+    return {};
+  return where(condition, 0, x.builder().create(Op::Softmax, {where(condition, 0, x)}, attrs));
+}
+
 Exprs recognizeAt(Builder & /*build*/, const Node &node, llvm::ArrayRef<Expr> in,
                   llvm::ArrayRef<Type> results) {
   Expr found;
@@ -124,6 +142,8 @@ Exprs recognizeAt(Builder & /*build*/, const Node &node, llvm::ArrayRef<Expr> in
     return {};
   if (node.op == Op::Mul)
     found = matchGelu(in);
+  if (node.op == Op::Select)
+    found = matchMaskedSoftmax(in[0], in[1], in[2]);
   for (std::size_t side = 0; node.op == Op::Add && side < 2 && !found; ++side)
     found = matchLayerNorm(in[side], in[1 - side]);
   return found ? Exprs{broadcastTo(found, results[0].shape)} : Exprs();

@@ -1,5 +1,5 @@
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
-set(readers onnx mindir ir akg kernel-graph safetensors npy)
+set(readers onnx mindir pt2 ir akg kernel-graph safetensors npy)
 
 add_library(gradfuseReaders STATIC Readers.cpp)
 gradfuse_configure_target(gradfuseReaders)

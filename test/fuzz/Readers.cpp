@@ -5,6 +5,7 @@
 #include "gradfuse/Interchange/Akg.h"
 #include "gradfuse/Interchange/MindIR.h"
 #include "gradfuse/Interchange/Onnx.h"
+#include "gradfuse/Interchange/Torch.h"
 #include "gradfuse/Program/KernelGraph.h"
 #include "gradfuse/Support/Error.h"
 #include "gradfuse/Support/File.h"
@@ -44,6 +45,11 @@ void readAsMindIR(const Bytes &bytes) {
   mustSucceed([&] { verify(graph); });
 }
 
+void readAsTorch(const Bytes &bytes) {
+  const Graph graph = importTorch(bytes, {}, {});
+  mustSucceed([&] { verify(graph); });
+}
+
 void readAsTextIr(const Bytes &bytes) {
   for (const Graph &graph : parseGraphs(bytes.view()))
     mustSucceed([&] {
@@ -78,6 +84,7 @@ bool readerAccepts(std::string_view reader, std::string_view bytes) {
   static const std::map<std::string_view, void (*)(const Bytes &)> readers{
       {"onnx", readAsOnnx},
       {"mindir", readAsMindIR},
+      {"pt2", readAsTorch},
       {"ir", readAsTextIr},
       {"akg", readAsAkg},
       {"kernel-graph", readAsKernelGraph},

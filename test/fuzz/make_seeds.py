@@ -12,10 +12,11 @@ import tempfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-MAX_BYTES = 20_000
+MAX_BYTES, MAX_COMPRESSED_BYTES = 20_000, 4_000
 PATTERNS = {
     "onnx": "*.onnx",
     "mindir": "*.mindir",
+    "pt2": "*.pt2.zst",
     "ir": "*.ir",
     "akg": "*.info",
     "kernel-graph": "kernel_graph.json",
@@ -38,7 +39,8 @@ def main(gradfuse, seeds):
         for reader, pattern in PATTERNS.items():
             sources = (ROOT / "testdata", ROOT / "test", Path(name))
             files = [file for source in sources for file in source.rglob(pattern)]
-            files = [file for file in files if file.stat().st_size <= MAX_BYTES]
+            most = MAX_COMPRESSED_BYTES if pattern.endswith(".zst") else MAX_BYTES
+            files = [file for file in files if file.stat().st_size <= most]
             shutil.rmtree(seeds / reader, ignore_errors=True)
             (seeds / reader).mkdir(parents=True)
             for file in [*files, *ROOT.glob(f"testdata/fuzz/{reader}/*")]:

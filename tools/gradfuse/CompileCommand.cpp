@@ -32,6 +32,10 @@ static std::string describeSummary(const CompileSummary &summary) {
   text += fmt::format("  variables  {} with {}\n",
                       plural(static_cast<std::int64_t>(training.variables.size()), "tensor"),
                       plural(training.variableElements, "element"));
+  if (const std::int64_t count = training.untrainedWeights + summary.storedConstants;
+      count > 0 && !training.variables.empty())
+    text += fmt::format("  untrained  {}; `gradfuse inspect MODEL` says why\n",
+                        plural(count, "float tensor"));
   text += fmt::format("  kernels    {} before fusion, {} after ({} fused, {} distinct)\n",
                       summary.beforeFusion.all.launches, summary.afterFusion.all.launches,
                       summary.afterFusion.fused, summary.distinctFusedKernels);
@@ -53,7 +57,7 @@ void compileCommand(CommandLine &line) {
   const std::vector<std::string> paths = line.parse(
       std::move(flags),
       {"MODEL -o DIR",
-       "Compiles an ONNX or MindIR model, text IR or an AKG kernel to a kernel graph.\n\n"
+       "Compiles a .pt2, ONNX or MindIR model, text IR or an AKG kernel to a kernel graph.\n\n"
        "  gradfuse compile model.onnx -o out --loss=softmax-ce --optimizer=momentum\n"});
   const std::string model = paths.empty() ? "" : paths.front();
   if (model.empty() || folder.empty())

@@ -30,6 +30,8 @@ struct CompileSummary {
   LaunchCounts beforeFusion, afterFusion;
   /// The ops of the launches that no operator of the vendor's library computes.
   std::set<std::string_view> opsWithoutCall;
+  /// The float tensors of the model's file that became constants.
+  std::int64_t storedConstants = 0;
   std::int64_t distinctFusedKernels = 0;
   std::int64_t arenaBytes = 0, peakLiveBytes = 0, weightBytes = 0;
   PipelineReport passes;

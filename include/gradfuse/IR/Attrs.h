@@ -161,6 +161,8 @@ inline constexpr AttrKey<bool> approximate{"approximate"};
 inline constexpr AttrKey<bool> isGrad{"is_grad"};
 /// A promise that each row of labels holds one 1 among zeros. It changes no value.
 inline constexpr AttrKey<bool> oneHot{"one_hot"};
+inline constexpr AttrKey<double> scale{"scale"};
+inline constexpr AttrKey<bool> causal{"causal"};
 inline constexpr AttrKey<double> keepProb{"keep_prob"};
 inline constexpr AttrKey<std::int64_t> seed{"seed"};
 inline constexpr AttrKey<std::int64_t> stream{"stream"};

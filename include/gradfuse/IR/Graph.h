@@ -54,6 +54,23 @@ enum class Role : std::uint8_t {
   State,  ///< An optimizer's or a generator's: as a weight, but zero unless given.
 };
 
+/// Another name of a weight or state, by which globs and checkpoints find it.
+struct OtherName {
+  enum class Kind : std::uint8_t {
+    Tied,             ///< The model has the same tensor under this name too.
+    Source,           ///< Its name in the user's model, which an exporter has replaced.
+    TransposedSource, ///< The same, for a matrix that the exporter has also transposed.
+    Merged,           ///< The tensor that an exporter merged it with, as old checkpoints have it.
+  };
+  Kind kind;
+  std::string name;
+
+  bool isInSource() const { return kind == Kind::Source || kind == Kind::TransposedSource; }
+};
+/// "tied", "source", "transposed" or "merged".
+std::string_view kindName(OtherName::Kind kind);
+std::optional<OtherName::Kind> parseOtherNameKind(std::string_view name);
+
 struct Parameter {
   ValueId value{};
   Role role = Role::Input;
@@ -61,6 +78,7 @@ struct Parameter {
   bool trainable = false;
   /// A weight's first value, or what an input or state is when it is not given.
   std::optional<Literal> initial{};
+  std::vector<OtherName> otherNames{};
 };
 
 struct Output {

@@ -101,6 +101,8 @@ Refs refsOf(const Operation &operation, std::size_t operands);
 Types inferTypes(const Operation &operation, llvm::ArrayRef<Type> operands);
 
 inline bool isComposite(Op op) { return opInfo(op).expand != nullptr; }
+/// Whether the op draws new numbers in each step.
+constexpr bool isRandom(Op op) { return op == Op::Dropout || op == Op::RandomUniform; }
 /// Whether the one result shares the buffer of the first operand, with no launch.
 bool isView(const Operation &operation);
 

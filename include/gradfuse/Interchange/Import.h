@@ -18,6 +18,11 @@ struct ImportOptions {
   std::vector<std::string> weightGlobs;
   /// Inner tensors that later stages refer to by name. Each must survive, under that name.
   std::vector<std::string> keepTensors;
+  /// Whether gradients will be taken. If not, it does no harm that the file has lost what is
+  /// trained.
+  bool trains = true;
+  /// Told how many stored float tensors became constants. May be empty.
+  std::function<void(std::int64_t count)> onConstants;
   /// Told the path of each file of external data that is read. May be empty.
   std::function<void(const std::string &path)> onExternalFile;
 };

@@ -4,7 +4,7 @@
 
 namespace gradfuse {
 
-enum class FileKind : std::uint8_t { Onnx, MindIR, TextIr, AkgKernel };
+enum class FileKind : std::uint8_t { Onnx, MindIR, Torch, TextIr, AkgKernel };
 
 /// Refuses any other content, and says what it is if that is known.
 FileKind kindOfFile(std::string_view bytes);

@@ -1,5 +1,4 @@
-// What an ONNX or MindIR file declares, read without importing it, and so also when that would
-// fail.
+// What a model's file declares, read without importing it, and so also when that would fail.
 #pragma once
 
 #include "gradfuse/IR/Type.h"
@@ -20,7 +19,10 @@ struct ModelOutline {
   struct Weight {
     std::string name;
     Type type;
-    bool trainable = false;
+    /// Why it is not trained by default. Empty if it is.
+    std::string_view whyUntrained;
+    /// Its other names, for people.
+    std::string remark{};
   };
   struct OpCount {
     /// With its domain, unless that is the default one.
@@ -35,6 +37,7 @@ struct ModelOutline {
   std::vector<Tensor> inputs, outputs;
   /// The named dims of the inputs, sorted.
   std::vector<std::string> openDims;
+  /// With the stored float tensors that become constants.
   std::vector<Weight> weights;
   /// Why there are no weights, if they could not be read.
   std::string weightsError;

@@ -36,6 +36,7 @@ struct TensorEntry {
   std::optional<Literal> fill{};
   /// For an input of class labels, the number of classes. `run` checks the labels against it.
   std::optional<std::int64_t> classes{};
+  std::vector<OtherName> otherNames{};
 };
 
 struct KernelEntry;
@@ -89,6 +90,8 @@ struct KernelGraph {
   std::vector<RefPair> refPairs;
   std::vector<OutputEntry> outputs;
   std::int64_t arenaBytes = 0;
+  /// Whether a BatchNorm normalizes with the statistics of the batch.
+  bool usesBatchStatistics = false;
 };
 
 void writeKernelGraph(const KernelGraph &graph, TextSink sink);

@@ -7,7 +7,7 @@
 namespace gradfuse::limits {
 
 /// The nodes in a model's file, and in the graph that is imported from it.
-inline constexpr std::int64_t onnxNodes = 3'000'000, mindirNodes = 1 << 22;
+inline constexpr std::int64_t onnxNodes = 3'000'000, mindirNodes = 1 << 22, torchNodes = 3'000'000;
 /// A dump of a training graph has many lines for each node of its model.
 inline constexpr std::int64_t irLines = 30'000'000;
 

@@ -22,6 +22,8 @@ struct KernelTraits {
   /// Ops that pick or place elements by a rule of their own, such as Gather, Pad and StridedSlice.
   int fetches = 0;
   int products = 0;
+  /// The operands of a product differ in rank, or it transposes its first.
+  bool multipliesUnlikeRanks = false, transposesFirstFactor = false;
 
   /// The kernel writes to one of its inputs.
   bool overwrites = false;
@@ -30,6 +32,8 @@ struct KernelTraits {
   bool readsOverwritten = false;
   /// How many results that come from no reduction have the nest's size, and how many are smaller.
   int wholeResults = 0, smallerResults = 0;
+  /// How many of those results the kernel does not read again.
+  int finalResults = 0;
   /// Some results share no computed value with the others.
   bool disconnected = false;
 

@@ -43,7 +43,7 @@ struct TrainingOptions {
   OptimizerOptions optimizer;
 
   std::optional<NewHead> newHead;
-  bool trainMode = false;
+  bool trainMode = false, evalMode = false;
   std::int64_t seed = 0;
 
   AutodiffOptions autodiff;
@@ -52,7 +52,7 @@ struct TrainingOptions {
   /// Whether the user asked for something that only the bprop stage can do.
   bool needsBpropStage() const {
     return grad.value_or(GradSet::None) != GradSet::None || !wrt.empty() || !freeze.empty() ||
-           loss != LossKind::None || hasOptimizer() || newHead || trainMode;
+           loss != LossKind::None || hasOptimizer() || newHead || trainMode || evalMode;
   }
 
   /// Adds a row for each option to the table of lib/Driver/OptionTable.h. A row gives the option
@@ -92,6 +92,7 @@ template <class Table> void TrainingOptions::addRows(Table &table) {
             "Scales the loss, and skips an update that overflows");
   table.add("seed=N", seed, "For dropout and --new-head");
   table.add("train-mode", trainMode, "BatchNorm uses batch statistics, unless it is frozen");
+  table.add("eval-mode", evalMode, "Turns dropout off, and BatchNorm uses its running statistics");
   table.addParsed("new-head=TENSOR:CLASSES", newHead,
                   "Cuts the model at a tensor and adds a linear layer", parseNewHead);
 }

@@ -13,6 +13,9 @@ struct TrainingReport {
   std::vector<std::string> variables;
   /// How many elements the variables have in all.
   std::int64_t variableElements = 0;
+  /// The float weights that are no variables.
+  std::int64_t untrainedWeights = 0;
+  bool usesBatchStatistics = false;
   /// The number of classes, if the loss is softmax-ce. The loss itself does not check that the
   /// labels are in range, so the output folder records this for whatever runs it.
   std::optional<std::int64_t> labelClasses;
@@ -23,8 +26,17 @@ using TrainingContext = PassContext<TrainingOptions, TrainingReport>;
 
 llvm::ArrayRef<Pass<TrainingContext>> bpropPasses();
 
-/// Expands each Dropout around a mask that depends on the seed, the node and a step counter, which
-/// becomes the state `dropout.step`. A graph without Dropout stays as it is.
+/// Replaces each Attention by its products, its Softmax and its Dropout.
+void expandAttention(Graph &graph);
+
+/// Whether a BatchNorm normalizes with the statistics of the batch.
+bool usesBatchStatistics(const Graph &graph);
+
+/// The state that counts the steps of a graph that draws random numbers.
+inline constexpr std::string_view randomStepName = "dropout.step";
+
+/// Expands each random op around a mask that depends on the seed, the node and that counter. A
+/// graph without such ops stays as it is.
 void lowerDropouts(Graph &graph, std::int64_t seed);
 
 } // namespace gradfuse

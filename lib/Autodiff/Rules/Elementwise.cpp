@@ -148,7 +148,7 @@ Rules elementwiseRules() {
         Op::IsInf,     Op::IsFinite,     Op::Equal,          Op::NotEqual,   Op::Less,
         Op::LessEqual, Op::Greater,      Op::GreaterEqual,   Op::LogicalNot, Op::LogicalAnd,
         Op::LogicalOr, Op::Invert,       Op::BitwiseAnd,     Op::BitwiseOr,  Op::BitwiseXor,
-        Op::LeftShift, Op::RightShift})
+        Op::LeftShift, Op::RightShift,   Op::RandomUniform})
     rules.push_back({op, unread::all, {}});
   return rules;
 }

@@ -114,6 +114,12 @@ Objection objectionToReduction(const KernelTraits &kernel) {
     return Objection::unreliable("AKG computes on from a reduction only along rows on aicore");
   if (kernel.stitched && (kernel.rows.reducedAxes > 1 || kernel.elementwise > mostSlowOps))
     return Objection::unreliable("AKG stitches only a few ops along one axis on aicore");
+  if (kernel.stitched && kernel.rows.keptAxes > 3)
+    return Objection::unreliable(
+        "AKG overruns its buffers if it stitches over many axes on aicore");
+  if (kernel.stitched && kernel.reductions > 1 && kernel.finalResults > 1)
+    return Objection::unreliable(
+        "AKG loses a buffer between two stitches with several results on aicore");
   return {};
 }
 
@@ -127,6 +133,10 @@ Objection ownObjectionTo(const KernelTraits &kernel) {
     return Objection::unreliable("AKG cannot tile a Transpose beside other results on aicore");
   if (kernel.products > 0 && (kernel.transposes + kernel.fetches > 0 || kernel.reshapes))
     return Objection::unreliable("AKG keeps a product's result in its own shape on aicore");
+  if (kernel.multipliesUnlikeRanks)
+    return Objection::unreliable("AKG multiplies only operands of one rank on aicore");
+  if (kernel.transposesFirstFactor && kernel.transData > 0)
+    return Objection::unreliable("AKG mistiles a transposed product before a TransData on aicore");
   if (kernel.products > 0 && kernel.transData > 0 && kernel.broadcasts)
     return Objection::unreliable("AKG can crash on a broadcast after a product on aicore");
   if (kernel.products > 0 &&

@@ -58,6 +58,7 @@ bool needsBroadcast(const Primitive &select, llvm::ArrayRef<std::uint32_t> slots
 void NestAnalysis::countPrimitives(KernelTraits &traits) const {
   const Primitive *firstReduction = nullptr;
   llvm::SmallVector<Op, 64> makers(slots_.size(), Op::Constant);
+  llvm::SmallVector<bool, 64> isFinal(slots_.size(), false);
   for (const Member &member : members_) {
     const Primitive &primitive = member.primitive();
     const Slot &result = slots_[member.result];
@@ -66,11 +67,20 @@ void NestAnalysis::countPrimitives(KernelTraits &traits) const {
     traits.overwrites |= primitive.walk == Walk::Store;
     if (result.stored && result.ready == 0)
       ++(result.map.count() < nest_.extent ? traits.smallerResults : traits.wholeResults);
+    isFinal[member.result] = result.stored && result.ready == 0;
+    for (const std::uint32_t operand : member.operands)
+      if (operand != none)
+        isFinal[operand] = false;
     if (primitive.onlyCopies())
       continue;
 
     ++counterOf(primitive, traits);
     traits.chain.emplace_back(primitive.node->op, maker);
+    if (primitive.walk == Walk::Product) {
+      traits.multipliesUnlikeRanks |=
+          primitive.operandTypes[0]->rank() != primitive.operandTypes[1]->rank();
+      traits.transposesFirstFactor |= primitive.node->attrs.get(attr::transposeA);
+    }
     traits.computesBool |= primitive.type->dtype == DType::Bool && !primitive.is(Op::BroadcastTo);
     if (primitive.is(Op::Select) && needsBroadcast(primitive, member.operands))
       traits.chain.emplace_back(Op::BroadcastTo, Op::Constant);
@@ -90,6 +100,7 @@ void NestAnalysis::countPrimitives(KernelTraits &traits) const {
     traits.reducesDifferently |=
         primitive.extent != nest_.extent || !reduceAlike(*firstReduction, primitive);
   }
+  traits.finalResults = static_cast<int>(llvm::count(isFinal, true));
 }
 
 void NestAnalysis::compareShapes(KernelTraits &traits) const {

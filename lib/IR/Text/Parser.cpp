@@ -240,6 +240,11 @@ private:
     const Type type = parseType(lexer_);
     if (lexer_.accept('='))
       parameter.initial = LiteralText(lexer_).build(type);
+    while (lexer_.accept("aka"))
+      parseList(lexer_, '(', ')', [&] {
+        const OtherName::Kind kind = parseKeyword(lexer_, parseOtherNameKind, "a kind of name");
+        parameter.otherNames.push_back({kind, lexer_.quoted()});
+      });
     define(label, graph_.addParameter({}, type, parameter));
   }
 

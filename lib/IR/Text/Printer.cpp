@@ -192,6 +192,11 @@ private:
       text_ << " = ";
       appendLiteral(text_, *initial);
     }
+    for (const OtherName &other : parameter.otherNames) {
+      text_ << fmt::format(" aka({} ", kindName(other.kind));
+      appendQuoted(text_, other.name);
+      text_ << ')';
+    }
   }
 
   void printAttrs(const Attrs &attrs) {

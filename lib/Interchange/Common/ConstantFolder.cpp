@@ -97,7 +97,7 @@ void ConstantFolder::catchUp() {
   sources_.resize(graph.valueCount(), Source::Data);
   while (nextNode_ < graph.nodes().size()) {
     const Node &node = graph.nodes()[nextNode_++];
-    if (!node.regions.empty() || node.op == Op::Dropout)
+    if (!node.regions.empty() || isRandom(node.op))
       continue;
     Source source = Source::Constants;
     for (const ValueId operand : node.operands)

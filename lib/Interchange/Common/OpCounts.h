@@ -1,4 +1,4 @@
-// How both readers list a model's ops, and refuse the ones that they lack.
+// How the readers list a model's ops, and refuse the ones that they lack.
 #pragma once
 
 #include "gradfuse/Interchange/ModelOutline.h"

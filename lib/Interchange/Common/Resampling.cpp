@@ -43,20 +43,6 @@ double nearestPosition(std::string_view rounding, const ResizedAxis &axis, doubl
   return roundsUp ? std::ceil(coordinate) : std::floor(coordinate);
 }
 
-/// Repeating each element is a broadcast, which fuses and has a plain sum for its gradient.
-Expr pickAlong(Expr x, const ResizedAxis &axis, IntsRef indices) {
-  const std::int64_t copies = axis.to / axis.from;
-  bool repeats = axis.to % axis.from == 0;
-  for (std::int64_t index = 0; repeats && index < axis.to; ++index)
-    repeats = indices[index] == index / copies;
-  if (!repeats)
-    return gather(x, indexList(x.builder(), indices), axis.axis);
-  Shape repeated = x.shape(), result = x.shape();
-  repeated.insert(repeated.begin() + axis.axis + 1, copies);
-  result[axis.axis] = axis.to;
-  return reshape(broadcastTo(unsqueeze(x, axis.axis + 1), repeated), result);
-}
-
 /// The triangle, or Keys' cubic convolution kernel.
 double filterWeight(const ResizeOptions &options, double distance) {
   const double x = std::abs(distance), a = options.cubicCoefficient;
@@ -124,6 +110,20 @@ std::int64_t checkedLength(double length) {
   if (!(length >= 0 && length <= limits::foldedElements))
     fail("an axis cannot be resized to {} elements", length);
   return static_cast<std::int64_t>(length);
+}
+
+/// Repeating each element is a broadcast, which fuses and has a plain sum for its gradient.
+Expr pickAlong(Expr x, const ResizedAxis &axis, IntsRef indices) {
+  const std::int64_t copies = axis.to / axis.from;
+  bool repeats = axis.to % axis.from == 0;
+  for (std::int64_t index = 0; repeats && index < axis.to; ++index)
+    repeats = indices[index] == index / copies;
+  if (!repeats)
+    return gather(x, indexList(x.builder(), indices), axis.axis);
+  Shape repeated = x.shape(), result = x.shape();
+  repeated.insert(repeated.begin() + axis.axis + 1, copies);
+  result[axis.axis] = axis.to;
+  return reshape(broadcastTo(unsqueeze(x, axis.axis + 1), repeated), result);
 }
 
 Expr resizeAlong(Expr x, const ResizedAxis &axis, const ResizeOptions &options) {

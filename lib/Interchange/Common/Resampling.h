@@ -32,6 +32,9 @@ double inScalePrecision(double x);
 
 std::int64_t checkedLength(double length);
 
+/// Takes the element at each of the `axis.to` indices.
+Expr pickAlong(Expr x, const ResizedAxis &axis, IntsRef indices);
+
 Expr resizeAlong(Expr x, const ResizedAxis &axis, const ResizeOptions &options);
 
 } // namespace gradfuse::importing

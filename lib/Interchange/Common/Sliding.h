@@ -17,6 +17,10 @@ struct Sliding {
   std::size_t rank() const { return kernel.size(); }
   /// The extent of the dilated window.
   std::int64_t span(std::size_t axis) const { return (kernel[axis] - 1) * dilations[axis] + 1; }
+  /// The extent that so many windows cover, with the padding.
+  std::int64_t spreadSize(std::size_t axis, std::int64_t windows) const {
+    return elementCount({windows - 1, strides[axis]}) + span(axis);
+  }
   /// The IR's strides, dilations and pads, for at least two axes.
   Attrs attrs() const;
   /// The same with kernel_size.

@@ -1,4 +1,4 @@
-// The parts of reading a stored tensor that ONNX and MindIR have in common.
+// The parts of reading a stored tensor that the formats have in common.
 #pragma once
 
 #include "gradfuse/IR/Literal.h"

@@ -45,7 +45,9 @@ std::vector<ModelOutline::Weight> outlineWeights(const ModelGraph &graph, const 
   for (const TensorHeader &header : weightHeaders(graph.weights)) {
     const Type type = decoder.tensor(header).type();
     weights.push_back({std::string(header.checkpointName), type,
-                       isTrainedByDefault(header.checkpointName, type.dtype)});
+                       isTrainedByDefault(header.checkpointName, type.dtype)
+                           ? ""
+                           : "a statistic, a count or an optimizer's state"});
   }
   return weights;
 }

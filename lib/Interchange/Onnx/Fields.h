@@ -16,7 +16,7 @@ struct GraphProto {
   enum { Nodes = 1, Initializers = 5, Inputs = 11, Outputs, ValueInfos, Sparse = 15, Metadata };
 };
 struct NodeProto {
-  enum { Inputs = 1, Outputs, Name, OpType, Attributes, Domain = 7, Overload };
+  enum { Inputs = 1, Outputs, Name, OpType, Attributes, Domain = 7, Overload, Metadata };
 };
 struct AttributeProto {
   enum { Name = 1, Float, Int, String, Tensor, Graph, Floats, Ints, Strings, Type = 20, Reference };

@@ -1,6 +1,7 @@
 #include "Onnx/Initializers.h"
 
 #include "Onnx/TensorNames.h"
+#include "Onnx/TensorUses.h"
 #include "gradfuse/Support/Error.h"
 #include "gradfuse/Support/Text.h"
 
@@ -73,6 +74,7 @@ public:
     for (const Initializer &initializer : model_.graph.initializers)
       add(initializer.name, withContext([&] { return describeInitializer(initializer.name); },
                                         [&] { return tensors_.read(initializer.tensor); }));
+    takeWeightsOfConstantNodes();
     const bool isSkeleton = computesItsFilters();
     const bool hasClones = hasClonedLayers();
     llvm::erase_if(model_.graph.nodes, [&](const ModelNode &node) {
@@ -86,6 +88,7 @@ public:
       return true;
     });
     separateStatistics();
+    undoExporterChanges(model_, stored_);
     return std::move(stored_);
   }
 
@@ -158,6 +161,48 @@ private:
         add(node.inputs[input], value);
       }
     }
+  }
+
+  /// Some exporters, such as Paddle2ONNX, write no initializers. PyTorch's Constants are constants.
+  void takeWeightsOfConstantNodes() {
+    const auto holdsTensor = [](const ModelNode &node) {
+      return node.opType == "Constant" && node.domain.empty() && node.outputs.size() == 1 &&
+             node.attributes.size() == 1 &&
+             std::holds_alternative<StoredTensor>(node.attributes[0].value);
+    };
+    std::vector<std::string_view> names;
+    for (const ModelNode &node : model_.graph.nodes)
+      if (holdsTensor(node) && model_.producer != "pytorch")
+        names.push_back(node.outputs[0]);
+    if (names.empty())
+      return;
+    const bool hasMatrices = llvm::any_of(stored_, [](const StoredValue &one) {
+      return isFloat(one.value.type().dtype) && one.value.type().rank() > 1;
+    });
+    const std::vector<unsigned> uses = findUses(model_, names);
+    llvm::DenseSet<llvm::StringRef> taken;
+    bool hasLayers = false;
+    for (const auto [name, use] : llvm::zip(names, uses)) {
+      const bool isNamed =
+          !isGeneratedName(name) && !llvm::StringRef(name).contains_insensitive("const");
+      const bool isLayerPart =
+          (use & (AsLayerWeight | AsStatistic)) != 0 && (isNamed || !hasMatrices);
+      hasLayers |= isLayerPart;
+      if (isLayerPart || (isNamed && (use & (AsOffset | AsFactor | AsTable)) != 0))
+        taken.insert(name);
+    }
+    llvm::erase_if(model_.graph.nodes, [&](const ModelNode &node) {
+      if (!hasLayers || !holdsTensor(node) || !taken.contains(node.outputs[0]) ||
+          find(node.outputs[0]))
+        return false;
+      Literal value = withContext(
+          [&] { return describe(node); },
+          [&] { return tensors_.read(std::get<StoredTensor>(node.attributes[0].value)); });
+      if (!isFloat(value.type().dtype) || value.type().rank() == 0)
+        return false;
+      add(node.outputs[0], std::move(value));
+      return true;
+    });
   }
 
   bool isFill(const ModelNode &node) const {

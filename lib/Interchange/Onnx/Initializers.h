@@ -2,6 +2,7 @@
 #pragma once
 
 #include "Onnx/TensorReader.h"
+#include "gradfuse/IR/Graph.h"
 #include "gradfuse/Support/Diagnostics.h"
 
 namespace gradfuse::onnx {
@@ -16,14 +17,28 @@ struct StoredValue {
   std::string_view name;
   Literal value;
   Storage storage = Storage::Constant;
-  /// The exporter computed it from a weight by picking or repeating rows.
-  bool isExcerpt = false;
+  /// For a float tensor that is no TrainedWeight.
+  std::string_view whyUntrained{};
+  /// As in Provenance, for a tensor that the file has only under another name.
+  std::string_view kind{};
+  std::vector<OtherName> otherNames{};
+
+  std::string_view nameInPyTorch() const {
+    for (const OtherName &other : otherNames)
+      if (other.isInSource())
+        return other.name;
+    return name;
+  }
 };
 using StoredValues = std::vector<StoredValue>;
 
 /// Decodes the initializers of the main graph and its subgraphs, and undoes the ways in which
 /// exporters disguise or merge them. Nodes that only spell a stored tensor leave the model.
 StoredValues takeInitializers(Model &model, TensorReader &tensors);
+
+/// The part of that which needs the notes of torch.onnx.export: gives each parameter a tensor of
+/// its own, and each tensor its name in PyTorch.
+void undoExporterChanges(Model &model, StoredValues &stored);
 
 /// Sets each `storage`, from the exporter's metadata, names, uses and, at need, values. One whose
 /// name matches a glob is at least a frozen weight.

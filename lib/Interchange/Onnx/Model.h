@@ -40,6 +40,18 @@ struct Attribute {
   ModelGraph *graph() const;
 };
 
+/// What PyTorch knew of a node, and ONNX has no attribute for. It is never written back.
+struct NodeFacts {
+  /// No gradient flows back through these inputs, or through the node at all.
+  llvm::SmallVector<std::size_t, 2> detachedInputs;
+  bool isDetached = false;
+  /// Of an embedding.
+  std::optional<std::int64_t> paddingRow;
+  /// Of a BatchNormalization. The momentum is the share of the batch, as in PyTorch.
+  bool usesBatchStatistics = false;
+  std::optional<double> momentum;
+};
+
 struct ModelNode {
   /// The default domain is empty. A node that the file leaves unnamed has its first output's name.
   std::string_view name{}, opType{}, domain{}, overload{};
@@ -47,6 +59,7 @@ struct ModelNode {
   Names inputs{}, outputs{};
   std::vector<Attribute> attributes{};
   std::string_view message{};
+  std::shared_ptr<NodeFacts> facts{};
 };
 
 struct Initializer {

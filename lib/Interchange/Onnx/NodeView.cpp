@@ -46,7 +46,14 @@ Expr NodeView::input(std::size_t index) const {
   const Binding found = binding(index);
   if (!found.tensor)
     fail("input {} {}", index, found.sequence ? "must be a tensor, not a sequence" : "is missing");
-  return found.tensor;
+  const bool isDetached =
+      llvm::is_contained(facts().detachedInputs, index) && isFloat(found.tensor.dtype());
+  return isDetached ? unary(Op::StopGradient, found.tensor) : found.tensor;
+}
+
+const NodeFacts &NodeView::facts() const {
+  static const NodeFacts none;
+  return node_.facts ? *node_.facts : none;
 }
 
 Expr NodeView::input(std::size_t index, std::int64_t rank) const {

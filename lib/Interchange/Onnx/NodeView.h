@@ -11,6 +11,7 @@ using namespace importing;
 struct Attribute;
 struct ModelNode;
 struct ModelGraph;
+struct NodeFacts;
 class Scope;
 
 /// What a name stands for. A sequence exists only while importing, as a list of tensors.
@@ -34,6 +35,7 @@ public:
   std::int64_t opset() const;
   Builder &builder() const;
   Scope &scope() const { return scope_; }
+  const NodeFacts &facts() const;
 
   std::size_t inputCount() const;
   bool has(std::size_t input) const;

@@ -5,6 +5,7 @@
 #include "Onnx/Fields.h"
 #include "Onnx/Initializers.h"
 #include "Onnx/Scope.h"
+#include "Onnx/TrainingFacts.h"
 #include "gradfuse/Support/Text.h"
 
 #include <llvm/ADT/StringSet.h>
@@ -38,7 +39,8 @@ void addStoredValues(const StoredValues &stored, Scope &scope) {
     const Expr weight = build.parameter(std::string(one.name), type,
                                         {.role = Role::Weight,
                                          .trainable = one.storage == Storage::TrainedWeight,
-                                         .initial = one.value});
+                                         .initial = one.value,
+                                         .otherNames = one.otherNames});
     scope.bind(one.name, weight);
     if (type.rank() <= 1 && type.elements() <= static_cast<std::int64_t>(2 * maxRank))
       scope.folder().assume(weight, one.value, Source::SmallWeights);
@@ -84,17 +86,6 @@ std::optional<Graph> buildGraph(ImportContext context, llvm::ArrayRef<BoundInput
   return std::nullopt;
 }
 
-void noteExcerpts(const StoredValues &stored, const Diagnostics &diagnostics) {
-  std::vector<std::string> names;
-  for (const StoredValue &one : stored)
-    if (one.isExcerpt)
-      names.emplace_back(one.name);
-  if (!names.empty())
-    diagnostics.note(fmt::format("the exporter folded rows of weights into {}, which only --wrt "
-                                 "trains; export with optimize=False to keep those weights",
-                                 quoteList(names)));
-}
-
 Graph importModel(Model &model, TensorReader &tensors, const OnnxImporters &ops,
                   const ImportOptions &options, const Diagnostics &diagnostics) {
   // An op in a subgraph counts only when the import reaches it: its branch may be folded away.
@@ -113,12 +104,19 @@ Graph importModel(Model &model, TensorReader &tensors, const OnnxImporters &ops,
   StoredValues stored = takeInitializers(model, tensors);
   chooseWeights(stored, model, options.weightGlobs);
 
+  const Diagnostics onTraining = options.trains ? diagnostics : Diagnostics();
+  recoverTrainingFacts(model, stored, onTraining);
+
   std::optional<Graph> graph;
   while (!graph)
     graph = buildGraph({model, options, tensors, ops}, inputs, stored);
   sortKeeping(*graph, options.keepTensors);
-  noteExcerpts(stored, diagnostics);
+  warnOfLostParameters(model, stored, onTraining);
   warnOfTiedWeights(stored, diagnostics);
+  if (options.onConstants)
+    options.onConstants(llvm::count_if(stored, [](const StoredValue &one) {
+      return one.storage == Storage::Constant && isFloat(one.value.type().dtype);
+    }));
   return std::move(*graph);
 }
 

@@ -2,6 +2,7 @@
 
 #include "Onnx/Importers.h"
 #include "Onnx/Initializers.h"
+#include "gradfuse/Support/Text.h"
 
 namespace gradfuse {
 namespace onnx {
@@ -12,10 +13,19 @@ std::vector<ModelOutline::Weight> outlineWeights(Model &model, TensorReader tens
   StoredValues stored = takeInitializers(model, tensors);
   chooseWeights(stored, model, {});
   std::vector<ModelOutline::Weight> weights;
-  for (const StoredValue &one : stored)
-    if (one.storage != Storage::Constant)
-      weights.push_back(
-          {std::string(one.name), one.value.type(), one.storage == Storage::TrainedWeight});
+  for (const StoredValue &one : stored) {
+    if (!isFloat(one.value.type().dtype))
+      continue;
+    ModelOutline::Weight weight{std::string(one.name), one.value.type(),
+                                one.value.type().elements() == 0 ? "it is empty"
+                                                                 : one.whyUntrained};
+    for (const OtherName &other : one.otherNames)
+      if (other.isInSource())
+        weight.remark = fmt::format(
+            "{}{} in PyTorch", other.kind == OtherName::Kind::Source ? "" : "the transpose of ",
+            quote(other.name));
+    weights.push_back(std::move(weight));
+  }
   return weights;
 }
 

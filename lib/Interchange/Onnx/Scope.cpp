@@ -165,8 +165,12 @@ void Scope::importNode(const ModelNode &node) {
       continue;
     if (index >= results.size())
       fail("output {}, {}, is not supported", index, quote(name));
-    if (Expr &tensor = results[index].tensor)
+    if (Expr &tensor = results[index].tensor) {
+      if (node.facts && node.facts->isDetached && isFloat(tensor.dtype()) &&
+          !folder_.followsFrom(tensor, Source::Constants))
+        tensor = unary(Op::StopGradient, tensor);
       tensor = named(folder_.fold(tensor), name);
+    }
     // Each change to a sequence copies it.
     if (const auto &sequence = results[index].sequence)
       countUnrolled(sequence->size() / 32);

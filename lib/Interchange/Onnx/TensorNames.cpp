@@ -16,11 +16,25 @@ bool isModulePath(llvm::StringRef name) {
   return !isGeneratedName(name) && !last.empty() && !llvm::isDigit(last.front());
 }
 
-bool mentions(llvm::StringRef name, llvm::ArrayRef<llvm::StringRef> words) {
+static std::vector<std::string> wordsOf(llvm::StringRef name) {
   const std::string last = name.substr(name.find_last_of("./") + 1).lower();
   llvm::SmallVector<llvm::StringRef> parts;
   llvm::SplitString(last, parts, "_-:0123456789");
-  return llvm::any_of(parts, [&](llvm::StringRef part) { return llvm::is_contained(words, part); });
+  return {parts.begin(), parts.end()};
+}
+
+bool mentions(llvm::StringRef name, llvm::ArrayRef<llvm::StringRef> words) {
+  return llvm::any_of(wordsOf(name),
+                      [&](llvm::StringRef part) { return llvm::is_contained(words, part); });
+}
+
+bool endsIn(llvm::StringRef name, llvm::ArrayRef<llvm::StringRef> words) {
+  constexpr std::array fillers{"buffer", "cache", "cached", "cis", "table", "tensor"};
+  for (const std::vector<std::string> parts = wordsOf(name);
+       const llvm::StringRef part : llvm::reverse(parts))
+    if (llvm::is_contained(words, part) || !llvm::is_contained(fillers, part))
+      return llvm::is_contained(words, part);
+  return false;
 }
 
 } // namespace gradfuse::onnx

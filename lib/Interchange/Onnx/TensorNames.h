@@ -16,4 +16,8 @@ bool isModulePath(llvm::StringRef name);
 /// "mask", but "mask_head.weight" does not.
 bool mentions(llvm::StringRef name, llvm::ArrayRef<llvm::StringRef> words);
 
+/// The same for the word that says what the tensor is: "causal_mask" and "cos_cached" end in "mask"
+/// and "cos", but "mask_embedding" does not end in "mask".
+bool endsIn(llvm::StringRef name, llvm::ArrayRef<llvm::StringRef> words);
+
 } // namespace gradfuse::onnx

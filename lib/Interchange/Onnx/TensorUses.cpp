@@ -3,6 +3,7 @@
 #include "gradfuse/Support/Limits.h"
 
 #include <llvm/ADT/DenseMap.h>
+#include <llvm/ADT/DenseSet.h>
 #include <llvm/ADT/STLExtras.h>
 
 namespace gradfuse::onnx {
@@ -28,13 +29,17 @@ constexpr auto inputUses = std::to_array<InputUse>({
     {"Dropout", 1, 1, AsSetting},
     {"Einsum", 0, SIZE_MAX, AsLayerWeight},
     {"Equal", 0, 1, AsSetting},
+    {"Exp", 0, 0, AsLogarithm},
     {"GRU", 1, 3, AsLayerWeight},
+    {"GRU", 5, 5, AsInitialState},
+    {"Gather", 0, 0, AsTable},
     {"Gemm", 0, 2, AsLayerWeight},
     {"Greater", 0, 1, AsSetting},
     {"GreaterOrEqual", 0, 1, AsSetting},
     {"GroupNormalization", 1, 2, AsLayerWeight},
     {"InstanceNormalization", 1, 2, AsLayerWeight},
     {"LSTM", 1, 3, AsLayerWeight},
+    {"LSTM", 5, 6, AsInitialState},
     {"LayerNormalization", 1, 2, AsLayerWeight},
     {"Less", 0, 1, AsSetting},
     {"LessOrEqual", 0, 1, AsSetting},
@@ -48,11 +53,13 @@ constexpr auto inputUses = std::to_array<InputUse>({
     {"QuantizeLinear", 1, 1, AsSetting},
     {"RMSNormalization", 1, 1, AsLayerWeight},
     {"RNN", 1, 3, AsLayerWeight},
+    {"RNN", 5, 5, AsInitialState},
     {"Range", 0, 2, AsSetting},
     {"Resize", 1, 3, AsSetting},
     {"RotaryEmbedding", 1, 2, AsSetting},
     {"Shape", 0, 0, 0},
     {"SoftmaxCrossEntropyLoss", 2, 2, AsSetting},
+    {"Softplus", 0, 0, AsLogarithm},
     {"Upsample", 1, 1, AsSetting},
     {"Where", 1, 2, AsBound},
 });
@@ -80,7 +87,16 @@ public:
     llvm::DenseMap<llvm::StringRef, std::size_t> origins;
     for (std::size_t index = 0; index < names.size(); ++index)
       origins[names[index]] = index;
+    // The model's inputs, and what follows from them before any layer.
+    llvm::DenseSet<llvm::StringRef> raw;
+    for (const ModelInput &input : depth == 0 ? openInputs(graph) : std::vector<ModelInput>())
+      raw.insert(input.name);
     forEachNode(graph, [&](const ModelNode &node) {
+      const bool readsRaw =
+          !node.inputs.empty() && node.outputs.size() == 1 && raw.contains(node.inputs[0]);
+      const bool scalesRaw = readsRaw && (node.opType == "Sub" || node.opType == "Div");
+      if (scalesRaw || (readsRaw && passesOnFirstInput(node)))
+        raw.insert(node.outputs[0]);
       for (std::size_t input = 0; input < node.inputs.size(); ++input) {
         const auto found = origins.find(node.inputs[input]);
         if (found == origins.end())
@@ -91,7 +107,7 @@ public:
         else if (input == 0 && passesOnFirstInput(node))
           origins[node.outputs[0]] = origin;
         else
-          uses[origin] |= useOf(node.opType, input);
+          uses[origin] |= useOf(node.opType, input) | (scalesRaw ? AsInputScaling : 0U);
       }
     });
     return uses;

@@ -14,6 +14,10 @@ enum Use : unsigned {
   AsOffset = 1U << 4,
   AsFactor = 1U << 5,
   AsOther = 1U << 6,
+  AsTable = 1U << 7,         ///< What Gather picks rows from.
+  AsInitialState = 1U << 8,  ///< Of a recurrent layer.
+  AsLogarithm = 1U << 9,     ///< The operand of Exp or Softplus, as for a positive parameter.
+  AsInputScaling = 1U << 10, ///< Subtracted from an input of the model, or dividing one.
 };
 
 /// How the main graph uses each of the named tensors. It looks through casts, changes of shape,

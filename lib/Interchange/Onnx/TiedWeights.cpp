@@ -56,6 +56,9 @@ void warnOfTiedWeights(const StoredValues &stored, const Diagnostics &diagnostic
     // Weights that share their bytes were stored once.
     if (first.value.bytes().data() == one.value.bytes().data())
       continue;
+    // Where the exporter has noted their sources, warnOfLostParameters knows better.
+    if (!first.otherNames.empty() || !one.otherNames.empty())
+      continue;
     const bool isEqual = sampleAgrees(first.value, one.value, false);
     if ((isEqual || sampleAgrees(first.value, one.value, true)) && ++pairs <= maxWarnings)
       diagnostics.warn(fmt::format(

@@ -1,11 +1,11 @@
 // Tells weights from constants. docs/onnx.md lists the rules in the order in which they apply.
+#include "Onnx/FxNode.h"
 #include "Onnx/Initializers.h"
 #include "Onnx/TensorNames.h"
 #include "Onnx/TensorUses.h"
 #include "gradfuse/Support/Text.h"
 
 #include <llvm/ADT/STLExtras.h>
-#include <llvm/ADT/StringSet.h>
 
 #include <cmath>
 
@@ -57,87 +57,96 @@ bool holdsFrequencies(const Literal &value) {
          (value.type().elements() == 2 || std::abs(value.doubleAt(2) - ratio * ratio) < 4e-3);
 }
 
+bool holdsOnlyZeros(const Literal &value) {
+  for (std::int64_t index = 0; index < std::min(value.type().elements(), sampleSize); ++index)
+    if (value.doubleAt(index) != 0)
+      return false;
+  return true;
+}
+
 bool isMaskOrRotaryTable(const StoredValue &stored, unsigned uses) {
-  if (mentions(stored.name, {"freq", "freqs", "rotary", "rope"}) ||
-      (isGeneratedName(stored.name) && holdsFrequencies(stored.value)))
+  const bool mayBeFrequencies =
+      isGeneratedName(stored.name) || mentions(stored.name, {"freq", "freqs", "rotary", "rope"});
+  if (endsIn(stored.name, {"freq", "freqs", "rotary", "rope"}) ||
+      (mayBeFrequencies && holdsFrequencies(stored.value)))
     return true;
   if ((uses & AsLayerWeight) != 0 || mentions(stored.name, {"token", "weight"}))
     return false;
-  return mentions(stored.name, {"mask", "causal", "tril", "triu", "alibi", "cos", "sin"}) ||
-         holdsMask(stored.value) || holdsSinusoids(stored.value);
+  return endsIn(stored.name, {"mask", "causal", "tril", "triu", "cos", "sin"}) ||
+         mentions(stored.name, {"alibi"}) || holdsMask(stored.value) ||
+         holdsSinusoids(stored.value);
 }
 
+struct Judgement {
+  Storage storage;
+  std::string_view whyUntrained{};
+};
+
+constexpr Judgement trained{Storage::TrainedWeight};
+constexpr Judgement maskOrRotaryTable{Storage::Constant,
+                                      "a constant, taken for a mask or a table of positions"};
+
 /// For a model without PyTorch's metadata.
-Storage guessStorage(const StoredValue &stored, unsigned uses) {
+Judgement guessStorage(const StoredValue &stored, unsigned uses) {
+  using enum Storage;
   const Type &type = stored.value.type();
   const bool isGenerated = isGeneratedName(stored.name);
-  if (uses == AsSetting || (isGenerated && uses == 0) || isMaskOrRotaryTable(stored, uses))
-    return Storage::Constant;
+  if (uses == AsSetting || (isGenerated && uses == 0))
+    return {Constant, "a constant, which is a setting or unused"};
+  if (isMaskOrRotaryTable(stored, uses))
+    return maskOrRotaryTable;
 
   // A bias or slope of one element is no scalar.
   const bool isLayerPart = (uses & AsLayerWeight) != 0 || (!isGenerated && (uses & AsOffset) != 0);
   if (type.rank() == 0 || (type.elements() == 1 && !isLayerPart)) {
-    const bool mayBeLearned =
-        isModulePath(stored.name) || (!isGenerated && (uses & ~(AsSetting | AsBound)) != 0 &&
-                                      stored.name.find_first_of("/:") == std::string_view::npos);
-    return mayBeLearned ? Storage::FrozenWeight : Storage::Constant;
+    if (isModulePath(stored.name) || (!isGenerated && (uses & ~(AsSetting | AsBound)) != 0 &&
+                                      stored.name.find_first_of("/:") == std::string_view::npos))
+      return {FrozenWeight, "one number, which may be a setting"};
+    return {Constant, "a constant, since it is one number without a name"};
   }
-  if (isGenerated && uses == AsFactor && !isVectorLike(type))
-    return Storage::Constant;
-  if ((uses & AsLayerWeight) == 0 && mentions(stored.name, {"mean", "std", "var", "variance"}))
-    return Storage::FrozenWeight;
-  return Storage::TrainedWeight;
+  if (isGenerated && (uses & ~AsInputScaling) == AsFactor && !isVectorLike(type))
+    return {Constant, "a constant, since it is a factor without a name"};
+  if (mentions(stored.name, {"buffer", "running", "moving"}))
+    return {FrozenWeight, "named like a buffer"};
+  if ((uses & AsLayerWeight) != 0 || (uses & AsLogarithm) != 0 || mentions(stored.name, {"log"}))
+    return trained;
+  if ((uses & AsInitialState) != 0 && (isGenerated || !isModulePath(stored.name)) &&
+      holdsOnlyZeros(stored.value))
+    return {FrozenWeight, "the zero state of a recurrent layer"};
+  if ((uses & AsInputScaling) != 0 && isVectorLike(type))
+    return {FrozenWeight, "it normalizes an input"};
+  if (endsIn(stored.name, {"mean", "means", "std", "var", "variance"}))
+    return {FrozenWeight, "named like a statistic"};
+  return trained;
 }
 
-/// What torch.export recorded: the module's parameters and buffers, and what was folded from them.
-class TorchMetadata {
-public:
-  explicit TorchMetadata(const ModelGraph &graph) : graph_(graph) {
-    // Each line is like: p_fc_weight: PARAMETER target='fc.weight'
-    for (llvm::StringRef rest = graph.signature; !rest.empty();) {
-      const auto [line, after] = rest.split('\n');
-      if (line.contains(": PARAMETER "))
-        parameters_.insert(line.split('\'').second.split('\'').first);
-      rest = after;
-    }
-    for (const auto &[name, provenance] : graph.provenance)
-      if (provenance.kind == "PARAMETER")
-        parameters_.insert(name);
+/// From what torch.export recorded: the module's parameters and buffers, and what was folded from
+/// them. Nothing if that does not tell.
+std::optional<Judgement> recordedStorage(const ModelGraph &graph, const FxSignature &signature,
+                                         const StoredValue &stored, unsigned uses) {
+  using enum Storage;
+  const auto found = graph.provenance.find(stored.name);
+  const Provenance provenance =
+      found == graph.provenance.end() ? Provenance{stored.kind, {}} : found->second;
+  if (provenance.kind == "PARAMETER" || signature.isParameter(stored.name))
+    return trained;
+  if (provenance.kind == "BUFFER")
+    return isMaskOrRotaryTable(stored, uses) ? maskOrRotaryTable
+                                             : Judgement{FrozenWeight, "a buffer"};
+  if (!provenance.kind.empty())
+    return Judgement{Constant, "a constant of the PyTorch model"};
+  if (const Folding folding(graph, signature, stored.name); !folding.parameters.empty()) {
+    const bool isExcerpt = (uses & AsLayerWeight) == 0 &&
+                           mentions(stored.name, {"embedding", "expand", "index", "repeat"});
+    if (isExcerpt || (stored.value.type().rank() == 0 && !folding.onlyRearranges()))
+      return Judgement{FrozenWeight, "the exporter computed it from a parameter"};
+    return trained;
   }
-
-  /// Nothing if the metadata does not tell.
-  std::optional<Storage> storageOf(StoredValue &stored, unsigned uses) const {
-    const auto found = graph_.provenance.find(stored.name);
-    const Provenance provenance = found == graph_.provenance.end() ? Provenance() : found->second;
-    const Storage learned =
-        stored.value.type().rank() == 0 ? Storage::FrozenWeight : Storage::TrainedWeight;
-    if (parameters_.contains(stored.name))
-      return learned;
-    if (provenance.kind == "BUFFER")
-      return isMaskOrRotaryTable(stored, uses) ? Storage::Constant : Storage::FrozenWeight;
-    if (!provenance.kind.empty())
-      return Storage::Constant;
-    if (listsParameter(provenance.foldedFrom)) {
-      stored.isExcerpt = (uses & AsLayerWeight) == 0 &&
-                         mentions(stored.name, {"embedding", "expand", "index", "repeat"});
-      return stored.isExcerpt ? Storage::FrozenWeight : learned;
-    }
-    // A rewrite, such as folding BatchNorm into a filter, makes weights without metadata.
-    if (graph_.signature.empty() || (provenance.foldedFrom.empty() && (uses & AsLayerWeight) != 0))
-      return std::nullopt;
-    return Storage::Constant;
-  }
-
-private:
-  bool listsParameter(llvm::StringRef list) const {
-    llvm::SmallVector<llvm::StringRef> parts;
-    list.split(parts, '\'');
-    return llvm::any_of(parts, [&](llvm::StringRef part) { return parameters_.contains(part); });
-  }
-
-  const ModelGraph &graph_;
-  llvm::StringSet<> parameters_;
-};
+  // A rewrite, such as folding BatchNorm into a filter, makes weights without metadata.
+  if (graph.signature.empty() || (provenance.foldedFrom.empty() && (uses & AsLayerWeight) != 0))
+    return std::nullopt;
+  return Judgement{Constant, "a constant, which no parameter went into"};
+}
 
 } // namespace
 
@@ -146,18 +155,20 @@ void chooseWeights(StoredValues &stored, const Model &model, llvm::ArrayRef<std:
   for (const StoredValue &one : stored)
     names.push_back(one.name);
   const std::vector<unsigned> uses = findUses(model, names);
-  const TorchMetadata metadata(model.graph);
+  const FxSignature signature(model.graph);
 
   for (std::size_t index = 0; index < stored.size(); ++index) {
     StoredValue &one = stored[index];
     if (!isFloat(one.value.type().dtype) || one.value.type().elements() == 0)
       continue;
-    if ((uses[index] & AsStatistic) != 0)
-      one.storage = Storage::FrozenWeight;
-    else if (const std::optional<Storage> told = metadata.storageOf(one, uses[index]))
-      one.storage = *told;
-    else
-      one.storage = guessStorage(one, uses[index]);
+    std::optional<Judgement> judgement =
+        (uses[index] & AsStatistic) != 0
+            ? Judgement{Storage::FrozenWeight, "a running statistic"}
+            : recordedStorage(model.graph, signature, one, uses[index]);
+    if (!judgement)
+      judgement = guessStorage(one, uses[index]);
+    one.storage = judgement->storage;
+    one.whyUntrained = judgement->whyUntrained;
 
     const auto matches = [&](const std::string &glob) { return matchesGlob(glob, one.name); };
     if (one.storage == Storage::Constant && llvm::any_of(globs, matches))

@@ -1,5 +1,6 @@
 #include "Data/Checkpoint.h"
 
+#include "Data/SavedTensors.h"
 #include "gradfuse/Support/Error.h"
 #include "gradfuse/Support/Text.h"
 
@@ -38,14 +39,19 @@ std::optional<DataPosition> restoreWeights(Executable &executable, const GivenTe
                                            const Diagnostics &diagnostics) {
   Metadata metadata;
   const LiteralMap saved = path.empty() ? LiteralMap() : readSafetensors(path, &metadata);
-  std::vector<std::string> restored, kept;
-  for (std::size_t index = 0; index < executable.ports.size(); ++index) {
+  SavedTensors checkpoint(saved, metadata);
+  std::vector<std::string> kept;
+  Ints order = axisRange(0, std::ssize(executable.ports));
+  std::stable_partition(order.begin(), order.end(), [&](std::int64_t index) {
+    return !executable.ports[index].name.ends_with(".optim.step");
+  });
+  for (const std::int64_t index : order) {
     const Port &port = executable.ports[index];
     if (port.role == Role::Input)
       continue;
     std::optional<Literal> value = findInFile(port, given.tensors, given.fileOf(port.name));
-    if (!value && (value = findInFile(port, saved, path)))
-      restored.push_back(port.name);
+    if (!value)
+      value = withContext([&] { return path; }, [&] { return checkpoint.find(port); });
     if (!value && port.role == Role::Weight)
       kept.push_back(port.name);
     executable.set(index, value ? *value : initialValue(port));
@@ -53,11 +59,16 @@ std::optional<DataPosition> restoreWeights(Executable &executable, const GivenTe
   if (path.empty())
     return std::nullopt;
 
-  if (restored.empty() && !kept.empty())
+  if (checkpoint.used().empty() && !kept.empty())
     fail("{} holds none of the weights, which are {}", path, quoteList(kept));
   if (!kept.empty())
     diagnostics.warn(fmt::format("{} lacks {}; the initial values stay", path, quoteList(kept)));
-  warnOfUnused(path, saved, restored, diagnostics);
+  if (!checkpoint.unverified().empty())
+    diagnostics.note(
+        fmt::format("{} matches {} only by the exporter's numbering, which is right if "
+                    "it comes from this very export",
+                    path, quoteList(checkpoint.unverified())));
+  warnOfUnused(path, saved, checkpoint.used(), diagnostics);
   return positionIn(metadata);
 }
 
@@ -75,7 +86,11 @@ void saveWeights(const Executable &executable, const std::optional<DataPosition>
   if (position)
     metadata = {{dataKey, std::to_string(position->fingerprint)},
                 {stepKey, std::to_string(position->step)}};
-  writeSafetensors(path, weightsOf(executable), metadata);
+  LiteralMap tensors;
+  for (std::size_t index = 0; index < executable.ports.size(); ++index)
+    if (executable.ports[index].role != Role::Input)
+      addToCheckpoint(executable.ports[index], executable.get(index), tensors, metadata);
+  writeSafetensors(path, tensors, metadata);
 }
 
 void warnOfUnused(const std::string &path, LiteralMap tensors, llvm::ArrayRef<std::string> used,

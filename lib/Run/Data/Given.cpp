@@ -1,5 +1,7 @@
 #include "Data/Given.h"
 
+#include "gradfuse/Support/Error.h"
+#include "gradfuse/Support/Text.h"
 #include "gradfuse/Tensor/Npy.h"
 
 namespace gradfuse {
@@ -9,6 +11,22 @@ GivenTensors::GivenTensors(const RunOptions &options) : options_(options) {
     tensors = readSafetensors(options.inputs);
   for (const auto &[name, path] : options.npyInputs)
     tensors.insert_or_assign(name, readNpy(path));
+}
+
+void GivenTensors::adoptUnnamedInput(const StepInterface &step, const Diagnostics &diagnostics) {
+  constexpr const char *unnamed = "input";
+  LiteralMap spare = tensors;
+  spare.erase(std::string(labelsName));
+  bool isMissing = false;
+  for (const Port &port : step.ports)
+    isMissing |= spare.erase(port.name) == 0 && port.role == Role::Input && port.name == unnamed;
+  if (!isMissing || spare.size() != 1)
+    return;
+  const auto &[name, value] = *spare.begin();
+  diagnostics.note(
+      fmt::format("{} is taken for the model's input, which is named '{}'", quote(name), unnamed));
+  tensors.erase(name);
+  tensors.emplace(unnamed, value);
 }
 
 const Literal *GivenTensors::find(std::string_view name) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "Executable.h"
 #include "gradfuse/Run/Run.h"
 
 namespace gradfuse {
@@ -8,6 +9,10 @@ namespace gradfuse {
 struct GivenTensors {
   /// A .npy file replaces the tensor of its name in the safetensors file.
   explicit GivenTensors(const RunOptions &options);
+
+  /// nn.Sequential and torch.nn's layers call their argument `input`, a name that the user has
+  /// never typed. If that is missing, it gets the one tensor that nothing else takes, with a note.
+  void adoptUnnamedInput(const StepInterface &step, const Diagnostics &diagnostics);
 
   /// The tensor of that name, or null.
   const Literal *find(std::string_view name) const;

@@ -2,6 +2,7 @@
 #include "Reference/Reference.h"
 
 #include "gradfuse/Eval/Eval.h"
+#include "gradfuse/Training/Training.h"
 
 #include <map>
 
@@ -41,7 +42,8 @@ public:
       : graph_(std::move(graph)), arguments_(graph_.parameters().size()) {
     for (const Parameter &parameter : graph_.parameters())
       ports.push_back({graph_.name(parameter.value).str(), graph_.type(parameter.value).plain(),
-                       parameter.role, parameter.initial});
+                       parameter.role, parameter.initial, std::nullopt, parameter.otherNames});
+    usesBatchStatistics = gradfuse::usesBatchStatistics(graph_);
     for (const Output &output : graph_.outputs)
       outputs.emplace_back(output.name.str(), graph_.type(output.value).plain());
     for (const auto &[port, value] : finalWrites(graph_)) {

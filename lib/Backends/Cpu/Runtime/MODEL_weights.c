@@ -161,11 +161,39 @@ static int gf_fits(const gf_entry *entry, const MODEL_tensor *tensor) {
           (entry->rank == tensor->rank && memcmp(entry->shape, tensor->shape, shape_bytes) == 0));
 }
 
+static int gf_ends_with(gf_text text, const char *suffix) {
+  const size_t bytes = strlen(suffix);
+  return text.bytes >= bytes && memcmp(text.start + text.bytes - bytes, suffix, bytes) == 0;
+}
+
+/* Fills in what the file has under another name: a weight that an exporter had merged, and the
+ * counter that goes with Adam's moments, which is named after whichever weight came first. */
+static void gf_locate_renamed(const MODEL_model *model, int64_t counter_start, int64_t *starts) {
+  size_t counter = SIZE_MAX;
+  int has_moments = 0;
+  for (size_t i = 0; i < model->plan.port_count; ++i) {
+    const gf_port *port = &model->plan.ports[i];
+    const gf_text name = {model->tensors[i].name, (size_t)port->name_bytes};
+    if (starts[i] == 0 && port->merged_with != 0 &&
+        model->plan.ports[port->merged_with - 1].bytes == port->bytes)
+      starts[i] = starts[port->merged_with - 1];
+    has_moments |= starts[i] != 0 && gf_ends_with(name, ".optim.m");
+    if (starts[i] == 0 && port->role == MODEL_STATE && gf_ends_with(name, ".optim.step"))
+      counter = i;
+  }
+  if (has_moments && counter != SIZE_MAX)
+    starts[counter] = counter_start;
+}
+
 /* Sets where in the file each tensor starts, and leaves 0 for those that it lacks. */
 static int gf_locate(MODEL_model *model, const char *path, gf_reader *header, int64_t data_start,
                      int64_t file_bytes, int64_t *starts) {
+  int64_t counter_start = 0;
   for (int count = 0; gf_has_item(header, "{}", count); ++count) {
     const gf_entry entry = gf_read_entry(header);
+    if (!header->is_broken && gf_ends_with(entry.name, ".optim.step") &&
+        entry.range[0] < file_bytes - data_start)
+      counter_start = data_start + entry.range[0];
     const size_t index = gf_index_of(model, entry.name);
     if (header->is_broken || index == model->plan.port_count)
       continue;
@@ -178,6 +206,7 @@ static int gf_locate(MODEL_model *model, const char *path, gf_reader *header, in
   }
   if (header->is_broken)
     return gf_fail(model, "%s is no safetensors file: its header is malformed", path);
+  gf_locate_renamed(model, counter_start, starts);
   size_t weights = 0, found = 0;
   for (size_t i = 0; i < model->plan.port_count; ++i) {
     weights += model->tensors[i].role == MODEL_WEIGHT;

@@ -12,6 +12,7 @@
 #include <llvm/ADT/DenseMap.h>
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringExtras.h>
+#include <llvm/ADT/StringMap.h>
 
 #include <algorithm>
 #include <utility>
@@ -156,10 +157,15 @@ gf_plan gf_describe(void) {{
     const Type &type = place.tensor->type;
     const Shape shape = deviceShape(type);
     const std::int64_t classes = type.dtype == DType::Int64 ? place.tensor->classes.value_or(0) : 0;
-    ports_.add(R"({{{}, {}, {}, {}, {{{}, {}}}, "{}", {}, {}, {}_{}, {}}})",
+    std::size_t mergedWith = 0;
+    for (const OtherName &other : place.tensor->otherNames)
+      if (other.kind == OtherName::Kind::Merged)
+        mergedWith = portNumbers_.lookup(other.name);
+    portNumbers_.try_emplace(name, ports_.size() + 1);
+    ports_.add(R"({{{}, {}, {}, {}, {{{}, {}}}, "{}", {}, {}, {}_{}, {}, {}}})",
                addContent(name + '\0'), name.size(), dims_.size(), deviceBytes(type), place.buffer,
                place.offset, llvm::StringRef(dtypeShortName(type.dtype)).upper(), shape.size(),
-               byteWidth(type.dtype), options_.name, role, classes);
+               byteWidth(type.dtype), options_.name, role, classes, mergedWith);
     for (const std::int64_t dim : shape)
       dims_.add("{}", dim);
   }
@@ -270,6 +276,8 @@ gf_plan gf_describe(void) {{
   std::vector<Instruction> instructions_;
   std::string content_;
   std::size_t kernelCount_ = 0;
+  /// Ports are numbered from 1 here.
+  llvm::StringMap<std::size_t> portNumbers_;
 };
 
 } // namespace

@@ -1,2 +1,2 @@
-target_sources(gradfuseIR PRIVATE Activations.cpp Composites.cpp Losses.cpp Normalizations.cpp
-               Optimizers.cpp)
+target_sources(gradfuseIR PRIVATE Activations.cpp Attention.cpp Composites.cpp Losses.cpp
+               Normalizations.cpp Optimizers.cpp Random.cpp)

@@ -92,28 +92,6 @@ Exprs expandBiasAddGrad(Builder & /*build*/, const Attrs & /*attrs*/, ExprsRef i
   return {cast(reduceSum(widenHalf(dy), nonChannelAxes(dy.rank()), false), dy.dtype())};
 }
 
-Types inferDropout(const Operation &operation, TypesRef operands) {
-  requireFloat(operands[0]);
-  const double keep = operation.attrs.get(attr::keepProb);
-  if (!(keep >= 0 && keep <= 1))
-    fail("keep_prob must be from 0 to 1, but is {}", keep);
-  if (operands.size() > 1 && operands[1].plain() != Type{DType::Int64, {}})
-    fail("the step must be an int64 scalar, but is {}", toString(operands[1]));
-  return {operands[0].plain(), operands[0].plain().with(DType::Bool)};
-}
-
-Exprs expandDropout(Builder &build, const Attrs &attrs, ExprsRef in) {
-  const double keep = attrs.get(attr::keepProb);
-  const Expr step = in.size() > 1 ? in[1] : build.scalar(DType::Int64, 0);
-  const Expr mask = build.create(Op::DropoutGenMask, {step},
-                                 {{attr::shape, in[0].shape()},
-                                  {attr::keepProb, keep},
-                                  {attr::seed, attrs.getOr(attr::seed, 0)},
-                                  {attr::stream, attrs.getOr(attr::stream, 0)}});
-  const Expr kept = cast(widenHalf(in[0]) * (keep > 0 ? 1 / keep : 0), in[0].dtype());
-  return {where(mask, kept, 0), mask};
-}
-
 OpRows arithmeticOps() {
   constexpr OpKind elementwise = OpKind::Elementwise;
   constexpr OpKind other = OpKind::Other;
@@ -127,8 +105,6 @@ OpRows arithmeticOps() {
        expandReduceMean},
       {Op::BiasAdd, other, 2, inferBiasAdd, {}, expandBiasAdd},
       {Op::BiasAddGrad, other, 1, inferBiasAddGrad, {}, expandBiasAddGrad},
-      {Op::Dropout, other, {1, 2}, inferDropout, {&attr::keepProb, &attr::seed, &attr::stream},
-       expandDropout, 2},
   };
   // clang-format on
 }
@@ -141,7 +117,8 @@ namespace gradfuse {
 OpRows compositeOps() {
   using namespace composite;
   OpRows rows;
-  for (const auto family : {arithmeticOps, activationOps, normalizationOps, lossOps, optimizerOps})
+  for (const auto family : {arithmeticOps, activationOps, attentionOps, normalizationOps, lossOps,
+                            optimizerOps, randomOps})
     llvm::append_range(rows, family());
   return rows;
 }

@@ -13,9 +13,11 @@ using ExprsRef = llvm::ArrayRef<Expr>;
 Expr throughNormalization(Expr gradient, Expr normalized, IntsRef row);
 
 OpRows activationOps();
+OpRows attentionOps();
 OpRows normalizationOps();
 OpRows lossOps();
 OpRows optimizerOps();
+OpRows randomOps();
 
 /// Stores `value` in the buffer of `target`, which has as many elements.
 Expr assign(Expr target, Expr value);

@@ -16,19 +16,12 @@ Value importLeakyRelu(const Call &call) {
 }
 
 Value importPRelu(const Call &call) {
-  const Expr x = call.floats(0);
-  const Expr slopes = call.tensor(1, x.dtype());
-  return where(greater(x, 0), x,
-               x * (x.rank() < 2 ? reshape(slopes, {}) : alongAxis(slopes, 1, x.rank())));
+  return parametricRelu(call.floats(0), call.tensor(1, call.floats(0).dtype()));
 }
 
 Value importElu(const Call &call) {
   const double alpha = call.setting(1, "alpha").real(1);
   return exponentialLinear(call.floats(0), alpha, call.op() == "CeLU" ? alpha : 1);
-}
-
-Value importSelu(const Call &call) {
-  return exponentialLinear(call.floats(0), 1.6732632423543772) * 1.0507009873554805;
 }
 
 Value importGelu(const Call &call) {
@@ -37,11 +30,7 @@ Value importGelu(const Call &call) {
   return call.builder().create(Op::GeLU, {call.floats(0)}, {{attr::approximate, byTanh}});
 }
 
-Expr silu(Expr x) { return x * sigmoid(x); }
 Expr fastGelu(Expr x) { return x * sigmoid(x * 1.702); }
-Expr hSigmoid(Expr x) { return hardSigmoid(x, 1.0 / 6, 0.5); }
-Expr hSwish(Expr x) { return x * hSigmoid(x); }
-Expr mish(Expr x) { return x * tanh(unary(Op::Softplus, x)); }
 Expr softsign(Expr x) { return x / (abs(x) + 1); }
 
 template <Expr (*Activate)(Expr)> Value importActivation(const Call &call) {
@@ -49,17 +38,12 @@ template <Expr (*Activate)(Expr)> Value importActivation(const Call &call) {
 }
 
 Value importScaledSoftplus(const Call &call) {
-  const Expr x = call.floats(0);
-  const double beta = call.setting(1, "beta").real(1);
-  return where(greater(x * beta, call.setting(2, "threshold").real(20)), x,
-               unary(Op::Softplus, x * beta) / beta);
+  return scaledSoftplus(call.floats(0), call.setting(1, "beta").real(1),
+                        call.setting(2, "threshold").real(20));
 }
 
 Value importShrink(const Call &call) {
-  const Expr x = call.floats(0);
-  const double limit = call.setting(1, "lambd").real(0.5);
-  return where(lessEqual(abs(x), limit), 0,
-               call.op() == "HShrink" ? x : x - unary(Op::Sign, x) * limit);
+  return shrink(call.floats(0), call.setting(1, "lambd").real(0.5), call.op() == "SoftShrink");
 }
 
 Value importThreshold(const Call &call) {
@@ -81,25 +65,9 @@ Value importSoftmax(const Call &call) {
       cast(x, call.resultDType(x.dtype())), call.setting(1, "axis").axis(x.rank(), -1));
 }
 
-/// The result and the mask. One draw serves all the axes from `sharedFrom` on.
-Value dropOut(Expr x, double keep, std::int64_t sharedFrom) {
-  if (!(keep >= 0 && keep <= 1))
-    fail("the probability is {}, but must be from 0 to 1", keep);
-  Builder &build = x.builder();
-  if (keep == 0 || keep == 1)
-    return Value::tuple({x * keep, build.splat(DType::Bool, x.shape(), keep)});
-  const Operation dropout{Op::Dropout, {{attr::keepProb, keep}}};
-  if (sharedFrom >= x.rank())
-    return Value::tuple(build.createAll(dropout, {x}));
-  Shape shape = x.shape();
-  std::fill(shape.begin() + sharedFrom, shape.end(), 1);
-  const Exprs factors = build.createAll(dropout, {build.splat(x.dtype(), shape, 1)});
-  return Value::tuple({x * factors[0], broadcastTo(factors[1], x.shape())});
-}
-
 Value importDropout(const Call &call) {
-  return dropOut(call.floats(0), call.setting(1, "keep_prob").real(0.5),
-                 call.op() == "Dropout" ? maxRank : 2);
+  return Value::tuple(dropOut(call.floats(0), call.setting(1, "keep_prob").real(0.5),
+                              call.op() == "Dropout" ? maxRank : 2));
 }
 
 } // namespace
@@ -110,12 +78,12 @@ OpRows activationOps() {
       {"LeakyReLUExt", importLeakyRelu, Op::Select},
       {"PReLU", importPRelu, Op::Select},
       {"Elu EluExt CeLU", importElu, Op::Expm1},
-      {"SeLU SeLUExt", importSelu, Op::Expm1},
+      {"SeLU SeLUExt", importActivation<scaledExponentialLinear>, Op::Expm1},
       {"GeLU Gelu GeluExt", importGelu, Op::GeLU},
       {"FastGeLU FastGelu", importActivation<fastGelu>, Op::Sigmoid},
       {"SiLU", importActivation<silu>, Op::Sigmoid},
-      {"HSigmoid", importActivation<hSigmoid>, Op::Select},
-      {"HSwish", importActivation<hSwish>, Op::Select},
+      {"HSigmoid", importActivation<hardSigmoid>, Op::Select},
+      {"HSwish", importActivation<hardSwish>, Op::Select},
       {"Mish MishExt", importActivation<mish>, Op::Softplus},
       {"Softsign", importActivation<softsign>, Op::RealDiv},
       {"SoftplusExt", importScaledSoftplus, Op::Softplus},

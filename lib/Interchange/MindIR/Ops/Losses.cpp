@@ -1,4 +1,5 @@
 // The losses that are ops of their own. MindSpore builds the others from arithmetic.
+#include "Common/Losses.h"
 #include "MindIR/Importers.h"
 #include "gradfuse/IR/Labels.h"
 
@@ -7,15 +8,6 @@ namespace {
 
 std::string_view reductionOf(const Call &call, std::size_t index, std::string_view otherwise) {
   return call.setting(index, "reduction").choice({"sum", "mean", "none", "batchmean"}, otherwise);
-}
-
-Expr reduced(Expr losses, std::string_view reduction) {
-  const Ints all = axisRange(0, losses.rank());
-  if (reduction == "batchmean")
-    return reduceSum(losses, all, false) / (all.empty() ? 1 : losses.dim(0));
-  if (reduction == "none")
-    return losses;
-  return reduce(reduction == "sum" ? Op::ReduceSum : Op::ReduceMean, losses, all, false);
 }
 
 Value importSparseCrossEntropy(const Call &call) {
@@ -36,8 +28,7 @@ Value importCrossEntropy(const Call &call) {
 
 Value importBceWithLogits(const Call &call) {
   const Expr x = call.floats(0), target = call.tensor(1, x.dtype());
-  const Expr positive = call.has(3) ? target * call.tensor(3, x.dtype()) : target;
-  const Expr losses = positive * unary(Op::Softplus, -x) + (1 - target) * unary(Op::Softplus, x);
+  const Expr losses = binaryEntropyOfLogits(x, target, call.optionalTensor(3, x.dtype()));
   return reduced(call.has(2) ? losses * call.tensor(2, x.dtype()) : losses,
                  reductionOf(call, 4, "mean"));
 }
@@ -52,15 +43,12 @@ Value importBce(const Call &call) {
 
 /// Gives the loss and the sum of the weights.
 Value importNllLoss(const Call &call) {
-  const Expr x = call.tensorOfRank(0, 2), given = call.tensor(1, DType::Int64);
-  const Expr counted = notEqual(given, call.setting(4, "ignore_index").real(ignoredLabel));
-  const Expr labels = where(counted, given, 0);
-  const Expr weights = where(counted, gather(call.tensor(2, x.dtype()), labels, 0), 0);
-  const Expr picked = squeeze(gatherElements(x, unsqueeze(labels, 1), 1), 1);
-  const Expr losses = where(counted, -picked, 0) * weights, total = reduced(weights, "sum");
-  const std::string_view reduction = reductionOf(call, 3, "mean");
+  const Expr x = call.tensorOfRank(0, 2);
+  const ClassLosses losses =
+      negativeLogLikelihood(x, call.tensor(1), call.tensor(2, x.dtype()),
+                            call.setting(4, "ignore_index").integer(ignoredLabel));
   return Value::tuple(
-      {reduction == "mean" ? reduced(losses, "sum") / total : reduced(losses, reduction), total});
+      {losses.reduced(reductionOf(call, 3, "mean")), reduced(losses.weights, "sum")});
 }
 
 Value importKlDivergence(const Call &call) {
@@ -76,12 +64,8 @@ Value importKlDivergence(const Call &call) {
 
 Value importSmoothL1(const Call &call) {
   const auto [x, target] = call.promoted();
-  const double beta = call.setting(2, "beta").real(1);
-  const Expr distance = abs(x - target);
-  const Expr losses = beta == 0 ? distance
-                                : where(less(distance, beta), distance * distance / (2 * beta),
-                                        distance - beta / 2);
-  return reduced(losses, reductionOf(call, 3, "none"));
+  return reduced(smoothL1(x - target, call.setting(2, "beta").real(1)),
+                 reductionOf(call, 3, "none"));
 }
 
 Value importDistanceLoss(const Call &call) {
@@ -95,32 +79,15 @@ Value importSoftMargin(const Call &call) {
 }
 
 Value importMultiMargin(const Call &call) {
-  const Expr x = call.tensorOfRank(0, 2, 2), labels = unsqueeze(call.tensor(1, DType::Int64), -1);
-  const Expr gaps =
-      unary(Op::ReLU, x - gatherElements(x, labels, 1) + call.attribute("margin").real(1));
-  Expr terms = where(equal(iota(call.builder(), x.dim(1)), labels), 0,
-                     call.attribute("p").integer(1) == 1 ? gaps : gaps * gaps);
-  if (call.has(2))
-    terms = terms * gather(call.tensor(2, x.dtype()), labels, 0);
-  return reduced(reduceMean(terms, {1}, false), reductionOf(call, SIZE_MAX, "mean"));
+  const Expr x = call.tensorOfRank(0, 2, 2);
+  return reduced(multiMargin(x, call.tensor(1, DType::Int64), call.optionalTensor(2, x.dtype()),
+                             call.attribute("margin").real(1), call.attribute("p").integer(1)),
+                 reductionOf(call, SIZE_MAX, "mean"));
 }
 
-/// The labels of a row end at its first negative one. It gives a mask of them too.
 Value importMultilabelMargin(const Call &call) {
-  const Expr x = call.tensorOfRank(0, 1, 2), given = call.tensor(1, DType::Int64);
-  const std::int64_t axis = x.rank() - 1;
-  const Expr ended =
-      call.builder().create(Op::CumSum, {cast(less(given, 0), DType::Int32)}, {{attr::axis, axis}});
-  const Expr counted = equal(ended, 0), labels = where(counted, given, 0);
-  const Expr isLabel = greater(scatterElements(fullLike(ended, 0), labels,
-                                               cast(counted, DType::Int32), axis, ScatterMode::Add),
-                               0);
-  // Over each label, then each class.
-  const Expr gaps =
-      unary(Op::ReLU, unsqueeze(x, -2) - unsqueeze(gatherElements(x, labels, axis), -1) + 1);
-  const Expr terms =
-      where(logicalAnd(unsqueeze(counted, -1), logicalNot(unsqueeze(isLabel, -2))), gaps, 0);
-  const Expr losses = reduceSum(terms, {axis, axis + 1}, false) / x.dim(axis);
+  const auto [losses, isLabel] =
+      multilabelMargin(call.tensorOfRank(0, 1, 2), call.tensor(1, DType::Int64));
   return Value::tuple(
       {reduced(losses, reductionOf(call, SIZE_MAX, "mean")), cast(isLabel, DType::Int32)});
 }

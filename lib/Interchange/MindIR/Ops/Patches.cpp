@@ -1,4 +1,5 @@
 // Ops that move the patches of an image to its channels or its batch, and back.
+#include "Common/Convolutions.h"
 #include "Common/Slicing.h"
 #include "MindIR/Importers.h"
 #include "MindIR/Ops/Derive.h"
@@ -6,21 +7,6 @@
 
 namespace gradfuse::mindir {
 namespace {
-
-/// Gives [batch, channels, kernel height, kernel width, rows, columns].
-Expr patchesOf(Expr image, const Sliding &sliding) {
-  Expr x = pad(image, {0, 0, sliding.padBefore[0], sliding.padBefore[1], 0, 0, sliding.padAfter[0],
-                       sliding.padAfter[1]});
-  for (const std::int64_t at : {1, 0}) {
-    const std::int64_t room = x.dim(2 + at) - sliding.span(at);
-    if (room < 0)
-      fail("the kernel {} is larger than the padded image", toString(sliding.kernel));
-    const Expr taps = iota(x.builder(), sliding.kernel[at], 0, 2) * sliding.dilations[at] +
-                      iota(x.builder(), room / sliding.strides[at] + 1) * sliding.strides[at];
-    x = gather(x, taps, 2 + at);
-  }
-  return moveAxis(x, 4, 3);
-}
 
 /// From mint's inputs, which start at `first`, or from the attributes of the classic ops.
 Sliding patchSliding(const Call &call, std::size_t first) {

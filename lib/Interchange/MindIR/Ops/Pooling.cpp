@@ -1,4 +1,5 @@
 // Pools with a fixed window, and their gradients.
+#include "Common/Pooling.h"
 #include "Common/Layers.h"
 #include "MindIR/Importers.h"
 #include "MindIR/Ops/Windows.h"
@@ -25,16 +26,6 @@ Attrs classicPool(const Call &call, Expr x, std::size_t first) {
       .with({attr::ceilMode, mode != "same" && call.attribute("ceil_mode").integer(0) == 1})
       .with({attr::countIncludePad,
              call.op().starts_with("AvgPool3D") && call.attribute("count_include_pad").flag(true)});
-}
-
-/// An average whose sum is divided by `divisor` instead, unless that is zero.
-Expr dividedPool(Expr x, const Attrs &attrs, std::int64_t divisor) {
-  if (divisor == 0)
-    return averagePool(x, attrs);
-  if (attrs.get(attr::ceilMode))
-    fail("divisor_override with ceil_mode is not supported; use one of them");
-  return averagePool(x, attrs.with({attr::countIncludePad, true})) *
-         (1.0 * elementCount(attrs.get(attr::kernelSize)) / divisor);
 }
 
 Value importMaxPool(const Call &call) {
@@ -94,24 +85,11 @@ Value importPoolGrad(const Call &call) {
   return call.builder().create(call.mainOp(), {x, call.tensor(1), dy}, attrs);
 }
 
-/// Puts each value at its position in its channel, among zeros of that shape.
-Expr scatterInChannels(const Call &call, Expr values, Expr positions, const Shape &shape,
-                       ScatterMode mode) {
-  const std::int64_t axis = values.rank() - spatialRankOf(call);
-  if (axis < 0 || positions.shape() != values.shape() || std::ssize(shape) != values.rank())
-    fail("the values {} and their positions {} do not fit {}", toString(values.shape()),
-         toString(positions.shape()), toString(shape));
-  const Expr zeros = flattenFrom(call.builder().splat(values.dtype(), shape, 0), axis);
-  return reshape(
-      scatterElements(zeros, flattenFrom(positions, axis), flattenFrom(values, axis), axis, mode),
-      shape);
-}
-
 /// (x, dy, positions); the adaptive ones have dy first.
 Value importPoolGradByIndices(const Call &call) {
   const std::size_t x = call.op().starts_with("Adaptive") ? 1 : 0;
-  return scatterInChannels(call, call.tensor(1 - x), call.tensor(2), call.tensor(x).shape(),
-                           ScatterMode::Add);
+  return scatterInChannels(spatialRankOf(call), call.tensor(1 - x), call.tensor(2),
+                           call.tensor(x).shape(), ScatterMode::Add);
 }
 
 /// (values, positions), then the pool's kernel, stride and padding, and the result's size.
@@ -130,7 +108,7 @@ Value importMaxUnpool(const Call &call) {
                ? (requireSize("a size", size) - 1) * strides[at] + kernel[at] - 2 * pads[at]
                : sizes[at];
   }
-  return scatterInChannels(call, x, call.tensor(1), shape, ScatterMode::Replace);
+  return scatterInChannels(spatialRankOf(call), x, call.tensor(1), shape, ScatterMode::Replace);
 }
 
 } // namespace

@@ -1,64 +1,20 @@
 // Ops that sample the last axes anew: adaptive pools and interpolation.
 #include "Common/Resampling.h"
 #include "Common/GridSampling.h"
+#include "Common/Pooling.h"
 #include "MindIR/Importers.h"
 #include "MindIR/Ops/Windows.h"
 
 namespace gradfuse::mindir {
 namespace {
 
-Expr poolAlong(Op op, Expr x, std::int64_t axis, std::int64_t count) {
-  constexpr std::int64_t maxUnevenWindows = 1 << 12;
-  const std::int64_t size = x.dim(axis);
-  if (size % count == 0) {
-    Shape shape = x.shape();
-    shape[axis] = size / count;
-    shape.insert(shape.begin() + axis, count);
-    return reduce(op, reshape(x, shape), {axis + 1}, false);
-  }
-  if (count > maxUnevenWindows)
-    fail("it has {} uneven windows, and at most {} are supported", count, maxUnevenWindows);
-  Exprs windows;
-  for (std::int64_t at = 0; at < count; ++at)
-    windows.push_back(reduce(op, slice(x, axis, at * size / count, ceilDiv((at + 1) * size, count)),
-                             {axis}, true));
-  return concat(windows, axis);
-}
-
-/// Where the first maximum of each window is in its channel, for a result of that shape.
-Expr adaptiveArgmax(Expr x, std::int64_t first, IntsRef pooled) {
-  const IntsRef plane = IntsRef(x.shape()).drop_front(first);
-  Expr places = broadcastTo(reshape(iota(x.builder(), elementCount(plane)), plane), x.shape());
-  for (std::int64_t axis = x.rank() - 1; axis >= first; --axis) {
-    const std::int64_t size = x.dim(axis), count = pooled[axis];
-    // A window that is shorter than the longest repeats its last element.
-    const Expr window = iota(x.builder(), count, 0, 2);
-    const Expr taps = minimum(window * size / count + iota(x.builder(), ceilDiv(size, count) + 1),
-                              ((window + 1) * size - 1) / count);
-    const Expr windows = gather(x, taps, axis);
-    const Attrs attrs{{attr::axis, axis + 1}, {attr::dstType, DType::Int64}};
-    const Expr best = unsqueeze(x.builder().create(Op::Argmax, {windows}, attrs), axis + 1);
-    x = squeeze(gatherElements(windows, best, axis + 1), axis + 1);
-    places = squeeze(gatherElements(gather(places, taps, axis), best, axis + 1), axis + 1);
-  }
-  return places;
-}
-
 Value importAdaptivePool(const Call &call) {
   const std::int64_t rank = spatialRankOf(call);
-  Expr x = call.tensorOfRank(0, rank);
-  const Ints sizes = call.setting(1, "output_size").perAxis(rank, -1);
-  for (const std::int64_t size : IntsRef(x.shape()).take_back(rank))
-    requireSize("a size", size);
-  const std::int64_t first = x.rank() - rank;
-  if (sizes == Ints(rank, 1))
-    x = reduce(call.mainOp(), x, axisRange(first, x.rank()), true);
-  for (std::int64_t axis = first; axis < x.rank(); ++axis)
-    if (const std::int64_t size = sizes[axis - first]; size != -1 && size != x.dim(axis))
-      x = poolAlong(call.mainOp(), x, axis, requireSize("output_size", size));
+  const Expr x = adaptivePool(call.mainOp(), call.tensorOfRank(0, rank),
+                              call.setting(1, "output_size").perAxis(rank, -1));
   if (call.mainOp() != Op::ReduceMax)
     return x;
-  const Expr places = adaptiveArgmax(call.tensor(0), first, x.shape());
+  const Expr places = adaptiveArgmax(call.tensor(0), x.rank() - rank, x.shape());
   return Value::tuple({x, rank == 3 ? cast(places, DType::Int32) : places});
 }
 

@@ -1,5 +1,6 @@
 // Attention and RotaryEmbedding. Both work on [batch, heads, sequence, size], and also take the
 // heads packed as [batch, sequence, heads * size].
+#include "Common/Layers.h"
 #include "Onnx/Ops/Families.h"
 
 #include <algorithm>
@@ -30,17 +31,6 @@ Expr headsOf(const NodeView &node, std::size_t input, std::string_view attribute
 Expr withPast(const NodeView &node, std::size_t input, std::size_t past) {
   const Expr current = headsOf(node, input, "kv_num_heads");
   return node.has(past) ? concat({node.input(past, 4), current}, 2) : current;
-}
-
-/// In grouped-query attention, neighbouring query heads share a head of keys and values.
-Expr sharedAmongHeads(Expr x, std::int64_t heads) {
-  const Shape &shape = x.shape();
-  if (shape[1] == heads)
-    return x;
-  if (shape[1] == 0 || heads % shape[1] != 0)
-    fail("{} query heads cannot share {} heads of keys or values", heads, shape[1]);
-  const Shape repeated{shape[0], shape[1], heads / shape[1], shape[2], shape[3]};
-  return reshape(broadcastTo(unsqueeze(x, 2), repeated), {shape[0], heads, shape[2], shape[3]});
 }
 
 std::int64_t windowSize(const NodeView &node, std::string_view attribute) {

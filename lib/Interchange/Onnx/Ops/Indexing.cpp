@@ -1,4 +1,6 @@
 // Gathers, scatters, and ops that choose elements by their position.
+#include "Common/Layers.h"
+#include "Onnx/Model.h"
 #include "Onnx/Ops/Families.h"
 
 namespace gradfuse::onnx {
@@ -8,6 +10,9 @@ Bindings importGather(const NodeView &node) {
   const Expr x = node.input(0);
   const Expr indices = node.input(1);
   const std::int64_t axis = node.axis(x.rank(), 0);
+  if (const std::optional<std::int64_t> row = node.facts().paddingRow;
+      row && axis == 0 && x.rank() == 2 && isFloat(x.dtype()))
+    return {embedWithPadding(x, indices, *row)};
   const Literal *known = node.builder().graph().constantOf(indices);
   if (!known || indices.rank() != 0)
     return {gather(x, indices, axis)};

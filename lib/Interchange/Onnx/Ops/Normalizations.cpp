@@ -1,4 +1,5 @@
 #include "Common/Layers.h"
+#include "Onnx/Model.h"
 #include "Onnx/Ops/Families.h"
 
 namespace gradfuse::onnx {
@@ -15,10 +16,13 @@ Bindings importBatchNormalization(const NodeView &node) {
   for (std::size_t index = 1; index <= 4; ++index)
     operands.push_back(cast(flattenFrom(node.input(index), 0), statisticsType));
 
-  const bool isTraining = node.opset() < 14 ? node.wants(1) : node.flag("training_mode");
-  const double momentum = 1 - node.real("momentum", 0.9);
-  const Attrs attrs{
-      {attr::epsilon, epsilonOf(node)}, {attr::momentum, momentum}, {attr::isTraining, isTraining}};
+  const bool saysTraining = node.opset() < 14 ? node.wants(1) : node.flag("training_mode");
+  const bool isTraining = saysTraining || node.facts().usesBatchStatistics;
+  const double momentum = node.facts().momentum.value_or(1 - node.real("momentum", 0.9));
+  Attrs attrs{{attr::epsilon, epsilonOf(node)}, {attr::isTraining, isTraining}};
+  // An exporter may leave the momentum out where inference does not need it.
+  if (isTraining || node.facts().momentum || node.hasAttribute("momentum"))
+    attrs.set({attr::momentum, momentum});
   const Exprs results = node.builder().createAll({Op::BatchNorm, attrs}, idsOf(operands));
   const Expr y = reshape(results[0], input.shape());
   if (!isTraining)

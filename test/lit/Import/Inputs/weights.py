@@ -91,3 +91,14 @@ chain(
     [scalar("start", 0), scalar("a.b", 2), scalar("step", 1)],
     [node("Mul", "a.b a.b", "limit"), *before],
 )
+
+steps = [("Sub", "shift"), ("Add", "mask_embedding"), ("Mul", "log_std"), ("Add", "freq_bias")]
+steps += [("Sub", "learned_shift"), ("Mul", "inv_freq"), ("Mul", "window_buffer")]
+chain("used.onnx", steps, [noise(name, 4) for _, name in steps])
+
+before = [node("Constant", "", name, value=noise("", 4, 4)) for name in ("fc.w_0", "const_1")]
+chain("in_nodes.onnx", [("MatMul", "fc.w_0"), ("Add", "const_1")], [], before)
+
+rnn = [node("RNN", ["in", "w", "r", "", "", "onnx::RNN_9"], ["out"], hidden_size=1)]
+stored = [noise("w", 1, 1, 1), noise("r", 1, 1, 1), tensor("onnx::RNN_9", [1, 2, 1], [0, 0])]
+save("state.onnx", graph(rnn, [value("in", [1, 2, 1])], ["out"], stored))

@@ -1,0 +1,132 @@
+#include "Torch/Dims.h"
+
+#include "gradfuse/Support/Error.h"
+#include "gradfuse/Support/Text.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+namespace gradfuse::torch {
+namespace {
+
+/// Binds the symbol of a dim that has that size. The dim may be a multiple of it, with an offset.
+void solveDim(const SymbolicInt &dim, std::int64_t size, Symbols &symbols) {
+  if (symbols.evaluate(dim))
+    return;
+  const std::string_view symbol = firstSymbolOf(dim.expression);
+  Symbols trial;
+  trial.bind(symbol, 0);
+  const std::optional<double> offset = trial.evaluate(dim);
+  trial.bind(symbol, 1);
+  if (const std::optional<double> next = trial.evaluate(dim); offset && next && *next != *offset)
+    symbols.bind(symbol, std::floor((static_cast<double>(size) - *offset) / (*next - *offset)));
+}
+
+void solveInput(const Program &program, std::string_view name, IntsRef shape, Symbols &symbols) {
+  const auto declared = program.graph.tensors.find(name);
+  if (declared != program.graph.tensors.end() && declared->second.sizes.size() == shape.size())
+    for (const auto [dim, size] : llvm::zip(declared->second.sizes, shape))
+      solveDim(dim, size, symbols);
+}
+
+void checkRanges(const Program &program, const Symbols &symbols) {
+  // Backwards, "s1" comes before "2*s1".
+  for (const auto &[expression, range] : llvm::reverse(program.ranges)) {
+    const std::optional<double> value = symbols.evaluate(expression);
+    if (!value)
+      continue;
+    // torch.export starts each dim that it finds by itself at 2, and runs it with 1 as well.
+    const std::int64_t least = range.least == 2 && !range.most ? 1 : range.least.value_or(0);
+    if (const std::int64_t size = toInteger(*value);
+        size < least || size > range.most.value_or(size))
+      fail("dim {} is {}, but the model was exported for {}; give such a size, or export it with a "
+           "wider range",
+           quote(expression), size,
+           range.most ? fmt::format("{} to {}", least, *range.most)
+                      : fmt::format("{} or more", least));
+  }
+}
+
+void checkGuards(const Program &program, llvm::ArrayRef<BoundInput> inputs, Symbols symbols,
+                 const Diagnostics &diagnostics) {
+  bool isExample = true;
+  for (const BoundInput &input : inputs) {
+    const TensorMeta &meta = metaOf(program.graph, input.name);
+    for (std::int64_t axis = 0; axis < input.type.rank(); ++axis) {
+      symbols.bind(fmt::format("{}.size()[{}]", input.name, axis),
+                   static_cast<double>(input.type.dim(axis)));
+      isExample &= meta.sizes[axis].example == input.type.dim(axis);
+    }
+  }
+  if (isExample)
+    return;
+  for (const std::string &guard : program.guards) {
+    const std::optional<double> holds = symbols.evaluate(guard);
+    if (!holds)
+      diagnostics.warn(
+          fmt::format("the model was exported only for sizes where {}, which gradfuse cannot check",
+                      quote(guard)));
+    else if (*holds == 0)
+      fail("the model was exported only for sizes where {}; give such sizes, or export it with "
+           "these",
+           quote(guard));
+  }
+}
+
+} // namespace
+
+ModelInput declaredInput(const FxGraph &graph, std::string_view name, const Symbols &symbols) {
+  const auto found = graph.tensors.find(name);
+  if (found == graph.tensors.end())
+    return {name, false, 0, std::nullopt};
+  std::vector<DeclaredDim> dims;
+  for (const SymbolicInt &dim : found->second.sizes) {
+    const std::optional<double> size = symbols.evaluate(dim);
+    const bool isFixed = size && !isOneSymbol(dim.expression);
+    dims.push_back({isFixed ? toInteger(*size) : -1, isFixed ? "" : firstSymbolOf(dim.expression)});
+  }
+  return {name, true, found->second.elementType(), dims};
+}
+
+std::vector<ModelInput> declaredInputs(const Program &program, const Symbols &symbols) {
+  std::vector<ModelInput> inputs;
+  for (const InputSpec &input : program.inputs)
+    if (input.kind == InputSpec::Kind::Input)
+      inputs.push_back(declaredInput(program.graph, input.placeholder, symbols));
+  return inputs;
+}
+
+std::vector<BoundInput> bindDims(const Program &program, const ImportOptions &options,
+                                 Symbols &symbols, const Diagnostics &diagnostics) {
+  ImportOptions remaining = options;
+  const std::vector<std::string> all = namedDims(declaredInputs(program));
+  // torch.export forgets the name that the user gave a dim.
+  if (all.size() == 1 && options.dims.size() == 1 && !options.dims.contains(all[0])) {
+    diagnostics.note(
+        fmt::format("--dim={} is taken for the model's one open dim, which the file calls {}",
+                    options.dims.begin()->first, all[0]));
+    remaining.dims = {{all[0], options.dims.begin()->second}};
+  }
+  for (const auto &[name, size] : remaining.dims)
+    symbols.bind(name, static_cast<double>(size));
+  for (const auto &[name, shape] : options.inputShapes)
+    solveInput(program, name, shape, symbols);
+  for (const auto &[name, tensor] : options.givenInputs)
+    solveInput(program, name, tensor.type().shape, symbols);
+
+  // A symbol may stand alone in no dim, and so be unknown to bindInputs.
+  const std::vector<ModelInput> declared = declaredInputs(program, symbols);
+  const std::vector<std::string> alone = namedDims(declared);
+  for (const std::string &name : all) {
+    if (!llvm::is_contained(alone, name))
+      remaining.dims.erase(name);
+    else if (const std::optional<double> size = symbols.evaluate(name))
+      remaining.dims.emplace(name, toInteger(*size));
+  }
+  std::vector<BoundInput> inputs =
+      bindInputs(declared, remaining, [](std::string_view) { return std::string(); });
+  checkRanges(program, symbols);
+  checkGuards(program, inputs, symbols, diagnostics);
+  return inputs;
+}
+
+} // namespace gradfuse::torch
