@@ -37,8 +37,7 @@ void rewriteForEvaluation(Graph &graph) {
       for (std::size_t index = 1; index < node.resultCount; ++index)
         isStatistic[node.result(index)] = true;
     } else if (node.op == Op::Assign &&
-               (readsStatistic ||
-                graph.name(node.operands[0]).str().ends_with("num_batches_tracked"))) {
+               (readsStatistic || graph.name(node.operands[0]).str().ends_with(batchCountName))) {
       rewriter.replace(node, {in[0]});
     } else {
       rewriter.keep(node);

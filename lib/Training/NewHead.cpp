@@ -6,6 +6,7 @@
 #include "gradfuse/Support/Text.h"
 
 #include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringSet.h>
 
 #include <cmath>
 #include <random>
@@ -21,11 +22,25 @@ Graph upTo(const Graph &graph, ValueId cut) {
   const auto isNeeded = [&](const Node &node) {
     return llvm::any_of(node.results(), [&](ValueId result) { return needed[result]; });
   };
+  const auto markOperands = [&] {
+    for (const Node &node : llvm::reverse(graph.nodes()))
+      if (isNeeded(node))
+        for (const ValueId operand : node.operands)
+          needed[operand] = true;
+  };
   needed[cut] = true;
-  for (const Node &node : llvm::reverse(graph.nodes()))
-    if (isNeeded(node))
-      for (const ValueId operand : node.operands)
-        needed[operand] = true;
+  markOperands();
+  // The layers that stay go on updating their buffers, and a BatchNorm its count.
+  llvm::StringSet<> buffers;
+  for (const ValueId parameter : graph.parameterValues())
+    if (llvm::StringRef name = graph.name(parameter).str();
+        needed[parameter] && name.consume_back("running_mean"))
+      buffers.insert(name.str() + std::string(batchCountName));
+  for (const Node &node : graph.nodes())
+    if (isBufferUpdate(graph, node) &&
+        (needed[node.operands[0]] || buffers.contains(graph.name(node.operands[0]).str())))
+      needed[node.result()] = true;
+  markOperands();
 
   Graph result;
   result.header = graph.header;

@@ -84,11 +84,10 @@ bool holdsOptimizer(const Graph &graph) {
 GradSet checkOptions(const Graph &graph, const TrainingOptions &options) {
   const bool trains = holdsOptimizer(graph);
   const bool isKernel = holdsOp(graph, Op::Fused);
-  // A graph that assigns is taken for a finished step, unless the flags say otherwise. But a
-  // StopGradient shows that its gradients are still to come.
+  // A graph that assigns is taken for a finished step, unless the flags say otherwise.
   const bool assigns =
       !options.hasOptimizer() && llvm::any_of(graph.nodes(), [&](const Node &node) {
-        return node.op == Op::Assign && !graph.producer(node.operands[1], Op::StopGradient);
+        return node.op == Op::Assign && !isBufferUpdate(graph, node);
       });
   const GradSet set = options.grad.value_or(
       (trains || isKernel || assigns) && options.wrt.empty() ? GradSet::None : GradSet::Weights);

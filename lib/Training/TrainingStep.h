@@ -12,6 +12,15 @@ namespace gradfuse::training {
 /// trained.
 bool holdsOptimizer(const Graph &graph);
 
+/// Whether the node is the Assign by which a forward model updates a buffer. Its StopGradient shows
+/// that the gradients are still to come.
+inline bool isBufferUpdate(const Graph &graph, const Node &node) {
+  return node.op == Op::Assign && graph.producer(node.operands[1], Op::StopGradient) != nullptr;
+}
+
+/// The buffer in which a BatchNorm of PyTorch counts its updates.
+inline constexpr std::string_view batchCountName = "num_batches_tracked";
+
 /// Refuses values out of range, and flags that have no effect without another. Returns the
 /// value of --grad, whose default depends on the graph.
 GradSet checkOptions(const Graph &graph, const TrainingOptions &options);

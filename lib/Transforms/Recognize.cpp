@@ -125,14 +125,29 @@ Expr matchMaskedSoftmax(Expr condition, Expr filler, Expr weights) {
     return {};
   const Attrs &attrs = x.builder().graph().producer(weights)->attrs;
   const std::int64_t axis = attrs.get(attr::axis), fromEnd = axis - x.rank();
-  if (sameValue(onlyOperand(condition, Op::IsNan), weights))
-    condition = equal(reduce(Op::ReduceMax, x, {axis}, true), -HUGE_VAL);
+  const auto isFullyMasked = [&](Expr terms) {
+    return equal(reduce(Op::ReduceMax, terms, {fromEnd}, true), -HUGE_VAL);
+  };
+  const auto zeroed = [&](Expr safe) {
+    return where(condition, 0, x.builder().create(Op::Softmax, {safe}, attrs));
+  };
+  if (sameValue(onlyOperand(condition, Op::IsNan), weights)) {
+    // A product is finite, so the mask that is added to it decides. It is smaller, and layers share
+    // it.
+    const Expr mask = otherOperand(x, Op::Add, [](Expr term) {
+      return !operandsOf(beforeReshape(term), Op::BatchMatMul).empty();
+    });
+    const bool asksMask = mask && mask.rank() >= -fromEnd;
+    condition = isFullyMasked(asksMask ? mask : x);
+    if (asksMask)
+      return zeroed(besideValue(x, Op::Add, mask) + where(condition, 0, mask));
+  }
   const Exprs guard = operandsOf(x, Op::Select);
   const bool isOfRows = condition.rank() < -fromEnd || condition.dim(fromEnd) == 1;
   if (!isOfRows || broadcastShapes(condition.shape(), x.shape()) != x.shape() ||
       (!guard.empty() && sameValue(guard[0], condition)))
     return {};
-  return where(condition, 0, x.builder().create(Op::Softmax, {where(condition, 0, x)}, attrs));
+  return zeroed(where(condition, 0, x));
 }
 
 Exprs recognizeAt(Builder & /*build*/, const Node &node, llvm::ArrayRef<Expr> in,

@@ -46,7 +46,9 @@ def mindspore_launches(command: list[str | Path], scratch: Path) -> int:
 
 def gradfuse_launches(gradfuse: Path, model: list[str | Path], scratch: Path) -> int:
     folder = scratch / "counted"
-    subprocess.run([gradfuse, "compile", *model, "-o", folder, "--target=cpu", "--quiet"], check=True)
+    subprocess.run(
+        [gradfuse, "compile", *model, "-o", folder, "--target=cpu", "--quiet"], check=True
+    )
     return len(json.loads((folder / "kernel_graph.json").read_text())["kernels"])
 
 
@@ -78,7 +80,9 @@ def main() -> None:
     parser.add_argument("models", nargs="*", default=["bert", "resnet"])
     parser.add_argument("--rounds", type=int, default=3, help="how often each contestant runs")
     options = parser.parse_intermixed_args()
-    print("| Model | Compiler | Launches | To the first step, s | Step, ms |\n|---|---|--:|--:|--:|")
+    print(
+        "| Model | Compiler | Launches | To the first step, s | Step, ms |\n|---|---|--:|--:|--:|"
+    )
     for name in options.models:
         with tempfile.TemporaryDirectory() as scratch:
             compare(name, options, Path(scratch))

@@ -82,14 +82,14 @@ ENCODER: dict[str, Any] = {
     "num_attention_heads": 4,
     "intermediate_size": 48,
 }
-TEXT = ENCODER | {"vocab_size": 99}
-DECODER = TEXT | {"num_key_value_heads": 2, "head_dim": 8, "pad_token_id": 0}
+TEXT: dict[str, Any] = ENCODER | {"vocab_size": 99}
+DECODER: dict[str, Any] = TEXT | {"num_key_value_heads": 2, "head_dim": 8, "pad_token_id": 0}
 BOTH: dict[str, Any] = {"d_model": 32, "vocab_size": 99, "pad_token_id": 0} | {
     f"{side}_{key}": value
     for side in ("encoder", "decoder")
     for key, value in {"layers": 2, "attention_heads": 4, "ffn_dim": 48}.items()
 }
-SPEECH = ENCODER | {"conv_dim": [16] * 7, "num_conv_pos_embeddings": 16}
+SPEECH: dict[str, Any] = ENCODER | {"conv_dim": [16] * 7, "num_conv_pos_embeddings": 16}
 CAUSAL, SEQ2SEQ = "ForCausalLM", "ForSeq2SeqLM"
 
 FRESH: dict[str, Callable[[], Task]] = {

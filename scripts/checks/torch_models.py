@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Trains stock models from .pt2 files for five AdamW steps, and compares the losses with PyTorch's.
 
-usage: torch_models.py GRADFUSE FOLDER [PATTERN] [--decomposed] [--flags FLAGS]
+usage: torch_models.py GRADFUSE FOLDER [PATTERN] [--decomposed] [--float64] [--flags FLAGS]
 
 The exports and PyTorch's losses are kept in FOLDER for the next run. The loss is the mean squared
 error of the first output. Needs torch, torchvision, timm, transformers and safetensors, and
@@ -41,9 +41,12 @@ def losses_in_pytorch(model: Any, inputs: dict[str, Any], labels: Any) -> list[f
     return losses
 
 
-def prepare(name: str, case: Path, decomposed: bool) -> None:
+def prepare(name: str, case: Path, decomposed: bool, in_float64: bool) -> None:
     torch.manual_seed(0)
     model, inputs = ARCHITECTURES[name]()
+    if in_float64:
+        model.double()
+        inputs = {name: x.double() if x.is_floating_point() else x for name, x in inputs.items()}
     with torch.no_grad():
         # Labels near the output leave a loss that five small steps move by much.
         output = tree_leaves(model.train()(**inputs))[0]
@@ -66,7 +69,9 @@ def compare(gradfuse: str, case: Path, flags: list[str], scratch: Path) -> tuple
             return False, done.stderr.strip()
     ours, theirs = load_file(results)["loss"], json.loads((case / "losses.json").read_text())
     error = np.abs(ours - theirs).max() / np.ptp(theirs)
-    return error <= TOLERANCE, f"{theirs[0]:.4g} to {theirs[-1]:.4g}, off by {error:.1e} of that"
+    return bool(
+        error <= TOLERANCE
+    ), f"{theirs[0]:.4g} to {theirs[-1]:.4g}, off by {error:.1e} of that"
 
 
 def main() -> int:
@@ -75,13 +80,16 @@ def main() -> int:
     parser.add_argument("folder", type=Path)
     parser.add_argument("pattern", nargs="?", default="", help="picks models by name")
     parser.add_argument("--decomposed", action="store_true", help="after run_decompositions()")
+    parser.add_argument("--float64", action="store_true", help="tells rounding from a fault")
     parser.add_argument("--flags", default="--target=cpu", help="for compile")
     options = parser.parse_intermixed_args()
     verdicts = []
     for name in (name for name in ARCHITECTURES if re.search(options.pattern, name)):
-        case = options.folder / (f"{name}-decomposed" if options.decomposed else name)
+        case = options.folder / (
+            name + "-decomposed" * options.decomposed + "-64" * options.float64
+        )
         if not (case / "losses.json").exists():
-            prepare(name, case, options.decomposed)
+            prepare(name, case, options.decomposed, options.float64)
         with tempfile.TemporaryDirectory() as scratch:
             right, detail = compare(options.gradfuse, case, options.flags.split(), Path(scratch))
         print(f"{'right' if right else 'WRONG'} {name}: {detail}", flush=True)

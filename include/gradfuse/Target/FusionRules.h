@@ -32,7 +32,7 @@ struct KernelTraits {
   bool readsOverwritten = false;
   /// How many results that come from no reduction have the nest's size, and how many are smaller.
   int wholeResults = 0, smallerResults = 0;
-  /// How many of those results the kernel does not read again.
+  /// How many results of the nest's size the kernel does not read again.
   int finalResults = 0;
   /// Some results share no computed value with the others.
   bool disconnected = false;

@@ -67,7 +67,7 @@ void NestAnalysis::countPrimitives(KernelTraits &traits) const {
     traits.overwrites |= primitive.walk == Walk::Store;
     if (result.stored && result.ready == 0)
       ++(result.map.count() < nest_.extent ? traits.smallerResults : traits.wholeResults);
-    isFinal[member.result] = result.stored && result.ready == 0;
+    isFinal[member.result] = result.stored && result.map.count() == nest_.extent;
     for (const std::uint32_t operand : member.operands)
       if (operand != none)
         isFinal[operand] = false;

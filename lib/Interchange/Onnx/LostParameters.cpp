@@ -115,7 +115,7 @@ void warnOfLostParameters(const Model &model, const StoredValues &stored,
   warnOfLoss(finder.copied, "stored these parameters twice, and the copies will drift apart",
              diagnostics);
   warnOfLoss(finder.dropped, "dropped these parameters, or merged them with others", diagnostics);
-  warnOfLoss(finder.unread, "dropped these parameters, unless the model never uses them",
+  warnOfLoss(finder.unread, "dropped these parameters, unless they are tied or unused",
              diagnostics);
 }
 

@@ -23,6 +23,7 @@ public:
 
   std::string_view op() const { return op_; }
   std::string_view overload() const { return node_.overload; }
+  std::string_view formerOp() const { return node_.formerOp; }
   /// The IR op that the row names.
   Op mainOp() const { return mainOp_; }
   /// The number in a name such as "conv2d".

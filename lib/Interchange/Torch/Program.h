@@ -79,6 +79,8 @@ struct FxNode {
   bool wasDetached = false;
   /// Whether it came from an op that wrote in place, which decomposition has made a pure one.
   bool wasInPlace = false;
+  /// The ATen op that decomposition has taken it from, such as "linalg_vector_norm". May be empty.
+  std::string formerOp{};
   /// Whether it is from the forward of a torch.autograd.Function, whose backward is lost.
   bool hadOwnGradient = false;
 };

@@ -138,6 +138,9 @@ void readProvenance(const Json &metadata, FxNode &node) {
   node.wasInPlace = !node.op.ends_with('_') &&
                     stem.ends_with(stem.size() < former.size() ? "__" : "_") &&
                     !stem.starts_with("detach");
+  if (llvm::StringRef target = entry("from_node").split(R"("target": ")").second;
+      target.consume_front("aten."))
+    node.formerOp = target.split('.').first;
   node.hadOwnGradient = callsAutogradFunction(entry("stack_trace"));
 }
 

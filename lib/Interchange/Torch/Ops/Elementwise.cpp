@@ -55,7 +55,12 @@ Results importDivide(const Call &call) {
 
 Results importPower(const Call &call) {
   const Expr base = call.input(0);
-  const double known = call.isTensor(1) ? 0 : call.real(1);
+  const double known = call.op() == "sqrt" ? 0.5 : call.isTensor(1) ? 0 : call.real(1);
+  // A norm has the gradient zero at zero, and the root that decomposition makes of it has NaN.
+  const llvm::StringRef former = call.formerOp();
+  if (known > 0 && known < 1 && !former.empty() && !former.contains("pow") &&
+      !former.contains("sqrt"))
+    return root(base, 1 / known);
   return known == 2     ? unary(Op::Square, base)
          : known == 0.5 ? sqrt(base)
                         : pow(base, call.input(1));
@@ -172,7 +177,7 @@ OpRows elementwiseOps() {
       {"expm1 special_expm1", importUnary, Op::Expm1},
       {"log", importUnary, Op::Log},
       {"log1p special_log1p", importUnary, Op::Log1p},
-      {"sqrt", importUnary, Op::Sqrt},
+      {"sqrt", importPower, Op::Sqrt},
       {"rsqrt", importUnary, Op::Rsqrt},
       {"square", importUnary, Op::Square},
       {"reciprocal", importUnary, Op::Reciprocal},
