@@ -21,13 +21,17 @@ function(_gradfuse_add_c_library name folder cpu)
 
   # In a debug build too, where the kernels would be many times slower.
   target_compile_options(${name} PRIVATE -O2 -ffp-contract=off -fno-math-errno)
+  string(TOUPPER "${CMAKE_BUILD_TYPE}" type)
+  get_target_property(options ${name} COMPILE_OPTIONS)
+  set(flags "${CMAKE_C_COMPILER_ARG1} ${CMAKE_C_FLAGS} ${CMAKE_C_FLAGS_${type}} ${options}")
   if(cpu STREQUAL "avx2")
     target_compile_options(${name} PRIVATE -mavx2 -mfma)
   elseif(cpu STREQUAL "avx512")
     target_compile_options(${name} PRIVATE -mavx512f -mavx512dq -mavx512bw -mavx512vl -mfma)
   elseif(cpu STREQUAL "" AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|amd64"
-         AND NOT CMAKE_CROSSCOMPILING AND NOT CMAKE_C_FLAGS MATCHES "-march=")
-    target_compile_options(${name} PRIVATE -march=native)
+         AND NOT CMAKE_CROSSCOMPILING AND NOT flags MATCHES "-march=")
+    # Of two such flags the last counts, so this one yields to any that the project adds later.
+    target_compile_options(${name} BEFORE PRIVATE -march=native)
   endif()
 
   # Without OpenMP a step runs on one thread.

@@ -58,15 +58,9 @@ FlagChoices<TargetKind> targetChoices() {
 }
 
 FlagChoices<Precision> precisionChoices() {
-  return {{"fp32", Precision::Fp32, "the model's own types"},
-          {"mixed", Precision::Mixed, "convolutions and matrix products in float16"}};
-}
-
-std::string_view precisionName(Precision precision) {
-  for (const auto &choice : precisionChoices())
-    if (choice.value == precision)
-      return choice.name;
-  failInternal("a precision has no name");
+  return {{precisionName(Precision::Fp32), Precision::Fp32, "the model's own types"},
+          {precisionName(Precision::Mixed), Precision::Mixed,
+           "convolutions and matrix products in float16"}};
 }
 
 void addCompileFlags(FlagTable &table, CompileOptions &options) {

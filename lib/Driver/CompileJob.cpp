@@ -64,8 +64,8 @@ bool isLargeGraph(const Graph &graph) { return graph.nodes().size() >= 1000; }
 CompileJob::CompileJob(Graph graph, const std::string &folder, const CompileOptions &options,
                        const Diagnostics &diagnostics)
     : graph_(std::move(graph)), backend_(backendOf(graph_.header)), diagnostics_(diagnostics),
-      pipeline_(options, backend_, diagnostics), options_(pipeline_.options()),
-      writer_(folder, options_.compress, options_.threads) {}
+      pipeline_(withPrecisionOf(graph_.header, options), backend_, diagnostics),
+      options_(pipeline_.options()), writer_(folder, options_.compress, options_.threads) {}
 
 void CompileJob::timed(std::string_view name, llvm::function_ref<void()> work) {
   Stopwatch stopwatch;
@@ -97,7 +97,7 @@ void CompileJob::stage(FolderWriter::Text source) {
 }
 
 CompileSummary CompileJob::finish() {
-  timed("commit", [&] { writer_.commit(); });
+  timed("commit", [&] { writer_.commit(diagnostics_); });
   llvm::append_range(summary_.passes.times, times_);
   return std::move(summary_);
 }
@@ -135,7 +135,7 @@ void CompileJob::writeWeights() {
   for (const Parameter &parameter : graph_.parameters())
     if (parameter.role == Role::Weight)
       summary_.weightBytes += deviceBytes(graph_.type(parameter.value).plain());
-  writer_.writeTensors(folder::weights, weightsOf(graph_, diagnostics_));
+  writer_.writeWeights(weightsOf(graph_, diagnostics_));
 }
 
 void CompileJob::emitSource(const SourceWriter &source) {
@@ -169,11 +169,7 @@ void CompileJob::emitKernels() {
                     backend_.library != nullptr ? backend_.library->callOf : nullptr});
   program_ = std::move(built.program);
   program_.entries.front().graph.codegen = backend_.codegen;
-  program_.entries.front().graph.usesBatchStatistics =
-      pipeline_.report().training.usesBatchStatistics;
-  for (TensorEntry &tensor : program_.entries.front().graph.tensors)
-    if (tensor.name == "labels")
-      tensor.classes = pipeline_.report().training.labelClasses;
+  program_.entries.front().graph.usesBatchStatistics = graph_.header.usesBatchStatistics;
   writer_.writeProgram(program_, isLargeGraph(graph_));
   if (backend_.source != nullptr)
     emitSource(*backend_.source);

@@ -12,6 +12,23 @@
 
 namespace gradfuse {
 
+static Precision defaultPrecisionOf(const Backend &backend) {
+  return backend.mixedPrecisionByDefault ? Precision::Mixed : Precision::Fp32;
+}
+
+CompileOptions withPrecisionOf(GraphHeader &header, CompileOptions options) {
+  if (!options.precision)
+    options.precision = header.precision;
+  if (header.precision && header.precision != options.precision && header.stage >= Stage::Select)
+    fail("--precision={} cannot apply: the graph is past the {} stage for --precision={}; start "
+         "from an earlier dump",
+         precisionName(*options.precision), stageName(header.stage),
+         precisionName(*header.precision));
+  const bool isDefault = options.precision == defaultPrecisionOf(backendOf(header));
+  header.precision = isDefault ? std::nullopt : options.precision;
+  return options;
+}
+
 static CompileOptions resolveOptions(CompileOptions options, const Backend &backend) {
   if (options.level < 0 || options.level > 3)
     fail("there is no -O{}; the levels are -O0 to -O3", options.level);
@@ -30,7 +47,7 @@ static CompileOptions resolveOptions(CompileOptions options, const Backend &back
   options.target = target;
   options.fusion.backend = &backend;
   if (!options.precision)
-    options.precision = backend.mixedPrecisionByDefault ? Precision::Mixed : Precision::Fp32;
+    options.precision = defaultPrecisionOf(backend);
   options.device.mixedPrecision = options.precision == Precision::Mixed;
   options.device.level = options.fusion.level = options.level;
   return options;

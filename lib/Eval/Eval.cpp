@@ -1,9 +1,9 @@
 // Decides how an op runs: by its regions, on whole buffers, or on unpacked tensors (Padded.h).
 #include "gradfuse/Eval/Eval.h"
 
-#include "Interpreter.h"
 #include "Kernels/Kernels.h"
 #include "Padded.h"
+#include "gradfuse/Eval/Interpreter.h"
 #include "gradfuse/IR/DeviceShape.h"
 #include "gradfuse/IR/Rewriter.h"
 #include "gradfuse/Support/Text.h"

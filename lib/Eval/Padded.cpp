@@ -1,7 +1,7 @@
 #include "Padded.h"
 
-#include "Interpreter.h"
 #include "Kernels/Kernels.h"
+#include "gradfuse/Eval/Interpreter.h"
 #include "gradfuse/IR/Rewriter.h"
 #include "gradfuse/Tensor/Convert.h"
 #include "gradfuse/Tensor/Strided.h"

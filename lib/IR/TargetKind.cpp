@@ -51,4 +51,15 @@ std::optional<Codegen> parseCodegen(std::string_view name) {
   return std::nullopt;
 }
 
+std::string_view precisionName(Precision precision) {
+  return precision == Precision::Fp32 ? "fp32" : "mixed";
+}
+
+std::optional<Precision> parsePrecision(std::string_view name) {
+  for (const Precision precision : {Precision::Fp32, Precision::Mixed})
+    if (name == precisionName(precision))
+      return precision;
+  return std::nullopt;
+}
+
 } // namespace gradfuse

@@ -106,6 +106,7 @@ private:
     TensorEntry &entry =
         addTensor(scope, parameter.value, name.str(), tensorRoleOf(parameter.role));
     entry.otherNames = parameter.otherNames;
+    entry.classes = parameter.classes;
     if (parameter.initial && parameter.role == Role::Input)
       setContent(entry, *parameter.initial);
   }

@@ -1,4 +1,4 @@
 gradfuse_library(Program
   SOURCES Aliases.cpp BufferMap.cpp Build.cpp FolderReader.cpp FolderWriter.cpp
-          KernelGraphReader.cpp KernelGraphWriter.cpp Lifetimes.cpp Program.cpp
+          KernelGraphReader.cpp KernelGraphWriter.cpp Lifetimes.cpp Program.cpp TrainedWeights.cpp
   USES Akg Plan Tensor)

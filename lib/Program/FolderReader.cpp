@@ -5,7 +5,9 @@
 
 namespace gradfuse {
 
-FolderReader::FolderReader(std::string folder) : folder_(std::move(folder)) {
+FolderReader::FolderReader(std::string folder)
+    : folder_(std::move(folder)),
+      lock_(std::make_shared<FolderLock>(folder_, /*isExclusive=*/false)) {
   if (!pathExists(pathOf(folder::kernelGraph)))
     fail("{} is no compiled folder: it has no {}; make one with `gradfuse compile MODEL -o DIR`",
          folder_, folder::kernelGraph);

@@ -1,5 +1,6 @@
 #include "gradfuse/Program/FolderWriter.h"
 
+#include "TrainedWeights.h"
 #include "gradfuse/IR/TextForm.h"
 #include "gradfuse/Interchange/Akg.h"
 #include "gradfuse/Support/File.h"
@@ -72,19 +73,25 @@ void FolderWriter::writeIfChanged(std::string_view name, std::string_view conten
   folder_.writeIfChanged(name, content);
 }
 
-void FolderWriter::writeTensors(std::string_view name, LiteralMap tensors) {
+void FolderWriter::writeWeights(LiteralMap weights) {
+  weights_ = std::move(weights);
+  writeTensors(folder::weights, weights_, markOfFirstWeights());
+}
+
+void FolderWriter::writeTensors(std::string_view name, LiteralMap tensors, Metadata metadata) {
   constexpr std::size_t worthAThread = 1 << 22;
   std::size_t bytes = 0;
   for (const auto &tensor : tensors)
     bytes += tensor.second.bytes().size();
-  start(bytes >= worthAThread, [path = folder_.add(name), tensors = std::move(tensors)] {
-    writeSafetensors(path, tensors);
-  });
+  start(bytes >= worthAThread,
+        [path = folder_.add(name), tensors = std::move(tensors), metadata = std::move(metadata)] {
+          writeSafetensors(path, tensors, metadata, Durability::Cached);
+        });
 }
 
 void FolderWriter::writeText(std::string_view name, bool isLarge, Text text) {
   start(isLarge, [path = folder_.add(name), text = std::move(text)] {
-    OutputFile file(path);
+    OutputFile file(path, Durability::Cached);
     text([&](std::string_view piece) { file.write(piece); });
     file.commit();
   });
@@ -101,8 +108,9 @@ void FolderWriter::finishWriting() {
     writers_.front().get();
 }
 
-void FolderWriter::commit() {
+void FolderWriter::commit(const Diagnostics &diagnostics) {
   finishWriting();
+  keepTrainedWeights(folder_.path(), weights_, diagnostics);
   folder_.commit(stamp());
 }
 

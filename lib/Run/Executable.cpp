@@ -4,6 +4,8 @@
 #include "gradfuse/Support/Text.h"
 #include "gradfuse/Tensor/Convert.h"
 
+#include <llvm/ADT/STLExtras.h>
+
 namespace gradfuse {
 
 void checkLabel(std::string_view tensor, std::int64_t label, std::int64_t classes) {
@@ -17,31 +19,34 @@ Tensor toDevice(const Literal &value, const Type &type) {
   return type.layout.isRowMajor() ? plain.viewAs(type) : convertLayout(plain, type.layout);
 }
 
-Literal toHost(const Tensor &tensor) {
+Literal hostView(const Tensor &tensor) {
   const Type &type = tensor.type();
-  const Tensor plain =
-      type.layout.isRowMajor() ? tensor.viewAs(type.plain()) : convertLayout(tensor, {});
-  return (plain.bytes() == tensor.bytes() ? plain.clone() : plain).literal();
+  return (type.layout.isRowMajor() ? tensor.viewAs(type.plain()) : convertLayout(tensor, {}))
+      .literal();
 }
 
-Literal fitToPort(const Literal &given, const Port &port) {
-  const Type &type = given.type();
-  if (type.dtype != port.type.dtype)
-    fail("tensor {} must be {}, but is {}", quote(port.name), dtypeName(port.type.dtype),
-         dtypeName(type.dtype));
-  const auto isScalar = [](const Type &x) { return x.rank() <= 1 && x.elements() == 1; };
-  if (type.shape != port.type.shape && !(isScalar(type) && isScalar(port.type)))
-    fail("tensor {} must have the shape {}, but has {}", quote(port.name),
-         toString(port.type.shape), toString(type.shape));
-  return given.reshaped(port.type.shape);
+Literal toHost(const Tensor &tensor) {
+  const Literal view = hostView(tensor);
+  return view.bytes().data() == tensor.bytes() ? Tensor::of(view).clone().literal() : view;
 }
 
-std::optional<Literal> findInFile(const Port &port, const LiteralMap &tensors,
-                                  const std::string &path) {
-  const auto found = tensors.find(port.name);
-  if (found == tensors.end())
-    return std::nullopt;
-  return withContext([&] { return path; }, [&] { return fitToPort(found->second, port); });
+bool StepInterface::trains() const {
+  return llvm::any_of(ports,
+                      [](const Port &port) { return port.isWritten && port.role == Role::Weight; });
 }
+
+std::optional<std::size_t> StepInterface::findOutput(std::string_view name) const {
+  for (std::size_t i = 0; i < outputs.size(); ++i)
+    if (outputs[i].first == name)
+      return i;
+  return std::nullopt;
+}
+
+std::optional<std::size_t> StepInterface::lossOutput() const {
+  const std::optional<std::size_t> loss = findOutput(lossName);
+  return loss && outputs[*loss].second.elements() == 1 ? loss : std::nullopt;
+}
+
+Literal Executable::get(std::size_t port) const { return toHost(peek(port)); }
 
 } // namespace gradfuse

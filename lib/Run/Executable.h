@@ -9,6 +9,10 @@
 
 namespace gradfuse {
 
+/// The input that holds the right answers, and the output that holds the loss.
+inline constexpr const char *labelsName = "labels";
+inline constexpr const char *lossName = "loss";
+
 /// An input, a weight or a piece of state.
 struct Port {
   std::string name;
@@ -20,6 +24,8 @@ struct Port {
   /// For an input of class labels, the number of classes.
   std::optional<std::int64_t> classes{};
   std::vector<OtherName> otherNames{};
+  /// Whether a step overwrites it.
+  bool isWritten = false;
 };
 
 /// Refuses a label that is neither a class nor ignoredLabel.
@@ -30,9 +36,13 @@ struct StepInterface {
   std::vector<Port> ports;
   /// The name and logical type of each output.
   std::vector<std::pair<std::string, Type>> outputs;
-  /// Whether a step overwrites a weight.
-  bool trains = false;
   bool usesBatchStatistics = false;
+
+  /// Whether a step overwrites a weight.
+  bool trains() const;
+  std::optional<std::size_t> findOutput(std::string_view name) const;
+  /// The output `loss`, if it is one number.
+  std::optional<std::size_t> lossOutput() const;
 };
 
 class Executable : public StepInterface {
@@ -42,7 +52,9 @@ public:
 
   /// `value` has the port's type. Every port must be set before the first step.
   virtual void set(std::size_t port, const Literal &value) = 0;
-  virtual Literal get(std::size_t port) const = 0;
+  /// The port's own buffer, in the device's layout. The next step may change it.
+  virtual Tensor peek(std::size_t port) const = 0;
+  Literal get(std::size_t port) const;
   virtual void step() = 0;
   /// An output of the last step. Later steps do not change the returned value.
   virtual Literal output(std::size_t index) const = 0;
@@ -52,14 +64,9 @@ public:
 
 /// Converts a value to the layout of `type`. The result may share the literal's bytes.
 Tensor toDevice(const Literal &value, const Type &type);
-/// Converts a tensor to row-major order. The result never shares the tensor's buffer.
+/// Converts a tensor to row-major order. The result may share the tensor's buffer.
+Literal hostView(const Tensor &tensor);
+/// The same, but the result never shares the buffer.
 Literal toHost(const Tensor &tensor);
-
-/// Returns `given` in the port's type, or fails and names the tensor. The shapes [] and [1] count
-/// as equal.
-Literal fitToPort(const Literal &given, const Port &port);
-/// Looks for the port's tensor among `tensors`, which came from `path`, and fits it to the port.
-std::optional<Literal> findInFile(const Port &port, const LiteralMap &tensors,
-                                  const std::string &path);
 
 } // namespace gradfuse

@@ -1,10 +1,11 @@
 #include "FolderContents.h"
 
-#include "gradfuse/Program/FolderReader.h"
+#include "Data/Fit.h"
 #include "gradfuse/Support/Error.h"
 #include "gradfuse/Support/Text.h"
 
 #include <llvm/ADT/StringMap.h>
+#include <llvm/ADT/StringSet.h>
 
 namespace gradfuse {
 namespace {
@@ -47,20 +48,22 @@ void readOutputsAndWrites(const KernelGraph &graph, StepInterface &interface) {
   for (const OutputEntry &output : graph.outputs)
     interface.outputs.emplace_back(output.name, entries[output.tensor]->type.plain());
 
-  llvm::StringMap<bool> viewsWeight;
+  llvm::StringMap<llvm::StringRef> ownerOf;
   for (const TensorEntry &entry : graph.tensors) {
-    const bool views =
-        entry.viewOf ? viewsWeight.lookup(*entry.viewOf) : entry.role == TensorRole::Weight;
-    viewsWeight[entry.name] = views;
+    const llvm::StringRef owner =
+        entry.viewOf ? ownerOf.lookup(*entry.viewOf) : llvm::StringRef(entry.name);
+    ownerOf[entry.name] = owner;
   }
+  llvm::StringSet<> written;
   for (const RefPair &pair : graph.refPairs)
-    interface.trains |= viewsWeight.lookup(pair.origin);
+    written.insert(ownerOf.lookup(pair.origin));
+  for (Port &port : interface.ports)
+    port.isWritten = written.contains(port.name);
 }
 
 } // namespace
 
-FolderContents readFolder(const std::string &folder) {
-  const FolderReader reader(folder);
+FolderContents readFolder(const FolderReader &reader) {
   FolderContents contents{reader.pathOf(folder::kernelGraph), reader.readProgram(), {}};
   readPortsAndConstants(reader, contents);
   readOutputsAndWrites(contents.program.graph(), contents.interface);

@@ -2,7 +2,7 @@
 
 #include "Executable.h"
 
-#include "gradfuse/Program/Program.h"
+#include "gradfuse/Program/FolderReader.h"
 
 namespace gradfuse {
 
@@ -16,6 +16,6 @@ struct FolderContents {
   StepInterface interface;
 };
 
-FolderContents readFolder(const std::string &folder);
+FolderContents readFolder(const FolderReader &reader);
 
 } // namespace gradfuse

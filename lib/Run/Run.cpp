@@ -1,41 +1,24 @@
 #include "gradfuse/Run/Run.h"
 
-#include "AkgReview.h"
-#include "Check/Check.h"
-#include "Data/Checkpoint.h"
-#include "Data/ModelSaver.h"
+#include "Data/Destinations.h"
 #include "Data/Scores.h"
-#include "Native/Native.h"
-#include "Reference/Reference.h"
-
-#include "gradfuse/Backends/Backends.h"
-#include "gradfuse/Interchange/Akg.h"
-#include "gradfuse/Interchange/Load.h"
-#include "gradfuse/Support/Error.h"
-#include "gradfuse/Support/File.h"
-#include "gradfuse/Support/Stopwatch.h"
+#include "Divergence/Origin.h"
+#include "Divergence/RestartPoint.h"
+#include "StopRequest.h"
+#include "Subject.h"
 #include "gradfuse/Support/Text.h"
 #include "gradfuse/Training/Training.h"
 
 #include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringExtras.h>
 
-#include <cerrno>
 #include <cmath>
-#include <unistd.h>
 
 namespace gradfuse {
 namespace {
 
 constexpr std::int64_t mostSteps = INT32_MAX;
 
-void requireWritable(const std::string &path) {
-  if (isFolder(path) || !isFolder(parentPath(path)))
-    fail("cannot write {}: name a file in a folder that exists", path);
-  if (!pathExists(path) && ::access(parentPath(path).c_str(), W_OK) != 0)
-    failSystem("cannot write {}: {}", path, std::generic_category().message(errno));
-}
-
-/// The options are checked before the work, so that a long run is not lost at its end.
 void checkRunOptions(const RunOptions &options) {
   if (options.steps && options.epochs)
     fail("give --steps or --epochs, not both");
@@ -49,67 +32,29 @@ void checkRunOptions(const RunOptions &options) {
     fail("only one file can come from standard input");
   if (!options.collect.empty() && options.outputs.empty() && !options.accuracy)
     fail("--collect needs --outputs, the file to gather into");
-  if (!options.outputs.empty() && options.outputs == options.saveWeights)
-    fail("--outputs and --save-weights name the same file");
+  if (options.saveEvery && *options.saveEvery < 1)
+    fail("--save-every must be at least 1");
+  if (options.saveEvery && options.saveWeights.empty())
+    fail("--save-every needs --save-weights, the file to write");
   if (isFolder(options.path) &&
       (!options.import.dims.empty() || !options.import.inputShapes.empty()))
     fail("--dim and --input-shape apply to a model; the shapes of {} are compiled in",
          options.path);
   if (!isFolder(options.path) && !options.check.empty())
     fail("--check compares a compiled folder with its model, but {} is no folder", options.path);
-  for (const std::string &path : {options.outputs, options.saveWeights, options.saveModel})
-    if (!path.empty())
-      requireWritable(path);
 }
 
-std::unique_ptr<Executable> executableOfFile(const RunOptions &options, const LiteralMap &given,
-                                             const Diagnostics &diagnostics) {
-  ImportOptions import = options.import;
-  import.givenInputs = given;
-  import.trains = false;
-  LoadedFile file = loadFile(options.path, import, diagnostics);
-  if (file.graphs.size() != 1 && file.kind != FileKind::AkgKernel)
-    fail("{} holds {}; only one can be run", options.path, plural(file.graphs.size(), "graph"));
-  Graph graph = file.graphs.size() == 1 ? std::move(file.graphs.front()) : joinKernels(file.graphs);
-  if (file.kind == FileKind::AkgKernel)
-    reviewAkgKernels(graph, diagnostics);
-  expandAttention(graph);
-  lowerDropouts(graph, options.seed);
-  return executableOfGraph(std::move(graph));
-}
-
-std::pair<Engine, std::unique_ptr<Executable>>
-chooseEngine(const std::optional<FolderContents> &folder, const LiteralMap &given,
-             const RunOptions &options, const Diagnostics &diagnostics) {
-  if (folder)
-    reviewAkgKernels(folder->program, diagnostics);
-  const bool canBeNative = folder && backendOf(folder->program.graph().target).source != nullptr;
-  if (options.engine == Engine::Native && !canBeNative)
-    fail("--engine=native runs only folders that were compiled with --target=cpu");
-  if (canBeNative && options.engine != Engine::Reference) {
-    if (auto executable =
-            nativeExecutableOfFolder(*folder, {options.profile, options.threads}, diagnostics))
-      return {Engine::Native, std::move(executable)};
-  } else if (options.profile) {
-    fail("--profile needs the native engine, which runs folders compiled with --target=cpu");
-  }
-  return {Engine::Reference,
-          folder ? executableOfFolder(*folder) : executableOfFile(options, given, diagnostics)};
-}
-
-/// Drops the weights' first values once the executable has them. That unmaps their file, which
-/// would otherwise double the memory that they take.
-void forgetFirstWeights(StepInterface &interface) {
-  for (Port &port : interface.ports)
-    if (port.role != Role::Input)
-      port.initial.reset();
-}
-
-void reviewInputs(const Executable &executable, const Feed &feed, const GivenTensors &given,
+void reviewInputs(const StepInterface &step, const Feed &feed, const GivenTensors &given,
                   const RunOptions &options, const Diagnostics &diagnostics) {
   std::vector<std::string> used;
-  for (const Port &port : executable.ports)
+  for (const Port &port : step.ports) {
     used.push_back(port.name);
+    if (const Literal *tensor = given.find(port.name);
+        tensor && tensor->type().dtype == DType::UInt8 && tensor->type().rank() > 2 &&
+        isFloat(port.type.dtype))
+      diagnostics.note(fmt::format("{} is converted from uint8 to {}, and not scaled",
+                                   quote(port.name), dtypeName(port.type.dtype)));
+  }
   if (const Literal *labels = given.find(labelsName);
       labels && llvm::is_contained(used, labelsName) && feed.rows() > 0 &&
       labels->type().rank() > 0 && labels->type().dim(0) != feed.rows())
@@ -133,33 +78,26 @@ void reviewInputs(const Executable &executable, const Feed &feed, const GivenTen
 }
 
 /// Training goes on where the checkpoint left these very data; all else starts at their top.
-std::optional<DataPosition> startingPosition(const Executable &executable, const Feed &feed,
+std::optional<DataPosition> startingPosition(const StepInterface &step, const Feed &feed,
                                              const std::optional<DataPosition> &saved) {
-  const std::optional<std::uint64_t> data = executable.trains ? feed.fingerprint() : std::nullopt;
+  const std::optional<std::uint64_t> data = step.trains() ? feed.fingerprint() : std::nullopt;
   if (!data)
     return std::nullopt;
   return saved && saved->fingerprint == *data ? saved : DataPosition{*data};
 }
 
-std::optional<std::size_t> lossOutput(const Executable &executable) {
-  for (std::size_t i = 0; i < executable.outputs.size(); ++i)
-    if (executable.outputs[i].first == lossName && executable.outputs[i].second.elements() == 1)
-      return i;
-  return std::nullopt;
-}
-
 /// A step scores if it is asked for a metric, or gives a loss and learns nothing from it.
-void warnIfScoredInTrainingMode(const Executable &executable, const RunOptions &options,
+void warnIfScoredInTrainingMode(const StepInterface &step, const RunOptions &options,
                                 const Diagnostics &diagnostics) {
   const auto hasPort = [&](std::string_view name) {
-    return llvm::any_of(executable.ports, [&](const Port &port) { return port.name == name; });
+    return llvm::any_of(step.ports, [&](const Port &port) { return port.name == name; });
   };
-  const bool learns = hasPort("lr") || llvm::any_of(executable.outputs, [](const auto &output) {
+  const bool learns = hasPort("lr") || llvm::any_of(step.outputs, [](const auto &output) {
                         return output.first.ends_with(".grad");
                       });
-  if (!options.accuracy && (learns || !lossOutput(executable)))
+  if (!options.accuracy && (learns || !step.lossOutput()))
     return;
-  const bool draws = hasPort(randomStepName), normalizes = executable.usesBatchStatistics;
+  const bool draws = hasPort(randomStepName), normalizes = step.usesBatchStatistics;
   if (draws || normalizes)
     diagnostics.warn(fmt::format("this score is of the model in training mode, with {}{}{}; to "
                                  "evaluate it, compile with --eval-mode",
@@ -182,67 +120,190 @@ double medianOf(std::vector<double> values) {
   return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
 }
 
+std::string describeRows(llvm::ArrayRef<std::int64_t> rows) {
+  if (rows.size() > 2 && llvm::is_sorted(rows) &&
+      rows.back() - rows.front() + 1 == std::ssize(rows))
+    return fmt::format("rows {} to {}", rows.front(), rows.back());
+  std::vector<std::string> numbers;
+  for (const std::int64_t row : rows)
+    numbers.push_back(std::to_string(row));
+  return (rows.size() == 1 ? "row " : "rows ") + llvm::join(numbers, ", ");
+}
+
+/// Without a data set, a batch is the first dim of the first input.
+std::int64_t rowsOfBatch(const StepInterface &step, const Feed &feed) {
+  if (feed.rows() > 0)
+    return feed.batchSize();
+  for (const Port &port : step.ports)
+    if (port.role == Role::Input && port.type.rank() > 0)
+      return port.type.dim(0);
+  return 1;
+}
+
+class Runner {
+public:
+  /// Checks all that can be checked before the executable, which may take long to build, is made.
+  Runner(const RunOptions &options, const Diagnostics &diagnostics)
+      : options_(options), diagnostics_(diagnostics), given_(options, diagnostics),
+        subject_(options, given_, diagnostics), restart_([this] { return readStartAgain(); }) {
+    const StepInterface &step = subject_.interface();
+    given_.adoptUnnamedInput(step, diagnostics);
+    const Feed &feed = feed_.emplace(step, given_, options);
+    collector_.emplace(step, feed, options.collect);
+    if (options.accuracy)
+      accuracy_.emplace(step, feed, given_.tensors, options.collect);
+    const StartingState start = readStartingState(step, given_, options.loadWeights, diagnostics);
+    std::vector<std::string> read = given_.paths;
+    llvm::append_range(read, subject_.paths());
+    read.push_back(options.check);
+    checkDestinations(options, step, start, std::move(read));
+    reviewInputs(step, feed, given_, options, diagnostics);
+    warnIfScoredInTrainingMode(step, options, diagnostics);
+    firstPosition_ = startingPosition(step, feed, start.position);
+    std::tie(summary_.engine, executable_) = subject_.start();
+    setPorts(*executable_, start.values);
+  }
+
+  RunSummary run(const std::function<void(const StepProgress &)> &onStep) {
+    const std::int64_t steps =
+        options_.steps.value_or(options_.epochs.value_or(1) * feed_->stepsPerEpoch());
+    const std::int64_t rows = rowsOfBatch(*executable_, *feed_);
+    const DivergenceWatch watch(*executable_);
+    std::optional<StopRequest> stop(std::in_place);
+    while (summary_.steps < steps && (summary_.steps == 0 || stop->signal() == 0)) {
+      const Batch batch = makeStep();
+      if (const std::optional<Divergence> divergence = watch.look()) {
+        stop.reset();
+        failAt(*divergence, batch);
+      }
+      if (onStep)
+        onStep({summary_.steps, steps, rows, summary_.loss});
+      if (summary_.steps < steps)
+        keepProgress();
+    }
+    summary_.stepsLeft = steps - summary_.steps;
+    finish();
+    summary_.signal = stop->signal();
+    return summary_;
+  }
+
+private:
+  Batch loadBatch(std::int64_t step) {
+    return feed_->load(step + (firstPosition_ ? firstPosition_->step : 0), *executable_);
+  }
+
+  Batch makeStep() {
+    constexpr std::size_t mostTimes = 1 << 20;
+    Batch batch = loadBatch(summary_.steps);
+    Stopwatch stopwatch;
+    if (summary_.steps == 0 && subject_.checker())
+      summary_.checkError = subject_.checker()->step(*executable_);
+    else
+      executable_->step();
+    seconds_.resize(std::min(seconds_.size() + 1, mostTimes));
+    seconds_[summary_.steps++ % mostTimes] = stopwatch.lap();
+    collector_->add(*executable_, batch);
+    if (accuracy_)
+      accuracy_->add(*executable_, batch);
+    if (const std::optional<std::size_t> loss = executable_->lossOutput())
+      summary_.loss = executable_->output(*loss).doubleAt(0);
+    return batch;
+  }
+
+  void save() {
+    std::optional<DataPosition> position = firstPosition_;
+    if (position)
+      position->step += summary_.steps;
+    saveWeights(*executable_, position, options_.saveWeights);
+    savedSteps_ = summary_.steps;
+  }
+
+  void keepProgress() {
+    if (options_.saveEvery && summary_.steps % *options_.saveEvery == 0) {
+      save();
+      restart_.moveTo(options_.saveWeights, summary_.steps);
+    } else if (executable_->trains()) {
+      restart_.advance(*executable_, summary_.steps);
+    }
+  }
+
+  /// A run that was stopped has gathered and scored only a part, so it gives neither.
+  void finish() {
+    if (summary_.loss && !std::isfinite(*summary_.loss))
+      diagnostics_.warn(fmt::format("the loss of the last step is {}", *summary_.loss));
+    if (!options_.saveWeights.empty() && savedSteps_ != summary_.steps)
+      save();
+    if (subject_.modelSaver())
+      subject_.modelSaver()->save(*executable_, options_.saveModel, diagnostics_);
+    if (!options_.outputs.empty() && summary_.stepsLeft == 0)
+      writeOutputs(*executable_, *collector_, options_.outputs);
+    if (accuracy_ && summary_.stepsLeft == 0)
+      summary_.accuracy = accuracy_->result();
+    summary_.stepSeconds = medianOf(std::move(seconds_));
+    summary_.profile = executable_->profile();
+  }
+
+  LiteralMap readStartAgain() const {
+    if (options_.loadWeights == "-")
+      fail("standard input cannot be read again");
+    const StepInterface step =
+        isFolder(options_.path) ? readFolder(FolderReader(options_.path)).interface : StepInterface(*executable_);
+    return readStartingState(step, given_, options_.loadWeights, {}).values;
+  }
+
+  std::string findOrigin(const Divergence &divergence) {
+    try {
+      const Graph graph = subject_.graph();
+      setPorts(*executable_, restart_.values());
+      for (std::int64_t step = restart_.steps(); step + 1 < summary_.steps; ++step) {
+        loadBatch(step);
+        executable_->step();
+      }
+      const Batch batch = loadBatch(summary_.steps - 1);
+      return explainOrigin(divergence, graph, subject_.kernels(), *executable_, batch)
+          .value_or("the reference engine, which rounds differently, stays finite in this step");
+    } catch (const Error &error) {
+      return fmt::format("its origin is unknown, because {}", error.what());
+    }
+  }
+
+  [[noreturn]] void failAt(const Divergence &divergence, const Batch &batch) {
+    const std::string fact =
+        fmt::format("step {}{} gives {} in {}{}", summary_.steps,
+                    batch.rows.empty() ? "" : ", on " + describeRows(batch.rows) + ",",
+                    divergence.flaw == Flaw::NaN ? "NaN" : "an infinity",
+                    divergence.isWeight ? "the update of " : "", quote(divergence.name));
+    diagnostics_.note(
+        fmt::format("step {} is not finite; repeating it to find the cause", summary_.steps));
+    const std::string origin = findOrigin(divergence);
+    fail("training stops: {}\n  {}\n  {}", fact, origin,
+         savedSteps_ > 0
+             ? fmt::format("{} holds the weights after step {}", options_.saveWeights, savedSteps_)
+             : "no file was changed");
+  }
+
+  const RunOptions &options_;
+  const Diagnostics &diagnostics_;
+  GivenTensors given_;
+  Subject subject_;
+  std::optional<Feed> feed_;
+  std::optional<Collector> collector_;
+  std::optional<Accuracy> accuracy_;
+  std::optional<DataPosition> firstPosition_;
+  std::unique_ptr<Executable> executable_;
+  RestartPoint restart_;
+  RunSummary summary_;
+  /// The times of the latest steps.
+  std::vector<double> seconds_;
+  std::int64_t savedSteps_ = 0;
+};
+
 } // namespace
 
 RunSummary run(const RunOptions &options, const Diagnostics &diagnostics,
                const std::function<void(const StepProgress &)> &onStep) {
   checkRunOptions(options);
-  std::optional<ModelSaver> modelSaver;
-  if (!options.saveModel.empty())
-    modelSaver.emplace(options.path);
-  GivenTensors given(options);
-  std::optional<FolderContents> folder =
-      isFolder(options.path) ? std::optional(readFolder(options.path)) : std::nullopt;
-  const auto [engine, executable] = chooseEngine(folder, given.tensors, options, diagnostics);
-  given.adoptUnnamedInput(*executable, diagnostics);
-  Feed feed(*executable, given, options);
-  Collector collector(*executable, feed, options.collect);
-  std::optional<Accuracy> accuracy;
-  if (options.accuracy)
-    accuracy.emplace(*executable, feed, given.tensors, options.collect);
-  std::optional<DataPosition> position = startingPosition(
-      *executable, feed, restoreWeights(*executable, given, options.loadWeights, diagnostics));
-  forgetFirstWeights(*executable);
-  if (folder)
-    forgetFirstWeights(folder->interface);
-  reviewInputs(*executable, feed, given, options, diagnostics);
-  warnIfScoredInTrainingMode(*executable, options, diagnostics);
-
-  RunSummary summary;
-  summary.engine = engine;
-  summary.steps = options.steps.value_or(options.epochs.value_or(1) * feed.stepsPerEpoch());
-  const std::optional<std::size_t> loss = lossOutput(*executable);
-  std::vector<double> seconds;
-  for (std::int64_t step = 0; step < summary.steps; ++step) {
-    const Batch batch = feed.load(position ? position->step++ : step, *executable);
-    Stopwatch stopwatch;
-    if (step == 0 && !options.check.empty())
-      summary.checkError = checkedStep(*executable, *folder, given, options);
-    else
-      executable->step();
-    seconds.push_back(stopwatch.lap());
-    collector.add(*executable, batch);
-    if (accuracy)
-      accuracy->add(*executable, batch);
-    if (loss)
-      summary.loss = executable->output(*loss).doubleAt(0);
-    if (onStep)
-      onStep({step + 1, summary.steps, summary.loss});
-  }
-  if (summary.loss && !std::isfinite(*summary.loss))
-    diagnostics.warn(fmt::format("the loss of the last step is {}", *summary.loss));
-
-  if (!options.saveWeights.empty())
-    saveWeights(*executable, position, options.saveWeights);
-  if (modelSaver)
-    modelSaver->save(*executable, options.saveModel, diagnostics);
-  if (!options.outputs.empty())
-    writeOutputs(*executable, collector, options.outputs);
-  if (accuracy)
-    summary.accuracy = accuracy->result();
-  summary.stepSeconds = medianOf(std::move(seconds));
-  summary.profile = executable->profile();
-  return summary;
+  return Runner(options, diagnostics).run(onStep);
 }
 
 } // namespace gradfuse

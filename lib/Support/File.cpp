@@ -1,6 +1,7 @@
 #include "gradfuse/Support/File.h"
 
 #include "gradfuse/Support/Error.h"
+#include "gradfuse/Support/Text.h"
 #include "gradfuse/Support/Zstd.h"
 
 #include <llvm/Support/FileSystem.h>
@@ -9,8 +10,11 @@
 
 #include <cerrno>
 #include <fcntl.h>
+#include <filesystem>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <tuple>
 #include <unistd.h>
 #include <utility>
 
@@ -58,17 +62,34 @@ void createFolders(const std::string &path) {
     failSystem("cannot create the folder {}: {}", path, error.message());
 }
 
-OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
+std::string resolvedPath(const std::string &path) {
+  constexpr int mostLinks = 40;
+  std::error_code error;
+  std::filesystem::path place = std::filesystem::absolute(path, error);
+  // weakly_canonical() stops at a link whose file does not exist yet.
+  for (int links = 0; links < mostLinks && std::filesystem::is_symlink(place, error); ++links)
+    place = place.parent_path() / std::filesystem::read_symlink(place, error);
+  place = std::filesystem::weakly_canonical(place, error);
+  return error ? path : place.string();
+}
+
+bool isSameFile(const std::string &a, const std::string &b) {
+  return fs::equivalent(a, b) || resolvedPath(a) == resolvedPath(b);
+}
+
+OutputFile::OutputFile(std::string path, Durability durability)
+    : path_(std::move(path)), durability_(durability) {
   if (isFolder(path_))
     fail("cannot write {}: it is a folder; name a file", path_);
   if (!isFolder(parentPath(path_)))
     fail("cannot write {}: its folder does not exist; create it first", path_);
   if (pathExists(path_) && !fs::is_regular_file(path_)) {
     descriptor_ = ::open(path_.c_str(), O_WRONLY | O_CLOEXEC);
+    durability_ = Durability::Cached;
   } else {
     // Write through a link, and do not replace it.
-    if (llvm::SmallString<128> real; !fs::real_path(path_, real))
-      path_ = std::string(real);
+    if (fs::is_symlink_file(path_))
+      path_ = resolvedPath(path_);
     openTemporary();
   }
   if (descriptor_ < 0)
@@ -90,8 +111,10 @@ void OutputFile::openTemporary() {
       descriptor_ = ::open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
       return descriptor_ >= 0;
     });
-  if (struct stat earlier{}; descriptor_ >= 0 && ::stat(path_.c_str(), &earlier) == 0)
+  if (struct stat earlier{}; descriptor_ >= 0 && ::stat(path_.c_str(), &earlier) == 0) {
+    std::ignore = ::fchown(descriptor_, earlier.st_uid, earlier.st_gid); // Not every user may.
     ::fchmod(descriptor_, earlier.st_mode & 0777);
+  }
 }
 
 bool OutputFile::nameTemporary(llvm::function_ref<bool(const char *)> create) {
@@ -122,13 +145,20 @@ static void mapInAdvance([[maybe_unused]] std::string_view bytes) {
 #endif
 }
 
+void OutputFile::requireRoom(std::int64_t bytes) {
+  if (::fallocate(descriptor_, 0, 0, bytes) != 0 &&
+      (errno == ENOSPC || errno == EDQUOT || errno == EFBIG))
+    failSystem("cannot write {} to {}: {}", formatBytes(bytes), path_, lastSystemError());
+  std::ignore = ::ftruncate(descriptor_, 0);
+}
+
 void OutputFile::write(std::string_view bytes) {
   constexpr std::size_t worthItsOwnCall = 1 << 16;
   if (pending_.size() + bytes.size() < worthItsOwnCall) {
     pending_ += bytes;
     return;
   }
-  flush();
+  writeThrough(std::exchange(pending_, {}));
   mapInAdvance(bytes);
   writeThrough(bytes);
 }
@@ -142,7 +172,12 @@ void OutputFile::writeThrough(std::string_view bytes) {
   }
 }
 
-void OutputFile::flush() { writeThrough(std::exchange(pending_, {})); }
+void OutputFile::flush() {
+  writeThrough(std::exchange(pending_, {}));
+  // EINVAL comes from a file system that has nothing to sync.
+  if (durability_ == Durability::Synced && ::fsync(descriptor_) != 0 && errno != EINVAL)
+    failSystem("cannot write {}: {}", path_, lastSystemError());
+}
 
 void OutputFile::commit() {
   flush();
@@ -154,10 +189,22 @@ void OutputFile::commit() {
       (!temporary_.empty() && ::rename(temporary_.c_str(), path_.c_str()) != 0))
     failSystem("cannot write {}: {}", path_, lastSystemError());
   temporary_.clear();
+  if (durability_ == Durability::Synced) {
+    // The new name is part of the folder. If this fails, the earlier file is still whole.
+    descriptor_ = ::open(parentPath(path_).c_str(), O_RDONLY | O_CLOEXEC);
+    ::fsync(descriptor_);
+  }
 }
 
+FolderLock::FolderLock(const std::string &folder, bool isExclusive)
+    : descriptor_(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)) {
+  ::flock(descriptor_, isExclusive ? LOCK_EX : LOCK_SH);
+}
+
+FolderLock::~FolderLock() { ::close(descriptor_); }
+
 void writeFile(const std::string &path, std::string_view content) {
-  OutputFile file(path);
+  OutputFile file(path, Durability::Cached);
   file.write(content);
   file.commit();
 }

@@ -12,7 +12,6 @@
 #include <csignal>
 #include <cstdio>
 #include <fcntl.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -51,8 +50,7 @@ StagedFolder::StagedFolder(std::string path)
   if (path_.empty() || (!created_ && !isFolder(path_)))
     fail("cannot write into {}: it is not a folder; give -o a folder", quote(path_));
   createFolders(path_);
-  lock_ = ::open(path_.c_str(), O_RDONLY | O_CLOEXEC);
-  ::flock(lock_, LOCK_EX); // Where a file system has no locks, the work goes on without.
+  lock_.emplace(path_, /*isExclusive=*/true);
 }
 
 // The staging folder lies beside the folder if files can be renamed from there, so that a kill
@@ -81,7 +79,13 @@ StagedFolder::~StagedFolder() {
     removeTree(staging_);
   if (created_)
     ::rmdir(path_.c_str()); // Only an empty folder goes.
-  ::close(lock_);
+}
+
+std::vector<std::string> StagedFolder::filesIn(const std::string &folder) {
+  std::vector<std::string> files = readFileList(joinPath(folder, manifestName));
+  for (std::string &file : files)
+    file = joinPath(folder, file);
+  return files;
 }
 
 std::string StagedFolder::add(std::string_view name) {

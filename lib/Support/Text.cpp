@@ -1,7 +1,8 @@
 #include "gradfuse/Support/Text.h"
 
 #include <fmt/core.h>
-#include <llvm/ADT/StringRef.h>
+#include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringExtras.h>
 
 #include <array>
 
@@ -17,6 +18,18 @@ std::string quote(std::string_view text) {
       quoted += static_cast<char>(letter);
   }
   return quoted + (text.size() > longest ? "...'" : "'");
+}
+
+std::string shellWord(std::string_view text) {
+  const auto isPlain = [](char letter) {
+    return llvm::isAlnum(letter) || llvm::StringRef("_-+=:,./@%").contains(letter);
+  };
+  if (!text.empty() && llvm::all_of(text, isPlain))
+    return std::string(text);
+  std::string word = "'";
+  for (const char letter : text)
+    word += letter == '\'' ? std::string("'\\''") : std::string(1, letter);
+  return word + "'";
 }
 
 std::string quoteList(llvm::ArrayRef<std::string> names, std::size_t most) {

@@ -38,6 +38,9 @@ static std::size_t decompressedSize(std::string_view compressed) {
                                                                      ZSTD_freeDCtx);
   if (!context)
     throw std::bad_alloc();
+  // `zstd --long` writes larger windows than a stream takes by default.
+  ZSTD_DCtx_setParameter(context.get(), ZSTD_d_windowLogMax,
+                         ZSTD_dParam_getBounds(ZSTD_d_windowLogMax).upperBound);
   std::string scratch(ZSTD_DStreamOutSize(), '\0');
   ZSTD_inBuffer input{compressed.data(), compressed.size(), 0};
   for (std::size_t total = 0;;) {

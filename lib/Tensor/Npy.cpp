@@ -6,6 +6,7 @@
 #include "gradfuse/Support/File.h"
 #include "gradfuse/Support/ForeignFile.h"
 #include "gradfuse/Support/Text.h"
+#include "gradfuse/Support/Zip.h"
 #include "gradfuse/Tensor/Strided.h"
 
 #include <llvm/ADT/STLExtras.h>
@@ -23,6 +24,8 @@ static_assert(npyCodes.size() == static_cast<std::size_t>(DType::Float64) + 1);
 
 struct NpyHeader {
   Type type;
+  /// NumPy's spelling of a dtype that is no plain number. The header is not read beyond it.
+  std::optional<std::string> otherDType;
   bool bigEndian = false;
   bool columnMajor = false;
 };
@@ -47,7 +50,7 @@ public:
       else
         parseOrder();
     });
-    if (!missing.empty())
+    if (!missing.empty() && !header_.otherDType)
       fail("its header lacks {}", quoteList(missing));
     return header_;
   }
@@ -88,9 +91,11 @@ private:
   void parseElementType() {
     const llvm::StringRef spelled = accept("[") ? "a record" : parseString();
     const auto *found = llvm::find(npyCodes, std::string_view(spelled.ltrim("<>|=")));
-    if (found == npyCodes.end() || found->empty())
-      fail("its dtype {} is not supported; save an array of bools, integers or floats",
-           quote(spelled));
+    if (found == npyCodes.end() || found->empty()) {
+      header_.otherDType = spelled.str();
+      rest_ = "}";
+      return;
+    }
     header_.type.dtype = static_cast<DType>(found - npyCodes.begin());
     header_.bigEndian = spelled.front() == '>';
   }
@@ -120,7 +125,7 @@ private:
 /// Removes the header from the front of `file`, and returns its text.
 llvm::StringRef takeNpyHeader(llvm::StringRef &file) {
   if (file.take_front(2) == "PK")
-    fail("this is a .npz archive; give each array as a .npy file of its own");
+    fail("this is a .npz archive; give it with --inputs");
   if (!file.consume_front("\x93NUMPY")) {
     if (nameOfFormat(file) == "a safetensors file")
       fail("not a .npy file, but a safetensors file; give it with --inputs");
@@ -160,6 +165,9 @@ Literal fromColumnMajor(const Literal &stored) {
 Literal parseNpy(const Bytes &file) {
   llvm::StringRef data = file.view();
   const NpyHeader header = NpyHeaderParser(takeNpyHeader(data)).parse();
+  if (header.otherDType)
+    fail("its dtype {} is not supported; save an array of bools, integers or floats",
+         quote(*header.otherDType));
   const Type &type = header.type;
   const std::size_t width = byteWidth(type.dtype), expected = type.elements() * width;
   if (data.size() != expected)
@@ -168,6 +176,29 @@ Literal parseNpy(const Bytes &file) {
   Literal stored(type.dtype, type.shape,
                  header.bigEndian ? withSwappedBytes(data, width) : file.share(data));
   return header.columnMajor ? fromColumnMajor(stored) : stored;
+}
+
+LiteralMap parseNpz(const ZipArchive &archive, const Diagnostics &diagnostics) {
+  LiteralMap arrays;
+  for (llvm::StringRef name : archive.names()) {
+    const std::string_view member = name;
+    // The Finder adds such members to what it zips.
+    if (name.startswith("__MACOSX/") || !name.consume_back(".npy"))
+      continue;
+    withContext([&] { return "array " + quote(name); },
+                [&] {
+                  const Bytes file = archive.read(member);
+                  llvm::StringRef data = file.view();
+                  if (const NpyHeader header = NpyHeaderParser(takeNpyHeader(data)).parse();
+                      header.otherDType)
+                    diagnostics.warn(
+                        fmt::format("the array {} is left out: its dtype {} is not supported",
+                                    quote(name), quote(*header.otherDType)));
+                  else
+                    arrays.emplace(name, parseNpy(file));
+                });
+  }
+  return arrays;
 }
 
 Literal readNpy(const std::string &path) {

@@ -170,8 +170,8 @@ LiteralMap readSafetensors(const std::string &path, Metadata *metadata) {
   return withContext([&] { return path; }, [&] { return parseSafetensors(file, metadata); });
 }
 
-void writeSafetensors(const std::string &path, const LiteralMap &tensors,
-                      const Metadata &metadata) {
+void writeSafetensors(const std::string &path, const LiteralMap &tensors, const Metadata &metadata,
+                      Durability durability) {
   // With the widest elements first, every tensor is aligned, and a reader need not copy it.
   std::vector<const NamedLiteral *> ordered;
   for (const NamedLiteral &tensor : tensors)
@@ -180,7 +180,7 @@ void writeSafetensors(const std::string &path, const LiteralMap &tensors,
     return byteWidth(a->second.type().dtype) > byteWidth(b->second.type().dtype);
   });
   const std::string header = headerFor(ordered, metadata);
-  OutputFile file(path);
+  OutputFile file(path, durability);
   file.write(header);
   for (const NamedLiteral *tensor : ordered)
     writeElements(file, tensor->second);

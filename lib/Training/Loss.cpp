@@ -65,12 +65,11 @@ Expr softmaxCrossEntropy(Interface &interface, const Prediction &prediction,
   order.push_back(axis);
   const Expr logits = transpose(atLeastFloat32(prediction.value), order);
   const Shape rows(logits.shape().begin(), logits.shape().end() - 1);
-  const Expr labels = interface.addParameter("labels", {DType::Int64, rows});
+  const Expr labels = interface.addParameter("labels", {DType::Int64, rows}, {.classes = classes});
   context.diagnostics.note(
       fmt::format("softmax-ce loss on {}, with {} classes on axis {}; 'labels' is {}",
                   quote(prediction.name), classes, axis, toString(labels.type())));
   warnAfter(Op::Softmax, prediction, context.diagnostics);
-  context.report.labelClasses = classes;
   return interface.builder().create(Op::SparseSoftmaxCrossEntropyWithLogits, {logits, labels});
 }
 

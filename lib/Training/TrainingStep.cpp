@@ -113,7 +113,7 @@ void buildTrainingStep(Graph &graph, const TrainingContext &context) {
   const GradSet set = checkOptions(graph, options);
   const Choices choices = chooseVariables(graph, set, options);
   prepareBatchNorms(graph, choices, context);
-  context.report.usesBatchStatistics = usesBatchStatistics(graph);
+  graph.header.usesBatchStatistics = usesBatchStatistics(graph);
   lowerDropouts(graph, options.seed);
   const Values variables = listVariables(graph, choices, context.report);
   if (options.hasOptimizer())

@@ -1,6 +1,6 @@
 add_executable(gradfuse-tool
   CommandLine.cpp CompileCommand.cpp InspectCommand.cpp Main.cpp OptCommand.cpp
-  RunCommand.cpp Terminal.cpp)
+  Progress.cpp RunCommand.cpp Terminal.cpp)
 add_executable(gradfuse::tool ALIAS gradfuse-tool)
 gradfuse_configure_target(gradfuse-tool)
 set_target_properties(gradfuse-tool PROPERTIES OUTPUT_NAME gradfuse)

@@ -94,7 +94,7 @@ void optCommand(CommandLine &line) {
     // Kernels that are printed for AKG are made for it, unless the graph is past that choice.
     if (emit == Emit::Akg && !options.codegen && graph.header.stage < Stage::Simplify)
       graph.header.codegen = Codegen::Akg;
-    Pipeline pipeline(options, backendOf(graph.header), diagnostics);
+    Pipeline pipeline(withPrecisionOf(graph.header, options), backendOf(graph.header), diagnostics);
     withContext([&]() -> const std::string & { return file; },
                 [&] {
                   for (const std::string &pass : passes)

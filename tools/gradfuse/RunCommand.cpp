@@ -1,15 +1,15 @@
 #include "Commands.h"
+#include "Progress.h"
 #include "gradfuse/Driver/CompileFlags.h"
 #include "gradfuse/Run/Run.h"
 #include "gradfuse/Support/Error.h"
 #include "gradfuse/Support/File.h"
-#include "gradfuse/Support/Stopwatch.h"
 #include "gradfuse/Support/Text.h"
 
 #include <llvm/ADT/STLExtras.h>
 
 #include <array>
-#include <cstdio>
+#include <csignal>
 
 namespace gradfuse::tool {
 namespace {
@@ -30,12 +30,13 @@ void parseNpyInput(llvm::StringRef given, std::string_view /*form*/,
 
 FlagTable runFlags(RunOptions &options) {
   FlagTable flags;
-  flags.add("inputs=FILE", options.inputs, "The input tensors, as safetensors");
+  flags.add("inputs=FILE", options.inputs, "The input tensors, as safetensors or .npz");
   flags.addParsed("input=NAME=FILE.npy", options.npyInputs, "One input tensor, as a NumPy file",
                   parseNpyInput);
   flags.add("outputs=FILE", options.outputs, "Where the last step's outputs go");
   flags.add("load-weights=FILE", options.loadWeights, "Weights and optimizer state to start from");
   flags.add("save-weights=FILE", options.saveWeights, "Where weights and optimizer state go");
+  flags.add("save-every=N", options.saveEvery, "Writes --save-weights every N steps");
   flags.add("save-model=OUT.onnx", options.saveModel,
             "Where the source model with the trained weights goes");
   flags.add("check=MODEL", options.check,
@@ -58,25 +59,30 @@ FlagTable runFlags(RunOptions &options) {
   return flags;
 }
 
-/// Prints a line for the first step, for each twentieth of the run, and whenever ten seconds have
-/// passed.
-class ProgressPrinter {
-public:
-  void operator()(const StepProgress &progress) {
-    silentSeconds_ += stopwatch_.lap();
-    const bool isDue = progress.step == 1 || progress.step == progress.steps ||
-                       progress.step % ceilDiv(progress.steps, 20) == 0 || silentSeconds_ > 10;
-    if (progress.steps == 1 || !isDue)
-      return;
-    silentSeconds_ = 0;
-    const std::string loss = progress.loss ? fmt::format("  loss {:.6g}", *progress.loss) : "";
-    std::fputs(fmt::format("step {}/{}{}\n", progress.step, progress.steps, loss).c_str(), stderr);
+/// The user's command, with the checkpoint to load and the steps that are left.
+std::string commandToResume(llvm::ArrayRef<std::string> words, const RunOptions &options,
+                            std::int64_t stepsLeft) {
+  std::string command = fmt::format("gradfuse run --load-weights={} --steps={}",
+                                    shellWord(options.saveWeights), stepsLeft);
+  for (std::size_t i = 0; i < words.size(); ++i) {
+    const llvm::StringRef word = words[i], name = word.ltrim('-').split('=').first;
+    if (!word.startswith("-") || (name != "load-weights" && name != "steps" && name != "epochs"))
+      command += " " + shellWord(word);
+    else if (!word.contains('='))
+      ++i;
   }
+  return command;
+}
 
-private:
-  Stopwatch stopwatch_;
-  double silentSeconds_ = 0;
-};
+std::string describeStop(const RunSummary &summary, const RunOptions &options,
+                         llvm::ArrayRef<std::string> words) {
+  const std::string text =
+      fmt::format("stopped after step {} of {}", summary.steps, summary.steps + summary.stepsLeft);
+  if (options.saveWeights.empty())
+    return text + "; without --save-weights there is no checkpoint to resume from";
+  return fmt::format("{}, and saved {}; resume with\n  {}", text, options.saveWeights,
+                     commandToResume(words, options, summary.stepsLeft));
+}
 
 /// --quiet leaves only what a flag asked for, and the native engine's time, which scripts read.
 std::string describeRun(const RunSummary &summary, bool quiet) {
@@ -109,14 +115,27 @@ void runCommand(CommandLine &line) {
   options.path = folderIfStamp(paths.front());
   options.threads = line.threads();
   const Terminal terminal = line.terminal();
-  std::function<void(const StepProgress &)> onStep;
-  if (!terminal.quiet && terminal.format == MessageFormat::Text)
-    onStep = ProgressPrinter();
-  const RunSummary summary = run(options, terminal.diagnostics(), onStep);
+  Progress progress(hasLiveLine());
+  const Diagnostics messages = terminal.diagnostics();
+  const Diagnostics diagnostics([&](Severity severity, const std::string &message) {
+    progress.endLine();
+    severity == Severity::Note ? messages.note(message) : messages.warn(message);
+  });
+  const RunSummary summary = run(options, diagnostics, [&](const StepProgress &step) {
+    if (!terminal.quiet && terminal.format == MessageFormat::Text)
+      progress.show(step);
+  });
   // Standard output may be where the tensors went.
   const std::array files{options.outputs, options.saveWeights, options.saveModel};
-  if (!llvm::is_contained(files, "/dev/stdout"))
+  if (summary.stepsLeft > 0)
+    diagnostics.warn(describeStop(summary, options, line.words()));
+  else if (!llvm::is_contained(files, "/dev/stdout"))
     print(describeRun(summary, terminal.quiet));
+  // A shell goes on with its script unless the command has died of the signal.
+  if (summary.signal != 0) {
+    std::signal(summary.signal, SIG_DFL);
+    std::raise(summary.signal);
+  }
 }
 
 } // namespace gradfuse::tool

@@ -8,11 +8,14 @@
 
 namespace gradfuse::tool {
 
-static bool wantsColour() {
+bool hasLiveLine() {
   const char *kind = std::getenv("TERM");
+  return ::isatty(STDERR_FILENO) != 0 && !(kind && std::string_view(kind) == "dumb");
+}
+
+static bool wantsColour() {
   const char *declined = std::getenv("NO_COLOR");
-  return ::isatty(STDERR_FILENO) != 0 && !(declined && *declined != '\0') &&
-         !(kind && std::string_view(kind) == "dumb");
+  return hasLiveLine() && !(declined && *declined != '\0');
 }
 
 void Terminal::report(std::string_view severity, std::string_view message) const {

@@ -19,6 +19,9 @@ struct Terminal {
   void report(std::string_view severity, std::string_view message) const;
 };
 
+/// Whether standard error is a terminal, on which a line can be written over.
+bool hasLiveLine();
+
 /// Writes to standard output.
 void print(std::string_view text);
 

@@ -15,7 +15,4 @@ void addShapeFlags(FlagTable &table, ImportOptions &options);
 /// --threads, which every command takes. Without it, `threads` stays as it is.
 void addThreadsFlag(FlagTable &table, unsigned &threads);
 
-/// As --precision spells it.
-std::string_view precisionName(Precision precision);
-
 } // namespace gradfuse

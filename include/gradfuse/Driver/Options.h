@@ -7,7 +7,6 @@
 
 namespace gradfuse {
 
-enum class Precision : std::uint8_t { Fp32, Mixed };
 enum class DumpLevel : std::uint8_t { None, Stages, Passes };
 
 struct Rename {

@@ -14,6 +14,9 @@ std::vector<Graph> importGraphs(const Bytes &bytes, const std::string &path,
                                 const CompileOptions &options, const Diagnostics &diagnostics,
                                 bool joinEnvelope);
 
+/// Gives the options the precision of a dump unless they name one, and records theirs in `header`.
+CompileOptions withPrecisionOf(GraphHeader &header, CompileOptions options);
+
 struct PassTime {
   std::string_view pass;
   double seconds = 0;

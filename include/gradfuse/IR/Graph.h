@@ -79,6 +79,9 @@ struct Parameter {
   /// A weight's first value, or what an input or state is when it is not given.
   std::optional<Literal> initial{};
   std::vector<OtherName> otherNames{};
+  /// For an input of class labels, the number of classes. The loss does not check that the labels
+  /// are in range, so whatever runs the step must.
+  std::optional<std::int64_t> classes{};
 };
 
 struct Output {
@@ -103,8 +106,11 @@ struct GraphHeader {
   std::optional<TargetKind> target{};
   /// The last stage that the graph went through.
   Stage stage = Stage::Import;
-  /// Unset means the target's default.
+  /// For these two, unset means the target's default.
   std::optional<Codegen> codegen{};
+  std::optional<Precision> precision{};
+  /// Whether the step normalizes by each batch's statistics, which fused kernels no longer show.
+  bool usesBatchStatistics = false;
 };
 
 class Graph {

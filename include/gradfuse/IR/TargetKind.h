@@ -30,4 +30,10 @@ enum class Codegen : std::uint8_t { Akg, Native };
 std::string_view codegenName(Codegen codegen);
 std::optional<Codegen> parseCodegen(std::string_view name);
 
+enum class Precision : std::uint8_t { Fp32, Mixed };
+
+/// As --precision spells it.
+std::string_view precisionName(Precision precision);
+std::optional<Precision> parsePrecision(std::string_view name);
+
 } // namespace gradfuse

@@ -7,6 +7,7 @@
 namespace gradfuse {
 
 /// Opens an output folder. It takes each file plain or compressed, and its errors name the file.
+/// While it is open, a compilation into the folder waits.
 class FolderReader {
 public:
   /// Refuses a folder that has no kernel graph.
@@ -35,6 +36,7 @@ public:
 
 private:
   std::string folder_;
+  std::shared_ptr<const FolderLock> lock_;
 };
 
 } // namespace gradfuse

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "gradfuse/Program/Build.h"
+#include "gradfuse/Support/Diagnostics.h"
 #include "gradfuse/Support/StagedFolder.h"
 #include "gradfuse/Support/TextStream.h"
 
@@ -26,7 +27,7 @@ public:
   /// Writes the kernel graph and the constants of a program whose bodies went through writeBody().
   /// `program` must stay unchanged until finishWriting().
   void writeProgram(const Program &program, bool isLarge);
-  void writeTensors(std::string_view name, LiteralMap tensors);
+  void writeWeights(LiteralMap weights);
   /// Leaves an equal file untouched, so that a build does not compile it again.
   void writeIfChanged(std::string_view name, std::string_view content);
   void writeText(std::string_view name, bool isLarge, Text text);
@@ -37,14 +38,16 @@ public:
   void finishWriting();
   /// The file that commit() puts in place last, relative to the folder. Build tools watch it.
   std::string stamp() const { return storedName(folder::kernelGraph); }
-  /// Replaces the earlier output at one stroke.
-  void commit();
+  /// Replaces the earlier output at one stroke. Weights that were saved into it get another name.
+  void commit(const Diagnostics &diagnostics);
 
 private:
   std::string storedName(std::string_view name) const;
+  void writeTensors(std::string_view name, LiteralMap tensors, Metadata metadata = {});
   void start(bool isLarge, std::function<void()> write);
 
   StagedFolder folder_;
+  LiteralMap weights_;
   std::set<std::string> bodyPaths_;
   bool compresses_;
   std::size_t mostThreads_;

@@ -21,6 +21,8 @@ struct RunOptions {
   bool profile = false;
   unsigned threads = 0;
   std::optional<std::int64_t> steps, epochs;
+  /// How many steps pass between two writes of `saveWeights`.
+  std::optional<std::int64_t> saveEvery;
   bool shuffle = false;
   std::int64_t seed = 0;
   std::vector<std::string> collect;
@@ -31,12 +33,17 @@ struct RunOptions {
 
 struct StepProgress {
   std::int64_t step = 0, steps = 0;
+  /// The rows of a batch.
+  std::int64_t rows = 0;
   std::optional<double> loss;
 };
 
 struct RunSummary {
   Engine engine = Engine::Reference;
   std::int64_t steps = 0;
+  /// The signal that asked the run to stop, or zero, and how many steps that left undone.
+  int signal = 0;
+  std::int64_t stepsLeft = 0;
   std::optional<double> loss, accuracy;
   /// The largest relative error that `check` found.
   std::optional<double> checkError;
@@ -45,6 +52,8 @@ struct RunSummary {
   std::string profile;
 };
 
+/// From the first step on, SIGINT, SIGTERM and SIGHUP end the run after the step in progress, with
+/// its weights saved. The caller should then end the process by RunSummary::signal.
 RunSummary run(const RunOptions &options, const Diagnostics &diagnostics,
                const std::function<void(const StepProgress &)> &onStep);
 

@@ -5,6 +5,7 @@
 
 #include <llvm/ADT/STLFunctionalExtras.h>
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -26,16 +27,27 @@ bool isFolder(const std::string &path);
 bool pathExists(const std::string &path);
 void createFolders(const std::string &path);
 
+/// What `path` leads to after all links, as an absolute path. The file need not exist.
+std::string resolvedPath(const std::string &path);
+/// Whether both paths lead to one file, or will once it is written.
+bool isSameFile(const std::string &a, const std::string &b);
+
+/// Whether a file must be on the disk before it replaces the earlier one. That takes time, which
+/// is wasted on a file that a command can simply make again.
+enum class Durability : std::uint8_t { Synced, Cached };
+
 /// Streams to a temporary file beside `path`, which commit() renames. Until then, and if anything
-/// fails, an earlier file at `path` stays whole; its permissions carry over. A device or pipe is
-/// written directly.
+/// fails, an earlier file at `path` stays whole; its permissions and symbolic links to it stay. A
+/// device or pipe is written directly.
 class OutputFile {
 public:
-  explicit OutputFile(std::string path);
+  explicit OutputFile(std::string path, Durability durability = Durability::Synced);
   OutputFile(const OutputFile &) = delete;
   OutputFile &operator=(const OutputFile &) = delete;
   ~OutputFile();
 
+  /// Fails now if the disk has no room for a file of that size. Call it before write().
+  void requireRoom(std::int64_t bytes);
   void write(std::string_view bytes);
   /// After this, commit() needs no more room on the disk.
   void flush();
@@ -50,12 +62,26 @@ private:
   std::string path_;
   std::string temporary_;
   std::string pending_;
+  Durability durability_;
   int descriptor_ = -1;
   /// Whether the temporary file has no name until commit(), so that a kill leaves nothing behind.
   bool isNameless_ = false;
 };
 
-/// Writes a whole file through an OutputFile.
+/// Keeps other processes from writing a folder, or if `isExclusive` from reading it too. Waits for
+/// its turn. Where the file system has no locks, the work goes on without.
+class FolderLock {
+public:
+  FolderLock(const std::string &folder, bool isExclusive);
+  FolderLock(const FolderLock &) = delete;
+  FolderLock &operator=(const FolderLock &) = delete;
+  ~FolderLock();
+
+private:
+  int descriptor_;
+};
+
+/// Writes a whole file through an OutputFile, without waiting for the disk.
 void writeFile(const std::string &path, std::string_view content);
 
 } // namespace gradfuse

@@ -1,8 +1,12 @@
 #pragma once
 
+#include "gradfuse/Support/File.h"
+
+#include <optional>
 #include <set>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace gradfuse {
 
@@ -18,6 +22,10 @@ public:
   StagedFolder(const StagedFolder &) = delete;
   StagedFolder &operator=(const StagedFolder &) = delete;
   ~StagedFolder();
+
+  const std::string &path() const { return path_; }
+  /// The paths of the files that the last commit put into `folder`.
+  static std::vector<std::string> filesIn(const std::string &folder);
 
   /// Returns the path at which to write the file that `name` gives relative to the folder.
   std::string add(std::string_view name);
@@ -35,7 +43,7 @@ private:
 
   std::string path_, staging_;
   bool created_;
-  int lock_ = -1;
+  std::optional<FolderLock> lock_;
   std::set<std::string> staged_, unchanged_, folders_;
 };
 

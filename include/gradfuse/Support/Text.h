@@ -12,6 +12,9 @@ namespace gradfuse {
 /// `text` in single quotes for a message, with control characters escaped and its length capped.
 std::string quote(std::string_view text);
 
+/// `text` as one word of a command that a message offers for pasting into a shell.
+std::string shellWord(std::string_view text);
+
 /// The first few names, quoted: "'a', 'b', 'c' and 4 more".
 std::string quoteList(llvm::ArrayRef<std::string> names, std::size_t most = 5);
 

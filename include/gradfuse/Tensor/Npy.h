@@ -1,8 +1,11 @@
 #pragma once
 
-#include "gradfuse/IR/Literal.h"
+#include "gradfuse/Support/Diagnostics.h"
+#include "gradfuse/Tensor/Safetensors.h"
 
 namespace gradfuse {
+
+class ZipArchive;
 
 /// Reads one array that numpy.save wrote: bool, integer or float, in either byte order and either
 /// memory order. Where it can, the literal points into the mapped file. Errors name the file.
@@ -10,5 +13,8 @@ Literal readNpy(const std::string &path);
 
 /// The same for a file's content.
 Literal parseNpy(const Bytes &file);
+
+/// The arrays that numpy.savez wrote. One of text or objects is left out, with a warning.
+LiteralMap parseNpz(const ZipArchive &archive, const Diagnostics &diagnostics);
 
 } // namespace gradfuse

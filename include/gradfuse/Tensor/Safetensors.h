@@ -1,6 +1,7 @@
 #pragma once
 
 #include "gradfuse/IR/Literal.h"
+#include "gradfuse/Support/File.h"
 
 #include <map>
 
@@ -18,6 +19,6 @@ LiteralMap parseSafetensors(const Bytes &file, Metadata *metadata = nullptr);
 /// One streaming write, straight from the literals' bytes; splats are written out in full. An
 /// earlier file stays whole if this fails.
 void writeSafetensors(const std::string &path, const LiteralMap &tensors,
-                      const Metadata &metadata = {});
+                      const Metadata &metadata = {}, Durability durability = Durability::Synced);
 
 } // namespace gradfuse

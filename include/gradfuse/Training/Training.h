@@ -15,10 +15,6 @@ struct TrainingReport {
   std::int64_t variableElements = 0;
   /// The float weights that are no variables.
   std::int64_t untrainedWeights = 0;
-  bool usesBatchStatistics = false;
-  /// The number of classes, if the loss is softmax-ce. The loss itself does not check that the
-  /// labels are in range, so the output folder records this for whatever runs it.
-  std::optional<std::int64_t> labelClasses;
   AutodiffReport autodiff;
 };
 

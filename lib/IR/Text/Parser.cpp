@@ -226,6 +226,11 @@ private:
     if (lexer_.accept("stage"))
       parseList(lexer_, '(', ')',
                 [&] { graph_.header.stage = parseKeyword(lexer_, parseStage, "a stage"); });
+    if (lexer_.accept("precision"))
+      parseList(lexer_, '(', ')', [&] {
+        graph_.header.precision = parseKeyword(lexer_, parsePrecision, "a precision");
+      });
+    graph_.header.usesBatchStatistics = lexer_.accept("batch_statistics");
   }
 
   void parseParameter() {
@@ -240,6 +245,12 @@ private:
     const Type type = parseType(lexer_);
     if (lexer_.accept('='))
       parameter.initial = LiteralText(lexer_).build(type);
+    if (lexer_.accept("classes"))
+      parseList(lexer_, '(', ')', [&] {
+        parameter.classes = lexer_.integer();
+        if (*parameter.classes < 1 || !isInteger(type.dtype))
+          fail("classes(N) needs a tensor of integers, and at least one class");
+      });
     while (lexer_.accept("aka"))
       parseList(lexer_, '(', ')', [&] {
         const OtherName::Kind kind = parseKeyword(lexer_, parseOtherNameKind, "a kind of name");

@@ -192,6 +192,8 @@ private:
       text_ << " = ";
       appendLiteral(text_, *initial);
     }
+    if (parameter.classes)
+      text_ << fmt::format(" classes({})", *parameter.classes);
     for (const OtherName &other : parameter.otherNames) {
       text_ << fmt::format(" aka({} ", kindName(other.kind));
       appendQuoted(text_, other.name);
@@ -289,6 +291,10 @@ void printGraph(const Graph &graph, TextSink sink) {
     text << fmt::format(" codegen({})", codegenName(*graph.header.codegen));
   if (graph.header.stage != Stage::Import)
     text << fmt::format(" stage({})", stageName(graph.header.stage));
+  if (graph.header.precision)
+    text << fmt::format(" precision({})", precisionName(*graph.header.precision));
+  if (graph.header.usesBatchStatistics)
+    text << " batch_statistics";
   printer.printBody();
   (text << '\n').flush();
 }

@@ -1,10 +1,15 @@
 // Two comparisons find the kernel at fault. Every kernel must give what its node in kernel_graph.ir
 // gives, which shows a wrong .info file, alias or plan. And the results must be those of the model;
 // if they are not, the tensors that kept their names through the pipeline show where they part.
+//
+// Rounding to 16 bits flips choices of ReLU and MaxPool, which moves gradients far. So under mixed
+// precision the second comparison is loose, and is made again with that rounding taken out.
 #include "Check/Check.h"
 
 #include "Check/Tolerances.h"
+#include "Check/Widen.h"
 #include "Data/Checkpoint.h"
+#include "Data/Fit.h"
 #include "Reference/Reference.h"
 #include "gradfuse/Driver/Source.h"
 
@@ -14,7 +19,6 @@
 #include "gradfuse/IR/Analysis.h"
 #include "gradfuse/IR/TextForm.h"
 #include "gradfuse/Plan/Plan.h"
-#include "gradfuse/Program/FolderReader.h"
 #include "gradfuse/Support/Text.h"
 
 #include <llvm/ADT/STLExtras.h>
@@ -35,17 +39,18 @@ LiteralMap resultsOfStep(const Executable &executable) {
   return results;
 }
 
-/// Runs one step of the model's unoptimized graph, and returns its results. `inner` receives the
-/// intermediate tensors whose names also occur in the planned graph.
-LiteralMap unoptimizedResults(const CompileOptions &compiled, const LiteralMap &start,
-                              const GivenTensors &given, const RunOptions &options,
-                              const Graph &planned, LiteralMap &inner) {
-  const Diagnostics silent;
-  Graph graph =
-      std::move(importGraphs(options.check, compiled, silent, /*joinEnvelope=*/true).front());
-  if (graph.header.stage < Stage::Bprop)
-    Pipeline(compiled, backendOf(graph.header), silent).runStage(graph, Stage::Bprop);
+/// Evaluates one step of a graph. `start` has a value for each of its parameters.
+LiteralMap resultsOfGraph(Graph graph, const LiteralMap &start) {
+  const std::unique_ptr<Executable> executable = executableOfGraph(std::move(graph));
+  for (std::size_t i = 0; i < executable->ports.size(); ++i)
+    executable->set(i, fitToPort(start.at(executable->ports[i].name), executable->ports[i]));
+  executable->step();
+  return resultsOfStep(*executable);
+}
 
+/// The same. `inner` receives the intermediate tensors whose names also occur in the planned graph.
+LiteralMap resultsOfModel(Graph graph, const LiteralMap &start, const Graph &planned,
+                          LiteralMap &inner) {
   llvm::StringSet<> wanted;
   for (const Node &node : planned.nodes())
     for (const ValueId result : node.results())
@@ -53,27 +58,14 @@ LiteralMap unoptimizedResults(const CompileOptions &compiled, const LiteralMap &
   wanted.erase("");
   for (const Output &output : graph.outputs)
     wanted.erase(output.name.str());
-  const std::size_t realOutputs = graph.outputs.size();
+  std::vector<std::string> added;
   for (const Node &node : graph.nodes())
     for (const ValueId result : node.results())
       if (wanted.erase(graph.name(result).str()))
-        graph.outputs.push_back({result, graph.name(result)});
-
-  const std::unique_ptr<Executable> model = executableOfGraph(std::move(graph));
-  restoreWeights(*model, given, options.loadWeights, silent);
-  for (std::size_t i = 0; i < model->ports.size(); ++i) {
-    const Port &port = model->ports[i];
-    const auto found = start.find(port.name);
-    if (found == start.end() || found->second.type() != port.type)
-      failCheck("{} has {} as {}, and the folder does not; was it compiled from this model?",
-                options.check, quote(port.name), toString(port.type));
-    if (port.role == Role::Input)
-      model->set(i, found->second);
-  }
-  model->step();
-  LiteralMap results = resultsOfStep(*model);
-  for (const auto &output : llvm::drop_begin(model->outputs, realOutputs))
-    inner.insert(results.extract(output.first));
+        graph.outputs.push_back({result, added.emplace_back(graph.name(result).str())});
+  LiteralMap results = resultsOfGraph(std::move(graph), start);
+  for (const std::string &name : added)
+    inner.insert(results.extract(name));
   return results;
 }
 
@@ -153,43 +145,83 @@ std::string traceKernels(const FolderContents &contents, const Graph &planned,
   return first;
 }
 
+/// Returns the largest error, or throws at the first result that is too far off.
+double compareResults(const LiteralMap &actual, const Tolerances &tolerances,
+                      const std::string &model, const std::string &remark) {
+  double largest = 0;
+  for (const std::string &name : tolerances.names()) {
+    if (!actual.contains(name))
+      failCheck("{} gives {}, and the folder does not", model, quote(name));
+    const double error = tolerances.errorOfResult(name, actual);
+    if (error > tolerances.limitOf(name))
+      failCheck("{}{} differs from the unoptimized graph of {} by {:.2g}, where {} is allowed{}",
+                tolerances.isWeight(name) ? "the update of " : "", quote(name), model, error,
+                tolerances.limitOf(name), remark);
+    largest = std::max(largest, error);
+  }
+  return largest;
+}
+
 } // namespace
 
-double checkedStep(Executable &subject, const FolderContents &contents, const GivenTensors &given,
-                   const RunOptions &options) {
+Checker::Checker(const FolderReader &reader, const FolderContents &contents,
+                 const GivenTensors &given, const RunOptions &options)
+    : contents_(contents), given_(given), options_(options),
+      compiled_(readSourceOptions(reader.folder())),
+      planned_(reader.read(folder::plannedGraph,
+                           [](std::string_view text) { return parseGraph(text); })) {}
+
+Graph Checker::unoptimizedGraph() const {
+  const Diagnostics silent;
+  Graph graph =
+      std::move(importGraphs(options_.check, compiled_, silent, /*joinEnvelope=*/true).front());
+  if (graph.header.stage < Stage::Bprop)
+    Pipeline(compiled_, backendOf(graph.header), silent).runStage(graph, Stage::Bprop);
+  return graph;
+}
+
+/// The model starts from weights of its own, so that a folder with other ones fails the check.
+LiteralMap Checker::startOfModel(const Graph &model, const LiteralMap &startOfFolder) const {
+  const StepInterface step = *executableOfGraph(model);
+  LiteralMap start = readStartingState(step, given_, options_.loadWeights, {}).values;
+  for (const Port &port : step.ports) {
+    const auto found = startOfFolder.find(port.name);
+    if (found == startOfFolder.end() || found->second.type() != port.type)
+      failCheck("{} has {} as {}, and the folder does not; was it compiled from this model?",
+                options_.check, quote(port.name), toString(port.type));
+    start.insert(*found);
+  }
+  return start;
+}
+
+double Checker::step(Executable &subject) const {
   LiteralMap start, inner;
   for (std::size_t i = 0; i < subject.ports.size(); ++i)
     start.emplace(subject.ports[i].name, subject.get(i));
-  const CompileOptions compiled = readSourceOptions(options.path);
-  const Graph planned =
-      FolderReader(options.path).read(folder::plannedGraph, [](std::string_view text) {
-        return parseGraph(text);
-      });
-  const LiteralMap expected = unoptimizedResults(compiled, start, given, options, planned, inner);
-  const Tolerances tolerances(expected, compiled.precision == Precision::Mixed);
+  const Graph model = unoptimizedGraph();
+  const LiteralMap modelStart = startOfModel(model, start);
+  const LiteralMap expected = resultsOfModel(model, modelStart, planned_, inner);
+  const bool isMixed = compiled_.precision == Precision::Mixed;
+  const Tolerances tolerances(expected, modelStart,
+                              isMixed ? Rounding::Everywhere : Rounding::None);
   inner.insert(expected.begin(), expected.end());
 
   const std::string suspect =
-      traceKernels(contents, planned, start, [&](const std::string &name, const Literal &actual) {
+      traceKernels(contents_, planned_, start, [&](const std::string &name, const Literal &actual) {
         const auto found = inner.find(name);
         return found != inner.end() && !start.contains(name) &&
                found->second.type().shape == actual.type().shape &&
                tolerances.errorOf(name, actual, found->second) > tolerances.limitOf(name);
       });
-
   subject.step();
-  const LiteralMap actual = resultsOfStep(subject);
-  double largest = 0;
-  for (const auto &[name, tensor] : expected) {
-    const auto found = actual.find(name);
-    if (found == actual.end())
-      failCheck("{} gives {}, and the folder does not", options.check, quote(name));
-    const double error = tolerances.errorOf(name, found->second, tensor);
-    if (error > tolerances.limitOf(name))
-      failCheck("{} differs from the unoptimized graph of {} by {:.2g}, where {} is allowed{}",
-                quote(name), options.check, error, tolerances.limitOf(name),
-                suspect.empty() ? "" : "; the first kernel that differs is " + suspect);
-    largest = std::max(largest, error);
+  const double largest =
+      compareResults(resultsOfStep(subject), tolerances, options_.check,
+                     suspect.empty() ? "" : "; the first kernel that differs is " + suspect);
+  if (isMixed) {
+    const LiteralMap unrounded = resultsOfGraph(widened(model), modelStart);
+    compareResults(resultsOfGraph(widened(planned_), start),
+                   Tolerances(unrounded, modelStart, Rounding::InConstants), options_.check,
+                   ", when kernel_graph.ir computes in float32");
   }
   return largest;
 }

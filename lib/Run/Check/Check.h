@@ -2,13 +2,30 @@
 
 #include "Data/Given.h"
 #include "FolderContents.h"
+#include "gradfuse/Driver/Options.h"
 
 namespace gradfuse {
 
-/// --check: makes one step of `subject`, whose ports are set, and compares it with the unoptimized
-/// graph of the model. Returns the largest relative error, or throws a mismatch that names the
-/// first kernel that differs.
-double checkedStep(Executable &subject, const FolderContents &contents, const GivenTensors &given,
-                   const RunOptions &options);
+/// --check: compares a step of a folder with the unoptimized graph of its model.
+class Checker {
+public:
+  /// All but `reader` must outlive this.
+  Checker(const FolderReader &reader, const FolderContents &contents, const GivenTensors &given,
+          const RunOptions &options);
+
+  /// Makes one step of `subject`, whose ports are set. Returns the largest relative error, or
+  /// throws a mismatch that names the first kernel that differs.
+  double step(Executable &subject) const;
+
+private:
+  Graph unoptimizedGraph() const;
+  LiteralMap startOfModel(const Graph &model, const LiteralMap &startOfFolder) const;
+
+  const FolderContents &contents_;
+  const GivenTensors &given_;
+  const RunOptions &options_;
+  CompileOptions compiled_;
+  Graph planned_;
+};
 
 } // namespace gradfuse

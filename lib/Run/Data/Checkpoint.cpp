@@ -1,8 +1,10 @@
 #include "Data/Checkpoint.h"
 
+#include "Data/Fit.h"
 #include "Data/SavedTensors.h"
 #include "gradfuse/Support/Error.h"
 #include "gradfuse/Support/Text.h"
+#include "gradfuse/Tensor/TensorFile.h"
 
 #include <llvm/ADT/StringRef.h>
 
@@ -34,19 +36,18 @@ Literal initialValue(const Port &port) {
 
 } // namespace
 
-std::optional<DataPosition> restoreWeights(Executable &executable, const GivenTensors &given,
-                                           const std::string &path,
-                                           const Diagnostics &diagnostics) {
-  Metadata metadata;
-  const LiteralMap saved = path.empty() ? LiteralMap() : readSafetensors(path, &metadata);
-  SavedTensors checkpoint(saved, metadata);
+StartingState readStartingState(const StepInterface &step, const GivenTensors &given,
+                                const std::string &path, const Diagnostics &diagnostics) {
+  TensorFile saved = path.empty() ? TensorFile() : readTensorFile(path, diagnostics);
+  SavedTensors checkpoint(saved.tensors, saved.metadata);
+  StartingState state{{}, positionIn(saved.metadata), saved.paths, saved.isSafetensors, {}};
   std::vector<std::string> kept;
-  Ints order = axisRange(0, std::ssize(executable.ports));
+  Ints order = axisRange(0, std::ssize(step.ports));
   std::stable_partition(order.begin(), order.end(), [&](std::int64_t index) {
-    return !executable.ports[index].name.ends_with(".optim.step");
+    return !step.ports[index].name.ends_with(".optim.step");
   });
   for (const std::int64_t index : order) {
-    const Port &port = executable.ports[index];
+    const Port &port = step.ports[index];
     if (port.role == Role::Input)
       continue;
     std::optional<Literal> value = findInFile(port, given.tensors, given.fileOf(port.name));
@@ -54,10 +55,10 @@ std::optional<DataPosition> restoreWeights(Executable &executable, const GivenTe
       value = withContext([&] { return path; }, [&] { return checkpoint.find(port); });
     if (!value && port.role == Role::Weight)
       kept.push_back(port.name);
-    executable.set(index, value ? *value : initialValue(port));
+    state.values.emplace(port.name, value ? *value : initialValue(port));
   }
   if (path.empty())
-    return std::nullopt;
+    return state;
 
   if (checkpoint.used().empty() && !kept.empty())
     fail("{} holds none of the weights, which are {}", path, quoteList(kept));
@@ -68,8 +69,15 @@ std::optional<DataPosition> restoreWeights(Executable &executable, const GivenTe
         fmt::format("{} matches {} only by the exporter's numbering, which is right if "
                     "it comes from this very export",
                     path, quoteList(checkpoint.unverified())));
-  warnOfUnused(path, saved, checkpoint.used(), diagnostics);
-  return positionIn(metadata);
+  state.unused = warnOfUnused(path, saved.tensors, checkpoint.used(), diagnostics);
+  return state;
+}
+
+void setPorts(Executable &executable, const LiteralMap &values) {
+  for (std::size_t index = 0; index < executable.ports.size(); ++index)
+    if (const auto found = values.find(executable.ports[index].name);
+        found != values.end() && found->second.type() == executable.ports[index].type)
+      executable.set(index, found->second);
 }
 
 LiteralMap weightsOf(const Executable &executable) {
@@ -89,12 +97,13 @@ void saveWeights(const Executable &executable, const std::optional<DataPosition>
   LiteralMap tensors;
   for (std::size_t index = 0; index < executable.ports.size(); ++index)
     if (executable.ports[index].role != Role::Input)
-      addToCheckpoint(executable.ports[index], executable.get(index), tensors, metadata);
+      addToCheckpoint(executable.ports[index], hostView(executable.peek(index)), tensors, metadata);
   writeSafetensors(path, tensors, metadata);
 }
 
-void warnOfUnused(const std::string &path, LiteralMap tensors, llvm::ArrayRef<std::string> used,
-                  const Diagnostics &diagnostics) {
+std::vector<std::string> warnOfUnused(const std::string &path, LiteralMap tensors,
+                                      llvm::ArrayRef<std::string> used,
+                                      const Diagnostics &diagnostics) {
   for (const std::string &name : used)
     tensors.erase(name);
   std::vector<std::string> unused;
@@ -103,6 +112,7 @@ void warnOfUnused(const std::string &path, LiteralMap tensors, llvm::ArrayRef<st
   if (!unused.empty())
     diagnostics.warn(fmt::format("{}: {} not used: {}", path, plural(unused.size(), "tensor"),
                                  quoteList(unused)));
+  return unused;
 }
 
 } // namespace gradfuse

@@ -12,10 +12,24 @@ struct DataPosition {
   std::int64_t step = 0;
 };
 
-/// Sets each weight and each piece of state: from the inputs, else from the checkpoint at `path`,
-/// else to its initial value. Returns the checkpoint's position, if it has one.
-std::optional<DataPosition> restoreWeights(Executable &executable, const GivenTensors &given,
-                                           const std::string &path, const Diagnostics &diagnostics);
+/// What a run starts from.
+struct StartingState {
+  /// The value of each weight and each piece of state, by its port's name.
+  LiteralMap values;
+  std::optional<DataPosition> position;
+  /// The files of the checkpoint.
+  std::vector<std::string> paths;
+  /// Whether the checkpoint is one safetensors file, and its tensors that the step has no use for.
+  bool isSafetensors = false;
+  std::vector<std::string> unused;
+};
+
+/// Takes each value from the inputs, else from the checkpoint at `path`, else from its port.
+StartingState readStartingState(const StepInterface &step, const GivenTensors &given,
+                                const std::string &path, const Diagnostics &diagnostics);
+
+/// Sets each port that has a value of its type among `values`.
+void setPorts(Executable &executable, const LiteralMap &values);
 
 /// The current weights and state, by name.
 LiteralMap weightsOf(const Executable &executable);
@@ -23,8 +37,9 @@ LiteralMap weightsOf(const Executable &executable);
 void saveWeights(const Executable &executable, const std::optional<DataPosition> &position,
                  const std::string &path);
 
-/// Warns of the tensors of a file that are not among `used`.
-void warnOfUnused(const std::string &path, LiteralMap tensors, llvm::ArrayRef<std::string> used,
-                  const Diagnostics &diagnostics);
+/// Warns of the tensors of a file that are not among `used`, and returns their names.
+std::vector<std::string> warnOfUnused(const std::string &path, LiteralMap tensors,
+                                      llvm::ArrayRef<std::string> used,
+                                      const Diagnostics &diagnostics);
 
 } // namespace gradfuse

@@ -1,5 +1,6 @@
 #include "Data/Feed.h"
 
+#include "Data/Fit.h"
 #include "gradfuse/Support/Error.h"
 #include "gradfuse/Support/Text.h"
 
@@ -35,19 +36,22 @@ Literal takeRows(const Literal &tensor, llvm::ArrayRef<std::int64_t> rows) {
   return {tensor.type().dtype, shape, Bytes(std::move(bytes))};
 }
 
-Feed::Feed(const Executable &executable, const GivenTensors &given, const RunOptions &options)
-    : dropsRemainder_(executable.trains) {
+Feed::Feed(const StepInterface &step, const GivenTensors &given, const RunOptions &options)
+    : dropsRemainder_(step.trains()) {
   if (options.shuffle)
     shuffleSeed_ = options.seed;
-  const bool scoresRows = !executable.trains && (options.accuracy || !options.collect.empty());
+  const bool scoresRows = !step.trains() && (options.accuracy || !options.collect.empty());
   std::vector<std::string> missing;
-  for (std::size_t index = 0; index < executable.ports.size(); ++index) {
-    const Port &port = executable.ports[index];
+  for (std::size_t index = 0; index < step.ports.size(); ++index) {
+    const Port &port = step.ports[index];
     if (port.role != Role::Input)
       continue;
     if (const Literal *tensor = given.find(port.name))
-      sources_.push_back(withContext([&] { return given.fileOf(port.name); },
-                                     [&] { return sourceOf(index, port, *tensor, scoresRows); }));
+      sources_.push_back(withContext(
+          [&] { return given.fileOf(port.name); },
+          [&] { return sourceOf(index, port, withRowsOf(*tensor, port), scoresRows); }));
+    else if (port.type.elements() == 0)
+      sources_.push_back({index, Tensor(port.type).literal(), Pace::Repeats});
     else if (port.initial)
       sources_.push_back({index, *port.initial, Pace::Repeats});
     else
@@ -62,17 +66,21 @@ Feed::Feed(const Executable &executable, const GivenTensors &given, const RunOpt
       llvm::join(llvm::ArrayRef<std::string>(missing).take_front(5), ", ") + more;
   if (options.inputs.empty())
     fail("missing input {}; pass --inputs FILE.safetensors, or --input NAME=FILE.npy", list);
-  fail("{}: missing input {}", options.inputs, list);
+  std::vector<std::string> present;
+  llvm::append_range(present, llvm::make_first_range(given.tensors));
+  fail("{}: missing input {}; it has {}", options.inputs, list,
+       present.empty() ? "no tensors" : quoteList(present));
 }
 
 Feed::Source Feed::sourceOf(std::size_t index, const Port &port, const Literal &given,
                             bool scoresRows) {
-  if (port.classes && given.type().dtype == port.type.dtype)
+  requireValuesFit(given, port);
+  if (port.classes)
     for (std::int64_t i = 0, count = given.type().elements(); i < count; ++i)
       checkLabel(port.name, given.integerAt(i), *port.classes);
   const IntsRef shape = given.type().shape;
   const IntsRef wanted = port.type.shape;
-  if (given.type().dtype == port.type.dtype && !shape.empty() && shape[0] > 0) {
+  if (!shape.empty() && shape[0] > 0) {
     if (wanted.empty() && shape.size() == 1 && shape[0] > 1)
       return {index, given, Pace::ValuePerStep};
     if (!wanted.empty() && wanted[0] > 0 && shape.drop_front() == wanted.drop_front() &&
@@ -140,12 +148,14 @@ Batch Feed::batchOf(std::int64_t step) {
 Batch Feed::load(std::int64_t step, Executable &executable) {
   Batch batch = batchOf(step);
   for (const auto &[port, data, pace] : sources_) {
+    const DType dtype = executable.ports[port].type.dtype;
     if (pace == Pace::Repeats)
       executable.set(port, data);
     else if (pace == Pace::RowsOfBatch)
-      executable.set(port, takeRows(data, batch.rows));
+      executable.set(port, withDType(takeRows(data, batch.rows), dtype));
     else
-      executable.set(port, takeRows(data, {step % data.type().dim(0)}).reshaped({}));
+      executable.set(port,
+                     withDType(takeRows(data, {step % data.type().dim(0)}), dtype).reshaped({}));
   }
   return batch;
 }

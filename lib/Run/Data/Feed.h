@@ -19,7 +19,7 @@ Literal takeRows(const Literal &tensor, llvm::ArrayRef<std::int64_t> rows);
 class Feed {
 public:
   /// Sorts the inputs into those that repeat, data sets and schedules. Refuses what does not fit.
-  Feed(const Executable &executable, const GivenTensors &given, const RunOptions &options);
+  Feed(const StepInterface &step, const GivenTensors &given, const RunOptions &options);
 
   /// Without a data set these are zero, and a batch has no rows.
   std::int64_t rows() const { return rows_; }
@@ -41,6 +41,7 @@ private:
   };
   struct Source {
     std::size_t port;
+    /// Unless it repeats, it keeps the dtype of its file, and each batch is converted.
     Literal data;
     Pace pace;
   };

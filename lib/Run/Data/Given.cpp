@@ -3,14 +3,19 @@
 #include "gradfuse/Support/Error.h"
 #include "gradfuse/Support/Text.h"
 #include "gradfuse/Tensor/Npy.h"
+#include "gradfuse/Tensor/TensorFile.h"
 
 namespace gradfuse {
 
-GivenTensors::GivenTensors(const RunOptions &options) : options_(options) {
-  if (!options.inputs.empty())
-    tensors = readSafetensors(options.inputs);
+GivenTensors::GivenTensors(const RunOptions &options, const Diagnostics &diagnostics)
+    : options_(options) {
+  if (!options.inputs.empty()) {
+    TensorFile file = readTensorFile(options.inputs, diagnostics);
+    tensors = std::move(file.tensors);
+    paths = std::move(file.paths);
+  }
   for (const auto &[name, path] : options.npyInputs)
-    tensors.insert_or_assign(name, readNpy(path));
+    tensors.insert_or_assign(name, readNpy(paths.emplace_back(path)));
 }
 
 void GivenTensors::adoptUnnamedInput(const StepInterface &step, const Diagnostics &diagnostics) {

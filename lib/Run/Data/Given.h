@@ -7,8 +7,8 @@ namespace gradfuse {
 
 /// The tensors of --inputs and --input.
 struct GivenTensors {
-  /// A .npy file replaces the tensor of its name in the safetensors file.
-  explicit GivenTensors(const RunOptions &options);
+  /// A .npy file replaces the tensor of its name in the file of --inputs.
+  GivenTensors(const RunOptions &options, const Diagnostics &diagnostics);
 
   /// nn.Sequential and torch.nn's layers call their argument `input`, a name that the user has
   /// never typed. If that is missing, it gets the one tensor that nothing else takes, with a note.
@@ -20,6 +20,8 @@ struct GivenTensors {
   const std::string &fileOf(const std::string &name) const;
 
   LiteralMap tensors;
+  /// Every file that was read.
+  std::vector<std::string> paths;
 
 private:
   const RunOptions &options_;

@@ -1,5 +1,6 @@
 #include "Data/SavedTensors.h"
 
+#include "Data/Fit.h"
 #include "gradfuse/Eval/Eval.h"
 
 namespace gradfuse {

@@ -17,9 +17,9 @@ bool matchesAnyGlob(llvm::ArrayRef<std::string> globs, std::string_view name) {
 
 /// The names of the weights' gradients. They sum over the batch, whatever their first dim happens
 /// to be.
-llvm::StringSet<> weightGradientsOf(const Executable &executable) {
+llvm::StringSet<> weightGradientsOf(const StepInterface &step) {
   llvm::StringSet<> names;
-  for (const Port &port : executable.ports)
+  for (const Port &port : step.ports)
     if (port.role == Role::Weight)
       names.insert(port.name + ".grad");
   return names;
@@ -27,11 +27,11 @@ llvm::StringSet<> weightGradientsOf(const Executable &executable) {
 
 } // namespace
 
-Collector::Collector(const Executable &executable, const Feed &feed,
+Collector::Collector(const StepInterface &step, const Feed &feed,
                      llvm::ArrayRef<std::string> globs) {
-  const llvm::StringSet<> weightGradients = weightGradientsOf(executable);
+  const llvm::StringSet<> weightGradients = weightGradientsOf(step);
   std::vector<std::string> names;
-  for (const auto &[name, type] : executable.outputs) {
+  for (const auto &[name, type] : step.outputs) {
     if (matchesAnyGlob(globs, name) && (feed.rows() > 0 || type.rank() == 0)) {
       const bool byRow =
           type.rank() > 0 && type.dim(0) == feed.batchSize() && !weightGradients.contains(name);
@@ -71,7 +71,7 @@ void Collector::finish(LiteralMap &results) const {
   }
 }
 
-Accuracy::Accuracy(const Executable &executable, const Feed &feed, const LiteralMap &given,
+Accuracy::Accuracy(const StepInterface &step, const Feed &feed, const LiteralMap &given,
                    llvm::ArrayRef<std::string> collected) {
   const auto found = given.find(labelsName);
   if (found == given.end())
@@ -86,8 +86,8 @@ Accuracy::Accuracy(const Executable &executable, const Feed &feed, const Literal
   }
   tallies_.resize(std::max<std::int64_t>(feed.rows(), 1));
   for (const bool onlyCollected : {true, false})
-    for (std::size_t i = 0; i < executable.outputs.size(); ++i) {
-      const auto &[name, type] = executable.outputs[i];
+    for (std::size_t i = 0; i < step.outputs.size(); ++i) {
+      const auto &[name, type] = step.outputs[i];
       if ((!onlyCollected || matchesAnyGlob(collected, name)) && !name.ends_with(".grad") &&
           name != lossName && isFloat(type.dtype) && adopt(i, type, shape))
         return;
@@ -110,7 +110,9 @@ bool Accuracy::adopt(std::size_t output, const Type &type, const Shape &labels) 
       return true;
     }
   }
-  return type.shape == labels;
+  Shape column = type.shape;
+  column.push_back(1);
+  return type.shape == labels || column == labels;
 }
 
 std::optional<bool> Accuracy::isRight(const Literal &logits, const Literal &labels,

@@ -5,16 +5,12 @@
 
 namespace gradfuse {
 
-/// The input that holds the right answers, and the output that holds the loss.
-inline constexpr const char *labelsName = "labels";
-inline constexpr const char *lossName = "loss";
-
 /// Gathers outputs for --collect. An output that has the batch as its first dim is gathered by row,
 /// in the order of the data. Any other is stacked step by step. Without a data set, only scalars
 /// are.
 class Collector {
 public:
-  Collector(const Executable &executable, const Feed &feed, llvm::ArrayRef<std::string> globs);
+  Collector(const StepInterface &step, const Feed &feed, llvm::ArrayRef<std::string> globs);
 
   void add(const Executable &executable, const Batch &batch);
   /// Replaces the last step's value of each collected output.
@@ -37,7 +33,7 @@ private:
 class Accuracy {
 public:
   /// Scores the first output that fits the labels, a collected one if there is any.
-  Accuracy(const Executable &executable, const Feed &feed, const LiteralMap &given,
+  Accuracy(const StepInterface &step, const Feed &feed, const LiteralMap &given,
            llvm::ArrayRef<std::string> collected);
 
   void add(const Executable &executable, const Batch &batch);

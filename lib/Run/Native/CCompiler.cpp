@@ -48,7 +48,8 @@ std::optional<CCompiler> CCompiler::find(unsigned threads) {
     for (std::size_t index = 1; index < words.size(); ++index)
       compiler.command_.push_back(words[index].str());
 #ifdef __x86_64__
-    compiler.command_.emplace_back("-march=native");
+    if (llvm::none_of(words, [](llvm::StringRef word) { return word.startswith("-march="); }))
+      compiler.command_.emplace_back("-march=native");
 #endif
     return compiler.with({"-O2", "-fPIC", "-ffp-contract=off", "-fno-math-errno", "-pipe"});
   }

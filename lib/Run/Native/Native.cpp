@@ -84,7 +84,7 @@ public:
     functions_.bind(model_.get(), functions_.tensorAt(model_.get(), port), tensor.bytes());
   }
 
-  Literal get(std::size_t port) const override { return toHost(tensors_[port]); }
+  Tensor peek(std::size_t port) const override { return tensors_[port]; }
   Literal output(std::size_t index) const override { return get(ports.size() + index); }
 
   void step() override {

@@ -1,5 +1,7 @@
 #include "Native/OpenMpSetup.h"
 
+#include "gradfuse/Support/Parallel.h"
+
 #include <llvm/ADT/StringRef.h>
 
 #include <cstdlib>
@@ -12,6 +14,10 @@ OpenMpSetup::OpenMpSetup(unsigned threads) {
   if (!std::getenv("OMP_WAIT_POLICY"))
     ::setenv("GOMP_SPINCOUNT", "30000", /*overwrite=*/0);
 
+  // Generated code takes a number in this variable as chosen, whatever the CPU quota is.
+  if (threads > 0)
+    ::setenv("OMP_NUM_THREADS", std::to_string(threads).c_str(), /*overwrite=*/1);
+
   // Linux can leave two threads on one CPU for seconds, beside an idle one. Runs that take only
   // some CPUs stay free, or they would all take the same ones.
   if (::sched_getaffinity(0, sizeof cpus_, &cpus_) != 0)
@@ -19,7 +25,7 @@ OpenMpSetup::OpenMpSetup(unsigned threads) {
   const char *asked = std::getenv("OMP_NUM_THREADS");
   if (threads == 0 && asked && llvm::StringRef(asked).getAsInteger(10, threads))
     return;
-  if (threads == 0 || threads == static_cast<unsigned>(CPU_COUNT(&cpus_)))
+  if ((threads > 0 ? threads : usableCores()) == static_cast<unsigned>(CPU_COUNT(&cpus_)))
     ::setenv("OMP_PROC_BIND", "true", /*overwrite=*/0);
 }
 

@@ -152,7 +152,7 @@ public:
   }
 
   void set(std::size_t port, const Literal &value) override { store(ports[port].name, value); }
-  Literal get(std::size_t port) const override { return toHost(tensor(ports[port].name)); }
+  Tensor peek(std::size_t port) const override { return tensor(ports[port].name); }
 
   void step() override {
     memory_.poisonArena();

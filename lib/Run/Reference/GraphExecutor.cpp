@@ -7,9 +7,7 @@
 #include <map>
 
 namespace gradfuse {
-namespace {
 
-/// By a parameter's position, the last value that is written into its buffer.
 std::map<std::size_t, ValueId> finalWrites(const Graph &graph) {
   ValueTable<ValueId> declaredOrigin(graph);
   for (const Alias &alias : graph.aliases)
@@ -36,20 +34,23 @@ std::map<std::size_t, ValueId> finalWrites(const Graph &graph) {
   return writes;
 }
 
+namespace {
+
 class GraphExecutor final : public Executable {
 public:
   explicit GraphExecutor(Graph graph)
       : graph_(std::move(graph)), arguments_(graph_.parameters().size()) {
     for (const Parameter &parameter : graph_.parameters())
       ports.push_back({graph_.name(parameter.value).str(), graph_.type(parameter.value).plain(),
-                       parameter.role, parameter.initial, std::nullopt, parameter.otherNames});
-    usesBatchStatistics = gradfuse::usesBatchStatistics(graph_);
+                       parameter.role, parameter.initial, parameter.classes, parameter.otherNames});
+    usesBatchStatistics =
+        graph_.header.usesBatchStatistics || gradfuse::usesBatchStatistics(graph_);
     for (const Output &output : graph_.outputs)
       outputs.emplace_back(output.name.str(), graph_.type(output.value).plain());
     for (const auto &[port, value] : finalWrites(graph_)) {
       writtenPorts_.push_back(port);
       graph_.outputs.push_back({value});
-      trains |= ports[port].role == Role::Weight;
+      ports[port].isWritten = true;
     }
   }
 
@@ -57,7 +58,7 @@ public:
     arguments_[port] = toDevice(value, graph_.type(graph_.parameters()[port].value));
   }
 
-  Literal get(std::size_t port) const override { return toHost(arguments_[port]); }
+  Tensor peek(std::size_t port) const override { return arguments_[port]; }
 
   void step() override {
     results_ = evaluateGraph(graph_, arguments_);

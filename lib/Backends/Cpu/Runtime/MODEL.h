@@ -46,7 +46,8 @@ size_t MODEL_arena_bytes(void);
 
 /* `arena` is MODEL_arena_bytes() of memory, aligned to 16 bytes or, for speed, to 64. It holds
  * nothing between steps except outputs, so models that take turns may share it. With NULL the
- * model allocates its own. Steps use as many threads as OpenMP offers at this call.
+ * model allocates its own. Steps use as many threads as OpenMP offers at this call, or, unless
+ * you chose that number, as a container's CPU quota allows.
  * Returns NULL if memory runs out, or if the arena is not aligned. */
 MODEL_model *MODEL_create(void *arena);
 void MODEL_destroy(MODEL_model *model);
@@ -64,7 +65,8 @@ int MODEL_bind(MODEL_model *model, const MODEL_tensor *tensor, void *data);
  * lacks keep their values, and state that it lacks becomes zero. A file with a wrong dtype or
  * shape, or with none of the weights, changes nothing. */
 int MODEL_load_weights(MODEL_model *model, const char *path);
-/* Writes the weights and the state. If this fails, an earlier file stays whole. */
+/* Writes the weights and the state. An earlier file stays whole until the new one is on the disk,
+ * and its permissions and symbolic links to it stay. */
 int MODEL_save_weights(MODEL_model *model, const char *path);
 
 /* Runs one step, without allocating. It fails and changes nothing if a weight has no value or a

@@ -84,6 +84,47 @@ static int gf_lay_out(MODEL_model *model, char *arena) {
   return 0;
 }
 
+#ifdef _OPENMP
+/* Reads up to two numbers from a file of the control group, and leaves them if it has none. */
+static void gf_read_group(const char *group, const char *name, double *first, double *second) {
+  char path[1200];
+  snprintf(path, sizeof path, "/sys/fs/cgroup%s/%s", group, name);
+  FILE *file = fopen(path, "r");
+  if (!file)
+    return;
+  if (fscanf(file, "%lf %lf", first, second) < 1)
+    *first = 0;
+  fclose(file);
+}
+
+/* OpenMP counts the machine's CPUs, also in a container whose quota is the time of only a few. */
+static int gf_thread_count(void) {
+  int threads = omp_get_max_threads();
+  const int is_chosen = getenv("OMP_NUM_THREADS") || threads != omp_get_num_procs();
+  FILE *groups = is_chosen ? NULL : fopen("/proc/self/cgroup", "r");
+  char line[1024], group[1100];
+  while (groups && fgets(line, sizeof line, groups)) {
+    const int is_version_1 = strstr(line, ":cpu:") || strstr(line, ":cpu,") || strstr(line, ",cpu:");
+    const char *name = strchr(line, '/');
+    if (!name || (!is_version_1 && strncmp(line, "0::", 3) != 0))
+      continue;
+    snprintf(group, sizeof group, "%s%.*s/", is_version_1 ? "/cpu" : "", (int)strcspn(name, "\n"),
+             name);
+    for (char *end; (end = strrchr(group, '/')) != NULL;) {
+      double quota = 0, period = 0;
+      *end = 0;
+      gf_read_group(group, is_version_1 ? "cpu.cfs_quota_us" : "cpu.max", &quota, &period);
+      gf_read_group(group, "cpu.cfs_period_us", &period, &period);
+      while (quota > 0 && threads > 1 && (threads - 1) * period >= quota)
+        --threads;
+    }
+  }
+  if (groups)
+    fclose(groups);
+  return threads;
+}
+#endif
+
 size_t MODEL_arena_bytes(void) { return gf_describe().arena_bytes; }
 size_t MODEL_kernel_count(void) { return gf_describe().kernel_count; }
 const char *MODEL_error(const MODEL_model *model) { return model->error; }
@@ -94,7 +135,7 @@ MODEL_model *MODEL_create(void *arena) {
     return NULL;
   const gf_plan plan = model->plan = gf_describe();
 #ifdef _OPENMP
-  model->context.threads = omp_get_max_threads();
+  model->context.threads = gf_thread_count();
 #else
   model->context.threads = 1;
 #endif

@@ -4,14 +4,16 @@
 #include "MODEL_internal.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
+#include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { GF_MOST_DIMS = 16 };
+enum { GF_MOST_DIMS = 16, GF_MOST_LINKS = 40, GF_PATH_BYTES = 4096 };
 
 static int gf_is_saved(const MODEL_tensor *tensor) {
   return tensor->role == MODEL_WEIGHT || tensor->role == MODEL_STATE;
@@ -310,8 +312,57 @@ static int gf_write_file(const MODEL_model *model, FILE *file) {
     gf_write_tensors(model, NULL, file);
   }
   free(json);
-  is_whole &= !ferror(file);
+  /* A pipe has nothing to sync, and says so with EINVAL. */
+  is_whole &= fflush(file) == 0 && !ferror(file) && (fsync(fileno(file)) == 0 || errno == EINVAL);
   return fclose(file) == 0 && is_whole;
+}
+
+/* Sets `place` to where the symbolic links at `path` end. No file need be there yet. */
+static int gf_follow_links(const char *path, char *place) {
+  char link[GF_PATH_BYTES];
+  size_t kept = 0;
+  for (int links = 0; links < GF_MOST_LINKS; ++links) {
+    if (kept + strlen(path) >= GF_PATH_BYTES) {
+      errno = ENAMETOOLONG;
+      return 0;
+    }
+    memcpy(place + kept, path, strlen(path) + 1);
+    const ssize_t bytes = readlink(place, link, sizeof link - 1);
+    if (bytes < 0)
+      return 1;
+    link[bytes] = 0;
+    const char *slash = strrchr(place, '/');
+    kept = link[0] == '/' || !slash ? 0 : (size_t)(slash + 1 - place);
+    path = link;
+  }
+  errno = ELOOP;
+  return 0;
+}
+
+/* Writes a draft beside the file, which takes its place only once it is on the disk. */
+static int gf_replace_file(const MODEL_model *model, const char *path) {
+  char place[GF_PATH_BYTES], draft[GF_PATH_BYTES + 64];
+  if (!gf_follow_links(path, place))
+    return 0;
+  snprintf(draft, sizeof draft, "%s.%ld.%p.tmp", place, (long)getpid(), (const void *)model);
+  FILE *file = fopen(draft, "wbx");
+  if (!file)
+    return 0;
+  struct stat earlier;
+  if (stat(place, &earlier) == 0)
+    fchmod(fileno(file), earlier.st_mode & 0777);
+  if (!gf_write_file(model, file) || rename(draft, place) != 0) {
+    const int cause = errno;
+    remove(draft);
+    errno = cause;
+    return 0;
+  }
+  const int folder = open(dirname(place), O_RDONLY | O_CLOEXEC);
+  if (folder >= 0) {
+    fsync(folder);
+    close(folder);
+  }
+  return 1;
 }
 
 int MODEL_save_weights(MODEL_model *model, const char *path) {
@@ -320,19 +371,12 @@ int MODEL_save_weights(MODEL_model *model, const char *path) {
       return gf_fail(model, "cannot save: the weight '%s' has no value", model->tensors[i].name);
   /* A device or a pipe is written directly. */
   struct stat status;
-  const int is_direct = stat(path, &status) == 0 && !S_ISREG(status.st_mode);
-  const size_t room = strlen(path) + 64;
-  char *draft = malloc(room);
-  if (!draft)
-    return gf_fail(model, "cannot write %s: out of memory", path);
-  snprintf(draft, room, "%s.%ld.%p.tmp", path, (long)getpid(), (void *)model);
-  FILE *file = is_direct ? fopen(path, "wb") : fopen(draft, "wbx");
-  int result = 0;
-  if (!file || !gf_write_file(model, file) || (!is_direct && rename(draft, path) != 0)) {
-    result = gf_fail(model, "cannot write %s: %s", path, strerror(errno));
-    if (file && !is_direct)
-      remove(draft);
+  int is_saved = 0;
+  if (stat(path, &status) == 0 && !S_ISREG(status.st_mode)) {
+    FILE *file = fopen(path, "wb");
+    is_saved = file && gf_write_file(model, file);
+  } else {
+    is_saved = gf_replace_file(model, path);
   }
-  free(draft);
-  return result;
+  return is_saved ? 0 : gf_fail(model, "cannot write %s: %s", path, strerror(errno));
 }

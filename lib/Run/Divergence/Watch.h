@@ -1,0 +1,38 @@
+// Notices the step in which training diverges.
+#pragma once
+
+#include "Executable.h"
+
+namespace gradfuse {
+
+/// The worst kind of number in a tensor.
+enum class Flaw : std::uint8_t { None, Infinity, NaN };
+Flaw flawOf(const Tensor &tensor);
+
+/// A result of a step that should have been finite.
+struct Divergence {
+  /// That of an output, or else of a weight.
+  std::string name;
+  bool isWeight = false;
+  Flaw flaw = Flaw::None;
+};
+
+/// A gradient goes straight into its update, so one that is not finite shows in its weight.
+class DivergenceWatch {
+public:
+  /// The weights of `executable` must be set. One that holds an infinity now may keep it.
+  explicit DivergenceWatch(const Executable &executable);
+
+  /// Looks at the loss, the gradients and the written weights of the last step.
+  std::optional<Divergence> look() const;
+
+private:
+  const Executable &executable_;
+  std::vector<std::size_t> outputs_;
+  /// Each written weight, and the worst that it may hold.
+  std::vector<std::pair<std::size_t, Flaw>> weights_;
+  /// The output that says whether --loss-scale has skipped the step.
+  std::optional<std::size_t> overflow_;
+};
+
+} // namespace gradfuse

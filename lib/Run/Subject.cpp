@@ -1,0 +1,86 @@
+#include "Subject.h"
+
+#include "AkgReview.h"
+#include "Native/Native.h"
+#include "Reference/Reference.h"
+#include "gradfuse/Backends/Backends.h"
+#include "gradfuse/IR/TextForm.h"
+#include "gradfuse/Interchange/Akg.h"
+#include "gradfuse/Interchange/Load.h"
+#include "gradfuse/Support/Text.h"
+#include "gradfuse/Training/Training.h"
+
+namespace gradfuse {
+
+Subject::Subject(const RunOptions &options, const GivenTensors &given,
+                 const Diagnostics &diagnostics)
+    : options_(options), diagnostics_(diagnostics) {
+  std::optional<FolderReader> reader;
+  if (isFolder(options.path))
+    reader.emplace(options.path);
+  if (!options.saveModel.empty())
+    modelSaver_.emplace(options.path);
+  if (!reader) {
+    importFile(given);
+    return;
+  }
+  folder_ = readFolder(*reader);
+  reviewAkgKernels(folder_->program, diagnostics);
+  if (!options.check.empty())
+    checker_.emplace(*reader, *folder_, given, options);
+  if (const std::string path = reader->pathOf(folder::plannedGraph);
+      folder_->interface.trains() && pathExists(path))
+    plannedText_ = mapFile(path);
+}
+
+void Subject::importFile(const GivenTensors &given) {
+  ImportOptions import = options_.import;
+  import.givenInputs = given.tensors;
+  import.trains = false;
+  import.onExternalFile = [&](const std::string &path) { paths_.push_back(path);
+};
+paths_ = {options_.path};
+LoadedFile file = loadFile(options_.path, import, diagnostics_);
+if (file.graphs.size() != 1 && file.kind != FileKind::AkgKernel)
+  fail("{} holds {}; only one can be run", options_.path, plural(file.graphs.size(), "graph"));
+graph_ = file.graphs.size() == 1 ? std::move(file.graphs.front()) : joinKernels(file.graphs);
+if (file.kind == FileKind::AkgKernel)
+  reviewAkgKernels(graph_, diagnostics_);
+expandAttention(graph_);
+lowerDropouts(graph_, options_.seed);
+evaluator_ = executableOfGraph(graph_);
+} // namespace gradfuse
+
+std::pair<Engine, std::unique_ptr<Executable>> Subject::start() {
+  const bool canBeNative = folder_ && backendOf(folder_->program.graph().target).source != nullptr;
+  if (options_.engine == Engine::Native && !canBeNative)
+    fail("--engine=native runs only folders that were compiled with --target=cpu");
+  const bool wantsNative = canBeNative && options_.engine != Engine::Reference;
+  if (options_.profile && !wantsNative)
+    fail("--profile needs the native engine, which runs folders compiled with --target=cpu");
+  if (!folder_)
+    return {Engine::Reference, std::move(evaluator_)};
+
+  // While the file of the weights stays mapped, it doubles the memory that they take.
+  for (Port &port : folder_->interface.ports)
+    if (port.role != Role::Input)
+      port.initial.reset();
+  if (wantsNative)
+    if (auto executable =
+            nativeExecutableOfFolder(*folder_, {options_.profile, options_.threads}, diagnostics_))
+      return {Engine::Native, std::move(executable)};
+  return {Engine::Reference, executableOfFolder(*folder_)};
+}
+
+Graph Subject::graph() const {
+  if (folder_ && plannedText_.size() == 0)
+    fail("the folder has no {}", folder::plannedGraph);
+  return folder_ ? parseGraph(plannedText_.view()) : graph_;
+}
+
+llvm::ArrayRef<KernelEntry> Subject::kernels() const {
+  return folder_ ? llvm::ArrayRef<KernelEntry>(folder_->program.graph().kernels)
+                 : llvm::ArrayRef<KernelEntry>();
+}
+
+} // namespace gradfuse

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "Check/Check.h"
+#include "Data/ModelSaver.h"
+
+namespace gradfuse {
+
+/// What a run executes: a compiled folder, or a graph that is evaluated as it is. All that the run
+/// needs of a folder is read at once, so that a compilation beside the run cannot mix two outputs.
+class Subject {
+public:
+  Subject(const RunOptions &options, const GivenTensors &given, const Diagnostics &diagnostics);
+
+  const StepInterface &interface() const { return folder_ ? folder_->interface : *evaluator_; }
+  /// The files of a model that were read.
+  const std::vector<std::string> &paths() const { return paths_; }
+  /// Set if the options ask for them.
+  const std::optional<ModelSaver> &modelSaver() const { return modelSaver_; }
+  const std::optional<Checker> &checker() const { return checker_; }
+
+  /// Makes the executable, which for the native engine means building C. From then on, the
+  /// interface has no first values of weights.
+  std::pair<Engine, std::unique_ptr<Executable>> start();
+
+  /// The graph of a training step, and the launches that stand for its nodes in a folder.
+  Graph graph() const;
+  llvm::ArrayRef<KernelEntry> kernels() const;
+
+private:
+  void importFile(const GivenTensors &given);
+
+  const RunOptions &options_;
+  const Diagnostics &diagnostics_;
+  std::vector<std::string> paths_;
+  std::optional<FolderContents> folder_;
+  Bytes plannedText_;
+  std::optional<ModelSaver> modelSaver_;
+  std::optional<Checker> checker_;
+  Graph graph_;
+  std::unique_ptr<Executable> evaluator_;
+};
+
+} // namespace gradfuse
