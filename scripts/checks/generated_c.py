@@ -69,7 +69,7 @@ def check(case: Path, options: argparse.Namespace, out: Path) -> None:
         name: tensors.unpack(tensor.dtype, tensor.shape, files[name].read_bytes())
         for name, tensor in expected.items()
     }
-    print(f"{case.name}: within {compare(actual, expected, mixed=False):.1e}", flush=True)
+    print(f"{case.name}: within {compare(actual, expected):.1e}", flush=True)
 
 
 def main() -> None:

@@ -10,6 +10,7 @@
 #include "gradfuse/Support/Error.h"
 #include "gradfuse/Support/File.h"
 #include "gradfuse/Support/Text.h"
+#include "gradfuse/Support/Zip.h"
 #include "gradfuse/Tensor/Npy.h"
 #include "gradfuse/Tensor/Safetensors.h"
 
@@ -76,7 +77,12 @@ void readAsSafetensors(const Bytes &bytes) {
     touchElements(tensor.second);
 }
 
-void readAsNpy(const Bytes &bytes) { touchElements(parseNpy(bytes)); }
+void readAsNpy(const Bytes &bytes) {
+  if (!looksLikeZip(bytes.view()))
+    return touchElements(parseNpy(bytes));
+  for (const auto &array : parseNpz(ZipArchive(bytes), {}))
+    touchElements(array.second);
+}
 
 } // namespace
 

@@ -9,6 +9,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import zipfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -21,7 +22,7 @@ PATTERNS = {
     "akg": "*.info",
     "kernel-graph": "kernel_graph.json",
     "safetensors": "*.safetensors",
-    "npy": "*.npy",
+    "npy": "*.np[yz]",
 }
 COMPILATIONS = [
     ["training/model.onnx", "--loss=softmax-ce", "--optimizer=momentum", "--weight-layout=plain"],
@@ -31,11 +32,21 @@ COMPILATIONS = [
 ]
 
 
+def write_archives(folder):
+    """The .npy files as the two kinds of .npz, with fixed times."""
+    arrays = sorted(path for part in ("testdata", "test") for path in (ROOT / part).rglob("*.npy"))
+    for method in zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED:
+        with zipfile.ZipFile(folder / f"{method}.npz", "w") as archive:
+            for path in arrays[:3]:
+                archive.writestr(zipfile.ZipInfo(path.name), path.read_bytes(), method)
+
+
 def main(gradfuse, seeds):
     with tempfile.TemporaryDirectory() as name:
         for index, (model, *flags) in enumerate(COMPILATIONS):
             command = [gradfuse, "compile", ROOT / "testdata" / model, "-o", f"{name}/{index}"]
             subprocess.run([*command, *flags], check=True, stdout=subprocess.DEVNULL)
+        write_archives(Path(name))
         for reader, pattern in PATTERNS.items():
             sources = (ROOT / "testdata", ROOT / "test", Path(name))
             files = [file for source in sources for file in source.rglob(pattern)]

@@ -1,5 +1,6 @@
 # ruff: noqa: F821 (lit defines `config`)
 import os
+import platform
 import sys
 from pathlib import Path
 
@@ -10,6 +11,7 @@ here = Path(__file__).resolve().parent
 config.name = "gradfuse"
 config.test_format = lit.formats.ShTest(execute_external=True)
 config.suffixes = [".ir", ".test"]
+config.available_features.add(platform.machine())
 config.excludes = ["Inputs"]
 config.test_source_root = str(here)
 config.environment["PATH"] = os.pathsep.join([*config.tool_folders, config.environment["PATH"]])

@@ -2,13 +2,17 @@
 
 usage: check_case.py GRADFUSE CASE [COMPILE_FLAG...] [--engine=ENGINE]
 
-Errors are relative L2 norms. In float32 each tensor must be within 1e-3. In mixed precision outputs
-must be within 0.02, each gradient within 0.8 and their median within 0.3, because float16 rounding
-flips ReLU and max-pool choices, which moves some gradients of the small convolutional cases by 0.4
-in PyTorch too. The float32 runs are the sharp test.
+Errors are relative L2 norms. In float32 each tensor must be within 1e-3.
+
+Rounding to float16 flips choices of ReLU and MaxPool, which moves some gradients of the small
+convolutional cases by 0.4, in PyTorch too. So mixed precision gets three sharp tests instead. The
+folder must give what its final graph gives, which rounds at the same places. That graph with
+float32 for every float16 must give PyTorch's numbers, but for its rounded constants. And the flips
+turn a gradient without scaling it, so its part along PyTorch's must have PyTorch's length.
 """
 
 import json
+import re
 import shutil
 import statistics
 import sys
@@ -23,30 +27,56 @@ from cases import call, compile_case
 PROCESSES = {"ascend": "aicore", "gpu": "cuda", "cpu": "cpu"}
 
 
-def compare(actual, expected, mixed):
+def floor_of(expected):
+    """Some gradients are zero but for rounding, so errors are measured against at least this."""
+    return 0.01 * statistics.median(tensors.rms(tensor.values) for tensor in expected.values())
+
+
+def compare(actual, expected, tolerance=1e-3):
     """Return the largest error."""
-    # Some gradients are zero but for rounding.
-    typical = statistics.median(tensors.rms(tensor.values) for tensor in expected.values())
-    floor = typical * (0.1 if mixed else 0.01)
+    floor = floor_of(expected)
     errors = {name: tensors.relative_error(actual[name], t, floor) for name, t in expected.items()}
     for name, error in errors.items():
-        tolerance = 1e-3 if not mixed else 0.8 if name.endswith(".grad") else 0.02
         assert error <= tolerance, f"{name} differs by {error:.2g}"
-    assert statistics.median(errors.values()) <= 0.3
     return max(errors.values())
 
 
+def compare_mixed(actual, expected):
+    floor = 10 * floor_of(expected)
+    errors = {name: tensors.relative_error(actual[name], t, floor) for name, t in expected.items()}
+    assert statistics.median(errors.values()) <= 0.3
+    for name, tensor in expected.items():
+        tolerance = 0.8 if name.endswith(".grad") else 0.02
+        assert errors[name] <= tolerance, f"{name} differs by {errors[name]:.2g}"
+        if tensors.rms(tensor.values) > floor:
+            pairs = zip(actual[name].values, tensor.values, strict=True)
+            length = sum(a * e for a, e in pairs) / sum(e * e for e in tensor.values)
+            assert abs(length - 1) < 0.3, f"{name} has {length:.2g} of its length"
+
+
 def check(gradfuse, case, flags, scratch):
-    out, result = scratch / "out", scratch / "result.safetensors"
+    def results_of(*words):
+        result = scratch / "result.safetensors"
+        call(gradfuse, "run", *words, "--inputs", case / "inputs.safetensors", "--outputs", result)
+        return tensors.load(result)
+
+    def results_of_graph(text):
+        (scratch / "graph.ir").write_text(text)
+        return results_of(scratch / "graph.ir", "--load-weights", out / "weights.safetensors")
+
+    out = scratch / "out"
     engine = [flags.pop()] if flags and flags[-1].startswith("--engine") else []
     graph = compile_case(gradfuse, case, out, "--grad=all", *flags)
+    final_graph = (out / "kernel_graph.ir").read_text()
     shutil.rmtree(out / "ir")  # The executor must not need the IR.
     (out / "kernel_graph.ir").unlink()
-    call(
-        gradfuse, "run", out, *engine, "--inputs", case / "inputs.safetensors", "--outputs", result
-    )
-    mixed = graph["target"] == "ascend" and "--precision=fp32" not in flags
-    compare(tensors.load(result), tensors.load(case / "expected.safetensors"), mixed)
+    actual, expected = results_of(out, *engine), tensors.load(case / "expected.safetensors")
+    if graph["target"] == "ascend" and "--precision=fp32" not in flags:
+        compare_mixed(actual, expected)
+        compare(actual, results_of_graph(final_graph), 1e-5)
+        compare(results_of_graph(re.sub(r"\bf16\b", "f32", final_graph)), expected)
+    else:
+        compare(actual, expected)
 
     arena.check(graph)
     fused = [kernel for kernel in graph["kernels"] if kernel["op"] in ("Fused", "Native")]

@@ -1,1 +1,2 @@
-gradfuse_unit_test(support SOURCES FileTest.cpp JsonWriterTest.cpp TextTest.cpp ZstdTest.cpp USES Support)
+gradfuse_unit_test(support SOURCES FileTest.cpp JsonWriterTest.cpp ParallelTest.cpp
+                   TextTest.cpp ZstdTest.cpp USES Support)

@@ -1,6 +1,7 @@
 """Build api.c with the folders `one` and `two`, and pass checkpoints between it and `run`."""
 
 import shutil
+import subprocess
 from pathlib import Path
 
 from cases import call
@@ -29,6 +30,8 @@ step("from_run.safetensors", "second.safetensors")
 
 compilers = [name for name in ("gcc", "clang") if shutil.which(name)]
 assert compilers
+Path("no_sync.c").write_text("#include <errno.h>\nint fsync(int file) { errno = EIO; return -1; }")
+call(compilers[0], "-shared", "-fPIC", "no_sync.c", "-o", "no_sync.so")
 for compiler in compilers:
     for model in ("one", "two"):
         call(compiler, *FLAGS, "-r", "-nostdlib", *Path(model).glob("*.c"), "-o", f"{model}.o")
@@ -37,7 +40,13 @@ for compiler in compilers:
             assert kind in "tTrR", f"{symbol} is writable"
             assert kind.islower() or symbol.startswith(f"{model}_"), f"{symbol} has no prefix"
     call(compiler, *FLAGS, Path(__file__).with_suffix(".c"), "one.o", "two.o", "-lm", "-o", "api")
+    Path("kept").write_text("earlier")
+    Path("kept").chmod(0o640)
+    call("ln", "-sf", "kept", "from_c.safetensors")
+    unsynced = subprocess.run("./api", env={"LD_PRELOAD": "./no_sync.so"}, capture_output=True)
+    assert b"from_c.safetensors" in unsynced.stderr and Path("kept").read_text() == "earlier"
     call("./api")
+    assert Path("from_c.safetensors").is_symlink() and Path("kept").stat().st_mode & 0o777 == 0o640
     step("from_c.safetensors", "third.safetensors")
     ours, theirs = load("from_c.safetensors"), load("second.safetensors")
     assert ours.keys() == theirs.keys()

@@ -1,6 +1,6 @@
 // For LD_PRELOAD: counts the calls that change a file system, and makes one of them go wrong.
 // FAULT_AT is its number. FAULT is "kill", "once" for one failure, or "full" for a disk that stays
-// full. With NO_LINKS, the file system has none.
+// full. With NO_LINKS, the file system has none. With NO_SYNC, no data reaches the disk.
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
@@ -31,6 +31,7 @@ static int fails(enum Kind kind) {
 
 WRAP(ssize_t, write, (int file, const void *data, size_t size), (file, data, size),
      file > 2 && fails(Takes))
+WRAP(int, fsync, (int file), (file), getenv("NO_SYNC") && (errno = ENOSPC))
 WRAP(int, mkdir, (const char *path, mode_t mode), (path, mode), fails(Takes))
 WRAP(int, rename, (const char *from, const char *to), (from, to), fails(Takes))
 WRAP(int, renameat2, (int a, const char *from, int b, const char *to, unsigned flags),

@@ -90,6 +90,9 @@ def check_checkpoint():
                 assert at > 2 and Path("saved").read_bytes() != b"earlier"
                 break
             assert Path("saved").read_text() == "earlier"
+    Path("saved").write_text("earlier")
+    assert run_with_fault(train, "once", 0, NO_SYNC="1") == 3
+    assert Path("saved").read_text() == "earlier"
 
 
 def main():
