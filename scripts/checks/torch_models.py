@@ -23,6 +23,7 @@ from safetensors.numpy import load_file
 from safetensors.torch import save_file
 from torch.utils._pytree import tree_leaves
 from torch_architectures import ARCHITECTURES
+from transformers.models.llama import modeling_llama
 
 STEPS, RATE, DECAY = 5, 1e-5, 0.01
 # Each loss must be this near PyTorch's, as a share of how far training has moved that.
@@ -41,11 +42,26 @@ def losses_in_pytorch(model: Any, inputs: dict[str, Any], labels: Any) -> list[f
     return losses
 
 
+def keep_llama_in_float64() -> None:
+    """transformers computes Llama's norms and rotations in float32, whatever the model's type."""
+
+    def normalize(self: Any, x: Any) -> Any:
+        return self.weight * x / (x.square().mean(-1, keepdim=True) + self.variance_epsilon).sqrt()
+
+    def rotations(self: Any, _: Any, position_ids: Any) -> Any:
+        angles = (position_ids[..., None] * self.inv_freq).repeat(1, 1, 2)
+        return angles.cos(), angles.sin()
+
+    modeling_llama.LlamaRMSNorm.forward = normalize
+    modeling_llama.LlamaRotaryEmbedding.forward = rotations
+
+
 def prepare(name: str, case: Path, decomposed: bool, in_float64: bool) -> None:
     torch.manual_seed(0)
     model, inputs = ARCHITECTURES[name]()
     if in_float64:
         model.double()
+        keep_llama_in_float64()
         inputs = {name: x.double() if x.is_floating_point() else x for name, x in inputs.items()}
     with torch.no_grad():
         # Labels near the output leave a loss that five small steps move by much.
