@@ -40,7 +40,8 @@ public:
 
 private:
   /// What the flags say of a weight. Null if the value is not a weight.
-  const VariableChoice *choiceOf(ValueId value) const {
+  const VariableChoice *choiceOf(ValueId operand) const {
+    const ValueId value = behindCasts(graph_, operand);
     const Parameter *parameter = graph_.parameterOf(value);
     return parameter && parameter->role == Role::Weight ? &choices_[graph_.resultIndex(value)]
                                                         : nullptr;
@@ -89,15 +90,16 @@ private:
         withoutMomentum_.push_back(node.location.node.str());
       operation.attrs.set({attr::updateStatistics, true});
       operation.attrs.set({attr::momentum, node.attrs.getOr(attr::momentum, defaultMomentum)});
-      for (const std::size_t index : {meanOperand, varianceOperand})
-        if (const ValueId latest = latest_[node.operands[index]])
-          operands[index] = latest;
+      for (const std::size_t index : {meanOperand, varianceOperand}) {
+        const ValueId weight = behindCasts(graph_, node.operands[index]);
+        operands[index] = latest_[weight] ? latest_[weight] : rewriter_[weight];
+      }
     }
     const Values results = idsOf(rewriter_.at(node).createAll(std::move(operation), operands));
     rewriter_.replace(node, ValuesRef(results).take_front(node.resultCount));
     if (updates)
       for (const std::size_t index : {meanOperand, varianceOperand})
-        latest_[node.operands[index]] = results[index];
+        latest_[behindCasts(graph_, node.operands[index])] = results[index];
   }
 
   const Graph &graph_;
@@ -112,6 +114,15 @@ private:
 };
 
 } // namespace
+
+ValueId behindCasts(const Graph &graph, ValueId value) {
+  while (const Node *node = graph.producer(value, Op::Cast)) {
+    if (!isFloat(graph.type(node->operands[0]).dtype))
+      break;
+    value = node->operands[0];
+  }
+  return value;
+}
 
 void prepareBatchNorms(Graph &graph, const Choices &choices, const TrainingContext &context) {
   const bool trainMode = context.options.trainMode;

@@ -45,6 +45,9 @@ Choices chooseVariables(const Graph &graph, GradSet set, const TrainingOptions &
 /// Where BatchNorm has these.
 inline constexpr std::size_t scaleOperand = 1, meanOperand = 3, varianceOperand = 4;
 
+/// What a float was converted from. BatchNorm reads the weights of a 16-bit model through a Cast.
+ValueId behindCasts(const Graph &graph, ValueId value);
+
 void applyEvalMode(Graph &graph, const TrainingContext &context);
 
 /// Applies --train-mode, and with an optimizer makes BatchNorm keep its running statistics.

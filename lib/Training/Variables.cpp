@@ -23,7 +23,12 @@ struct Match {
 
 class Matcher {
 public:
-  explicit Matcher(const Graph &graph) : graph_(graph), uses_(graph) {}
+  explicit Matcher(const Graph &graph) : graph_(graph), uses_(graph), isStatistic_(graph) {
+    for (const Node &node : graph.nodes())
+      if (node.op == Op::BatchNorm)
+        for (const std::size_t index : {meanOperand, varianceOperand})
+          isStatistic_[behindCasts(graph, node.operands[index])] = true;
+  }
 
   /// Refuses a pattern that matches nothing.
   std::vector<Match> find(std::string_view flag, const std::string &pattern) const {
@@ -44,7 +49,7 @@ public:
       if (!byName && !matchesReader(pattern, parameter.value))
         continue;
       const bool leftOut = parameter.role == Role::Weight && !parameter.trainable;
-      matches.push_back({position, leftOut && (!byName || isStatistic(parameter.value))});
+      matches.push_back({position, leftOut && (!byName || isStatistic_[parameter.value])});
     }
     if (matches.empty())
       fail("{}: {} matches no input or weight, and no node that reads one{}", flag, quote(pattern),
@@ -70,16 +75,9 @@ private:
     });
   }
 
-  bool isStatistic(ValueId value) const {
-    return llvm::any_of(uses_.users(value), [&](NodeId user) {
-      const Node &node = graph_.node(user);
-      return node.op == Op::BatchNorm &&
-             llvm::is_contained(ValuesRef(node.operands).take_back(2), value);
-    });
-  }
-
   const Graph &graph_;
   Uses uses_;
+  ValueTable<bool> isStatistic_;
 };
 
 /// Incidental matches count only for a pattern that matches no other weight.

@@ -3,6 +3,7 @@
 // Fusion does better on the whole ops, so they are split before selection only if it will not see
 // them, and otherwise afterwards if it has left them.
 #include "Ascend.h"
+#include "gradfuse/Target/Converter.h"
 #include "gradfuse/Target/NodeRows.h"
 
 #include "gradfuse/IR/Analysis.h"
@@ -45,17 +46,34 @@ private:
     return build.createTyped(operation, operands, results);
   }
 
+  /// The kernels take the variance as E[x^2] - E[x]^2, which cancels if the mean is far larger than
+  /// the spread. So they get x less its mean, and that is added to the means that they return.
   Exprs batchNorm() const {
     if (!node_.attrs.get(attr::isTraining))
       return create(Op::BNInfer, idsOf(in_), {epsilon()});
-    const Exprs sums = create(Op::BNTrainingReduce, {in_[0]}, {});
-    if (!node_.attrs.get(attr::updateStatistics))
-      return create(Op::BNTrainingUpdateV3, {in_[0], sums[0], sums[1], in_[1], in_[2]},
-                    {epsilon()});
-    const Exprs out =
-        create(Op::BNTrainingUpdate, {in_[0], sums[0], sums[1], in_[1], in_[2], in_[3], in_[4]},
-               {epsilon(), {attr::factor, node_.attrs.get(attr::momentum)}});
-    return {out[0], out[3], out[4], out[1], out[2]};
+    const Expr x = in_[0], sum = create(Op::BNTrainingReduce, {x}, {})[0];
+    const auto uniform = [&](double number) {
+      return constantAs(x.builder(), Literal::splat(sum.dtype(), sum.shape(), number),
+                        sum.type().layout);
+    };
+    const auto times = [&](Expr a, double b) { return create(Op::Mul, {a, uniform(b)}, {})[0]; };
+    const auto plus = [&](Expr a, Expr b) { return create(Op::Add, {a, b}, {})[0]; };
+    const Expr shift = times(sum, static_cast<double>(x.dim(1)) /
+                                      std::max(static_cast<double>(x.type().elements()), 1.0));
+    const Expr one = uniform(1), zero = uniform(0);
+    const Expr centred = create(Op::BNInfer, {x, one, zero, shift, zero}, {{attr::epsilon, 1}})[0];
+    const Exprs sums = create(Op::BNTrainingReduce, {centred}, {});
+    Values operands{centred, sums[0], sums[1], in_[1], in_[2]};
+    if (!node_.attrs.get(attr::updateStatistics)) {
+      const Exprs out = create(Op::BNTrainingUpdateV3, operands, {epsilon()});
+      return {out[0], plus(out[1], shift), out[2]};
+    }
+    const double momentum = node_.attrs.get(attr::momentum);
+    operands.append({in_[3], in_[4]});
+    const Exprs out = create(Op::BNTrainingUpdate, operands, {epsilon(), {attr::factor, momentum}});
+    const Expr mean = plus(out[3], shift), share = times(shift, momentum);
+    const Expr running = cast(plus(cast(out[1], share.dtype()), share), out[1].dtype());
+    return {out[0], mean, out[4], create(Op::Assign, {out[1], running}, {})[0], out[2]};
   }
 
   Exprs batchNormGrad() const {
