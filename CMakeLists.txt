@@ -30,7 +30,7 @@ include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
 
 # Each library may use only those before it.
-foreach(library Support IR Tensor Eval Transforms Autodiff Training Interchange Target Fusion Plan
+foreach(library Support IR Tensor Eval Transforms Autodiff Training Interchange Target Plan Fusion
                 Program Loops Backends Driver Run Inspect Api)
   add_subdirectory(lib/${library})
 endforeach()

@@ -8,4 +8,4 @@ gradfuse_library(Fusion
           Lower/Recipe.cpp Lower/StepGraph.cpp
           Outline/Body.cpp Outline/BodyPool.cpp Outline/Outline.cpp Outline/Parts.cpp
           Policy/Flags.cpp Policy/OpLists.cpp
-  USES Target Transforms)
+  USES Plan Target Transforms)

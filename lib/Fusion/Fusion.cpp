@@ -3,6 +3,7 @@
 #include "Cluster/Kernels.h"
 
 #include "gradfuse/IR/Rewriter.h"
+#include "gradfuse/Plan/Plan.h"
 
 #include <llvm/ADT/STLExtras.h>
 
@@ -10,20 +11,73 @@ namespace gradfuse {
 namespace fusion {
 namespace {
 
-void fuseGraph(Graph &graph, const Policy &policy, FusionReport &report) {
-  transformBlocks(graph, [&](Graph &block) { fuseGraph(block, policy, report); });
-  StepGraph steps = expandToSteps(graph, policy);
-  Kernels kernels(steps, policy);
+struct Attempt {
+  /// None at level 0.
+  std::optional<Graph> fused{};
+  std::vector<std::string> unfusedEdges{};
+};
+
+Attempt fuseWithin(const NodeTable<std::uint32_t> &spans, const Graph &graph, StepGraph &steps,
+                   const Policy &policy) {
+  Kernels kernels(steps, policy, spans);
   seed(kernels);
   const Refusals refusals = cluster(kernels);
   if (policy.recompute)
     recompute(kernels);
   if (policy.parallel)
     fuseInParallel(kernels);
+  Attempt attempt;
   if (policy.explain)
-    llvm::append_range(report.unfusedEdges, explainUnfused(graph, kernels, refusals));
+    attempt.unfusedEdges = explainUnfused(graph, kernels, refusals);
   if (policy.level > 0)
-    outline(graph, kernels);
+    attempt.fused = outline(graph, kernels);
+  return attempt;
+}
+
+/// Cuts the order into spans that would fit into `limit` even if they freed nothing before their
+/// end. So the limit holds however the nodes of a span are fused.
+NodeTable<std::uint32_t> cutIntoSpans(const Graph &graph, const MemoryTrace &trace,
+                                      std::int64_t limit) {
+  NodeTable<std::uint32_t> spans(graph);
+  std::uint32_t span = 0;
+  std::int64_t bytes = 0;
+  for (const MemoryTrace::Moment &moment : trace.moments) {
+    if (bytes + moment.allocatedBytes > limit) {
+      ++span;
+      bytes = moment.liveBytes;
+    }
+    bytes += moment.allocatedBytes;
+    spans[moment.node] = span;
+  }
+  return spans;
+}
+
+/// A kernel needs all its inputs and results at once. One that sums a term from each step of a loop
+/// keeps them all in memory, where the unfused graph frees each in turn.
+void boundMemory(Attempt &attempt, const Graph &graph, StepGraph &steps, const Policy &policy) {
+  constexpr std::int64_t slightBytes = 256 * kibibyte;
+  const std::int64_t peak = traceMemory(*attempt.fused, policy.facts, slightBytes).peakBytes;
+  if (peak <= slightBytes)
+    return;
+  const MemoryTrace unfused = traceMemory(graph, policy.facts);
+  const std::int64_t limit = unfused.peakBytes + std::max(unfused.peakBytes / 4, slightBytes);
+  if (peak <= limit)
+    return;
+  Attempt bounded = fuseWithin(cutIntoSpans(graph, unfused, limit), graph, steps, policy);
+  // Spans do not help if the bytes are those that pass between the kernels of one composite op.
+  if (traceMemory(*bounded.fused, policy.facts).peakBytes < peak)
+    attempt = std::move(bounded);
+}
+
+void fuseGraph(Graph &graph, const Policy &policy, FusionReport &report) {
+  transformBlocks(graph, [&](Graph &block) { fuseGraph(block, policy, report); });
+  StepGraph steps = expandToSteps(graph, policy);
+  Attempt attempt = fuseWithin(NodeTable<std::uint32_t>(graph), graph, steps, policy);
+  if (attempt.fused) {
+    boundMemory(attempt, graph, steps, policy);
+    graph = std::move(*attempt.fused);
+  }
+  llvm::append_range(report.unfusedEdges, attempt.unfusedEdges);
 }
 
 void fuseKernels(Graph &graph, const FusionContext &context) {

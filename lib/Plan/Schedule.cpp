@@ -132,9 +132,7 @@ NodeTable<std::uint32_t> rankNodes(const Dependences &dependences, Delay delay) 
   return ranks;
 }
 
-struct Order {
-  std::vector<NodeId> nodes;
-  std::int64_t peakBytes = 0;
+struct Order : MemoryTrace {
   /// Writers that had to run before some reader of what they overwrite.
   std::vector<NodeId> forced;
 };
@@ -188,7 +186,7 @@ private:
     const Task &task = tasks_[id];
     progress_[id].done = true;
     blocked_.erase(id);
-    order_.nodes.push_back(id);
+    order_.moments.push_back({id, liveBytes_, task.allocatedBytes});
     liveBytes_ += task.allocatedBytes;
     order_.peakBytes = std::max(order_.peakBytes, liveBytes_);
     for (const ValueId buffer : task.temps)
@@ -249,17 +247,14 @@ Values lostContents(const Graph &graph, const Storage &storage, const Order &ord
   return lost;
 }
 
-/// Returns no order if the graph had to be changed first; the caller then tries again.
-std::optional<Order> chooseOrder(Graph &graph, const DeviceFacts &facts) {
-  const Storage storage(graph);
+Order lowestOrder(const Graph &graph, const Storage &storage, const DeviceFacts &facts,
+                  std::int64_t enoughBytes) {
   const Dependences dependences(graph, storage, facts);
   NodeTable<std::uint32_t> ranks = rankNodes(dependences, Delay::None);
   Order best = ListScheduler(dependences, ranks).run();
-  if (const Values lost = lostContents(graph, storage, best); !lost.empty()) {
-    preserveContents(graph, lost);
-    return std::nullopt;
-  }
   for (const Delay delay : {Delay::Sources, Delay::Growing}) {
+    if (best.peakBytes <= enoughBytes || !best.forced.empty())
+      break;
     const NodeTable<std::uint32_t> tried = std::exchange(ranks, rankNodes(dependences, delay));
     if (llvm::all_of(graph.nodes(),
                      [&](const Node &node) { return ranks[node.id] == tried[node.id]; }))
@@ -270,7 +265,23 @@ std::optional<Order> chooseOrder(Graph &graph, const DeviceFacts &facts) {
   return best;
 }
 
+/// Returns no order if the graph had to be changed first; the caller then tries again.
+std::optional<Order> chooseOrder(Graph &graph, const DeviceFacts &facts) {
+  const Storage storage(graph);
+  Order best = lowestOrder(graph, storage, facts, 0);
+  if (const Values lost = lostContents(graph, storage, best); !lost.empty()) {
+    preserveContents(graph, lost);
+    return std::nullopt;
+  }
+  return best;
+}
+
 } // namespace
+
+MemoryTrace traceMemory(const Graph &graph, const DeviceFacts &facts, std::int64_t enoughBytes) {
+  Order order = lowestOrder(graph, Storage(graph), facts, enoughBytes);
+  return {std::move(order.moments), order.peakBytes};
+}
 
 void schedule(Graph &graph, const DeviceFacts &facts) {
   transformBlocks(graph, [&](Graph &block) { schedule(block, facts); });
@@ -294,8 +305,8 @@ void schedule(Graph &graph, const DeviceFacts &facts) {
   ValueTable<ValueId> origins(graph);
   for (const Alias &alias : graph.aliases)
     origins[alias.value] = alias.origin;
-  for (const NodeId id : order->nodes) {
-    const Node &node = graph.node(id);
+  for (const MemoryTrace::Moment &moment : order->moments) {
+    const Node &node = graph.node(moment.node);
     if (!isLaunch(node))
       continue;
     llvm::for_each(node.operands, listUpTo);

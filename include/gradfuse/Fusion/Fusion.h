@@ -11,6 +11,8 @@
 //   kernel        The steps that run as one loop nest.
 //   launch        One start of work on the device: a kernel, or several that run side by side.
 //   home          The kernel that stores a step's result. Others may compute that step again.
+//   span          A stretch of the unfused execution order that no kernel may reach beyond. There
+//                 is only one, unless that would raise the peak of memory.
 //   index map     For each iteration of a loop nest, the element of a tensor that it touches.
 //   row           The iterations that share one result of a reduction.
 //   pass          One run over a row. A row takes one more after each reduction that it reads.

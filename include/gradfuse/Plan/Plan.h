@@ -13,6 +13,21 @@ namespace gradfuse {
 /// TensorMove copy.
 void schedule(Graph &graph, const DeviceFacts &facts);
 
+/// An execution order, with the bytes of temps along it.
+struct MemoryTrace {
+  struct Moment {
+    NodeId node;
+    /// What is live just before the node runs, and what the node adds to that.
+    std::int64_t liveBytes, allocatedBytes;
+  };
+  std::vector<Moment> moments;
+  std::int64_t peakBytes = 0;
+};
+
+/// The order that schedule() would choose, without the copies that it may add and without what
+/// regions need. The search ends at an order whose peak is at most `enoughBytes`.
+MemoryTrace traceMemory(const Graph &graph, const DeviceFacts &facts, std::int64_t enoughBytes = 0);
+
 /// Whether the node is a kernel launch, and not a constant or a view.
 bool isLaunch(const Node &node);
 

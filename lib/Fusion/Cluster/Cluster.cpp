@@ -106,6 +106,8 @@ private:
     const KernelId b = kernels_.home[link.second];
     if (kernels_.all[a].weight + kernels_.all[b].weight > maxKernelOps)
       return {{}, {tooLarge}};
+    if (kernels_.spanOf(link.first) != kernels_.spanOf(link.second))
+      return {{}, {{Refusal::Kind::Cost, "one kernel could keep too much in memory"}}};
     if (const Refusal refusal = guard_.check(a, b))
       return {{}, {refusal}};
     if (isTooSlight(link, kernels_.all[a], kernels_.all[b]))

@@ -99,22 +99,23 @@ std::vector<KernelId> Kernels::order(const Successors &next) const {
     for (const KernelId id : kernels)
       ++waiting[id];
 
-  std::priority_queue<KernelId, std::vector<KernelId>, std::greater<>> ready;
+  using Entry = std::pair<std::uint32_t, KernelId>;
+  std::priority_queue<Entry, std::vector<Entry>, std::greater<>> ready;
   std::size_t launches = 0;
   for (KernelId id = 0; id < all.size(); ++id) {
     if (all[id].steps.empty() || all[id].launch != id)
       continue;
     ++launches;
     if (waiting[id] == 0)
-      ready.push(id);
+      ready.emplace(spanOf(all[id]), id);
   }
   std::vector<KernelId> order;
   while (!ready.empty()) {
-    order.push_back(ready.top());
+    order.push_back(ready.top().second);
     ready.pop();
     for (const KernelId id : next[order.back()])
       if (--waiting[id] == 0)
-        ready.push(id);
+        ready.emplace(spanOf(all[id]), id);
   }
   ensure(order.size() == launches, "fusion makes no cycle");
   return order;

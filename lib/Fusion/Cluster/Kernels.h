@@ -25,8 +25,9 @@ struct Kernel {
 /// A step may be computed in several kernels. Its home is the one that stores its result.
 class Kernels {
 public:
-  Kernels(StepGraph &stepGraph, const Policy &fusionPolicy)
-      : graph(stepGraph), policy(fusionPolicy), home(stepGraph.steps.size(), none),
+  /// `spans` has the span of each source node.
+  Kernels(StepGraph &stepGraph, const Policy &fusionPolicy, const NodeTable<std::uint32_t> &spans)
+      : graph(stepGraph), policy(fusionPolicy), home(stepGraph.steps.size(), none), spans_(spans),
         analysis_(stepGraph, fusionPolicy.facts, &fusionPolicy.rules),
         visitedIn_(stepGraph.tensors.size()) {}
 
@@ -34,6 +35,8 @@ public:
   bool isLibraryCall(KernelId id) const { return !graph.steps[all[id].steps.front()].primitive; }
   /// The kernel that stores the tensor; none for a parameter or a constant.
   KernelId homeOf(TensorId tensor) const;
+  std::uint32_t spanOf(StepId step) const { return spans_[graph.steps[step].source->id]; }
+  std::uint32_t spanOf(const Kernel &kernel) const { return spanOf(kernel.steps.front()); }
   int weightOf(StepsRef steps) const;
   /// The steps' loop nest, unless it is too large or the policy forbids it.
   LoopNest analyze(StepsRef steps, IsStored isStored);
@@ -48,7 +51,7 @@ public:
   /// For each launch, those that must wait for it.
   using Successors = std::vector<llvm::SmallVector<KernelId, 2>>;
   Successors successors() const;
-  /// The launches in a topological order, which is near that of the source.
+  /// The launches in a topological order, span by span, and otherwise near that of the source.
   std::vector<KernelId> order(const Successors &next) const;
   std::vector<KernelId> order() const { return order(successors()); }
 
@@ -58,6 +61,7 @@ public:
   std::vector<KernelId> home;
 
 private:
+  const NodeTable<std::uint32_t> &spans_;
   NestAnalysis analysis_;
   /// For each tensor, the last call of inputsOf() that met it.
   mutable std::vector<std::uint64_t> visitedIn_;
@@ -89,7 +93,7 @@ std::optional<StepId> atomicSumOf(const Kernels &kernels, KernelId id);
 std::vector<std::string> explainUnfused(const Graph &source, const Kernels &kernels,
                                         const Refusals &refusals);
 
-/// Gives the source graph a Fused node for each launch that is not better left to the library.
-void outline(Graph &source, const Kernels &kernels);
+/// The source graph with a Fused node for each launch that is not better left to the library.
+Graph outline(const Graph &source, const Kernels &kernels);
 
 } // namespace gradfuse::fusion

@@ -69,11 +69,11 @@ void fuseInParallel(Kernels &kernels) {
     for (const KernelId next : successors[id])
       distance[id] = std::max(distance[id], distance[next] + 1);
 
-  llvm::DenseMap<std::uint32_t, SharedLaunch> launches;
+  llvm::DenseMap<std::pair<std::uint32_t, std::uint32_t>, SharedLaunch> launches;
   for (const KernelId id : order) {
     if (!canShareLaunch(kernels, id))
       continue;
-    SharedLaunch &launch = launches[distance[id]];
+    SharedLaunch &launch = launches[{kernels.spanOf(kernels.all[id]), distance[id]}];
     if (!launch.add(kernels, id)) {
       launch = SharedLaunch();
       launch.add(kernels, id);

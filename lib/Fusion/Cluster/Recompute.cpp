@@ -99,6 +99,11 @@ private:
     return weight <= maxKernelOps;
   }
 
+  bool isInSpanOf(KernelId id, StepsRef cone) const {
+    const std::uint32_t span = kernels_.spanOf(kernels_.all[id]);
+    return llvm::all_of(cone, [&](StepId step) { return kernels_.spanOf(step) == span; });
+  }
+
   /// What it gains to give the kernel those steps, if it then no longer stores `dropped`.
   std::optional<Change> weigh(KernelId id, Steps steps, TensorId dropped = none) {
     Change change{id, std::move(steps), {}, kernels_.secondsOf(id)};
@@ -138,7 +143,8 @@ private:
     for (const KernelId id : loaders) {
       const Steps &steps = kernels_.all[id].steps;
       if (steps.empty() || kernels_.isLibraryCall(id) || !hasRoomFor(id, cone) ||
-          !llvm::is_contained(kernels_.inputsOf(steps), tensor) || !inputsSurvive(cone, id))
+          !isInSpanOf(id, cone) || !llvm::is_contained(kernels_.inputsOf(steps), tensor) ||
+          !inputsSurvive(cone, id))
         continue;
       if (std::optional<Change> change = weigh(id, unionOf(steps, cone)))
         changes.push_back(std::move(*change));

@@ -85,6 +85,8 @@ private:
   bool isContinuedBy(const Unit &unit) const {
     if (steps_.empty())
       return true;
+    if (kernels_.spanOf(steps_.back()) != kernels_.spanOf(unit.steps.back()))
+      return false;
     const Step &last = graph_.steps[steps_.back()];
     const auto isShared = [&](const Read &read) {
       const StepTensor &tensor = graph_.tensors[read.tensor];

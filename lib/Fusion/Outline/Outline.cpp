@@ -12,7 +12,7 @@ namespace {
 
 class Outliner {
 public:
-  Outliner(Graph &source, const Kernels &kernels)
+  Outliner(const Graph &source, const Kernels &kernels)
       : source_(source), kernels_(kernels), graph_(kernels.graph), rewriter_(source),
         parts_(source, graph_), needed_(graph_.tensors.size()), inPlace_(graph_.tensors.size()),
         expansionValues_(graph_.tensors.size()) {}
@@ -32,8 +32,7 @@ public:
 
     for (const Output &output : source_.outputs)
       materialize(output.value);
-    carryAliases();
-    return rewriter_.finish();
+    return finish();
   }
 
 private:
@@ -164,19 +163,24 @@ private:
   }
 
   /// A fused kernel has declared its own aliases, and has none for a buffer that is gone.
-  void carryAliases() {
-    llvm::erase_if(source_.aliases, [&](const Alias &alias) {
+  Graph finish() {
+    std::vector<Alias> aliases;
+    for (const Alias &alias : source_.aliases) {
       const TensorId id = graph_.tensorOf[alias.value.index];
       const StepId producer = graph_.tensors[id].producer;
-      return producer != none && graph_.steps[producer].is(Walk::Store) && !inPlace_[id];
-    });
-    for (const Alias &alias : source_.aliases) {
-      materialize(alias.origin);
-      materialize(alias.value);
+      if (producer != none && graph_.steps[producer].is(Walk::Store) && !inPlace_[id])
+        continue;
+      const ValueId origin = materialize(alias.origin);
+      aliases.push_back({materialize(alias.value), origin});
     }
+    Graph &target = rewriter_.target();
+    for (const Output &output : source_.outputs)
+      target.outputs.push_back({rewriter_[output.value], output.name});
+    target.aliases.insert(target.aliases.begin(), aliases.begin(), aliases.end());
+    return std::move(target);
   }
 
-  Graph &source_;
+  const Graph &source_;
   const Kernels &kernels_;
   const StepGraph &graph_;
   Rewriter rewriter_;
@@ -191,6 +195,8 @@ private:
 
 } // namespace
 
-void outline(Graph &source, const Kernels &kernels) { source = Outliner(source, kernels).run(); }
+Graph outline(const Graph &source, const Kernels &kernels) {
+  return Outliner(source, kernels).run();
+}
 
 } // namespace gradfuse::fusion
