@@ -1,6 +1,7 @@
 // The reverse sweep. Expand.cpp has the other half of Differentiator.
 #include "Differentiator.h"
 
+#include "GradientSums.h"
 #include "gradfuse/Support/Error.h"
 #include "gradfuse/Support/Text.h"
 
@@ -10,32 +11,6 @@
 
 namespace gradfuse::autodiff {
 namespace {
-
-/// The gradients that the users of each value have contributed so far.
-class GradientSums {
-public:
-  explicit GradientSums(Builder &build) : build_(build), terms_(build.graph()) {}
-
-  void add(ValueId value, ValueId gradient) {
-    // Every term stays in memory until it is summed, and an unrolled loop gives hundreds.
-    constexpr std::size_t mostTerms = 8;
-    if (terms_[value].size() == mostTerms)
-      total(value);
-    terms_[value].push_back(gradient);
-  }
-
-  /// The sum of the value's terms, or null if it has none.
-  ValueId total(ValueId value) {
-    auto &terms = terms_[value];
-    if (terms.size() > 1)
-      terms.assign(1, build_.create(terms.size() == 2 ? Op::Add : Op::AddN, terms));
-    return terms.empty() ? ValueId() : terms.front();
-  }
-
-private:
-  Builder &build_;
-  ValueTable<llvm::SmallVector<ValueId, 2>> terms_;
-};
 
 /// The node's operation without the attributes that any op may have, which no rule depends on.
 Operation ownOperation(const Node &node) {

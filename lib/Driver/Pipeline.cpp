@@ -86,8 +86,11 @@ Pipeline::Pipeline(CompileOptions options, const Backend &backend, const Diagnos
   BoundPass sink{Bprop, "sink-reshapes", "keeps matrices two-dimensional between products",
                  sinkReshapes};
 
-  passes_ = {{Bprop, "recognize", "finds GeLU, LayerNorm and masked Softmax that were spelled out",
+  passes_ = {{Bprop, "recognize", "finds activations, norms and losses that were spelled out",
               recognizeComposites},
+             {Bprop, "join-writes", "makes a chain of writes to slices one Concat", joinWrites},
+             {Bprop, "share-sliced", "makes slices of equal tensors read the same one",
+              shareSlicedTensors},
              sink};
   addPasses(Bprop, bpropPasses(), options_.training, report_.training);
   sink.stage = Simplify;

@@ -1,14 +1,12 @@
 #include "gradfuse/Transforms/Transforms.h"
 
-#include "Peephole.h"
+#include "Match.h"
 
 #include <llvm/ADT/STLExtras.h>
 
 namespace gradfuse {
 
 namespace {
-
-const Attrs &attrsOfProducer(Expr x) { return x.builder().graph().producer(x)->attrs; }
 
 Expr reshapeOnce(Expr x, IntsRef shape) { return reshape(beforeReshape(x), shape); }
 

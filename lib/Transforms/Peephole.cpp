@@ -7,7 +7,7 @@
 
 namespace gradfuse {
 
-static ValueTable<bool> valuesWrittenInPlace(const Graph &graph) {
+ValueTable<bool> valuesWrittenInPlace(const Graph &graph) {
   ValueTable<bool> written(graph);
   for (const Alias &alias : graph.aliases)
     written[alias.value] = written[alias.origin] = true;
@@ -60,7 +60,8 @@ Exprs operandsOf(Expr x, Op op) {
 
 std::optional<double> uniformValue(Expr x) {
   const Literal *literal = x.builder().graph().constantOf(x);
-  return literal && literal->isSplat() ? std::optional(literal->doubleAt(0)) : std::nullopt;
+  const bool isUniform = literal && (literal->isSplat() || literal->compacted().isSplat());
+  return isUniform ? std::optional(literal->doubleAt(0)) : std::nullopt;
 }
 
 Expr beforeReshape(Expr x) {

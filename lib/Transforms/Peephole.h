@@ -14,6 +14,9 @@ using PeepholeRule = llvm::function_ref<Exprs(
 /// layouts, and whose results are not written in place, since such a write must keep its buffer.
 void applyPeephole(Graph &graph, PeepholeRule rule);
 
+/// The values that are overwritten or that overwrite, and what they were converted from.
+ValueTable<bool> valuesWrittenInPlace(const Graph &graph);
+
 /// The operands of x's producer if that is `op`, else none.
 Exprs operandsOf(Expr x, Op op);
 

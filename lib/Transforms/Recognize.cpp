@@ -1,6 +1,6 @@
 #include "gradfuse/Transforms/Transforms.h"
 
-#include "Peephole.h"
+#include "Match.h"
 
 #include <llvm/ADT/STLExtras.h>
 
@@ -11,8 +11,6 @@ namespace gradfuse {
 
 namespace {
 
-bool sameValue(Expr a, Expr b) { return a && b && a.id() == b.id(); }
-
 /// Whether x is that constant, as near as its type can hold it.
 bool isNumber(Expr x, double number) {
   const std::optional<double> value = uniformValue(x);
@@ -20,25 +18,8 @@ bool isNumber(Expr x, double number) {
   return value && std::abs(*value - number) <= tolerance * number;
 }
 
-/// If `op` makes x from two operands and one of them satisfies `matches`, the other.
-template <class Matches> Expr otherOperand(Expr x, Op op, Matches matches) {
-  const Exprs pair = x ? operandsOf(x, op) : Exprs();
-  if (pair.empty())
-    return {};
-  return matches(pair[1]) ? pair[0] : matches(pair[0]) ? pair[1] : Expr();
-}
-
 Expr besideNumber(Expr x, Op op, double number) {
   return otherOperand(x, op, [&](Expr operand) { return isNumber(operand, number); });
-}
-
-Expr besideValue(Expr x, Op op, Expr value) {
-  return otherOperand(x, op, [&](Expr operand) { return sameValue(operand, value); });
-}
-
-Expr onlyOperand(Expr x, Op op) {
-  const Exprs operands = x ? operandsOf(x, op) : Exprs();
-  return operands.empty() ? Expr() : operands[0];
 }
 
 bool isPowerOf(Expr power, Expr x, int exponent) {
@@ -90,7 +71,7 @@ Expr rowMeanSource(Expr x) {
   const Expr source = onlyOperand(x, Op::ReduceMean);
   if (!source)
     return {};
-  const Attrs &attrs = x.builder().graph().producer(x)->attrs;
+  const Attrs &attrs = attrsOfProducer(x);
   return attrs.get(attr::keepDims) && attrs.get(attr::axes) == Ints{source.rank() - 1} ? source
                                                                                        : Expr();
 }
@@ -123,7 +104,7 @@ Expr matchMaskedSoftmax(Expr condition, Expr filler, Expr weights) {
   const Expr x = onlyOperand(weights, Op::Softmax);
   if (!x || uniformValue(filler) != 0.0)
     return {};
-  const Attrs &attrs = x.builder().graph().producer(weights)->attrs;
+  const Attrs &attrs = attrsOfProducer(weights);
   const std::int64_t axis = attrs.get(attr::axis), fromEnd = axis - x.rank();
   const auto isFullyMasked = [&](Expr terms) {
     return equal(reduce(Op::ReduceMax, terms, {fromEnd}, true), -HUGE_VAL);
@@ -152,12 +133,12 @@ Expr matchMaskedSoftmax(Expr condition, Expr filler, Expr weights) {
 
 Exprs recognizeAt(Builder & /*build*/, const Node &node, llvm::ArrayRef<Expr> in,
                   llvm::ArrayRef<Type> results) {
-  Expr found;
   if (!isFloat(results[0].dtype))
     return {};
+  Expr found = stableForm(node.op, in);
   if (node.op == Op::Mul)
     found = matchGelu(in);
-  if (node.op == Op::Select)
+  if (node.op == Op::Select && !found)
     found = matchMaskedSoftmax(in[0], in[1], in[2]);
   for (std::size_t side = 0; node.op == Op::Add && side < 2 && !found; ++side)
     found = matchLayerNorm(in[side], in[1 - side]);

@@ -19,7 +19,8 @@ static ValueTable<ValueId> findFirstEquals(const Graph &graph) {
 
   HashIndex seen(graph.nodes().size());
   for (const Node &node : graph.nodes()) {
-    if (!node.regions.empty() || node.op == Op::TensorMove || hasEffect(node) ||
+    const bool mayDraw = isRandom(node.op) || node.op == Op::Attention;
+    if (!node.regions.empty() || node.op == Op::TensorMove || hasEffect(node) || mayDraw ||
         llvm::any_of(node.results(), [&](ValueId value) { return aliased[value]; }))
       continue;
     std::uint64_t hash = mixHash(node.attrs.hash(), static_cast<std::uint64_t>(node.op));
@@ -54,6 +55,28 @@ void eliminateCommonSubexpressions(Graph &graph) {
         rewriter.map(result, rewriter[firsts[result]]);
   }
   graph = rewriter.finish();
+}
+
+void shareSlicedTensors(Graph &graph) {
+  transformBlocks(graph, shareSlicedTensors);
+  const auto takesPart = [](const Node &node) {
+    return node.op == Op::StridedSlice || node.op == Op::Gather || node.op == Op::GatherD ||
+           node.op == Op::GatherNd;
+  };
+  if (llvm::count_if(graph.nodes(), takesPart) < 2)
+    return;
+  const ValueTable<ValueId> firsts = findFirstEquals(graph);
+  rewriteWhere(
+      graph,
+      [&](const Node &node) {
+        return takesPart(node) && firsts[node.operands[0]] != node.operands[0];
+      },
+      [&](Rewriter &rewriter, const Node &node) {
+        Values operands = idsOf(rewriter[node.operands]);
+        operands[0] = rewriter[firsts[node.operands[0]]];
+        return rewriter.builder().createTyped(node, operands, graph.types(node.results()));
+      },
+      DeadNodes::Keep);
 }
 
 void eliminateDeadCode(Graph &graph) {

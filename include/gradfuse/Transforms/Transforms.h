@@ -7,8 +7,16 @@
 namespace gradfuse {
 
 /// Replaces GeLU and LayerNorm, as older exporters spell them out, by the composite ops. Their
-/// gradients keep fewer forward values. Results may differ in rounding.
+/// gradients keep fewer forward values. Gives a masked Softmax, and sigmoids and their logarithms,
+/// a form that stays finite. Results may differ in rounding, and where they were not finite.
 void recognizeComposites(Graph &graph);
+
+/// Turns a long chain of writes to slices of a tensor, each of which copies it, into one Concat.
+void joinWrites(Graph &graph);
+
+/// Makes the slices and gathers of equal tensors read the first of them, as for `x.T[t]` in a loop.
+/// Their gradients then meet in one sum.
+void shareSlicedTensors(Graph &graph);
 
 /// Moves a Reshape from [M,N] to [...,N] past the elementwise ops and row-wise norms that read it,
 /// so that the trunk of a transformer stays a matrix from one product to the next.
