@@ -1,5 +1,7 @@
 #include "SliceAccess.h"
 
+#include "gradfuse/IR/Analysis.h"
+
 #include <llvm/ADT/STLExtras.h>
 
 namespace gradfuse {
@@ -70,6 +72,41 @@ std::optional<Box> boxOfRows(const Literal &indices, const Shape &shape) {
   return box;
 }
 
+/// The same for rows that are too many to have been folded: a Concat with a column for each axis,
+/// which is one number or a range that was broadcast.
+std::optional<Box> boxOfColumns(const Graph &graph, const Node &rows, const Shape &shape) {
+  const Type &type = graph.type(rows.result());
+  if (rows.attrs.get(attr::axis) != type.rank() - 1)
+    return std::nullopt;
+  Box box = Box::whole(shape);
+  std::int64_t listed = 1;
+  for (std::size_t axis = 0; axis < rows.operands.size(); ++axis) {
+    const ValueId column = behindViews(graph, rows.operands[axis]);
+    const Node *spread = graph.producer(column, Op::BroadcastTo);
+    const Literal *range = graph.constantOf(spread ? spread->operands[0] : column);
+    if (!range || graph.type(rows.operands[axis]).dim(-1) != 1)
+      return std::nullopt;
+    const std::int64_t length = range->compacted().isSplat() ? 1 : range->type().elements();
+    const std::int64_t first = indexAt(*range, 0, shape[axis]);
+    if (first < 0 || first > shape[axis] - length)
+      return std::nullopt;
+    for (std::int64_t at = 0; at < length; ++at)
+      if (indexAt(*range, at, shape[axis]) != first + at)
+        return std::nullopt;
+    // The range must run along one axis, once for each combination of the earlier columns.
+    const IntsRef inner =
+        IntsRef(range->type().shape).drop_until([&](std::int64_t dim) { return dim == length; });
+    if (length > 1 &&
+        (inner.empty() ||
+         listed != elementCount(IntsRef(graph.type(column).shape).drop_back(inner.size()))))
+      return std::nullopt;
+    listed *= length;
+    box.begin[axis] = first;
+    box.end[axis] = first + length;
+  }
+  return listed == type.elements() / type.dim(-1) ? std::optional(box) : std::nullopt;
+}
+
 /// The box that `indices` fill in order if each replaces one axis of its own position.
 std::optional<Box> boxOfElements(const Literal &indices, const Shape &shape, std::int64_t axis) {
   Box box = Box::whole(indices.type().shape);
@@ -91,13 +128,17 @@ std::optional<SliceWrite> writeByScatter(const Graph &graph, const Node &node) {
   const ScatterMode mode = node.op == Op::TensorScatterAdd
                                ? ScatterMode::Add
                                : node.attrs.getOr(attr::reduction, ScatterMode::Replace);
-  if (!indices || indices->type().elements() == 0 ||
+  if (graph.type(node.operands[1]).elements() == 0 ||
       (mode != ScatterMode::Add && mode != ScatterMode::Replace))
     return std::nullopt;
   const Shape &shape = graph.type(node.result()).shape;
-  const std::optional<Box> box = node.op == Op::TensorScatterElements
-                                     ? boxOfElements(*indices, shape, node.attrs.get(attr::axis))
-                                     : boxOfRows(*indices, shape);
+  const bool hasRows = node.op != Op::TensorScatterElements;
+  std::optional<Box> box;
+  if (indices)
+    box = hasRows ? boxOfRows(*indices, shape)
+                  : boxOfElements(*indices, shape, node.attrs.get(attr::axis));
+  else if (const Node *rows = graph.producer(node.operands[1], Op::Concat); rows && hasRows)
+    box = boxOfColumns(graph, *rows, shape);
   if (!box)
     return std::nullopt;
   return SliceWrite{node.operands[0], *box, node.operands[2], false, mode == ScatterMode::Add};

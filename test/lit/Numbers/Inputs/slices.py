@@ -77,14 +77,25 @@ class Model:
     def indices(self, values, shape):
         return self.graph.constant(values, shape, "i64")
 
+    def rows(self, ranges):
+        """The indices of GatherNd, as one constant or as a Concat of broadcast ranges."""
+        shape = sizes(ranges)
+        if self.draw.random() < 0.5:
+            return self.indices([i for at in positions(ranges) for i in at], [*shape, len(shape)])
+        columns = []
+        for axis, span in enumerate(ranges):
+            line = self.indices([*span], [len(span)] + [1] * (len(shape) - axis - 1))
+            spread = self.op("BroadcastTo", line, shape=shape)
+            columns.append(self.op("Reshape", spread, shape=[*shape, 1]))
+        return self.op("Concat", *columns, axis=len(shape))
+
     def gather(self, x, axis):
         ranges = whole(x.shape)
         ranges[axis] = [self.draw.randrange(x.shape[axis]) for _ in range(self.draw.randint(1, 2))]
         places, shape = positions(ranges), sizes(ranges)
         op = self.draw.choice(["Gather", "GatherD", "GatherNd"])
         if op == "GatherNd":
-            rows = self.indices([index for at in places for index in at], [*shape, len(shape)])
-            name = self.op(op, x.name, rows)
+            name = self.op(op, x.name, self.rows(ranges))
         elif op == "GatherD":
             name = self.op(op, x.name, self.indices([at[axis] for at in places], shape), axis=axis)
         else:
@@ -132,8 +143,7 @@ class Model:
             attrs = {"axis": axis, "reduction": "none"}
             name = self.op("TensorScatterElements", y.name, indices, new.name, **attrs)
         else:
-            rows = self.indices([index for at in places for index in at], [*shape, len(shape)])
-            name = self.op(op, y.name, rows, new.name)
+            name = self.op(op, y.name, self.rows(ranges), new.name)
         terms = dict(y.terms)
         for at, added in zip(places, new.terms.values(), strict=True):
             terms[at] = added + (terms[at] if op == "TensorScatterAdd" else [])
