@@ -42,6 +42,18 @@ void parseDim(llvm::StringRef text, std::string_view form,
   bindName(text, form, parseCount, dims);
 }
 
+void parseBind(llvm::StringRef text, std::string_view form, BoundValues &values) {
+  // A name may hold an equals sign, and so may a path, but a number cannot.
+  const auto parts = std::string_view(text).ends_with(".npy") ? text.split('=') : text.rsplit('=');
+  const std::string name = parts.first.str();
+  if (name.empty() || parts.second.empty())
+    fail("expected {}, found {}", form, quote(text));
+  const BoundValue bound = withContext([&] { return "--bind of " + quote(name); },
+                                       [&] { return readBoundValue(parts.second.str()); });
+  if (values.emplace(name, bound).first->second.value != bound.value)
+    fail("--bind gives {} two different values", quote(name));
+}
+
 void parseRename(llvm::StringRef text, std::string_view form, std::vector<Rename> &renames) {
   const auto [from, to] = text.rsplit('=');
   if (from.empty() || to.empty())

@@ -4,13 +4,13 @@
 #include "Normalize.h"
 #include "gradfuse/Backends/Backends.h"
 #include "gradfuse/IR/Verifier.h"
-#include "gradfuse/Interchange/Akg.h"
 #include "gradfuse/Interchange/Load.h"
 #include "gradfuse/Support/Error.h"
 #include "gradfuse/Support/File.h"
 #include "gradfuse/Support/Text.h"
 
 #include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringExtras.h>
 
 namespace gradfuse {
 
@@ -29,8 +29,12 @@ static ImportOptions importOptionsOf(const CompileOptions &options) {
     import.weightGlobs.push_back(options.originalName(glob));
   if (options.training.lossOn)
     import.keepTensors.push_back(options.originalName(*options.training.lossOn));
-  if (options.training.newHead)
-    import.keepTensors.push_back(options.originalName(options.training.newHead->tensor));
+  if (options.training.loss != LossKind::None)
+    import.lastTensor = options.originalName(options.training.lossOn.value_or(""));
+  if (options.training.newHead) {
+    import.lastTensor = options.originalName(options.training.newHead->tensor);
+    import.keepTensors.push_back(*import.lastTensor);
+  }
   return import;
 }
 
@@ -63,23 +67,27 @@ static void renameTensor(Graph &graph, const Rename &rename, FileKind kind) {
       output.name = rename.to;
 }
 
-/// Text IR and kernels have no open dims, so the flags may only repeat what is there.
-static void checkFixedShapes(const Graph &graph, const ImportOptions &options, FileKind kind) {
-  if (kind == FileKind::AkgKernel && !options.dims.empty())
-    fail("--dim cannot apply: a kernel has no named dims");
-  for (const auto &[name, shape] : options.inputShapes) {
-    bool known = kind == FileKind::TextIr && graph.header.target; // A dump may have renamed it.
-    for (const ValueId input : graph.parameterValues()) {
-      if (graph.name(input).str() != name)
-        continue;
-      known = true;
-      if (graph.type(input).shape != shape)
-        fail("--input-shape cannot apply: {} has the fixed shape {}", quote(name),
-             toString(graph.type(input).shape));
-    }
-    if (!known)
-      fail("--input-shape: no input is named {}", quote(name));
+/// Refuses a name that no tensor has, with a command that shows them all.
+static void requireTensor(const Graph &graph, std::string_view flag, const std::string &name,
+                          const std::string &path, const CompileOptions &options) {
+  const std::vector<std::string> names = tensorNamesOf(graph);
+  if (llvm::is_contained(names, name))
+    return;
+  std::string hint = suggest(name, names);
+  if (hint.empty()) {
+    constexpr std::size_t mostShown = 6;
+    std::vector<std::string> last;
+    for (const Node &node : llvm::reverse(graph.nodes()))
+      if (last.size() < mostShown && !graph.name(node.result()).empty() &&
+          node.op != Op::Constant && isFloat(graph.type(node.result()).dtype))
+        last.insert(last.begin(), graph.name(node.result()).str());
+    std::vector<std::string> words = options.import.inputFlags();
+    words.insert(words.begin(), shellWord(path.size() > 1 && path[0] == '-' ? "./" + path : path));
+    hint = fmt::format("; {}`gradfuse opt {}` prints them all",
+                       last.empty() ? "" : "its last are " + quoteList(last, mostShown) + ", and ",
+                       llvm::join(words, " "));
   }
+  fail("{}: the model has no tensor {}{}", flag, quote(name), hint);
 }
 
 static void chooseTarget(GraphHeader &header, std::optional<TargetKind> wanted) {
@@ -112,16 +120,20 @@ std::vector<Graph> importGraphs(const std::string &path, const CompileOptions &o
 std::vector<Graph> importGraphs(const Bytes &bytes, const std::string &path,
                                 const CompileOptions &options, const Diagnostics &diagnostics,
                                 bool joinEnvelope) {
-  LoadedFile file = loadFile(bytes, path, importOptionsOf(options), diagnostics);
+  ImportOptions import = importOptionsOf(options);
+  import.joinsKernels = joinEnvelope;
+  LoadedFile file = loadModel(bytes, path, import, diagnostics);
+  const TrainingOptions &training = options.training;
   withContext([&] { return path; },
               [&] {
-                if (joinEnvelope && file.kind == FileKind::AkgKernel && file.graphs.size() > 1)
-                  file.graphs = {joinKernels(file.graphs)};
                 for (Graph &graph : file.graphs) {
-                  if (file.kind == FileKind::TextIr || file.kind == FileKind::AkgKernel)
-                    checkFixedShapes(graph, options.import, file.kind);
                   for (const Rename &rename : options.renames)
                     renameTensor(graph, rename, file.kind);
+                  if (graph.header.stage == Stage::Import && training.newHead)
+                    requireTensor(graph, "--new-head", training.newHead->tensor, path, options);
+                  else if (graph.header.stage == Stage::Import && training.lossOn &&
+                           training.loss != LossKind::None)
+                    requireTensor(graph, "--loss-on", *training.lossOn, path, options);
                   chooseTarget(graph.header, options.target);
                   chooseCodegen(graph.header, options.codegen);
                   normalize(graph);

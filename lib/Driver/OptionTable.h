@@ -15,15 +15,18 @@ void parseInputShape(llvm::StringRef text, std::string_view form,
                      std::map<std::string, Shape> &shapes);
 void parseDim(llvm::StringRef text, std::string_view form,
               std::map<std::string, std::int64_t> &dims);
+void parseBind(llvm::StringRef text, std::string_view form, BoundValues &values);
 void parseRename(llvm::StringRef text, std::string_view form, std::vector<Rename> &renames);
 FlagChoices<TargetKind> targetChoices();
 FlagChoices<Precision> precisionChoices();
 
 template <class Table> void addShapeRows(Table &table, ImportOptions &options) {
   table.heading("The model");
-  table.addParsed("input-shape=NAME:2x3x4", options.inputShapes, "Binds the dims of an input",
+  table.addParsed("input-shape=NAME:2x3x4", options.inputShapes, "Binds the dims of an input, or raises a batch of 1",
                   parseInputShape);
   table.addParsed("dim=NAME:8", options.dims, "Binds a named dim", parseDim);
+  table.addParsed("bind=NAME=VALUE", options.values,
+                  "Makes an input a constant: a number, a list or a .npy file", parseBind);
 }
 
 /// The options that decide what is computed. report.json records these as `source`.

@@ -5,6 +5,7 @@
 #include "gradfuse/Support/File.h"
 #include "gradfuse/Support/Text.h"
 
+#include <llvm/ADT/StringExtras.h>
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
@@ -13,6 +14,36 @@ namespace gradfuse {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Rename, from, to)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(NewHead, tensor, classes)
+
+// nlohmann/json finds these two by their names.
+// NOLINTBEGIN(readability-identifier-naming)
+
+/// A file's content is recorded in place of its path, so that the folder stands alone.
+static void to_json(Json &json, const BoundValue &bound) {
+  const Type &type = bound.value.type();
+  if (bound.isFromFile())
+    json = {{"dtype", dtypeName(type.dtype)},
+            {"shape", std::vector(type.shape.begin(), type.shape.end())},
+            {"hex", llvm::toHex(bound.value.bytes().view())}};
+  else
+    json = bound.text;
+}
+
+static void from_json(const Json &json, BoundValue &bound) {
+  if (json.is_string() && !json.get<std::string>().ends_with(".npy")) {
+    bound = readBoundValue(json.get<std::string>());
+    return;
+  }
+  const std::optional<DType> dtype = parseDType(json.at("dtype").get<std::string>());
+  const auto dims = json.at("shape").get<std::vector<std::int64_t>>();
+  std::string bytes;
+  if (!dtype || !llvm::tryGetFromHex(json.at("hex").get<std::string>(), bytes) ||
+      bytes.size() != elementCount(dims) * byteWidth(*dtype))
+    fail("the value of a bound input is damaged; compile the model again");
+  bound.value = {*dtype, Shape(dims.begin(), dims.end()), Bytes(std::move(bytes))};
+}
+
+// NOLINTEND(readability-identifier-naming)
 
 namespace {
 

@@ -230,7 +230,7 @@ std::string drawPath(const std::string &path, const ImportOptions &options,
   if (isFolder(path))
     return FolderDrawing(Compilation(path)).draw();
   Drawing drawing;
-  for (const Graph &graph : loadFile(path, options, diagnostics).graphs)
+  for (const Graph &graph : loadModel(mapFile(path), path, options, diagnostics).graphs)
     drawTopLevel(graph, drawing);
   return drawing.finish();
 }

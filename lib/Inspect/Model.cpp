@@ -85,20 +85,19 @@ std::string describeGraph(const Graph &graph) {
 /// Lists the inputs as the file declares them, and the flags that would bind their open dims.
 std::string declaredInputsAndOutputs(const ModelOutline &outline) {
   Table inputs("<<"), outputs("<<"), open("<<");
-  for (const std::string &dim : outline.openDims)
-    open.add({dim, fmt::format("bind it with --dim={}:N", dim)});
+  for (const ModelOutline::OpenDim &dim : outline.openDims)
+    open.add({dim.name, dim.flag});
   for (const ModelOutline::Tensor &input : outline.inputs) {
     inputs.add({input.name, input.type});
-    if (input.isOpen)
-      open.add(
-          {"in " + input.name, fmt::format("bind them with --input-shape={}:AxBxC", input.name)});
+    if (!input.flag.empty())
+      open.add({"in " + input.name, input.flag});
   }
   for (const ModelOutline::Tensor &output : outline.outputs)
     outputs.add({output.name, output.type});
-  return inputs.section("inputs") + outputs.section("outputs") + open.section("open dims");
+  return inputs.section("inputs") + outputs.section("outputs") + open.section("open dims, with sizes to try");
 }
 
-std::string weightsAndOps(const ModelOutline &outline) {
+std::string weightsAndOps(const ModelOutline &outline, bool isImported = false) {
   WeightList weights;
   for (const ModelOutline::Weight &weight : outline.weights)
     weights.add(weight);
@@ -109,7 +108,7 @@ std::string weightsAndOps(const ModelOutline &outline) {
     else
       unsupported.add({std::to_string(op.count), op.name, "first at node " + quote(op.firstNode)});
   }
-  return weights.section() + ops.section("ops") + unsupported.section("unsupported ops");
+  return weights.section() + ops.section("ops") + unsupported.section(isImported ? "unsupported ops, which nothing needs" : "unsupported ops");
 }
 
 std::string faultSection(const std::string &fault) {
@@ -119,27 +118,30 @@ std::string faultSection(const std::string &fault) {
   return table.section("cannot be imported");
 }
 
-bool isWorthImporting(const ModelOutline &outline, const ImportOptions &options) {
-  const bool bindsDims = !options.dims.empty() || !options.inputShapes.empty();
-  const bool isOpen = llvm::any_of(outline.inputs, [](const auto &input) { return input.isOpen; });
-  return (bindsDims || !isOpen) &&
-         llvm::all_of(outline.ops, [](const auto &op) { return op.supported; });
+bool isBound(const ModelOutline &outline, const ImportOptions &options) {
+  return !options.inputFlags().empty() ||
+         llvm::none_of(outline.inputs, [](const auto &input) { return input.isOpen; });
+}
+
+bool isSupported(const ModelOutline &outline) {
+  return llvm::all_of(outline.ops, [](const auto &op) { return op.supported; });
 }
 
 std::string describeOutline(const ModelOutline &outline, const Bytes &file, const std::string &path,
                             const ImportOptions &options, const Diagnostics &diagnostics) {
   // Only an import finds the real shapes, and an attribute or a type that is unsupported.
-  std::string interface = declaredInputsAndOutputs(outline), fault = outline.weightsError;
-  if (fault.empty() && isWorthImporting(outline, options)) {
+  std::string fault = outline.weightsError;
+  if (fault.empty() && isBound(outline, options)) {
     try {
-      interface = inputsAndOutputs(loadFile(file, path, options, diagnostics).graphs.front());
+      const LoadedFile loaded = loadModel(file, path, options, diagnostics);
+      return inputsAndOutputs(loaded.graphs.front()) + weightsAndOps(outline, true);
     } catch (const Error &error) {
       if (error.kind() != ErrorKind::Input)
         throw;
       fault = std::string_view(error.what()).substr(path.size() + std::strlen(": "));
     }
   }
-  return interface + weightsAndOps(outline) + faultSection(fault);
+  return declaredInputsAndOutputs(outline) + weightsAndOps(outline) + faultSection(fault);
 }
 
 /// Returns nothing for a kind of file that is better described from its graph.
@@ -160,7 +162,7 @@ std::optional<std::string> describeModel(const Bytes &file, const std::string &p
   if (kind != FileKind::MindIR)
     return std::nullopt;
   const ModelOutline outline = outlineMindIR(file, path);
-  if (isWorthImporting(outline, options))
+  if (isBound(outline, options) && isSupported(outline))
     return std::nullopt;
   return fmt::format("MindIR model\n{}{}{}", declaredInputsAndOutputs(outline),
                      weightsAndOps(outline), faultSection(outline.weightsError));
@@ -179,7 +181,7 @@ std::string describeFile(const std::string &path, const ImportOptions &options,
                       [&] { return inspect::describeModel(file, path, options, diagnostics); }))
     return *model;
   std::string text;
-  for (const Graph &graph : loadFile(file, path, options, diagnostics).graphs)
+  for (const Graph &graph : loadModel(file, path, options, diagnostics).graphs)
     text += (text.empty() ? "" : "\n") + inspect::describeGraph(graph);
   return text;
 }

@@ -40,3 +40,7 @@ target_sources(gradfuseInterchange PRIVATE
           Torch/Ops/Random.cpp Torch/Ops/Recurrent.cpp Torch/Ops/Reductions.cpp
           Torch/Ops/Resampling.cpp Torch/Ops/Sorting.cpp Torch/Ops/Views.cpp)
 target_include_directories(gradfuseInterchange SYSTEM PRIVATE "${GRADFUSE_PROTOZERO_HEADERS}")
+target_sources(gradfuseInterchange PRIVATE
+          ImportFlags.cpp LoadModel.cpp Batch/Raise.cpp Batch/Rows.cpp Batch/Rules.cpp
+          Common/BoundValues.cpp Common/DimSizes.cpp Common/Formula.cpp Onnx/Needed.cpp
+          Torch/Needed.cpp)

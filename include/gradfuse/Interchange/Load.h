@@ -23,4 +23,10 @@ LoadedFile loadFile(const std::string &path, const ImportOptions &options,
 LoadedFile loadFile(const Bytes &bytes, const std::string &path, const ImportOptions &options,
                     const Diagnostics &diagnostics);
 
+/// Loads a file, and applies the options that no reader does by itself: it raises a batch of 1, and
+/// binds the inputs of any format to their values. It ends the model at `lastTensor` only where the
+/// whole model is refused.
+LoadedFile loadModel(const Bytes &bytes, const std::string &path, const ImportOptions &options,
+                     const Diagnostics &diagnostics);
+
 } // namespace gradfuse

@@ -15,6 +15,11 @@ struct ModelOutline {
     std::string type;
     /// Whether a dim or the rank is open.
     bool isOpen = false;
+    /// If so, a flag that binds them to likely sizes.
+    std::string flag{};
+  };
+  struct OpenDim {
+    std::string name, flag;
   };
   struct Weight {
     std::string name;
@@ -35,8 +40,8 @@ struct ModelOutline {
   std::string producer;
   std::int64_t opset = 0;
   std::vector<Tensor> inputs, outputs;
-  /// The named dims of the inputs, sorted.
-  std::vector<std::string> openDims;
+  /// The named dims of the inputs, without those that follow from others.
+  std::vector<OpenDim> openDims;
   /// With the stored float tensors that become constants.
   std::vector<Weight> weights;
   /// Why there are no weights, if they could not be read.

@@ -8,9 +8,11 @@
 namespace gradfuse::importing {
 
 struct DeclaredDim {
-  /// Negative if the dim is open.
+  /// Negative if the dim is open. Some exporters write an open dim as 0.
   std::int64_t size = -1;
   std::string_view name;
+  /// The size that the model was exported with, or 0 if the file does not tell.
+  std::int64_t example = 0;
 };
 
 struct ModelInput {
@@ -23,17 +25,24 @@ struct ModelInput {
   std::string_view message{};
 };
 
+inline llvm::ArrayRef<DeclaredDim> dimsOf(const ModelInput &input) {
+  return input.dims ? llvm::ArrayRef<DeclaredDim>(*input.dims) : llvm::ArrayRef<DeclaredDim>();
+}
+
 /// "[batch,3,?]".
 std::string declaredShape(const ModelInput &input);
 
 ModelOutline::Tensor outlineTensor(const ModelInput &declared);
 
-/// The names of their dims, sorted.
-std::vector<std::string> namedDims(llvm::ArrayRef<ModelInput> inputs);
+/// Sets the outline's inputs and open dims, with sizes to try that fit one another.
+void outlineInputs(llvm::ArrayRef<ModelInput> inputs, ModelOutline &outline);
 
 struct BoundInput {
   std::string_view name;
+  /// Of one row, if the batch is raised.
   Type type;
+  /// From --bind: the constant that stands for the input.
+  std::optional<Literal> value{};
 };
 
 /// Says for a message which node reads the input of that name, as " of Gemm node 'fc'", or nothing.
@@ -42,6 +51,7 @@ using DescribeReader = llvm::function_ref<std::string(std::string_view)>;
 /// Binds every dim. Refuses open dims, all in one message, and options that name nothing or
 /// contradict the model or each other.
 std::vector<BoundInput> bindInputs(llvm::ArrayRef<ModelInput> inputs, const ImportOptions &options,
-                                   DescribeReader describeReader);
+                                   DescribeReader describeReader,
+                                   const Diagnostics &diagnostics = {});
 
 } // namespace gradfuse::importing

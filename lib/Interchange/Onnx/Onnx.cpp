@@ -4,6 +4,7 @@
 #include "Common/Wire.h"
 #include "Onnx/Fields.h"
 #include "Onnx/Initializers.h"
+#include "Onnx/Needed.h"
 #include "Onnx/Scope.h"
 #include "Onnx/TrainingFacts.h"
 #include "gradfuse/Support/Text.h"
@@ -17,6 +18,10 @@ namespace {
 void addInputs(llvm::ArrayRef<BoundInput> inputs, Scope &scope) {
   const LiteralMap &given = scope.context().options.givenInputs;
   for (const BoundInput &input : inputs) {
+    if (input.value) {
+      scope.bind(input.name, scope.folder().stored(*input.value));
+      continue;
+    }
     const Expr parameter = scope.builder().parameter(std::string(input.name), input.type);
     scope.bind(input.name, parameter);
     // A tensor with more rows is a data set, whose value changes from step to step.
@@ -29,6 +34,8 @@ void addInputs(llvm::ArrayRef<BoundInput> inputs, Scope &scope) {
 void addStoredValues(const StoredValues &stored, Scope &scope) {
   Builder &build = scope.builder();
   for (const StoredValue &one : stored) {
+    if (scope.context().options.values.contains(std::string(one.name)))
+      continue;
     if (one.storage == Storage::Constant) {
       const Expr constant = scope.folder().stored(one.value);
       build.graph().setName(constant, std::string(one.name));
@@ -49,8 +56,6 @@ void addStoredValues(const StoredValues &stored, Scope &scope) {
 
 void addOutputs(const ModelGraph &source, const Bindings &values, Graph &graph) {
   const Names &names = source.outputs;
-  if (names.empty())
-    fail("the model has no outputs; export it again");
   llvm::StringSet<> seen;
   for (std::size_t index = 0; index < names.size(); ++index) {
     if (!values[index].tensor) {
@@ -75,6 +80,8 @@ std::optional<Graph> buildGraph(ImportContext context, llvm::ArrayRef<BoundInput
   addInputs(inputs, scope);
   addStoredValues(stored, scope);
   addOutputs(context.model.graph, scope.importNodes(context.model.graph), graph);
+  for (const std::string &name : context.options.keepTensors)
+    scope.requireSupported(name);
 
   if (folder.weightsRead().empty())
     return graph;
@@ -86,11 +93,33 @@ std::optional<Graph> buildGraph(ImportContext context, llvm::ArrayRef<BoundInput
   return std::nullopt;
 }
 
+/// An input that has an initializer counts only if --bind replaces that.
+std::vector<ModelInput> inputsToBind(const ModelGraph &graph, const BoundValues &values) {
+  std::vector<ModelInput> inputs = openInputs(graph);
+  for (const ModelInput &input : graph.inputs)
+    if (values.contains(std::string(input.name)) &&
+        llvm::none_of(inputs, [&](const ModelInput &open) { return open.name == input.name; }))
+      inputs.push_back(input);
+  return inputs;
+}
+
+void dropUnwantedOutputs(ModelGraph &graph, const std::optional<std::string> &lastTensor) {
+  if (graph.outputs.empty())
+    fail("the model has no outputs; export it again");
+  if (lastTensor && lastTensor->empty())
+    graph.outputs.resize(1);
+  else if (lastTensor)
+    llvm::erase_if(graph.outputs, [&](std::string_view name) { return name != *lastTensor; });
+}
+
 Graph importModel(Model &model, TensorReader &tensors, const OnnxImporters &ops,
                   const ImportOptions &options, const Diagnostics &diagnostics) {
-  // An op in a subgraph counts only when the import reaches it: its branch may be folded away.
-  for (const ModelNode &node : model.graph.nodes)
-    if (!ops.find(node) && !model.functionFor(node))
+  sortNodes(model);
+  dropUnwantedOutputs(model.graph, options.lastTensor);
+  // An op that only a subgraph holds or needs counts when the import reaches it: its branch may be
+  // folded away.
+  for (const ModelNode *node : surelyNeededNodes(model.graph, options.keepTensors))
+    if (!ops.find(*node) && !model.functionFor(*node))
       throw UnsupportedOp();
   if (model.opset > newestOpset)
     diagnostics.warn(
@@ -98,15 +127,15 @@ Graph importModel(Model &model, TensorReader &tensors, const OnnxImporters &ops,
                     model.opset, newestOpset));
 
   const std::vector<BoundInput> inputs =
-      bindInputs(openInputs(model.graph), options,
-                 [&](std::string_view name) { return describeReader(model.graph, name); });
-  sortNodes(model);
+      bindInputs(inputsToBind(model.graph, options.values), options,
+                 [&](std::string_view name) { return describeReader(model.graph, name); }, diagnostics);
   StoredValues stored = takeInitializers(model, tensors);
   chooseWeights(stored, model, options.weightGlobs);
 
   const Diagnostics onTraining = options.trains ? diagnostics : Diagnostics();
   recoverTrainingFacts(model, stored, onTraining);
 
+  removeUnneededNodes(model.graph, options.keepTensors);
   std::optional<Graph> graph;
   while (!graph)
     graph = buildGraph({model, options, tensors, ops}, inputs, stored);
@@ -130,8 +159,14 @@ Graph importOnnx(const Bytes &file, const std::string &folder, const ImportOptio
   const onnx::OnnxImporters ops;
   try {
     return onnx::importModel(model, tensors, ops, options, diagnostics);
-  } catch (const onnx::UnsupportedOp &) {
-    ops.refuseUnsupportedOps(model);
+  } catch (const onnx::UnsupportedOp &unsupported) {
+    onnx::removeUnneededNodes(model.graph, options.keepTensors);
+    const auto *inBranch = dynamic_cast<const onnx::UnsupportedBranch *>(&unsupported);
+    try {
+      ops.refuseUnsupportedOps(model);
+    } catch (const Error &error) {
+      throw Error(error.kind(), error.what() + (inBranch ? inBranch->advice : ""));
+    }
   }
 }
 

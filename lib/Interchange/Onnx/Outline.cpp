@@ -37,12 +37,9 @@ ModelOutline outlineOnnx(const Bytes &file, const std::string &folder) {
   ModelOutline outline;
   outline.producer = model.producer;
   outline.opset = model.opset;
-  const std::vector<importing::ModelInput> inputs = onnx::openInputs(model.graph);
-  for (const importing::ModelInput &input : inputs)
-    outline.inputs.push_back(importing::outlineTensor(input));
+  importing::outlineInputs(onnx::openInputs(model.graph), outline);
   for (const importing::ModelInput &output : model.graph.declaredOutputs)
     outline.outputs.push_back(importing::outlineTensor(output));
-  outline.openDims = importing::namedDims(inputs);
   outline.ops = onnx::OnnxImporters().countOps(model);
   try {
     outline.weights = onnx::outlineWeights(model, {file, importing::ExternalFiles(folder)});

@@ -1,5 +1,6 @@
 #include "Onnx/Scope.h"
 
+#include "Common/BoundValues.h"
 #include "gradfuse/Support/Limits.h"
 #include "gradfuse/Support/Text.h"
 
@@ -57,17 +58,52 @@ Scope::Scope(const Scope &outer, ConstantFolder &folder)
 void Scope::bind(std::string_view name, Binding binding) { names_[name] = std::move(binding); }
 
 const Binding *Scope::find(std::string_view name) const {
-  for (const Scope *scope = this; scope; scope = scope->enclosing_)
+  for (const Scope *scope = this; scope; scope = scope->enclosing_) {
     if (const auto found = scope->names_.find(name); found != scope->names_.end())
       return &found->second;
+    if (scope->unsupported_.count(name) != 0)
+      break;
+  }
   return nullptr;
+}
+
+void Scope::requireSupported(std::string_view name) const {
+  if (const std::exception_ptr cause = causeOfLoss(name))
+    std::rethrow_exception(cause);
+}
+
+std::exception_ptr Scope::causeOfLoss(std::string_view name) const {
+  for (const Scope *scope = this; scope && scope->names_.count(name) == 0; scope = scope->enclosing_)
+    if (const auto found = scope->unsupported_.find(name); found != scope->unsupported_.end())
+      return found->second;
+  return nullptr;
+}
+
+/// Imports the node, or else records that its outputs depend on an unsupported op.
+void Scope::importIfSupported(const ModelNode &node) {
+  std::exception_ptr cause;
+  for (const std::string_view name : node.inputs)
+    cause = cause || unsupported_.empty() ? cause : causeOfLoss(name);
+  try {
+    if (!cause)
+      return importNode(node);
+  } catch (const UnsupportedOp &) {
+    // Advice costs a sweep over the graph.
+    const std::string advice = depth_ == 0 && unsupported_.size() < 64 ? adviseBinding(node, {}) : "";
+    cause = advice.empty() ? std::current_exception()
+                           : std::make_exception_ptr(UnsupportedBranch(advice));
+  }
+  for (const std::string_view name : node.outputs)
+    if (!name.empty())
+      unsupported_[name] = cause;
 }
 
 const Binding &Scope::lookUp(std::string_view name) const {
   const Binding *binding = find(name);
-  if (!binding)
-    fail("no node, input or initializer defines {}; export the model again", quote(name));
-  return *binding;
+  if (binding)
+    return *binding;
+  requireSupported(name);
+  fail("no node, input or initializer defines {}; export the model again", quote(name));
 }
 
 const Attribute *Scope::findAttribute(llvm::ArrayRef<Attribute> attributes,
@@ -101,7 +137,7 @@ Bindings Scope::importNodes(const ModelGraph &graph) {
   names_.reserve(names_.size() + graph.nodes.size());
   for (const ModelNode &node : graph.nodes) {
     try {
-      importNode(node);
+      importIfSupported(node);
     } catch (const Error &error) {
       // A deep chain of calls is told by its outer nodes and the innermost.
       if (depth_ > 2 && std::exchange(context_.hasBlamedNode, true))
@@ -216,6 +252,22 @@ Expr Scope::named(Expr value, std::string_view name) {
   return value;
 }
 
+/// Looks at the operands that steer control flow, and at one that `message` says must be known.
+std::string Scope::adviseBinding(const ModelNode &node, llvm::StringRef message) const {
+  const std::size_t steering = node.opType == "If" ? 1 : node.opType == "Loop" ? 2 : 0;
+  for (std::size_t index = 0; index < node.inputs.size(); ++index) {
+    const Binding *binding = find(node.inputs[index]);
+    const bool decides =
+        index < steering || message.contains(quote(node.inputs[index]) + " must be known");
+    if (!decides || !binding || !binding->tensor)
+      continue;
+    if (std::string advice = importing::adviseBinding(builder().graph(), binding->tensor);
+        !advice.empty() && !message.contains(advice))
+      return advice;
+  }
+  return {};
+}
+
 Error Scope::explain(const ModelNode &node, const Error &error) const {
   std::vector<std::string> inputs;
   for (const std::string_view name : llvm::ArrayRef<std::string_view>(node.inputs).take_front(4))
@@ -230,6 +282,8 @@ Error Scope::explain(const ModelNode &node, const Error &error) const {
     message += options.inputShapes.empty() && options.dims.empty()
                    ? "; check the shapes and attributes there, and export the model again"
                    : "; check the sizes given by --input-shape and --dim";
+  if (error.kind() == ErrorKind::Input)
+    message += adviseBinding(node, error.what());
   return {error.kind(), message};
 }
 

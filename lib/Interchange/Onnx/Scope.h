@@ -9,6 +9,12 @@
 
 namespace gradfuse::onnx {
 
+/// An unsupported op in the branch of an If that --bind could decide.
+struct UnsupportedBranch : UnsupportedOp {
+  explicit UnsupportedBranch(std::string text) : advice(std::move(text)) {}
+  std::string advice;
+};
+
 /// What all scopes of one import share.
 struct ImportContext {
   const Model &model;
@@ -37,10 +43,13 @@ public:
   void bind(std::string_view name, Binding binding);
   /// Refuses a name that nothing defines.
   const Binding &lookUp(std::string_view name) const;
+  /// Throws UnsupportedOp if the name's value would come from such an op.
+  void requireSupported(std::string_view name) const;
   /// The node's attribute, or the one of a calling node that it refers to. Null if there is none.
   const Attribute *findAttribute(llvm::ArrayRef<Attribute> attributes, std::string_view name) const;
 
-  /// Imports the nodes of a graph whose inputs are bound, and returns its outputs.
+  /// Imports the nodes of a graph whose inputs are bound, and returns its outputs. An unsupported op
+  /// stops that only if an output depends on it.
   Bindings importNodes(const ModelGraph &graph);
   /// Imports a subgraph where the builder stands.
   Bindings inlineGraph(const ModelGraph &graph, llvm::ArrayRef<Binding> arguments);
@@ -64,9 +73,12 @@ private:
 
   const Binding *find(std::string_view name) const;
   Bindings importBody(const ModelGraph &graph, llvm::ArrayRef<Binding> arguments);
+  std::exception_ptr causeOfLoss(std::string_view name) const;
+  void importIfSupported(const ModelNode &node);
   void importNode(const ModelNode &node);
   Bindings call(const ModelNode &node, const Function &function);
   Expr named(Expr value, std::string_view name);
+  std::string adviseBinding(const ModelNode &node, llvm::StringRef message) const;
   Error explain(const ModelNode &node, const Error &error) const;
 
   ImportContext &context_;
@@ -79,6 +91,8 @@ private:
   /// Goes before the names of nodes in a function.
   std::string prefix_;
   llvm::DenseMap<llvm::StringRef, Binding> names_;
+  /// The names that depend on an unsupported op, each with what that threw.
+  llvm::DenseMap<llvm::StringRef, std::exception_ptr> unsupported_;
 };
 
 } // namespace gradfuse::onnx

@@ -1,5 +1,8 @@
 #include "Torch/Dims.h"
 
+#include "Common/BoundValues.h"
+#include "Common/DimSizes.h"
+#include "Onnx/ModelWriter.h"
 #include "gradfuse/Support/Error.h"
 #include "gradfuse/Support/Text.h"
 
@@ -50,6 +53,8 @@ void checkGuards(const Program &program, llvm::ArrayRef<BoundInput> inputs, Symb
                  const Diagnostics &diagnostics) {
   bool isExample = true;
   for (const BoundInput &input : inputs) {
+    if (program.graph.tensors.count(input.name) == 0)
+      continue;
     const TensorMeta &meta = metaOf(program.graph, input.name);
     for (std::int64_t axis = 0; axis < input.type.rank(); ++axis) {
       symbols.bind(fmt::format("{}.size()[{}]", input.name, axis),
@@ -72,17 +77,35 @@ void checkGuards(const Program &program, llvm::ArrayRef<BoundInput> inputs, Symb
   }
 }
 
+/// A Python number among the inputs stands for a size, and so must be bound.
+void bindNumbers(const Program &program, const ImportOptions &options, Symbols &symbols) {
+  for (const InputSpec &input : program.inputs) {
+    const auto number = program.graph.numbers.find(input.placeholder);
+    if (number == program.graph.numbers.end())
+      continue;
+    const auto &[dtype, symbol] = number->second;
+    const auto bound = options.values.find(input.placeholder);
+    if (bound == options.values.end())
+      fail("input {} is a Python number, which must be known at compile time; give it, as with {}",
+           quote(input.placeholder), bindFlag(input.placeholder, {dtype}, symbol.example));
+    if (const Literal &value = bound->second.value; value.type().elements() == 1)
+      solveDim(symbol, value.integerAt(0), symbols);
+  }
+}
+
 } // namespace
 
 ModelInput declaredInput(const FxGraph &graph, std::string_view name, const Symbols &symbols) {
   const auto found = graph.tensors.find(name);
+  if (const auto number = graph.numbers.find(name); number != graph.numbers.end())
+    return {name, true, onnx::elementTypeOf(number->second.first), std::vector<DeclaredDim>()};
   if (found == graph.tensors.end())
     return {name, false, 0, std::nullopt};
   std::vector<DeclaredDim> dims;
   for (const SymbolicInt &dim : found->second.sizes) {
     const std::optional<double> size = symbols.evaluate(dim);
     const bool isFixed = size && !isOneSymbol(dim.expression);
-    dims.push_back({isFixed ? toInteger(*size) : -1, isFixed ? "" : firstSymbolOf(dim.expression)});
+    dims.push_back({isFixed ? toInteger(*size) : -1, isFixed ? "" : firstSymbolOf(dim.expression), dim.example});
   }
   return {name, true, found->second.elementType(), dims};
 }
@@ -98,7 +121,7 @@ std::vector<ModelInput> declaredInputs(const Program &program, const Symbols &sy
 std::vector<BoundInput> bindDims(const Program &program, const ImportOptions &options,
                                  Symbols &symbols, const Diagnostics &diagnostics) {
   ImportOptions remaining = options;
-  const std::vector<std::string> all = namedDims(declaredInputs(program));
+  const std::vector<std::string> all = DimSizes(declaredInputs(program)).names();
   // torch.export forgets the name that the user gave a dim.
   if (all.size() == 1 && options.dims.size() == 1 && !options.dims.contains(all[0])) {
     diagnostics.note(
@@ -110,12 +133,15 @@ std::vector<BoundInput> bindDims(const Program &program, const ImportOptions &op
     symbols.bind(name, static_cast<double>(size));
   for (const auto &[name, shape] : options.inputShapes)
     solveInput(program, name, shape, symbols);
+  bindNumbers(program, options, symbols);
+  for (const auto &[name, bound] : options.values)
+    solveInput(program, name, bound.value.type().shape, symbols);
   for (const auto &[name, tensor] : options.givenInputs)
     solveInput(program, name, tensor.type().shape, symbols);
 
   // A symbol may stand alone in no dim, and so be unknown to bindInputs.
   const std::vector<ModelInput> declared = declaredInputs(program, symbols);
-  const std::vector<std::string> alone = namedDims(declared);
+  const std::vector<std::string> alone = DimSizes(declared).names();
   for (const std::string &name : all) {
     if (!llvm::is_contained(alone, name))
       remaining.dims.erase(name);
@@ -123,7 +149,7 @@ std::vector<BoundInput> bindDims(const Program &program, const ImportOptions &op
       remaining.dims.emplace(name, toInteger(*size));
   }
   std::vector<BoundInput> inputs =
-      bindInputs(declared, remaining, [](std::string_view) { return std::string(); });
+      bindInputs(declared, remaining, [](std::string_view) { return std::string(); }, diagnostics);
   checkRanges(program, symbols);
   checkGuards(program, inputs, symbols, diagnostics);
   return inputs;

@@ -10,8 +10,7 @@ public:
   /// A name is a symbol such as "s77", or a size in a guard, such as "x.size()[0]".
   void bind(std::string_view name, double value);
 
-  /// Of an expression in SymPy's or Python's spelling. A truth value is 0 or 1. Gives nothing for
-  /// one with a name that is not bound, or that cannot be read.
+  /// As evaluateFormula does.
   std::optional<double> evaluate(std::string_view expression) const;
   std::optional<double> evaluate(const SymbolicInt &number) const;
   /// Refuses a number that depends on data.

@@ -1,8 +1,10 @@
 // Turns a program's signature into the parameters, outputs and in-place writes of a graph.
 #include "gradfuse/Interchange/Torch.h"
 
+#include "Common/BoundValues.h"
 #include "Torch/Dims.h"
 #include "Torch/Interpreter.h"
+#include "Torch/Needed.h"
 #include "Torch/StoredTensors.h"
 #include "gradfuse/Support/Text.h"
 
@@ -32,7 +34,11 @@ public:
       addInput(input);
     for (const StoredTensor &one : stored)
       addStored(one, one.isInStateDict() || changing.contains(one.name()));
-    interpreter_.run();
+    try {
+      interpreter_.run();
+    } catch (const Error &error) {
+      throw Error(error.kind(), error.what() + adviceFor(error, inputs));
+    }
     addOutputs();
     const std::size_t known = changing.size();
     for (const Held &held : held_)
@@ -49,12 +55,26 @@ private:
     Expr first;
   };
 
+  static std::string adviceFor(const Error &error, llvm::ArrayRef<BoundInput> inputs) {
+    std::vector<std::string> flags;
+    if (llvm::StringRef(error.what()).contains("depends on data"))
+      for (const BoundInput &input : inputs)
+        if (!input.value && !isFloat(input.type.dtype) && input.type.rank() < 2 &&
+            isSettingSized(input.type))
+          flags.push_back(bindFlag(input.name, input.type));
+    return adviseBinding(flags);
+  }
+
   void addInput(const BoundInput &input) {
     std::string name(input.name);
     while (!names_.insert(name).second)
       name += "_input";
-    const Expr parameter = builder_.parameter(name, input.type);
-    interpreter_.bind(input.name, {Tensor::owning(parameter, &metaOf(program_.graph, input.name))});
+    const Expr value =
+        input.value ? folder_.stored(*input.value) : builder_.parameter(name, input.type);
+    interpreter_.bind(input.name,
+                      program_.graph.numbers.count(input.name) != 0
+                          ? *interpreter_.knownNumber(value)
+                          : Value{Tensor::owning(value, &metaOf(program_.graph, input.name))});
   }
 
   void addStored(const StoredTensor &stored, bool isWeight) {
@@ -93,7 +113,7 @@ private:
         name += "_output";
       graph_.outputs.push_back({value, name});
     }
-    if (graph_.outputs.empty())
+    if (graph_.outputs.empty() && !interpreter_.context().options.lastTensor)
       fail("the model returns no tensor; export one that does");
     for (const auto &[tensor, value] : updates)
       tensor->write(cast(value, tensor->read().dtype()), true);
@@ -136,6 +156,24 @@ ModelOutline::Tensor outlineTensor(const FxGraph &graph, std::string_view value,
   return importing::outlineTensor(declared);
 }
 
+/// An InstanceNorm with running statistics becomes a BatchNorm over one image, which a raised batch
+/// would turn into a real one.
+void refuseInstanceStatistics(const Program &program) {
+  forEachNode(program.graph, [](const FxGraph &, const FxNode &node) {
+    const auto isSet = [&](std::string_view name) {
+      return llvm::any_of(node.arguments, [&](const Argument &argument) {
+        const bool *flag = argument.value.as<bool>();
+        return argument.name == name && (flag ? *flag : !argument.value.isNone());
+      });
+    };
+    if ((node.op == "instance_norm" || node.formerOp == "instance_norm") && isSet("running_mean") &&
+        (isSet("use_input_stats") || isSet("training")))
+      fail("cannot raise the batch from 1: node {} keeps running statistics of single images; "
+           "export the model with an open batch",
+           quote(node.name));
+  });
+}
+
 std::vector<ModelOutline::Weight> outlineWeights(const Archive &archive) {
   std::vector<ModelOutline::Weight> weights;
   for (const StoredTensor &one : readStoredTensors(archive, {})) {
@@ -154,12 +192,24 @@ std::vector<ModelOutline::Weight> outlineWeights(const Archive &archive) {
 
 Graph importTorch(const Bytes &file, const ImportOptions &options, const Diagnostics &diagnostics) {
   const torch::Archive archive(file);
-  const torch::Program &program = archive.program();
   const torch::TorchImporters ops;
+  // The whole program keeps its assertions, so it is cut down only where that could help.
+  std::optional<torch::Program> part;
+  if (options.lastTensor || !llvm::all_of(ops.countOps(archive.program()),
+                                          std::mem_fn(&ModelOutline::OpCount::supported)))
+    part = neededPart(archive.program(), ops, options);
+  const torch::Program &program = part ? *part : archive.program();
   ops.requireSupport(program);
+
+  ImportOptions binding = options;
+  if (options.onRaisedBatch)
+    binding.onRaisedBatch = [&](const RaisedBatch &batch) {
+      torch::refuseInstanceStatistics(program);
+      options.onRaisedBatch(batch);
+    };
   torch::Symbols symbols;
   const std::vector<importing::BoundInput> inputs =
-      bindDims(program, options, symbols, diagnostics);
+      bindDims(program, binding, symbols, diagnostics);
   const std::vector<torch::StoredTensor> stored = readStoredTensors(archive, diagnostics);
 
   for (llvm::StringSet<> changing;;) {
@@ -193,9 +243,9 @@ ModelOutline outlineTorch(const Bytes &file) {
   const torch::Program &program = archive.program();
   ModelOutline outline;
   outline.producer = "PyTorch " + program.torchVersion;
-  outline.openDims = importing::namedDims(declaredInputs(program));
-  for (const importing::ModelInput &input : declaredInputs(program))
-    outline.inputs.push_back(torch::outlineTensor(program.graph, input.name, input.name));
+  importing::outlineInputs(declaredInputs(program), outline);
+  for (ModelOutline::Tensor &input : outline.inputs)
+    input.type = torch::outlineTensor(program.graph, input.name, input.name).type;
   for (const torch::OutputSpec &output : program.outputs) {
     if (!output.updatesBuffer && program.graph.tensors.count(output.value) != 0)
       outline.outputs.push_back(torch::outlineTensor(
