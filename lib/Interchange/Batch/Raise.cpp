@@ -115,7 +115,8 @@ private:
                      (std::ssize(step.in) + node.resultCount + 1))
       fail("{} must run once for each row, which passes the limit of {} nodes; use a smaller batch",
            describe(node), limits::unrolledNodes);
-    looped_.push_back(node.location.node.str());
+    if (looped_.empty() || looped_.back() != node.location.node.str())
+      looped_.push_back(node.location.node.str());
 
     std::vector<Exprs> parts(step.in.size());
     for (const auto [operand, own] : llvm::zip(step.in, parts))

@@ -283,7 +283,7 @@ RowsList broadcastRows(const Step &step) {
   return besideAxes(step, site, 1, axesWhere(x.rank(), grows)).run(step);
 }
 
-/// For StridedSlice, Pad and Tile.
+/// For StridedSlice, its adjoint, Pad and Tile.
 RowsList resizeAxes(const Step &step) {
   const Attrs &attrs = step.node.attrs;
   const Shape &shape = step.in[0].shape();
@@ -366,6 +366,15 @@ RowsList indexSlices(const Step &step) {
   return site.run(step);
 }
 
+RowsList sumSegments(const Step &step) {
+  if (!step.in[1].isShared())
+    return {};
+  Site site(step);
+  site.operands[0] = step.in[0].withOwnAxis(step.in[1].rank());
+  site.place = {1, 1};
+  return site.run(step);
+}
+
 RowsList encodeOneHot(const Step &step) {
   if (!areShared(RowsRef(step.in).drop_front()))
     return {};
@@ -420,7 +429,7 @@ RowsList applyRule(const Step &step) {
     return transposeRows(step);
   case BroadcastTo:
     return broadcastRows(step);
-  case StridedSlice: case Pad: case Tile:
+  case StridedSlice: case StridedSliceGrad: case Pad: case Tile:
     return resizeAxes(step);
   case Concat: case Split:
     return joinOrSplit(step);
@@ -445,6 +454,8 @@ RowsList applyRule(const Step &step) {
     return indexElements(step);
   case GatherNd: case TensorScatterAdd: case TensorScatterUpdate:
     return indexSlices(step);
+  case UnsortedSegmentSum:
+    return sumSegments(step);
   case OneHot:
     return encodeOneHot(step);
   case SparseSoftmaxCrossEntropyWithLogits: case ElemAny: case BiasAddGrad: case LayerNormGrad:

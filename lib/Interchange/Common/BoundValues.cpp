@@ -81,7 +81,9 @@ void storeExactly(const Literal &value, std::int64_t index, DType dtype, char *e
   else
     storeInteger(dtype, element, value.integerAt(index));
   const double stored = loadDouble(dtype, element);
-  if (isFloat(dtype) ? std::isfinite(number) && !std::isfinite(stored) : stored != number)
+  // Beyond 2^53, the double may already be a rounded integer.
+  if (isFloat(dtype) ? std::isfinite(number) && !std::isfinite(stored)
+                     : stored != number || (isReal && std::abs(number) > 0x1p53))
     fail("--bind gives it {}, which {} cannot hold",
          isReal ? fmt::format("{}", number) : std::to_string(value.integerAt(index)),
          dtypeName(dtype));

@@ -278,8 +278,19 @@ private:
       fail("its open first dim is {}, as the raised batch is, and the file does not say whether it "
            "holds the rows; export the model with an open batch",
            batch_.rows);
-    const bool follows = shape.size() > 1 && dims.size() > 1 && dims[0].size == 1;
-    return follows && !requestedShape(input) ? std::optional(0) : std::nullopt;
+    if (requestedShape(input) || dims.size() < 2)
+      return std::nullopt;
+    // It follows a raised input of its own shape, as one state of an LSTM does the other.
+    auto axis = static_cast<std::int64_t>(maxRank);
+    for (const ModelInput &other : inputs_) {
+      const auto raised = batch_.axes.find(std::string(other.name));
+      if (raised == batch_.axes.end())
+        continue;
+      if (declaredShape(other) == declaredShape(input))
+        return raised->second;
+      axis = std::min(axis, raised->second);
+    }
+    return axis < std::ssize(dims) && dims[axis].size == 1 ? std::optional(axis) : std::nullopt;
   }
 
   /// Decides which inputs have rows, and gives those the type of one row.
@@ -342,8 +353,10 @@ std::string declaredShape(const ModelInput &input) {
     return "of unknown rank";
   std::vector<std::string> dims;
   for (const DeclaredDim &dim : *input.dims)
-    dims.push_back(dim.size >= 0 ? std::to_string(dim.size)
-                                 : std::string(dim.name.empty() ? "?" : dim.name));
+    dims.push_back(dim.size >= 0                           ? std::to_string(dim.size)
+                   : dim.name.empty()                      ? "?"
+                   : llvm::all_of(dim.name, llvm::isPrint) ? std::string(dim.name)
+                                                           : quote(dim.name));
   return "[" + llvm::join(dims, ",") + "]";
 }
 

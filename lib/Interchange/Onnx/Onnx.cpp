@@ -118,17 +118,21 @@ Graph importModel(Model &model, TensorReader &tensors, const OnnxImporters &ops,
   dropUnwantedOutputs(model.graph, options.lastTensor);
   // An op that only a subgraph holds or needs counts when the import reaches it: its branch may be
   // folded away.
-  for (const ModelNode *node : surelyNeededNodes(model.graph, options.keepTensors))
-    if (!ops.find(*node) && !model.functionFor(*node))
-      throw UnsupportedOp();
+  const auto isUnsupported = [&](const ModelNode &node) {
+    return !ops.find(node) && !model.functionFor(node);
+  };
+  if (llvm::any_of(model.graph.nodes, isUnsupported) &&
+      llvm::any_of(llvm::make_pointee_range(surelyNeededNodes(model.graph, options.keepTensors)),
+                   isUnsupported))
+    throw UnsupportedOp();
   if (model.opset > newestOpset)
     diagnostics.warn(
         fmt::format("the model has opset {}, and is read as opset {}, the newest known",
                     model.opset, newestOpset));
 
-  const std::vector<BoundInput> inputs =
-      bindInputs(inputsToBind(model.graph, options.values), options,
-                 [&](std::string_view name) { return describeReader(model.graph, name); }, diagnostics);
+  const std::vector<BoundInput> inputs = bindInputs(
+      inputsToBind(model.graph, options.values), options,
+      [&](std::string_view name) { return describeReader(model.graph, name); }, diagnostics);
   StoredValues stored = takeInitializers(model, tensors);
   chooseWeights(stored, model, options.weightGlobs);
 

@@ -105,7 +105,8 @@ ModelInput declaredInput(const FxGraph &graph, std::string_view name, const Symb
   for (const SymbolicInt &dim : found->second.sizes) {
     const std::optional<double> size = symbols.evaluate(dim);
     const bool isFixed = size && !isOneSymbol(dim.expression);
-    dims.push_back({isFixed ? toInteger(*size) : -1, isFixed ? "" : firstSymbolOf(dim.expression), dim.example});
+    dims.push_back({isFixed ? toInteger(*size) : -1, isFixed ? "" : firstSymbolOf(dim.expression),
+                    dim.example});
   }
   return {name, true, found->second.elementType(), dims};
 }
@@ -149,7 +150,7 @@ std::vector<BoundInput> bindDims(const Program &program, const ImportOptions &op
       remaining.dims.emplace(name, toInteger(*size));
   }
   std::vector<BoundInput> inputs =
-      bindInputs(declared, remaining, [](std::string_view) { return std::string(); }, diagnostics);
+      bindInputs(declared, remaining, [](std::string_view) { return std::string(); });
   checkRanges(program, symbols);
   checkGuards(program, inputs, symbols, diagnostics);
   return inputs;

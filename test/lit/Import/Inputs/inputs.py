@@ -81,6 +81,11 @@ save("dropout.onnx", graph(nodes, [value("x", [1, 64])], "y z", stored))
 save_tensors("dropout.in", {"x": floats([3, 64], *[1] * 192)})
 
 
+inputs = [value("x", [4, 1, 2]), value("h", [1, 1, 2]), value("past", [0, 1, 2])]
+nodes = [node("Concat", "past h x", "y", axis=0), node("Neg", "h", "next")]
+save("state.onnx", graph(nodes, inputs, "y next"))
+
+
 # dims.test
 def decoder(path, past, fresh, total):
     nodes = [node("Concat", "past x", "present", axis=1), node("Mul", "present mask", "y")]
