@@ -31,6 +31,8 @@ gradfuse_library(Interchange
   USES Akg Eval Autodiff)
 target_sources(gradfuseInterchange PRIVATE
           Onnx/ExporterChanges.cpp Onnx/FxNode.cpp Onnx/LostParameters.cpp Onnx/TrainingFacts.cpp
+          Common/Random.cpp Onnx/Ops/Fourier.cpp Onnx/Ops/FusedAttention.cpp Onnx/Ops/FusedLayers.cpp
+          Onnx/Ops/Levels.cpp Onnx/Ops/Quantization.cpp Onnx/Ops/Random.cpp Onnx/Ops/RoiAlign.cpp
           Torch/Archive.cpp Torch/Call.cpp Torch/Dims.cpp Torch/Importers.cpp Torch/Interpreter.cpp
           Torch/ProgramReader.cpp Torch/StoredTensors.cpp Torch/Symbols.cpp Torch/Tensor.cpp
           Torch/Torch.cpp Torch/Ops/Activations.cpp Torch/Ops/ControlFlow.cpp

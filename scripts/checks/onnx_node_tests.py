@@ -4,7 +4,8 @@
 usage: onnx_node_tests.py GRADFUSE [GLOB...] [--list-refused]        needs onnx and numpy
 
 A test passes within its own tolerance. It is refused if gradfuse ends with status 1 and names one
-of the model's ops. Anything else is wrong, and makes the exit status 1.
+of the model's ops. Anything else is wrong, and makes the exit status 1. Of random draws, only the
+type and shape are compared.
 """
 
 import argparse
@@ -28,6 +29,12 @@ SAFETENSORS_TYPES = {
     "uint16": "U16", "uint32": "U32", "uint64": "U64", "float16": "F16", "bfloat16": "BF16",
     "float32": "F32", "float64": "F64",
 }  # fmt: skip
+
+# Tests that fail for a reason of their own. They are listed, and counted apart.
+FLAWED = {
+    "test_dft_inverse*": "it allows 1e-7 on sums of float32 terms near 100",
+    "test_qlinearmatmul_?D_int8_*": "in onnx 1.21 it wraps where onnxruntime saturates",
+}
 
 Tensors = dict[str, np.ndarray]
 
@@ -73,7 +80,9 @@ def save_tensors(path: Path, tensors: Tensors) -> None:
     path.write_bytes(len(text).to_bytes(8, "little") + text + data)
 
 
-def find_difference(path: Path, expected: Tensors, rtol: float, atol: float) -> str | None:
+def find_difference(
+    path: Path, expected: Tensors, rtol: float, atol: float, is_random: bool
+) -> str | None:
     content = path.read_bytes()
     start = 8 + int.from_bytes(content[:8], "little")
     header = json.loads(content[8:start])
@@ -82,6 +91,8 @@ def find_difference(path: Path, expected: Tensors, rtol: float, atol: float) -> 
         wanted_type = SAFETENSORS_TYPES[want.dtype.name], list(want.shape)
         if (entry.get("dtype"), entry.get("shape")) != wanted_type:
             return f"{name} is {entry}, expected {wanted_type}"
+        if is_random:
+            continue
         first, last = entry["data_offsets"]
         got = np.frombuffer(content[start + first : start + last], want.dtype).reshape(want.shape)
         if "float" in want.dtype.name:
@@ -109,7 +120,8 @@ def run_case(gradfuse: str, case: Any, scratch: Path) -> tuple[str, str]:
         return "wrong", f"status {done.returncode}: {message}"
     if len(expected) != len(model.graph.output):
         return "wrong", "it ran, though an output is no supported tensor"
-    difference = find_difference(result, expected, case.rtol, case.atol)
+    is_random = any(node.op_type.startswith(("Bernoulli", "Random")) for node in model.graph.node)
+    difference = find_difference(result, expected, case.rtol, case.atol, is_random)
     return ("wrong", difference) if difference else ("passed", "")
 
 
@@ -127,12 +139,15 @@ def main() -> int:
             if not any(fnmatch(case.name, glob) for glob in options.globs):
                 continue
             outcome, detail = run_case(options.gradfuse, case, Path(scratch))
+            for glob, flaw in FLAWED.items():
+                if outcome == "wrong" and fnmatch(case.name, glob):
+                    outcome, detail = "flawed", f"{flaw}: {detail}"
             counts[outcome] += 1
-            if outcome == "wrong" or (outcome == "refused" and options.list_refused):
+            if outcome in ("wrong", "flawed") or (outcome == "refused" and options.list_refused):
                 print(f"{case.name}: {outcome}: {detail}", flush=True)
     print(
         f"onnx {onnx.__version__}: {counts['passed']} of {counts.total()} passed, "
-        f"{counts['refused']} refused by name, {counts['wrong']} wrong"
+        f"{counts['refused']} refused by name, {counts['flawed']} flawed, {counts['wrong']} wrong"
     )
     return 1 if counts["wrong"] or not counts["passed"] else 0
 

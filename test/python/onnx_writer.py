@@ -12,7 +12,7 @@ from tensors import CODES
 
 ELEMENT_TYPES = {
     "F32": 1, "U8": 2, "I8": 3, "U16": 4, "I16": 5, "I32": 6, "I64": 7, "STRING": 8, "BOOL": 9,
-    "F16": 10, "F64": 11, "U32": 12, "U64": 13,
+    "F16": 10, "F64": 11, "U32": 12, "U64": 13, "I4": 22,
 }  # fmt: skip
 
 
@@ -105,7 +105,11 @@ def node(op_type, inputs, outputs, name="", domain="", **attributes):
     return head + field(5, *(attribute(*item) for item in attributes.items())) + field(7, domain)
 
 
-def graph(nodes, inputs, outputs, initializers=(), value_info=(), metadata=None):
+def sparse(values, indices, shape):
+    return field(1, values) + field(2, indices) + field(3, *shape)
+
+
+def graph(nodes, inputs, outputs, initializers=(), value_info=(), metadata=None, sparse=()):
     """An input or output is a `value` or just a name."""
 
     def declare(items):
@@ -118,6 +122,7 @@ def graph(nodes, inputs, outputs, initializers=(), value_info=(), metadata=None)
         + field(11, *declare(inputs))
         + field(12, *declare(outputs))
         + field(13, *value_info)
+        + field(15, *sparse)
         + entries(16, metadata or {})
     )
 

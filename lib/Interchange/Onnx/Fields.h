@@ -4,7 +4,7 @@
 namespace gradfuse::onnx {
 
 struct ModelProto {
-  enum { IrVersion = 1, Producer = 2, Graph = 7, Opsets = 8, Functions = 25 };
+  enum { IrVersion = 1, Producer = 2, Graph = 7, Opsets = 8, TrainingInfo = 20, Functions = 25 };
 };
 struct OpsetProto {
   enum { Domain = 1, Version = 2 };
@@ -13,13 +13,35 @@ struct FunctionProto {
   enum { Name = 1, Inputs = 4, Outputs, Nodes = 7, Opsets = 9, Domain, Defaults, Overload = 13 };
 };
 struct GraphProto {
-  enum { Nodes = 1, Initializers = 5, Inputs = 11, Outputs, ValueInfos, Sparse = 15, Metadata };
+  enum {
+    Nodes = 1,
+    Name,
+    Initializers = 5,
+    Inputs = 11,
+    Outputs,
+    ValueInfos,
+    Sparse = 15,
+    Metadata
+  };
 };
 struct NodeProto {
   enum { Inputs = 1, Outputs, Name, OpType, Attributes, Domain = 7, Overload, Metadata };
 };
 struct AttributeProto {
-  enum { Name = 1, Float, Int, String, Tensor, Graph, Floats, Ints, Strings, Type = 20, Reference };
+  enum {
+    Name = 1,
+    Float,
+    Int,
+    String,
+    Tensor,
+    Graph,
+    Floats,
+    Ints,
+    Strings,
+    Type = 20,
+    Reference,
+    Sparse
+  };
 };
 /// The values of an attribute's `Type`.
 struct AttributeType {
@@ -31,6 +53,9 @@ struct ValueInfoProto {
 /// TypeProto, and the messages in it down to a dim.
 struct TypeProto {
   enum { Tensor = 1, ElementType = 1, Shape = 2, Dims = 1, DimSize = 1, DimName = 2 };
+};
+struct SparseProto {
+  enum { Values = 1, Indices, Dims };
 };
 struct TensorProto {
   enum {

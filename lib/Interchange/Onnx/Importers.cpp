@@ -1,6 +1,7 @@
 #include "Onnx/Importers.h"
 
 #include "Common/OpCounts.h"
+#include "Onnx/Ops/Levels.h"
 #include "gradfuse/Support/Text.h"
 
 #include <llvm/ADT/StringExtras.h>
@@ -11,9 +12,11 @@ namespace gradfuse::onnx {
 namespace {
 
 constexpr std::array families{
-    activationOps, attentionOps, controlFlowOps, convolutionOps, elementwiseOps,   generatorOps,
-    indexingOps,   lossOps,      matrixOps,      movementOps,    normalizationOps, poolingOps,
-    recurrentOps,  reductionOps, resizeOps,      sequenceOps,    shapeOps,
+    activationOps,   attentionOps,      controlFlowOps, convolutionOps,   elementwiseOps,
+    fourierOps,      fusedAttentionOps, fusedLayerOps,  generatorOps,     indexingOps,
+    lossOps,         matrixOps,         movementOps,    normalizationOps, poolingOps,
+    quantizationOps, randomOps,         recurrentOps,   reductionOps,     regionOps,
+    resizeOps,       sequenceOps,       shapeOps,
 };
 
 /// NonZero has a row, but only for a constant.
@@ -28,6 +31,16 @@ std::string printable(std::string_view text) {
 
 } // namespace
 
+Bindings OpRow::import(const NodeView &node) const {
+  for (std::size_t index = understood.inputs; index < node.inputCount(); ++index)
+    node.refuseInput(index, {});
+  if (understood.attributes)
+    node.refuseAttributesBut(*understood.attributes);
+  Bindings results = build(node);
+  passLevelsOn(node, *this, results);
+  return results;
+}
+
 OnnxImporters::OnnxImporters() {
   for (const auto family : families)
     for (const OpRow &row : family())
@@ -36,9 +49,8 @@ OnnxImporters::OnnxImporters() {
 
 const OpRow *OnnxImporters::find(const ModelNode &node) const {
   // ONNX has no StopGradient, so exporters put it in a domain of their own.
-  if (!node.domain.empty() && node.opType != "StopGradient")
-    return nullptr;
-  const auto found = rows_.find(node.opType);
+  const bool isPlain = node.domain.empty() || node.opType == "StopGradient";
+  const auto found = isPlain ? rows_.find(node.opType) : rows_.find(qualifiedOp(node));
   return found == rows_.end() ? nullptr : &found->second;
 }
 

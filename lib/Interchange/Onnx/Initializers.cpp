@@ -71,9 +71,12 @@ public:
   InitializerCollector(Model &model, TensorReader &tensors) : model_(model), tensors_(tensors) {}
 
   StoredValues collect() {
-    for (const Initializer &initializer : model_.graph.initializers)
+    for (const Initializer &initializer : model_.graph.initializers) {
       add(initializer.name, withContext([&] { return describeInitializer(initializer.name); },
-                                        [&] { return tensors_.read(initializer.tensor); }));
+                                        [&] { return tensors_.readAsStored(initializer.tensor); }));
+      stored_.back().packing = packingOf(initializer.tensor);
+    }
+    notePackedInputs();
     takeWeightsOfConstantNodes();
     const bool isSkeleton = computesItsFilters();
     const bool hasClones = hasClonedLayers();
@@ -105,6 +108,35 @@ private:
 
   std::string describeInitializer(std::string_view name) const {
     return "initializer " + quote(name) + describeReader(model_.graph, name);
+  }
+
+  /// Tells the nodes that can unpack a tensor to do so. Any other would see only its bytes.
+  void notePackedInputs() {
+    if (llvm::none_of(stored_, [](const StoredValue &one) { return one.packing.has_value(); }))
+      return;
+    const auto packingNamed = [&](std::string_view name) {
+      return find(name) ? stored_[positions_[name]].packing : std::nullopt;
+    };
+    const auto refuseAny = [&](const Names &names) {
+      for (const std::string_view name : names)
+        if (const std::optional<Packing> packing = packingNamed(name))
+          withContext([&] { return describeInitializer(name); }, [&] { refusePacked(*packing); });
+    };
+    refuseAny(model_.graph.outputs);
+    forEachNode(model_.graph, [&](ModelNode &node) {
+      for (const Attribute &attribute : node.attributes)
+        if (const ModelGraph *subgraph = attribute.graph())
+          refuseAny(subgraph->outputs);
+      const bool dequantizes = node.opType == "DequantizeLinear";
+      const bool unpacks = (dequantizes || node.opType == "QuantizeLinear") &&
+                           (node.domain.empty() || node.domain == "com.microsoft");
+      for (std::size_t input = 0; input < node.inputs.size(); ++input) {
+        if (!unpacks || (input != 2 && !(input == 0 && dequantizes)))
+          refuseAny({node.inputs[input]});
+        else if (const std::optional<Packing> packing = packingNamed(node.inputs[input]))
+          factsOf(node).packedInputs.emplace(input, *packing);
+      }
+    });
   }
 
   bool readsOneStored(const ModelNode &node, std::string_view opType) const {

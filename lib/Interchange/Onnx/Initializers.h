@@ -17,11 +17,13 @@ struct StoredValue {
   std::string_view name;
   Literal value;
   Storage storage = Storage::Constant;
-  /// For a float tensor that is no TrainedWeight.
+  /// For a float or quantized tensor that is no TrainedWeight.
   std::string_view whyUntrained{};
   /// As in Provenance, for a tensor that the file has only under another name.
   std::string_view kind{};
   std::vector<OtherName> otherNames{};
+  /// The type in the file, if `value` holds only its bytes.
+  std::optional<Packing> packing{};
 
   std::string_view nameInPyTorch() const {
     for (const OtherName &other : otherNames)
@@ -31,6 +33,11 @@ struct StoredValue {
   }
 };
 using StoredValues = std::vector<StoredValue>;
+
+/// As a constant.
+inline StoredValue decoded(std::string_view name, StoredTensor tensor, TensorReader &tensors) {
+  return {.name = name, .value = tensors.readAsStored(tensor), .packing = packingOf(tensor)};
+}
 
 /// Decodes the initializers of the main graph and its subgraphs, and undoes the ways in which
 /// exporters disguise or merge them. Nodes that only spell a stored tensor leave the model.

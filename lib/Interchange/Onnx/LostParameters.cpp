@@ -1,4 +1,4 @@
-// What torch.onnx.export has done to parameters, and cannot be undone.
+// What torch.onnx.export or a quantizer has done to parameters, and cannot be undone.
 #include "Onnx/FxNode.h"
 #include "Onnx/TrainingFacts.h"
 #include "gradfuse/Support/Error.h"
@@ -19,6 +19,14 @@ void warnOfLoss(const NameSet &names, std::string_view fate, const Diagnostics &
         fmt::format("the exporter has {}: {}. Training will differ from PyTorch's; export to .pt2, "
                     "or to ONNX with optimize=False (do_constant_folding=False if dynamo=False)",
                     fate, quoteList(std::vector<std::string>(names.begin(), names.end()))));
+}
+
+std::vector<std::string> quantizedWeights(const StoredValues &stored) {
+  std::vector<std::string> names;
+  for (const StoredValue &one : stored)
+    if (one.storage != Storage::Constant && !isFloat(one.value.type().dtype))
+      names.emplace_back(one.name);
+  return names;
 }
 
 class LossFinder {
@@ -103,6 +111,10 @@ private:
 
 void warnOfLostParameters(const Model &model, const StoredValues &stored,
                           const Diagnostics &diagnostics) {
+  const std::vector<std::string> quantized = quantizedWeights(stored);
+  if (!quantized.empty())
+    diagnostics.note(fmt::format("quantized weights are not trained, but pass gradients on: {}",
+                                 quoteList(quantized)));
   if (model.producer != "pytorch" && model.graph.signature.empty())
     return;
   LossFinder finder(model.graph);
@@ -114,6 +126,9 @@ void warnOfLostParameters(const Model &model, const StoredValues &stored,
              diagnostics);
   warnOfLoss(finder.copied, "stored these parameters twice, and the copies will drift apart",
              diagnostics);
+  // A quantizer renames the parameters that it replaces.
+  if (!quantized.empty())
+    return;
   warnOfLoss(finder.dropped, "dropped these parameters, or merged them with others", diagnostics);
   warnOfLoss(finder.unread, "dropped these parameters, unless they are tied or unused",
              diagnostics);

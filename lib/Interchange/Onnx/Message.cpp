@@ -18,7 +18,11 @@ Message &Message::text(std::uint32_t field, std::string_view content) {
 
 Message &Message::message(std::uint32_t field, const Message &nested) {
   startField(field, nested.size());
-  for (const Run &run : nested.runs_) {
+  return append(nested);
+}
+
+Message &Message::append(const Message &fields) {
+  for (const Run &run : fields.runs_) {
     append(run.bytes);
     if (run.elements)
       append(*run.elements);

@@ -17,6 +17,8 @@ public:
   Message &message(std::uint32_t field, const Message &nested);
   /// Bytes that are already in the wire format.
   Message &append(std::string_view encoded);
+  /// The fields of another message.
+  Message &append(const Message &fields);
   /// Every element, without a tag.
   Message &append(const Literal &elements);
 

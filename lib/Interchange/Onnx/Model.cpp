@@ -1,5 +1,6 @@
 #include "Onnx/Model.h"
 
+#include "Common/StoredData.h"
 #include "gradfuse/Support/Error.h"
 #include "gradfuse/Support/Text.h"
 
@@ -107,6 +108,19 @@ ModelGraph *Attribute::graph() const {
   return graph ? graph->get() : nullptr;
 }
 
+int Packing::bits() const {
+  const std::string name = elementTypeName(elementType);
+  return name.ends_with("int4") ? 4 : (name.ends_with("int2") ? 2 : 0);
+}
+
+bool Packing::isSigned() const { return elementTypeName(elementType).starts_with("int"); }
+
+NodeFacts &factsOf(ModelNode &node) {
+  if (!node.facts)
+    node.facts = std::make_shared<NodeFacts>();
+  return *node.facts;
+}
+
 const Function *Model::functionFor(const ModelNode &node) const {
   const auto found = functions.find({node.domain, node.opType, node.overload});
   return found == functions.end() ? nullptr : &found->second;
@@ -142,6 +156,10 @@ std::vector<ModelInput> openInputs(const ModelGraph &graph) {
   std::vector<ModelInput> inputs = graph.inputs;
   llvm::erase_if(inputs, [&](const ModelInput &input) { return stored.contains(input.name); });
   return inputs;
+}
+
+std::string qualifiedOp(const ModelNode &node) {
+  return fmt::format("{}{}{}", node.domain, node.domain.empty() ? "" : ".", node.opType);
 }
 
 std::string describe(const ModelNode &node) {

@@ -25,6 +25,8 @@ using Names = llvm::SmallVector<std::string_view, 2>;
 /// A TensorProto, which a TensorReader decodes.
 struct StoredTensor {
   std::string_view message;
+  /// The message is then a SparseTensorProto.
+  bool isSparse = false;
 };
 
 struct Attribute {
@@ -40,7 +42,17 @@ struct Attribute {
   ModelGraph *graph() const;
 };
 
-/// What PyTorch knew of a node, and ONNX has no attribute for. It is never written back.
+/// The type of a stored tensor of integers narrower than a byte. The IR holds its bytes.
+struct Packing {
+  /// Zero for any other element type.
+  int bits() const;
+  bool isSigned() const;
+
+  std::int64_t elementType;
+  Shape shape{};
+};
+
+/// What is known of a node beyond its attributes, mostly from PyTorch. It is never written back.
 struct NodeFacts {
   /// No gradient flows back through these inputs, or through the node at all.
   llvm::SmallVector<std::size_t, 2> detachedInputs;
@@ -50,6 +62,8 @@ struct NodeFacts {
   /// Of a BatchNormalization. The momentum is the share of the batch, as in PyTorch.
   bool usesBatchStatistics = false;
   std::optional<double> momentum;
+  /// Of a QuantizeLinear or DequantizeLinear, by input.
+  std::map<std::size_t, Packing> packedInputs;
 };
 
 struct ModelNode {
@@ -61,6 +75,9 @@ struct ModelNode {
   std::string_view message{};
   std::shared_ptr<NodeFacts> facts{};
 };
+
+/// Makes them if the node has none yet.
+NodeFacts &factsOf(ModelNode &node);
 
 struct Initializer {
   std::string_view name;
@@ -92,6 +109,7 @@ struct ModelGraph {
 };
 
 struct Function {
+  std::string_view message;
   ModelGraph body;
   std::vector<Attribute> defaults;
   /// Zero if it uses the model's.
@@ -131,6 +149,8 @@ void forEachNode(const ModelGraph &graph, llvm::function_ref<void(const ModelNod
 /// The inputs that no initializer stands for.
 std::vector<ModelInput> openInputs(const ModelGraph &graph);
 
+/// "Gemm", or outside the default domain "com.microsoft.Gelu".
+std::string qualifiedOp(const ModelNode &node);
 /// "Gemm node '/fc/Gemm'".
 std::string describe(const ModelNode &node);
 /// " of Gemm node '/fc/Gemm'" for the first node that reads the name.

@@ -64,6 +64,9 @@ Attribute readAttribute(std::string_view message, int depth) {
     case AttributeProto::Tensor:
       attribute.value = StoredTensor{field.bytes()};
       break;
+    case AttributeProto::Sparse:
+      attribute.value = StoredTensor{field.bytes(), true};
+      break;
     case AttributeProto::Graph:
       attribute.value = std::make_shared<ModelGraph>(readGraph(field.bytes(), depth + 1));
       break;
@@ -189,7 +192,10 @@ ModelGraph readGraph(std::string_view message, int depth) {
       readProvenance(field.bytes(), graph);
       break;
     case GraphProto::Sparse:
-      fail("sparse initializers are not supported; store them as dense tensors");
+      graph.initializers.push_back(
+          {bytesField(bytesField(field.bytes(), SparseProto::Values), TensorProto::Name),
+           {field.bytes(), true}});
+      break;
     case GraphProto::Metadata:
       if (const Entry entry(field.bytes());
           entry.key == "pkg.torch.export.ExportedProgram.graph_signature")
@@ -211,6 +217,7 @@ void readOpset(std::string_view message, std::int64_t &opset) {
 
 void readFunction(std::string_view message, Model &model) {
   Function function;
+  function.message = message;
   function.body.nodes.reserve(countNodes(message, FunctionProto::Nodes, limits::onnxNodes));
   forEachField(message, [&](const Field &field) {
     switch (field.number()) {

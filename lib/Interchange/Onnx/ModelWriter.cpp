@@ -53,9 +53,12 @@ NameSet staleDeclarations(const ModelGraph &graph, const StoredValues &stored) {
   return stale;
 }
 
-bool isExternal(const Attribute &attribute) {
+/// Whether its bytes would be wrong in another file: the source's external data stays behind.
+bool mustBeEncoded(const Attribute &attribute) {
   const auto *tensor = std::get_if<StoredTensor>(&attribute.value);
-  return tensor && integerField(tensor->message, TensorProto::IsExternal) == 1;
+  return attribute.graph() ||
+         (tensor &&
+          (tensor->isSparse || integerField(tensor->message, TensorProto::IsExternal) == 1));
 }
 
 /// Whether the file's own bytes still spell the node.
@@ -65,10 +68,27 @@ bool isUnchanged(const ModelNode &node) {
            !std::less()(node.message.data() + node.message.size(), name.data());
   };
   return !node.message.empty() && llvm::all_of(node.inputs, isInMessage) &&
-         llvm::all_of(node.outputs, isInMessage) &&
-         llvm::none_of(node.attributes, [](const Attribute &attribute) {
-           return attribute.graph() || isExternal(attribute);
-         });
+         llvm::all_of(node.outputs, isInMessage) && llvm::none_of(node.attributes, mustBeEncoded);
+}
+
+/// As in the file, since some readers want a function before its callers.
+std::vector<const Function *> functionsInOrder(const Model &model) {
+  std::vector<const Function *> functions;
+  for (const auto &entry : model.functions)
+    functions.push_back(&entry.second);
+  llvm::sort(functions, [](const Function *a, const Function *b) {
+    return a->message.data() < b->message.data();
+  });
+  return functions;
+}
+
+/// A new head needs the default domain, in a version that agrees with the functions'.
+std::int64_t opsetToAdd(const Model &model) {
+  constexpr std::int64_t widelyRead = 13;
+  for (const auto &entry : model.functions)
+    if (entry.second.opset != 0)
+      return entry.second.opset;
+  return widelyRead;
 }
 
 } // namespace
@@ -85,41 +105,71 @@ ModelWriter::ModelWriter(const Model &model, const StoredValues &stored, TensorR
     : tensors_(tensors), dataName_(std::move(dataName)) {
   Message graph = encodeGraph(model.graph, staleDeclarations(model.graph, stored));
   for (const StoredValue &one : stored)
-    graph.message(GraphProto::Initializers,
-                  encodeTensor(one.name, one.value, one.storage != Storage::Constant));
+    graph.message(GraphProto::Initializers, encodeTensor(one));
   // Before version 4, each initializer had to be an input too.
   const std::int64_t version = integerField(model.message, ModelProto::IrVersion);
   encoded_.integer(ModelProto::IrVersion, std::max<std::int64_t>(version, 4));
-  forEachField(model.message, [&](const Field &field) {
-    if (field.number() != ModelProto::IrVersion && field.number() != ModelProto::Graph)
-      encoded_.append(field.encoded());
-  });
+  // A model's own plan for training refers to the initializers as they were.
+  encoded_.append(
+      copyFieldsExcept(model.message, {ModelProto::IrVersion, ModelProto::Graph,
+                                       ModelProto::TrainingInfo, ModelProto::Functions}));
+  if (model.opset == 0)
+    encoded_.message(ModelProto::Opsets, Message().integer(OpsetProto::Version, opsetToAdd(model)));
+  for (const Function *function : functionsInOrder(model))
+    encoded_.message(ModelProto::Functions, encodeFunction(*function));
   encoded_.message(ModelProto::Graph, graph);
 }
 
-/// Without initializers, all of which have moved to the main graph.
+/// Without initializers.
 Message ModelWriter::encodeGraph(const ModelGraph &graph, const NameSet &undeclared) {
   Message message = copyFieldsExcept(graph.message, {GraphProto::Nodes, GraphProto::Initializers,
-                                                     GraphProto::Inputs, GraphProto::Outputs,
-                                                     GraphProto::ValueInfos});
-  for (const ModelNode &node : graph.nodes) {
-    if (isUnchanged(node))
-      message.text(GraphProto::Nodes, node.message);
-    else
-      message.message(GraphProto::Nodes, encodeNode(node));
-  }
+                                                     GraphProto::Sparse, GraphProto::Inputs,
+                                                     GraphProto::Outputs, GraphProto::ValueInfos});
+  if (bytesField(graph.message, GraphProto::Name).empty())
+    message.text(GraphProto::Name, "graph");
+  addNodes(graph, GraphProto::Nodes, message);
   forEachField(graph.message, [&](const Field &field) {
     if (isDeclaration(field) &&
         !undeclared.contains(bytesField(field.bytes(), ValueInfoProto::Name)))
       message.append(field.encoded());
   });
-  for (const ModelInput &output : graph.declaredOutputs) {
-    if (output.message.empty())
-      message.message(GraphProto::Outputs, encodeValueInfo(output));
+  for (const auto [name, declared] : llvm::zip(graph.outputs, graph.declaredOutputs)) {
+    if (declared.message.empty())
+      message.message(GraphProto::Outputs, encodeValueInfo(declared));
     else
-      message.text(GraphProto::Outputs, output.message);
+      message.message(GraphProto::Outputs,
+                      Message()
+                          .text(ValueInfoProto::Name, name)
+                          .append(copyFieldsExcept(declared.message, {ValueInfoProto::Name})));
   }
   return message;
+}
+
+/// Only one in a function still has initializers. The others' have moved to the main graph.
+Message ModelWriter::encodeSubgraph(const ModelGraph &graph) {
+  Message message = encodeGraph(graph, {});
+  for (const Initializer &initializer : graph.initializers)
+    message.message(GraphProto::Initializers,
+                    encodeTensor(decoded(initializer.name, initializer.tensor, tensors_)));
+  return message;
+}
+
+Message ModelWriter::encodeFunction(const Function &function) {
+  Message message =
+      copyFieldsExcept(function.message, {FunctionProto::Nodes, FunctionProto::Defaults});
+  addNodes(function.body, FunctionProto::Nodes, message);
+  for (const Attribute &attribute : function.defaults)
+    message.message(FunctionProto::Defaults, encodeAttribute(attribute));
+  return message;
+}
+
+void ModelWriter::addNodes(const ModelGraph &graph, std::uint32_t field, Message &message) {
+  for (const ModelNode &node : graph.nodes) {
+    if (isUnchanged(node))
+      message.text(field, node.message);
+    else
+      message.message(field, encodeNode(node));
+  }
 }
 
 Message ModelWriter::encodeNode(const ModelNode &node) {
@@ -137,24 +187,38 @@ Message ModelWriter::encodeNode(const ModelNode &node) {
 }
 
 Message ModelWriter::encodeAttribute(const Attribute &attribute) {
+  if (!mustBeEncoded(attribute))
+    return Message().append(attribute.message);
   if (const ModelGraph *subgraph = attribute.graph())
     return copyFieldsExcept(attribute.message, {AttributeProto::Graph})
-        .message(AttributeProto::Graph, encodeGraph(*subgraph, {}));
-  // The source's external data stays behind.
-  if (isExternal(attribute))
-    return copyFieldsExcept(attribute.message, {AttributeProto::Tensor})
-        .message(AttributeProto::Tensor,
-                 encodeTensor({}, tensors_.read(std::get<StoredTensor>(attribute.value))));
-  return Message().append(attribute.message);
+        .message(AttributeProto::Graph, encodeSubgraph(*subgraph));
+  const StoredTensor tensor = std::get<StoredTensor>(attribute.value);
+  const std::uint32_t field = tensor.isSparse ? AttributeProto::Sparse : AttributeProto::Tensor;
+  return copyFieldsExcept(attribute.message, {field}).message(field, encodeAgain(tensor));
 }
 
-Message ModelWriter::encodeTensor(std::string_view name, const Literal &value, bool isHollow) {
+Message ModelWriter::encodeAgain(StoredTensor tensor) {
+  if (!tensor.isSparse)
+    return encodeTensor(decoded(bytesField(tensor.message, TensorProto::Name), tensor, tensors_));
   Message message;
-  for (const std::int64_t dim : value.type().shape)
+  forEachField(tensor.message, [&](const Field &field) {
+    if (field.number() == SparseProto::Values || field.number() == SparseProto::Indices)
+      message.message(field.number(), encodeAgain({field.bytes()}));
+    else
+      message.append(field.encoded());
+  });
+  return message;
+}
+
+Message ModelWriter::encodeTensor(const StoredValue &tensor) {
+  const Literal &value = tensor.value;
+  Message message;
+  for (const std::int64_t dim : tensor.packing ? tensor.packing->shape : value.type().shape)
     message.integer(TensorProto::Dims, dim);
-  message.integer(TensorProto::ElementType, elementTypeOf(value.type().dtype));
-  message.text(TensorProto::Name, name);
-  if (isHollow)
+  message.integer(TensorProto::ElementType,
+                  tensor.packing ? tensor.packing->elementType : elementTypeOf(value.type().dtype));
+  message.text(TensorProto::Name, tensor.name);
+  if (tensor.storage != Storage::Constant)
     return message;
 
   // Runtimes infer shapes from small tensors, which must therefore be at hand.

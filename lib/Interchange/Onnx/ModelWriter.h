@@ -23,9 +23,13 @@ public:
 
 private:
   Message encodeGraph(const ModelGraph &graph, const NameSet &undeclared);
+  Message encodeSubgraph(const ModelGraph &graph);
+  Message encodeFunction(const Function &function);
+  void addNodes(const ModelGraph &graph, std::uint32_t field, Message &message);
   Message encodeNode(const ModelNode &node);
   Message encodeAttribute(const Attribute &attribute);
-  Message encodeTensor(std::string_view name, const Literal &value, bool isHollow = false);
+  Message encodeAgain(StoredTensor tensor);
+  Message encodeTensor(const StoredValue &tensor);
 
   TensorReader &tensors_;
   std::string dataName_;

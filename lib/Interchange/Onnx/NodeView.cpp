@@ -3,6 +3,8 @@
 #include "Onnx/Scope.h"
 #include "gradfuse/Support/Text.h"
 
+#include <llvm/ADT/StringExtras.h>
+
 namespace gradfuse::onnx {
 namespace {
 
@@ -21,6 +23,18 @@ Binding Binding::ofSequence(Exprs elements) {
   return binding;
 }
 
+Binding Binding::ofQuantized(Expr integers, Expr levels) {
+  Binding binding(integers);
+  binding.levels = levels;
+  return binding;
+}
+
+NodeView NodeView::onLevels(std::uint64_t inputs) const {
+  NodeView view = *this;
+  view.inputsAsLevels_ = inputs;
+  return view;
+}
+
 std::string_view NodeView::opType() const { return node_.opType; }
 std::int64_t NodeView::opset() const { return scope_.opset(); }
 Builder &NodeView::builder() const { return scope_.builder(); }
@@ -31,10 +45,35 @@ bool NodeView::wants(std::size_t output) const {
   return output < outputCount() && !node_.outputs[output].empty();
 }
 
+bool NodeView::givesOutputOfModel() const {
+  return wants(0) && llvm::is_contained(scope_.context().model.graph.outputs, node_.outputs[0]);
+}
+
+void NodeView::refuseInput(std::size_t index, std::string_view name) const {
+  if (has(index))
+    fail("input {}, {}, is not supported; export the model without it", index,
+         name.empty() ? quote(node_.inputs[index]) : std::string(name));
+}
+
+void NodeView::refuseFlag(std::string_view name) const {
+  if (flag(name))
+    fail("attribute {} is not supported; export the model without it", quote(name));
+}
+
+void NodeView::refuseAttributesBut(std::string_view names) const {
+  llvm::SmallVector<llvm::StringRef> known;
+  llvm::SplitString(names, known);
+  for (const Attribute &attribute : node_.attributes)
+    if (!llvm::is_contained(known, llvm::StringRef(attribute.name)) && find(attribute.name))
+      fail("attribute {} is not supported; export the model without it", quote(attribute.name));
+}
+
 Binding NodeView::binding(std::size_t index) const {
   if (index >= inputCount() || node_.inputs[index].empty())
     return {};
-  return scope_.lookUp(node_.inputs[index]);
+  const Binding &found = scope_.lookUp(node_.inputs[index]);
+  const bool asLevels = (inputsAsLevels_ >> std::min<std::size_t>(index, 63) & 1) != 0;
+  return asLevels && found.tensor ? found.asLevels() : found;
 }
 
 bool NodeView::has(std::size_t input) const {
@@ -163,9 +202,9 @@ std::string_view NodeView::choice(std::string_view name,
 }
 
 Ints NodeView::integers(std::string_view name, IntsRef otherwise) const {
-  if (!hasAttribute(name))
-    return Ints(otherwise.begin(), otherwise.end());
-  return valueOf<Ints>(require(name), "a list of integers");
+  const Ints given =
+      hasAttribute(name) ? valueOf<Ints>(require(name), "a list of integers") : Ints();
+  return given.empty() ? Ints(otherwise.begin(), otherwise.end()) : given;
 }
 
 std::vector<double> NodeView::reals(std::string_view name) const {

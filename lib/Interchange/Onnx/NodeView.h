@@ -19,9 +19,15 @@ struct Binding {
   Binding() = default;
   Binding(Expr value) : tensor(value) {}
   static Binding ofSequence(Exprs elements);
+  static Binding ofQuantized(Expr integers, Expr levels);
+
+  /// The levels, or for other integers their values as float32.
+  Expr asLevels() const { return levels ? levels : cast(tensor, DType::Float32); }
 
   /// Null for a sequence, and for an optional value that is absent.
   Expr tensor;
+  /// Beside integers that come from a quantizer, as Ops/Levels.h explains. Otherwise null.
+  Expr levels;
   std::shared_ptr<const Exprs> sequence;
 };
 using Bindings = llvm::SmallVector<Binding, 2>;
@@ -29,6 +35,10 @@ using Bindings = llvm::SmallVector<Binding, 2>;
 class NodeView {
 public:
   NodeView(Scope &scope, const ModelNode &node) : scope_(scope), node_(node) {}
+
+  /// The same node on float32 levels in place of those inputs, which are a mask of bits. The last
+  /// bit stands for all later inputs too.
+  NodeView onLevels(std::uint64_t inputs) const;
 
   std::string_view opType() const;
   /// The version of the default operator set that the node is written in.
@@ -62,6 +72,13 @@ public:
   std::size_t outputCount() const;
   /// Whether the node names that output.
   bool wants(std::size_t output) const;
+  bool givesOutputOfModel() const;
+
+  /// These refuse a node that uses what its importer lacks. The input's name may be empty.
+  void refuseInput(std::size_t index, std::string_view name) const;
+  void refuseFlag(std::string_view name) const;
+  /// The names stand between spaces.
+  void refuseAttributesBut(std::string_view names) const;
 
   bool hasAttribute(std::string_view name) const { return find(name) != nullptr; }
   std::int64_t integer(std::string_view name) const;
@@ -72,6 +89,7 @@ public:
   std::string_view text(std::string_view name, std::string_view otherwise) const;
   /// A string that must be one of `choices`. The first is the default.
   std::string_view choice(std::string_view name, llvm::ArrayRef<std::string_view> choices) const;
+  /// An empty list counts as a missing one.
   Ints integers(std::string_view name, IntsRef otherwise = {}) const;
   /// These two are empty if the attribute is missing.
   std::vector<double> reals(std::string_view name) const;
@@ -91,6 +109,7 @@ private:
 
   Scope &scope_;
   const ModelNode &node_;
+  std::uint64_t inputsAsLevels_ = 0;
 };
 
 } // namespace gradfuse::onnx

@@ -18,9 +18,12 @@ StoredValues readInitializers(const ModelGraph &graph, TensorReader &tensors) {
   for (const auto &[name, tensor] : graph.initializers) {
     const Type type = typeOf(tensor);
     if (isHollow(tensor))
-      stored.push_back({name, Literal::splat(type.dtype, type.shape, 0), Storage::TrainedWeight});
+      stored.push_back({.name = name,
+                        .value = Literal::splat(type.dtype, type.shape, 0),
+                        .storage = Storage::TrainedWeight,
+                        .packing = packingOf(tensor)});
     else
-      stored.push_back({name, tensors.read(tensor)});
+      stored.push_back(decoded(name, tensor, tensors));
   }
   return stored;
 }
@@ -60,7 +63,47 @@ void renameResult(ModelGraph &graph, std::string_view from, std::string_view to)
   forEachNode(graph, [&](ModelNode &node) {
     for (Names *names : {&node.inputs, &node.outputs})
       std::replace(names->begin(), names->end(), from, to);
+    for (const Attribute &attribute : node.attributes)
+      if (ModelGraph *subgraph = attribute.graph())
+        std::replace(subgraph->outputs.begin(), subgraph->outputs.end(), from, to);
   });
+}
+
+/// A subgraph may not give a tensor of an outer graph as its output, which its own initializer has
+/// become by moving to the main graph. An Identity goes in between.
+void copyOuterOutputs(Model &model, const StoredValues &stored) {
+  NameSet names;
+  const auto noteInputs = [&](const ModelGraph &graph) {
+    for (const ModelInput &input : graph.inputs)
+      names.insert(input.name);
+  };
+  std::vector<ModelGraph *> subgraphs;
+  forEachNode(model.graph, [&](const ModelNode &node) {
+    for (const Attribute &attribute : node.attributes)
+      if (ModelGraph *subgraph = attribute.graph())
+        noteInputs(*subgraphs.emplace_back(subgraph));
+  });
+  if (subgraphs.empty())
+    return;
+  noteInputs(model.graph);
+  for (const StoredValue &one : stored)
+    names.insert(one.name);
+  forEachNode(model.graph, [&](const ModelNode &node) {
+    names.insert(node.outputs.begin(), node.outputs.end());
+  });
+
+  std::int64_t number = 0;
+  for (ModelGraph *subgraph : subgraphs) {
+    const NameSet outer(subgraph->captures.begin(), subgraph->captures.end());
+    for (std::string_view &output : subgraph->outputs) {
+      if (!outer.contains(output))
+        continue;
+      const std::string_view source = output;
+      while (names.contains(output) || output == source)
+        output = model.keep(fmt::format("{}/output{}", source, number++));
+      subgraph->nodes.push_back({.opType = "Identity", .inputs = {source}, .outputs = {output}});
+    }
+  }
 }
 
 /// The head's Reshape keeps the leading dims, which may be open.
@@ -69,7 +112,6 @@ void attachHead(const OnnxHead &head, const LiteralMap &weights, Model &model,
   const Literal &weight = weightNamed(weights, "new_head.weight");
   const Literal &bias = weightNamed(weights, "new_head.bias");
   ModelGraph &graph = model.graph;
-  cutAt(head.tensor, graph, stored);
   const auto addNode = [&](std::string_view opType, Names inputs, std::string_view output) {
     graph.nodes.push_back({.opType = opType, .inputs = std::move(inputs), .outputs = {output}});
   };
@@ -78,6 +120,14 @@ void attachHead(const OnnxHead &head, const LiteralMap &weights, Model &model,
   addNode("Reshape", {head.tensor, inner("shape")}, inner("features"));
   // The model may have logits of its own before the cut.
   renameResult(graph, "logits", inner("old_logits"));
+  for (StoredValue &one : stored)
+    if (one.name == "logits")
+      one.name = inner("old_logits");
+  if (llvm::any_of(openInputs(graph),
+                   [](const ModelInput &input) { return input.name == "logits"; }))
+    fail("the new head's output and an input of the model would both be 'logits'; use "
+         "--save-weights");
+  llvm::erase_if(graph.inputs, [](const ModelInput &input) { return input.name == "logits"; });
   addNode("Transpose", {"new_head.weight"}, inner("transposed"));
   addNode("MatMul", {inner("features"), inner("transposed")}, inner("product"));
   addNode("Add", {inner("product"), "new_head.bias"}, "logits");
@@ -104,7 +154,8 @@ void fillWeights(const LiteralMap &weights, StoredValues &stored) {
     if (trained.type() != one.value.type())
       fail("the model's weight {} is {}, but the trained one is {}; compile it again",
            quote(one.name), toString(one.value.type()), toString(trained.type()));
-    one = {one.name, trained};
+    one.value = trained;
+    one.storage = Storage::Constant;
   }
 }
 
@@ -157,8 +208,11 @@ void saveOnnx(const Bytes &skeleton, const std::string &path, const OnnxSaveOpti
   onnx::sortNodes(model);
   onnx::StoredValues stored = onnx::readInitializers(model.graph, tensors);
   if (options.head)
-    onnx::attachHead(*options.head, options.weights, model, stored);
+    onnx::cutAt(options.head->tensor, model.graph, stored);
+  onnx::copyOuterOutputs(model, stored);
   onnx::fillWeights(options.weights, stored);
+  if (options.head)
+    onnx::attachHead(*options.head, options.weights, model, stored);
   onnx::writeModel(model, stored, tensors, path, options.maxFileBytes, diagnostics);
 }
 

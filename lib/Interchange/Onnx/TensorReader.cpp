@@ -1,5 +1,6 @@
 #include "Onnx/TensorReader.h"
 
+#include "Common/Building.h"
 #include "Common/Wire.h"
 #include "Onnx/Fields.h"
 #include "gradfuse/Support/Text.h"
@@ -40,20 +41,46 @@ std::size_t parseByteCount(const Entry &entry) {
   return count;
 }
 
-} // namespace
-
-Type typeOf(StoredTensor tensor) {
+Shape readShape(std::string_view message, std::uint32_t number) {
   Shape shape;
-  forEachField(tensor.message, [&](const Field &field) {
-    if (field.number() == TensorProto::Dims)
+  forEachField(message, [&](const Field &field) {
+    if (field.number() == number)
       field.forEachInteger([&](std::int64_t dim) { shape.push_back(dim); });
   });
   requireValidShape(shape);
-  return {dtypeOf(integerField(tensor.message, TensorProto::ElementType)), shape};
+  return shape;
+}
+
+} // namespace
+
+std::optional<Packing> packingOf(StoredTensor tensor) {
+  if (tensor.isSparse)
+    return std::nullopt;
+  Packing packing{integerField(tensor.message, TensorProto::ElementType)};
+  if (packing.bits() == 0)
+    return std::nullopt;
+  packing.shape = readShape(tensor.message, TensorProto::Dims);
+  return packing;
+}
+
+void refusePacked(const Packing &packing) {
+  fail("the element type {} is supported only for initializers that QuantizeLinear or "
+       "DequantizeLinear read directly; use integers of 8 bits",
+       elementTypeName(packing.elementType));
+}
+
+Type typeOf(StoredTensor tensor) {
+  if (const std::optional<Packing> packing = packingOf(tensor))
+    return {DType::UInt8, {ceilDiv(elementCount(packing->shape), 8 / packing->bits())}};
+  const std::string_view values =
+      tensor.isSparse ? bytesField(tensor.message, SparseProto::Values) : tensor.message;
+  const Shape shape = tensor.isSparse ? readShape(tensor.message, SparseProto::Dims)
+                                      : readShape(tensor.message, TensorProto::Dims);
+  return {dtypeOf(integerField(values, TensorProto::ElementType)), shape};
 }
 
 bool isHollow(StoredTensor tensor) {
-  bool hollow = true;
+  bool hollow = !tensor.isSparse;
   forEachField(tensor.message, [&](const Field &field) {
     const std::uint32_t number = field.number();
     hollow = hollow && (number == TensorProto::Name || number == TensorProto::Dims ||
@@ -63,6 +90,14 @@ bool isHollow(StoredTensor tensor) {
 }
 
 Literal TensorReader::read(StoredTensor tensor) {
+  if (const std::optional<Packing> packing = packingOf(tensor))
+    refusePacked(*packing);
+  return readAsStored(tensor);
+}
+
+Literal TensorReader::readAsStored(StoredTensor tensor) {
+  if (tensor.isSparse)
+    return readSparse(tensor.message);
   const Type type = typeOf(tensor);
   const DType dtype = type.dtype;
   const bool isExternal = integerField(tensor.message, TensorProto::IsExternal) == 1;
@@ -75,6 +110,29 @@ Literal TensorReader::read(StoredTensor tensor) {
     fail("it holds {} bytes, but {} needs {}; export the model again", data.size(), toString(type),
          size);
   return {dtype, type.shape, std::move(data)};
+}
+
+/// The indices are row-major positions, or a row of coordinates for each value.
+Literal TensorReader::readSparse(std::string_view message) {
+  const Type type = typeOf({message, true});
+  const Literal values = read({bytesField(message, SparseProto::Values)});
+  const std::int64_t count = values.type().elements();
+  const std::size_t width = byteWidth(type.dtype);
+  std::string data(tableSize(type.shape) * width, '\0');
+  if (count == 0)
+    return {type.dtype, type.shape, Bytes(std::move(data))};
+  const Literal indices = read({bytesField(message, SparseProto::Indices)});
+  const Shape dims = indices.type().rank() == 1 ? Shape{type.elements()} : type.shape;
+  if (indices.type().elements() != count * std::ssize(dims))
+    fail("it has {} values, but their indices are {}; export the model again", count,
+         toString(indices.type()));
+  for (std::int64_t value = 0, next = 0; value < count; ++value) {
+    std::int64_t position = 0;
+    for (const std::int64_t dim : dims)
+      position = position * dim + wrapIndex(indices.integerAt(next++), dim);
+    values.bytes().view().copy(&data[position * width], width, value * width);
+  }
+  return {type.dtype, type.shape, Bytes(std::move(data))};
 }
 
 Bytes TensorReader::readExternal(std::string_view message, std::size_t size) {

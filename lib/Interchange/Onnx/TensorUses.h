@@ -18,6 +18,8 @@ enum Use : unsigned {
   AsInitialState = 1U << 8,  ///< Of a recurrent layer.
   AsLogarithm = 1U << 9,     ///< The operand of Exp or Softplus, as for a positive parameter.
   AsInputScaling = 1U << 10, ///< Subtracted from an input of the model, or dividing one.
+  AsQuantized = 1U << 11,    ///< The integers of a quantized layer.
+  AsScale = 1U << 12,        ///< The scale or the zero point of such integers.
 };
 
 /// How the main graph uses each of the named tensors. It looks through casts, changes of shape,

@@ -14,12 +14,6 @@ namespace {
 
 bool isDetach(llvm::StringRef fxName) { return opOfFxName(fxName) == "detach"; }
 
-NodeFacts &factsOf(ModelNode &node) {
-  if (!node.facts)
-    node.facts = std::make_shared<NodeFacts>();
-  return *node.facts;
-}
-
 void recoverSettings(ModelNode &node, const FxNode &origin) {
   const llvm::ArrayRef<llvm::StringRef> arguments = origin.arguments;
   if (std::int64_t row = -1; node.opType == "Gather" && origin.op == "embedding" &&

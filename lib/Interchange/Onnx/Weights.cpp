@@ -57,6 +57,22 @@ bool holdsFrequencies(const Literal &value) {
          (value.type().elements() == 2 || std::abs(value.doubleAt(2) - ratio * ratio) < 4e-3);
 }
 
+/// Triangular filters, such as those from frequencies to mels: a matrix that is mostly zeros, and
+/// otherwise positive. A square one may be a layer that starts as the identity.
+bool holdsFilterBank(const Literal &value) {
+  const Type &type = value.type();
+  if (type.rank() != 2 || isVectorLike(type) || type.dim(0) == type.dim(1))
+    return false;
+  const std::int64_t count = std::min(type.elements(), sampleSize);
+  std::int64_t zeros = 0;
+  for (std::int64_t index = 0; index < count; ++index) {
+    if (value.doubleAt(index) < 0)
+      return false;
+    zeros += value.doubleAt(index) == 0 ? 1 : 0;
+  }
+  return zeros < count && 2 * zeros > count;
+}
+
 bool holdsOnlyZeros(const Literal &value) {
   for (std::int64_t index = 0; index < std::min(value.type().elements(), sampleSize); ++index)
     if (value.doubleAt(index) != 0)
@@ -87,10 +103,12 @@ constexpr Judgement maskOrRotaryTable{Storage::Constant,
                                       "a constant, taken for a mask or a table of positions"};
 
 /// For a model without PyTorch's metadata.
-Judgement guessStorage(const StoredValue &stored, unsigned uses) {
+Judgement guessStorage(const StoredValue &stored, unsigned uses, bool hasSpectra) {
   using enum Storage;
   const Type &type = stored.value.type();
   const bool isGenerated = isGeneratedName(stored.name);
+  if ((uses & AsScale) != 0)
+    return {Constant, "a constant, which is the scale of quantized values"};
   if (uses == AsSetting || (isGenerated && uses == 0))
     return {Constant, "a constant, which is a setting or unused"};
   if (isMaskOrRotaryTable(stored, uses))
@@ -108,6 +126,8 @@ Judgement guessStorage(const StoredValue &stored, unsigned uses) {
     return {Constant, "a constant, since it is a factor without a name"};
   if (mentions(stored.name, {"buffer", "running", "moving"}))
     return {FrozenWeight, "named like a buffer"};
+  if (hasSpectra && holdsFilterBank(stored.value))
+    return {FrozenWeight, "taken for a bank of filters on a spectrum"};
   if ((uses & AsLayerWeight) != 0 || (uses & AsLogarithm) != 0 || mentions(stored.name, {"log"}))
     return trained;
   if ((uses & AsInitialState) != 0 && (isGenerated || !isModulePath(stored.name)) &&
@@ -156,9 +176,18 @@ void chooseWeights(StoredValues &stored, const Model &model, llvm::ArrayRef<std:
     names.push_back(one.name);
   const std::vector<unsigned> uses = findUses(model, names);
   const FxSignature signature(model.graph);
+  const bool hasSpectra = llvm::any_of(model.graph.nodes, [](const ModelNode &node) {
+    return node.opType == "STFT" || node.opType == "DFT";
+  });
 
   for (std::size_t index = 0; index < stored.size(); ++index) {
     StoredValue &one = stored[index];
+    // As a constant it would be folded into floats.
+    if (isInteger(one.value.type().dtype) && (uses[index] & AsQuantized) != 0 &&
+        one.value.type().elements() > 1) {
+      one.storage = Storage::FrozenWeight;
+      one.whyUntrained = "quantized";
+    }
     if (!isFloat(one.value.type().dtype) || one.value.type().elements() == 0)
       continue;
     std::optional<Judgement> judgement =
@@ -166,11 +195,15 @@ void chooseWeights(StoredValues &stored, const Model &model, llvm::ArrayRef<std:
             ? Judgement{Storage::FrozenWeight, "a running statistic"}
             : recordedStorage(model.graph, signature, one, uses[index]);
     if (!judgement)
-      judgement = guessStorage(one, uses[index]);
+      judgement = guessStorage(one, uses[index], hasSpectra);
     one.storage = judgement->storage;
     one.whyUntrained = judgement->whyUntrained;
 
-    const auto matches = [&](const std::string &glob) { return matchesGlob(glob, one.name); };
+    // A pattern for a whole layer must not catch its scales.
+    const auto matches = [&](const std::string &glob) {
+      const bool isAimed = glob == one.name || llvm::StringRef(glob).contains_insensitive("scale");
+      return matchesGlob(glob, one.name) && (isAimed || (uses[index] & AsScale) == 0);
+    };
     if (one.storage == Storage::Constant && llvm::any_of(globs, matches))
       one.storage = Storage::FrozenWeight;
   }

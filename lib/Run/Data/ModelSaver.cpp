@@ -16,6 +16,13 @@ ModelSaver::ModelSaver(const std::string &folder) {
          path);
   skeleton_ = mapFile(path);
   compiled_ = readSourceOptions(folder);
+  for (const Rename &rename : compiled_.renames)
+    if (compiled_.training.newHead &&
+        (rename.from == "new_head.weight" || rename.from == "new_head.bias"))
+      fail("--save-model keeps the model's own names, so it cannot hold two heads with a '{}'; put "
+           "the "
+           "new head on the features before the old one, or use --save-weights",
+           rename.from);
 }
 
 void ModelSaver::save(const Executable &executable, const std::string &path,

@@ -1,11 +1,16 @@
 // Activations that are not one IR op. Each takes PyTorch's side at a kink, and keeps the branch
 // that it does not select finite, so that no NaN leaks into a gradient.
 #include "Common/Layers.h"
-#include "Onnx/Ops/Families.h"
+#include "Onnx/Ops/Layers.h"
 #include "Onnx/Scope.h"
+#include "gradfuse/Support/Text.h"
+
+#include <cmath>
 
 namespace gradfuse::onnx {
 namespace {
+
+constexpr double seluAlpha = 1.6732632423543772, seluGamma = 1.0507009873554805;
 
 Bindings importLeakyRelu(const NodeView &node) {
   const Expr x = node.input(0);
@@ -23,8 +28,8 @@ Bindings importElu(const NodeView &node) {
 }
 
 Bindings importSelu(const NodeView &node) {
-  return {exponentialLinear(node.input(0), node.real("alpha", 1.6732632423543772)) *
-          node.real("gamma", 1.0507009873554805)};
+  return {exponentialLinear(node.input(0), node.real("alpha", seluAlpha)) *
+          node.real("gamma", seluGamma)};
 }
 
 Bindings importCelu(const NodeView &node) {
@@ -109,6 +114,43 @@ Bindings importDropout(const NodeView &node) {
 }
 
 } // namespace
+
+Activation activationNamed(std::string_view spelling, Coefficient first, Coefficient second) {
+  const std::string name = llvm::StringRef(spelling).lower();
+  if (name == "sigmoid")
+    return [](Expr x) { return sigmoid(x); };
+  if (name == "tanh")
+    return [](Expr x) { return tanh(x); };
+  if (name == "relu")
+    return [](Expr x) { return unary(Op::ReLU, x); };
+  if (name == "softplus")
+    return [](Expr x) { return unary(Op::Softplus, x); };
+  if (name == "softsign")
+    return [](Expr x) { return x / (abs(x) + 1); };
+  if (name == "leakyrelu")
+    return [a = first(0.01)](Expr x) { return where(greater(x, 0), x, x * a); };
+  if (name == "thresholdedrelu")
+    return [a = first(1)](Expr x) { return where(greater(x, a), x, 0); };
+  if (name == "elu")
+    return [a = first(1)](Expr x) { return exponentialLinear(x, a); };
+  if (name == "affine")
+    return [a = first(1), b = second(0)](Expr x) { return x * a + b; };
+  if (name == "scaledtanh")
+    return [a = first(1), b = second(1)](Expr x) { return tanh(x * b) * a; };
+  if (name == "hardsigmoid")
+    return [a = first(0.2), b = second(0.5)](Expr x) { return hardSigmoid(x, a, b); };
+  if (name == "hardswish")
+    return hardSwish;
+  if (name == "selu")
+    return [a = first(seluAlpha), b = second(seluGamma)](Expr x) {
+      return exponentialLinear(x, a) * b;
+    };
+  if (name == "parametricsoftplus")
+    return [a = first(1), b = second(1)](Expr x) { return unary(Op::Softplus, x * b) * a; };
+  if (name == "clip")
+    return [a = first(-HUGE_VAL), b = second(HUGE_VAL)](Expr x) { return clip(x, a, b); };
+  fail("{} is not an activation that a layer can have", quote(spelling));
+}
 
 OpRows activationOps() {
   return {

@@ -1,7 +1,7 @@
 // Attention and RotaryEmbedding. Both work on [batch, heads, sequence, size], and also take the
 // heads packed as [batch, sequence, heads * size].
 #include "Common/Layers.h"
-#include "Onnx/Ops/Families.h"
+#include "Onnx/Ops/Layers.h"
 
 #include <algorithm>
 #include <cmath>
@@ -13,14 +13,6 @@ namespace {
 constexpr double maskedOut = -std::numeric_limits<double>::infinity();
 
 enum AttentionInput : std::size_t { Query, Key, Value, Mask, PastKey, PastValue, ValidKeys };
-
-/// [batch, sequence, heads, size], with the number of heads from that attribute.
-Expr unpackHeads(const NodeView &node, Expr x, std::string_view attribute) {
-  const std::int64_t heads = node.integer(attribute);
-  if (heads < 1 || x.dim(2) % heads != 0)
-    fail("{} is {}, which does not divide the hidden size {}", attribute, heads, x.dim(2));
-  return reshape(x, {x.dim(0), x.dim(1), heads, x.dim(2) / heads});
-}
 
 Expr headsOf(const NodeView &node, std::size_t input, std::string_view attribute) {
   if (node.input(Query).rank() != 3)
@@ -69,7 +61,9 @@ Expr attentionBias(const NodeView &node, Expr scores) {
   Expr bias;
   if (const Expr mask = node.optionalInput(Mask)) {
     bias = mask.dtype() == DType::Bool ? where(mask, zero, maskedOut) : cast(mask, scores.dtype());
-    if (bias.rank() > 0 && bias.dim(-1) < scores.dim(3)) {
+    // From opset 24 on a short mask hides the keys that it lacks, even if it could broadcast.
+    if (bias.rank() > 0 && bias.dim(-1) < scores.dim(3) &&
+        (node.opset() >= 24 || bias.dim(-1) != 1)) {
       Ints pads(2 * bias.rank(), 0);
       pads.back() = scores.dim(3) - bias.dim(-1);
       bias = pad(bias, pads, maskedOut);
@@ -115,7 +109,7 @@ Bindings importAttention(const NodeView &node) {
 
   Expr y = matMul(weights, sharedAmongHeads(cast(value, weights.dtype()), heads));
   if (node.input(Query).rank() == 3)
-    y = reshape(moveAxis(y, 1, 2), {y.dim(0), y.dim(2), heads * y.dim(3)});
+    y = packHeads(y);
   const std::array stages{scores, capped, logits, weights};
   const std::int64_t stage = node.integer("qk_matmul_output_mode", 0);
   if (stage < 0 || stage >= std::ssize(stages))
@@ -129,21 +123,19 @@ Bindings importAttention(const NodeView &node) {
   return {y, key, value, stages[stage]};
 }
 
-Bindings importRotaryEmbedding(const NodeView &node) {
-  const bool packed = node.input(0).rank() == 3;
-  const Expr x = packed ? unpackHeads(node, node.input(0), "num_heads") : node.input(0, 4);
+/// Turns the pairs of each head. `rowsOf` gives the cosines (0) or sines (1) for each token.
+Expr rotatedHeads(const NodeView &node, Expr x, llvm::function_ref<Expr(std::size_t)> rowsOf) {
   const std::int64_t size = x.dim(3), given = node.integer("rotary_embedding_dim", 0);
   const std::int64_t rotated = given == 0 ? size : given, half = rotated / 2;
   if (rotated < 0 || rotated > size || rotated % 2 != 0)
     fail("{} of a head's {} elements cannot be rotated in pairs", rotated, size);
-  const auto table = [&](std::size_t input) {
-    const Expr rows =
-        node.has(3) ? gather(node.input(input, 2), node.input(3, 2), 0) : node.input(input, 3);
+  const auto table = [&](std::size_t which) {
+    const Expr rows = rowsOf(which);
     if (rows.dim(2) != half)
       fail("the caches must have {} columns, not {}", half, rows.dim(2));
-    return unsqueeze(rows, packed ? 2 : 1);
+    return unsqueeze(rows, node.input(0).rank() == 3 ? 2 : 1);
   };
-  const Expr cosine = table(1), sine = table(2);
+  const Expr cosine = table(0), sine = table(1);
 
   const bool interleaved = node.flag("interleaved");
   const Expr first = interleaved ? slice(x, 3, 0, rotated, 2) : slice(x, 3, 0, half);
@@ -153,14 +145,57 @@ Bindings importRotaryEmbedding(const NodeView &node) {
     parts = {reshape(stack(parts, 4), {x.dim(0), x.dim(1), x.dim(2), rotated})};
   if (rotated < size)
     parts.push_back(slice(x, 3, rotated, size));
-  return {reshape(concat(parts, 3), node.input(0).shape())};
+  return reshape(concat(parts, 3), node.input(0).shape());
+}
+
+Expr headsToRotate(const NodeView &node) {
+  return node.input(0).rank() == 3 ? unpackHeads(node, node.input(0), "num_heads")
+                                   : node.input(0, 4);
+}
+
+Bindings importRotaryEmbedding(const NodeView &node) {
+  return {rotatedHeads(node, headsToRotate(node), [&](std::size_t which) {
+    return node.has(3) ? gather(node.input(1 + which, 2), node.input(3, 2), 0)
+                       : node.input(1 + which, 3);
+  })};
+}
+
+/// onnxruntime's form. The caches may give the size of a head, and one position that of the first
+/// token.
+Bindings importFusedRotaryEmbedding(const NodeView &node) {
+  node.refuseFlag("is_packed_batching");
+  if (node.real("scale", 1) != 1)
+    fail("attribute 'scale' is not supported; scale the caches instead");
+  const Expr input = node.inputOfRankAtLeast(0, 3);
+  const std::int64_t size = 2 * requireSize("the width of the caches", node.input(2, 2).dim(1));
+  const Expr x = input.rank() == 3 && node.integer("num_heads", 0) == 0
+                     ? reshape(input, {input.dim(0), input.dim(1), input.dim(2) / size, size})
+                     : headsToRotate(node);
+  const Expr positions = node.input(1).rank() < 2 ? reshape(node.input(1), {}) +
+                                                        iota(node.builder(), input.dim(-2), 1, 2)
+                                                  : node.input(1, 2);
+  return {rotatedHeads(
+      node, x, [&](std::size_t which) { return gather(node.input(2 + which, 2), positions, 0); })};
 }
 
 } // namespace
 
+Expr unpackHeads(const NodeView &node, Expr x, std::string_view attribute) {
+  const std::int64_t heads = node.integer(attribute);
+  if (heads < 1 || x.dim(2) % heads != 0)
+    fail("{} is {}, which does not divide the hidden size {}", attribute, heads, x.dim(2));
+  return reshape(x, {x.dim(0), x.dim(1), heads, x.dim(2) / heads});
+}
+
+Expr packHeads(Expr x) { return flattenFrom(moveAxis(x, 1, 2), 2); }
+
 OpRows attentionOps() {
   return {{"Attention", importAttention, Op::BatchMatMul},
-          {"RotaryEmbedding", importRotaryEmbedding, Op::Mul}};
+          {"RotaryEmbedding", importRotaryEmbedding, Op::Mul},
+          {"com.microsoft.RotaryEmbedding",
+           importFusedRotaryEmbedding,
+           Op::Mul,
+           {4, "interleaved is_packed_batching num_heads rotary_embedding_dim scale"}}};
 }
 
 } // namespace gradfuse::onnx

@@ -11,12 +11,19 @@ namespace {
 /// A longer loop stays a loop, if its end shows only while it is unrolled, or when it runs.
 constexpr std::int64_t maxConditionalTrips = 4096;
 
+void refuseLevels(const Binding &binding) {
+  if (binding.levels)
+    fail("a quantized value passes through control flow, which would cut its gradient; dequantize "
+         "it first");
+}
+
 Exprs tensorsOf(llvm::ArrayRef<Binding> bindings) {
   Exprs tensors;
   for (const Binding &binding : bindings) {
     if (!binding.tensor)
       fail("a sequence or absent value passes through control flow that depends on data; use "
            "tensors there");
+    refuseLevels(binding);
     tensors.push_back(binding.tensor);
   }
   return tensors;
@@ -77,6 +84,8 @@ private:
       Binding binding = scope_.lookUp(name);
       if (binding.tensor)
         binding.tensor = replace(binding.tensor);
+      if (binding.levels)
+        binding.levels = replace(binding.levels);
       if (binding.sequence) {
         scope_.countUnrolled(binding.sequence->size());
         Exprs elements;
@@ -170,8 +179,6 @@ public:
   }
 
   Bindings import() {
-    if (!node_.has(0) && !node_.has(1))
-      fail("it has neither a trip count nor a condition, and so never ends");
     if (!unroll())
       return LoopImporter(node_).importAsWhile();
     if (trip_ == 0 && !scans_.empty())
@@ -206,13 +213,16 @@ private:
   bool unroll() {
     const Source allowed = mustUnroll() ? Source::GivenInputs : Source::Constants;
     const ValueId firstCondition = condition_;
+    const bool repeats = repeatsItsCondition();
     const std::int64_t &unrolled = node_.scope().context().unrolled;
     for (std::int64_t lastCost = 0; !knownLimit_ || trip_ < *knownLimit_; ++trip_) {
       const std::optional<std::int64_t> goesOn = knownInteger(node_, condition_, allowed);
       if (goesOn == 0)
         break;
       // Past the first trips, any loop is taken to run to its limit.
-      const bool keepsCondition = !node_.has(1) || (trip_ > 0 && condition_.id() == firstCondition);
+      const bool keepsCondition = trip_ > 0 && (condition_.id() == firstCondition || repeats);
+      if (trip_ > 0 && !limit_ && goesOn && repeats)
+        fail("it has no trip count, and its condition always holds, so it never ends");
       const bool runsToLimit = keepsCondition || trip_ >= maxConditionalTrips;
       if (runsToLimit &&
           (!knownLimit_ || *knownLimit_ - trip_ > (limits::unrolledNodes - unrolled) /
@@ -236,10 +246,21 @@ private:
     return all;
   }
 
-  /// Takes (condition, carried...). A Loop without a condition ignores its body's.
+  /// Whether the body passes its condition on, or gives a Constant for it.
+  bool repeatsItsCondition() const {
+    const std::string_view result = body_.outputs.front();
+    const std::string_view given = body_.inputs.size() > 1 ? body_.inputs[1].name : "";
+    return result == given || llvm::any_of(body_.nodes, [&](const ModelNode &node) {
+             return llvm::is_contained(node.outputs, result) &&
+                    (node.opType == "Constant" ||
+                     (node.opType == "Identity" && llvm::is_contained(node.inputs, given)));
+           });
+  }
+
+  /// Takes (condition, carried...). The standard has a Loop without a condition ignore its body's,
+  /// but runtimes honour it, and exporters write `break` so.
   void advance(llvm::ArrayRef<Binding> results) {
-    if (node_.has(1))
-      condition_ = asScalar(tensorsOf(results.front()).front());
+    condition_ = asScalar(tensorsOf(results.front()).front());
     std::copy_n(results.begin() + 1, carried_.size(), carried_.begin());
   }
 
@@ -254,7 +275,7 @@ private:
     Bindings inputs{trip};
     llvm::append_range(inputs, parameters.take_front(1 + carried_.size()));
     Exprs results = captures.import(trip.builder(), parameters, body_, inputs);
-    results.front() = node_.has(1) ? asScalar(results.front()) : parameters.front();
+    results.front() = asScalar(results.front());
     return results;
   }
 
@@ -383,6 +404,8 @@ Bindings importBatchedScan(const NodeView &node) {
 }
 
 Bindings importScan(const NodeView &node) {
+  for (std::size_t index = 0; index < node.inputCount(); ++index)
+    refuseLevels(node.binding(index));
   return node.opset() < 9 ? importBatchedScan(node) : bindingsOf(unrollScan(node, node.inputs()));
 }
 

@@ -1,4 +1,5 @@
 #include "Common/Convolutions.h"
+#include "Onnx/Ops/Layers.h"
 #include "Onnx/Ops/Windows.h"
 
 namespace gradfuse::onnx {
@@ -17,10 +18,7 @@ std::int64_t groupOf(const NodeView &node) {
 
 Bindings importConv(const NodeView &node) {
   const Expr x = imageInput(node);
-  const Expr filter = node.input(1, x.rank());
-  Sliding sliding = slidingOfFilter(node, filter);
-  applyAutoPad(node, spatialSize(x), sliding);
-  return {convolution(x, filter, node.optionalInput(2), sliding, groupOf(node))};
+  return {convolutionOf(node, x, node.input(1, x.rank()), node.optionalInput(2))};
 }
 
 /// The size that output_shape or auto_pad asks for; empty if the pads decide.
@@ -59,6 +57,12 @@ Bindings importCol2Im(const NodeView &node) {
 }
 
 } // namespace
+
+Expr convolutionOf(const NodeView &node, Expr x, Expr filter, Expr bias) {
+  Sliding sliding = slidingOfFilter(node, filter);
+  applyAutoPad(node, spatialSize(x), sliding);
+  return convolution(x, filter, bias, sliding, groupOf(node));
+}
 
 OpRows convolutionOps() {
   return {{"Col2Im", importCol2Im, Op::UnsortedSegmentSum},

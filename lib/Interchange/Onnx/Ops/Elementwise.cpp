@@ -1,5 +1,8 @@
 // Arithmetic, comparisons, logic and casts.
-#include "Onnx/Ops/Families.h"
+#include "Common/Random.h"
+#include "Onnx/Ops/Levels.h"
+#include "Onnx/Ops/Random.h"
+#include "Onnx/Scope.h"
 
 namespace gradfuse::onnx {
 namespace {
@@ -37,20 +40,43 @@ Bindings importMean(const NodeView &node) {
 }
 
 Bindings importDiv(const NodeView &node) {
-  const Expr dividend = node.input(0);
-  return {binary(isFloat(dividend.dtype()) ? Op::RealDiv : Op::Div, dividend, node.input(1))};
+  const Expr dividend = node.input(0), divisor = node.input(1);
+  const Expr quotient =
+      binary(isFloat(dividend.dtype()) ? Op::RealDiv : Op::Div, dividend, divisor);
+  if (isDroppingMask(node, dividend, divisor))
+    return {where(isEvaluating(node.builder()), 1, quotient)};
+  return {quotient};
 }
 
 Bindings importMod(const NodeView &node) {
   return {binary(node.flag("fmod") ? Op::Mod : Op::FloorMod, node.input(0), node.input(1))};
 }
 
-/// The exponent has a type of its own, and the result has the base's.
+/// Whether the tensor is a small constant whose values that type holds.
+bool survivesCast(const NodeView &node, Expr x, DType dtype) {
+  const Expr back = node.scope().folder().fold(cast(cast(x, dtype), x.dtype()));
+  const Graph &graph = node.builder().graph();
+  const Literal *before = graph.constantOf(x), *after = graph.constantOf(back);
+  return before && after && before->compacted() == after->compacted();
+}
+
+/// The exponent has a type of its own, and the result has the base's. Rounding the exponent to
+/// that could change its parity, and so the sign.
+DType powerType(const NodeView &node, Expr base, Expr exponent) {
+  if (!isFloat(base.dtype()) && isFloat(exponent.dtype()))
+    return DType::Float64;
+  if (holdsAllValuesOf(base.dtype(), exponent.dtype()) ||
+      survivesCast(node, exponent, base.dtype()))
+    return base.dtype();
+  if (!isFloat(base.dtype()))
+    return DType::Int64;
+  return holdsAllValuesOf(DType::Float32, exponent.dtype()) ? DType::Float32 : DType::Float64;
+}
+
 Bindings importPow(const NodeView &node) {
   const Expr base = node.input(0);
   const Expr exponent = node.input(1);
-  const bool needsFloat = !isFloat(base.dtype()) && isFloat(exponent.dtype());
-  const DType common = needsFloat ? DType::Float64 : base.dtype();
+  const DType common = powerType(node, base, exponent);
   return {cast(pow(cast(base, common), cast(exponent, common)), base.dtype())};
 }
 
@@ -78,11 +104,22 @@ Bindings importWhere(const NodeView &node) {
   return {where(node.input(0), node.input(1), node.input(2))};
 }
 
-Bindings importCast(const NodeView &node) { return {cast(node.input(0), node.dtype("to"))}; }
-
-Bindings importCastLike(const NodeView &node) {
-  return {cast(node.input(0), node.input(1).dtype())};
+/// Quantized integers keep their gradient.
+Binding castInput(const NodeView &node, DType dtype) {
+  const Expr x = node.input(0), levels = node.binding(0).levels;
+  if (!levels || dtype == DType::Bool)
+    return cast(x, dtype);
+  if (isFloat(dtype))
+    return cast(levels, dtype);
+  const Expr y = cast(x, dtype);
+  return Binding::ofQuantized(y, holdsAllValuesOf(dtype, x.dtype())
+                                     ? levels
+                                     : straightThrough(cast(y, DType::Float32), levels));
 }
+
+Bindings importCast(const NodeView &node) { return {castInput(node, node.dtype("to"))}; }
+
+Bindings importCastLike(const NodeView &node) { return {castInput(node, node.input(1).dtype())}; }
 
 /// Null if there is none. Before opset 11 it is an attribute.
 Expr clipBound(const NodeView &node, std::string_view attribute, std::size_t index) {

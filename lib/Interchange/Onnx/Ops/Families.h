@@ -10,12 +10,25 @@
 
 namespace gradfuse::onnx {
 
+/// What an importer knows of its op.
+struct Understood {
+  std::size_t inputs = SIZE_MAX;
+  /// The names, between spaces.
+  std::optional<std::string_view> attributes{};
+};
+
 struct OpRow {
+  /// Checks the node, builds it, and passes on the levels of quantized inputs.
+  Bindings import(const NodeView &node) const;
+
+  /// With its domain, unless that is the default one: "com.microsoft.Gelu".
   std::string_view opType;
   /// Returns the outputs in order. One that the node does not want may be null or left off.
-  Bindings (*import)(const NodeView &node);
+  Bindings (*build)(const NodeView &node);
   /// The IR op that does the main work, for `gradfuse inspect --ops`.
   Op mainOp;
+  /// A node with more is refused. onnxruntime adds to its ops without giving them a new version.
+  Understood understood{};
 };
 using OpRows = std::vector<OpRow>;
 
@@ -24,6 +37,9 @@ OpRows attentionOps();
 OpRows controlFlowOps();
 OpRows convolutionOps();
 OpRows elementwiseOps();
+OpRows fourierOps();
+OpRows fusedAttentionOps();
+OpRows fusedLayerOps();
 OpRows generatorOps();
 OpRows indexingOps();
 OpRows lossOps();
@@ -31,8 +47,11 @@ OpRows matrixOps();
 OpRows movementOps();
 OpRows normalizationOps();
 OpRows poolingOps();
+OpRows quantizationOps();
+OpRows randomOps();
 OpRows recurrentOps();
 OpRows reductionOps();
+OpRows regionOps();
 OpRows resizeOps();
 OpRows sequenceOps();
 OpRows shapeOps();

@@ -12,6 +12,8 @@ namespace {
 Literal constantValue(const NodeView &node) {
   if (node.hasAttribute("value"))
     return node.tensor("value");
+  if (node.hasAttribute("sparse_value"))
+    return node.tensor("sparse_value");
   if (node.hasAttribute("value_int"))
     return Literal::ofIntegers(DType::Int64, {}, {node.integer("value_int")});
   if (node.hasAttribute("value_float"))
@@ -21,7 +23,7 @@ Literal constantValue(const NodeView &node) {
     return Literal::ofIntegers(DType::Int64, {std::ssize(values)}, values);
   }
   if (!node.hasAttribute("value_floats"))
-    fail("only dense numeric constants are supported");
+    fail("only numeric constants are supported");
   const std::vector<double> values = node.reals("value_floats");
   return Literal::ofDoubles(DType::Float32, {std::ssize(values)}, values);
 }
@@ -35,9 +37,23 @@ Bindings importConstantOfShape(const NodeView &node) {
   return {node.builder().constant(filled(element, node.constantIntegers(0)))};
 }
 
+/// Integers are counted as integers, since a double does not hold the large ones.
+double rangeLength(const NodeView &node) {
+  if (isFloat(node.input(0).dtype()) || node.constantInteger(2) == 0)
+    return std::ceil((node.constantReal(1) - node.constantReal(0)) / node.constantReal(2));
+  const std::int64_t start = node.constantInteger(0), limit = node.constantInteger(1);
+  const std::int64_t step = node.constantInteger(2);
+  if (step > 0 ? limit <= start : limit >= start)
+    return 0;
+  const auto distance = [](std::int64_t a, std::int64_t b) {
+    return static_cast<std::uint64_t>(std::max(a, b)) - static_cast<std::uint64_t>(std::min(a, b));
+  };
+  const std::uint64_t count = (distance(start, limit) - 1) / distance(step, 0) + 1;
+  return static_cast<double>(count);
+}
+
 Bindings importRange(const NodeView &node) {
-  const double count =
-      std::ceil((node.constantReal(1) - node.constantReal(0)) / node.constantReal(2));
+  const double count = rangeLength(node);
   if (!std::isfinite(count) || count > limits::foldedElements)
     fail("the range from {} to {} by {} has more than the limit of {} elements",
          node.constantReal(0), node.constantReal(1), node.constantReal(2), limits::foldedElements);

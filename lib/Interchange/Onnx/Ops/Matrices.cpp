@@ -1,5 +1,5 @@
 #include "Common/Einsum.h"
-#include "Onnx/Ops/Families.h"
+#include "Onnx/Ops/Layers.h"
 
 namespace gradfuse::onnx {
 namespace {
@@ -22,25 +22,27 @@ Expr gemmProduct(const NodeView &node) {
                      node.flag("transB") ? transpose(b, {1, 0}) : b);
 }
 
-Bindings importGemm(const NodeView &node) {
-  const Expr product = scaledBy(gemmProduct(node), node.real("alpha", 1));
-  const double beta = node.real("beta", 1);
-  if (!node.has(2) || beta == 0)
-    return {product};
-  const Expr addend = scaledBy(node.input(2), beta);
-  if (broadcastShapes(product.shape(), addend.shape()) != product.shape())
-    fail("C, {}, does not broadcast to the product, {}", toString(addend.shape()),
-         toString(product.shape()));
-  if (product.rank() == 2 && addend.shape() == Shape{product.dim(1)})
-    return {node.builder().create(Op::BiasAdd, {product, addend})};
-  return {product + addend};
-}
+Bindings importGemm(const NodeView &node) { return {gemmOf(node)}; }
 
 Bindings importEinsum(const NodeView &node) {
   return {einsum(node.text("equation"), node.inputs())};
 }
 
 } // namespace
+
+Expr gemmOf(const NodeView &node) {
+  const Expr product = scaledBy(gemmProduct(node), node.real("alpha", 1));
+  const double beta = node.real("beta", 1);
+  if (!node.has(2) || beta == 0)
+    return product;
+  const Expr addend = scaledBy(node.input(2), beta);
+  if (broadcastShapes(product.shape(), addend.shape()) != product.shape())
+    fail("C, {}, does not broadcast to the product, {}", toString(addend.shape()),
+         toString(product.shape()));
+  if (product.rank() == 2 && addend.shape() == Shape{product.dim(1)})
+    return node.builder().create(Op::BiasAdd, {product, addend});
+  return product + addend;
+}
 
 OpRows matrixOps() {
   return {{"Einsum", importEinsum, Op::BatchMatMul},

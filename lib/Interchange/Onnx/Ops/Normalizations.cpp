@@ -1,6 +1,6 @@
 #include "Common/Layers.h"
 #include "Onnx/Model.h"
-#include "Onnx/Ops/Families.h"
+#include "Onnx/Ops/Layers.h"
 
 namespace gradfuse::onnx {
 namespace {
@@ -35,13 +35,6 @@ Bindings importBatchNormalization(const NodeView &node) {
   return {y, running(3, results[1]), running(4, results[2]), results[1], results[2]};
 }
 
-struct Moments {
-  Moments(Expr x, IntsRef axes)
-      : mean(reduceMean(x, axes, true)), centered(x - mean),
-        variance(reduceMean(absolutePower(centered, 2), axes, true)) {}
-  Expr mean, centered, variance;
-};
-
 Bindings importLayerNormalization(const NodeView &node) {
   const Expr x = node.input(0);
   const std::int64_t axis = node.axis(x.rank(), -1);
@@ -61,12 +54,11 @@ Bindings importLayerNormalization(const NodeView &node) {
   return {y, moments.mean, rsqrt(moments.variance + epsilonOf(node))};
 }
 
+/// onnxruntime has it as SimplifiedLayerNormalization, with a second output.
 Bindings importRMSNormalization(const NodeView &node) {
-  const Expr x = widenHalf(node.input(0));
-  const Expr scale = node.input(1);
-  const Ints axes = axisRange(node.axis(x.rank(), -1), x.rank());
-  const Expr meanSquare = reduceMean(absolutePower(x, 2), axes, true);
-  return {cast(x * rsqrt(meanSquare + epsilonOf(node)), scale.dtype()) * scale};
+  const Expr x = node.input(0), scale = node.input(1);
+  const auto [normalized, factor] = rmsNormalized(x, node.axis(x.rank(), -1), epsilonOf(node));
+  return {cast(normalized, scale.dtype()) * scale, factor};
 }
 
 /// Applies inputs 1 and 2 along axis 1.
@@ -107,7 +99,10 @@ Bindings importLpNormalization(const NodeView &node) {
 
 Bindings importMeanVarianceNormalization(const NodeView &node) {
   const Expr x = widenHalf(node.input(0));
-  const Moments moments(x, normalizeAxes(node.integers("axes", {0, 2, 3}), x.rank()));
+  // As for the reductions that define it, an empty list means all axes.
+  const Ints axes =
+      node.hasAttribute("axes") ? node.integers("axes", axisRange(0, x.rank())) : Ints{0, 2, 3};
+  const Moments moments(x, normalizeAxes(axes, x.rank()));
   const Expr deviation = root(moments.variance, 2) + node.real("epsilon", 1e-9);
   return {cast(moments.centered / deviation, node.input(0).dtype())};
 }
@@ -128,7 +123,45 @@ Bindings importLRN(const NodeView &node) {
   return {cast(x * pow(base, -node.real("beta", 0.75)), node.input(0).dtype())};
 }
 
+/// One number for all features, or one for each.
+Expr featureSetting(const NodeView &node, std::string_view name, double otherwise) {
+  std::vector<double> values = node.reals(name);
+  if (values.size() <= 1)
+    return node.builder().scalar(DType::Float32, values.empty() ? otherwise : values[0]);
+  const Expr x = node.inputOfRankAtLeast(0, 1);
+  const std::int64_t axis = x.rank() > 1 ? 1 : 0;
+  // Beyond two axes, implementations disagree on which one holds the features.
+  if (x.rank() > 2 || x.dim(axis) != std::ssize(values))
+    fail("{} has {} entries, which needs an input of [N,{1}] or [{1}]", name, values.size());
+  return node.builder().constant(Literal::ofDoubles(DType::Float32, {x.dim(axis)}, values));
+}
+
+Bindings importScaler(const NodeView &node) {
+  const Expr x = cast(node.input(0),
+                      node.input(0).dtype() == DType::Float64 ? DType::Float64 : DType::Float32);
+  const Expr centered = x - cast(featureSetting(node, "offset", 0), x.dtype());
+  return {cast(centered * cast(featureSetting(node, "scale", 1), x.dtype()), DType::Float32)};
+}
+
+/// MAX divides by the largest value, not by the largest magnitude.
+Bindings importNormalizer(const NodeView &node) {
+  const Expr x = cast(node.inputOfRankAtLeast(0, 1), DType::Float32);
+  if (x.rank() > 2)
+    fail("the input must be [N,C] or [C]");
+  const std::string_view kind = node.choice("norm", {"MAX", "L1", "L2"});
+  const Expr divisor = kind == "MAX" ? reduce(Op::ReduceMax, x, {-1}, true)
+                                     : norm(x, kind == "L1" ? 1 : 2, {-1}, true);
+  return {x / where(equal(divisor, 0), 1, divisor)};
+}
+
 } // namespace
+
+std::pair<Expr, Expr> rmsNormalized(Expr x, std::int64_t axis, double epsilon) {
+  const Expr wide = widenHalf(x);
+  const Expr factor =
+      rsqrt(reduceMean(absolutePower(wide, 2), axisRange(axis, x.rank()), true) + epsilon);
+  return {wide * factor, factor};
+}
 
 OpRows normalizationOps() {
   return {
@@ -140,6 +173,12 @@ OpRows normalizationOps() {
       {"LpNormalization", importLpNormalization, Op::ReduceSum},
       {"MeanVarianceNormalization", importMeanVarianceNormalization, Op::ReduceMean},
       {"RMSNormalization", importRMSNormalization, Op::ReduceMean},
+      {"SimplifiedLayerNormalization",
+       importRMSNormalization,
+       Op::ReduceMean,
+       {2, "axis epsilon stash_type"}},
+      {"ai.onnx.ml.Normalizer", importNormalizer, Op::RealDiv, {1, "norm"}},
+      {"ai.onnx.ml.Scaler", importScaler, Op::Mul, {1, "offset scale"}},
   };
 }
 

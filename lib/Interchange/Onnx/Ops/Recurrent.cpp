@@ -1,8 +1,7 @@
 // RNN, GRU and LSTM, unrolled over time. The inputs of all steps go through one matrix product.
 #include "Common/Layers.h"
-#include "Onnx/Ops/Families.h"
+#include "Onnx/Ops/Layers.h"
 #include "gradfuse/Support/Limits.h"
-#include "gradfuse/Support/Text.h"
 
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringRef.h>
@@ -23,47 +22,6 @@ enum RecurrentInput : std::size_t {
   Peepholes,
 };
 
-using GateFunction = std::function<Expr(Expr)>;
-
-/// The attribute's values go, in order, to the activations that take one.
-class GateCoefficients {
-public:
-  GateCoefficients(const NodeView &node, std::string_view name) : values_(node.reals(name)) {}
-  double next(double otherwise) { return used_ < values_.size() ? values_[used_++] : otherwise; }
-
-private:
-  std::vector<double> values_;
-  std::size_t used_ = 0;
-};
-
-GateFunction gateFunction(std::string_view spelling, GateCoefficients &alphas,
-                          GateCoefficients &betas) {
-  const std::string name = llvm::StringRef(spelling).lower();
-  if (name == "sigmoid")
-    return [](Expr x) { return sigmoid(x); };
-  if (name == "tanh")
-    return [](Expr x) { return tanh(x); };
-  if (name == "relu")
-    return [](Expr x) { return unary(Op::ReLU, x); };
-  if (name == "softplus")
-    return [](Expr x) { return unary(Op::Softplus, x); };
-  if (name == "softsign")
-    return [](Expr x) { return x / (abs(x) + 1); };
-  if (name == "leakyrelu")
-    return [a = alphas.next(0.01)](Expr x) { return where(greater(x, 0), x, x * a); };
-  if (name == "thresholdedrelu")
-    return [a = alphas.next(1)](Expr x) { return where(greater(x, a), x, 0); };
-  if (name == "elu")
-    return [a = alphas.next(1)](Expr x) { return exponentialLinear(x, a); };
-  if (name == "affine")
-    return [a = alphas.next(1), b = betas.next(0)](Expr x) { return x * a + b; };
-  if (name == "scaledtanh")
-    return [a = alphas.next(1), b = betas.next(1)](Expr x) { return tanh(x * b) * a; };
-  if (name == "hardsigmoid")
-    return [a = alphas.next(0.2), b = betas.next(0.5)](Expr x) { return clip(x * a + b, 0, 1); };
-  fail("{} is not an activation of a recurrent layer", quote(spelling));
-}
-
 /// What one direction of a layer computes with.
 struct RecurrentCell {
   /// The activation of that index, on a clipped input.
@@ -75,7 +33,7 @@ struct RecurrentCell {
 
   const NodeView &node;
   std::int64_t hidden;
-  llvm::ArrayRef<GateFunction> functions;
+  llvm::ArrayRef<Activation> functions;
   std::optional<double> limit;
   /// [gates * hidden, hidden], and a bias and peepholes that may be null.
   Expr weights, bias, peepholes;
@@ -176,9 +134,9 @@ private:
     if (const std::size_t needed = kind_.defaultFunctions.size() * directions_;
         names.size() < needed)
       fail("expected {} activations, found {}", needed, names.size());
-    GateCoefficients alphas(node_, "activation_alpha"), betas(node_, "activation_beta");
+    Coefficients alphas(node_, "activation_alpha"), betas(node_, "activation_beta");
     for (const std::string_view name : names)
-      functions_.push_back(gateFunction(name, alphas, betas));
+      functions_.push_back(activationNamed(name, alphas, betas));
   }
 
   Expr withBatchSecond(std::size_t input) const {
@@ -224,7 +182,7 @@ private:
     const RecurrentCell cell{
         node_,
         hidden_,
-        llvm::ArrayRef<GateFunction>(functions_).slice(direction * perDirection, perDirection),
+        llvm::ArrayRef<Activation>(functions_).slice(direction * perDirection, perDirection),
         node_.hasAttribute("clip") ? std::optional(node_.real("clip", 0)) : std::nullopt,
         partOf(HiddenWeights, direction, {width, hidden_}),
         biases[1],
@@ -257,7 +215,7 @@ private:
   /// [steps, batch, features].
   Expr x_;
   std::int64_t steps_, batch_, hidden_;
-  std::vector<GateFunction> functions_;
+  std::vector<Activation> functions_;
 };
 
 Bindings importRnn(const NodeView &node) {

@@ -2,26 +2,19 @@
 #include "Torch/Importers.h"
 
 #include "Common/Layers.h"
+#include "Common/Random.h"
 #include <cmath>
-#include <numbers>
 
 namespace gradfuse::torch {
 namespace {
 
-Expr uniform(const Call &call, const Shape &shape) {
-  return cast(call.builder().create(Op::RandomUniform, {}, {{attr::shape, shape}}),
-              isFloat(call.workingType()) ? call.workingType() : DType::Float32);
+DType drawnType(const Call &call) {
+  return isFloat(call.workingType()) ? call.workingType() : DType::Float32;
 }
 
-/// Coins that --eval-mode turns off, as it does every Dropout.
-struct Coins {
-  Coins(Builder &build, const Shape &shape, double chance) {
-    const Exprs dropped = dropOut(build.splat(DType::Float32, shape, 1), chance);
-    isHeads = dropped[1];
-    areOff = equal(dropped[0], 1);
-  }
-  Expr isHeads, areOff;
-};
+Expr uniform(const Call &call, const Shape &shape) {
+  return uniformDraws(call.builder(), shape, drawnType(call));
+}
 
 Results importDropout(const Call &call) {
   const Expr x = call.self();
@@ -50,16 +43,14 @@ Results importAlphaDropout(const Call &call) {
 Results importBernoulli(const Call &call) {
   const Shape shape = call.result().shape;
   if (call.isTensor("p") || (!call.has("p") && call.overload() != "float")) {
-    const Expr draws = uniform(call, shape);
+    const Expr draws = uniformDraws(call.builder(), shape, widenHalf(drawnType(call)));
     return less(draws, cast(call.has("p") ? call.tensor("p") : call.self(), draws.dtype()));
   }
   // Stochastic depth divides these by their chance. So that chance turns it off in evaluation.
   call.ignore({0});
   const double chance = call.real("p", 0.5);
   const Coins coins(call.builder(), shape, chance);
-  return where(
-      coins.areOff, chance,
-      cast(coins.isHeads, isFloat(call.workingType()) ? call.workingType() : DType::Float32));
+  return where(coins.areOff, chance, cast(coins.isHeads, drawnType(call)));
 }
 
 Results importRandomRelu(const Call &call) {
@@ -68,7 +59,7 @@ Results importRandomRelu(const Call &call) {
   const double lower = call.real("lower", 1.0 / 8), upper = call.real("upper", 1.0 / 3);
   Expr slope = call.builder().scalar(x.dtype(), (lower + upper) / 2);
   if (call.flag("training"))
-    slope = where(Coins(call.builder(), {}, 0.5).areOff, slope,
+    slope = where(isEvaluating(call.builder()), slope,
                   uniform(call, x.shape()) * (upper - lower) + lower);
   const Expr factor = where(greater(x, 0), 1, slope);
   return {x * factor, factor};
@@ -80,12 +71,9 @@ Results importUniformDraw(const Call &call) {
   return uniform(call, call.result().shape) * (call.real("to", 1) - from) + from;
 }
 
-/// Box and Muller's transform.
 Results importNormal(const Call &call) {
   call.ignore({0, "size"});
-  const Shape shape = call.result().shape;
-  const Expr radius = sqrt(log(1 - uniform(call, shape)) * -2);
-  Expr draws = radius * unary(Op::Cos, uniform(call, shape) * (2 * std::numbers::pi));
+  Expr draws = normalDraws(call.builder(), call.result().shape, drawnType(call));
   if (call.has("std"))
     draws = draws * call.input("std");
   return detached(call.has("mean") ? draws + call.input("mean") : draws);

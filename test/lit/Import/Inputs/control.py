@@ -48,13 +48,13 @@ nodes = [
 case("folded", graph(nodes, [x], "y"), {"x": [1, 2]}, {"y": [2, 6], "w.grad": [1, 2]})
 
 
-def powers(trips, limit=None, scanned=""):
+def powers(trips, limit=None, scanned="", start="true"):
     """Multiplies by x again and again, while the sum is below the limit."""
     check = below("next", limit, "again") if limit else [node("Identity", "go", "again")]
     outputs = "again next next" if scanned else "again next"
     body = graph([node("Mul", "v x", "next"), *check], "i go v", outputs)
     nodes = [constant("true", 1, "BOOL"), constant("trips", trips or 0, "I64")]
-    loop = node("Loop", ["trips" if trips else "", "true", "x"], f"y {scanned}", "loop", body=body)
+    loop = node("Loop", ["trips" if trips else "", start, "x"], f"y {scanned}", "loop", body=body)
     return graph([*nodes, loop], [x], f"y {scanned}")
 
 
@@ -64,6 +64,9 @@ start = {"x": [1, 2]}
 case("counted", powers(2, scanned="all"), start, {"y": [1, 8], "all": rows, "x.grad": [8, 28]})
 case("early", powers(5, limit=8), start, {"y": [1, 8], "x.grad": [3, 12]})
 case("unbounded", powers(None, limit=100), start, {"y": [1, 128]})
+# A Loop without a condition of its own still obeys its body's, as in onnxruntime.
+case("break", powers(5, limit=8, start=""), start, {"y": [1, 8], "x.grad": [3, 12]})
+case("until", powers(None, limit=100, start=""), start, {"y": [1, 128]})
 save("long.onnx", powers(10**12))
 save("ragged.onnx", powers(5, limit=8, scanned="all"))
 save("endless.onnx", powers(None, scanned="all"))

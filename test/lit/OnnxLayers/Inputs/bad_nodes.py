@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-from onnx_writer import graph, ints, node, save, tensor, value
+from onnx_writer import field, graph, ints, node, save, tensor, value
 
 scratch = sys.argv[1]
 
@@ -43,3 +43,14 @@ refuse("Einsum", [[2, 3], [4, 5]], equation="ij,jk")
 refuse("Einsum", [[2, 3]], equation="ijk")
 refuse("Einsum", [[2, 3]], equation="ij->ik")
 refuse("SoftmaxCrossEntropyLoss", [[2, 3], ints("c", 0, 1, 2)])
+refuse("DFT", [[4, 2]], onesided=1, axis=0)
+refuse("RoiAlign", [[1, 1, 4, 4], [1, 4], ints("c", 0)], mode="max")
+refuse("QuantizeLinear", [[2, 5], [2, 2]], block_size=2)
+refuse("QuantizeLinear", [[2], []], output_dtype=22)
+refuse("Transpose", [tensor("c", [2], dtype="I4", data=field(9, b"\x21"))])
+fused = {"domain": "com.microsoft"}
+refuse("Gelu", [[2], [2]], **fused)
+refuse("FusedMatMul", [[2, 2], [2, 2]], activation="Relu", **fused)
+refuse("Attention", [[1, 2, 2], [2, 6], [6]], num_heads=1, do_rotary=1, **fused)
+refuse("MultiHeadAttention", [[1, 2, 2]] * 3 + [None] * 5 + [[1]], num_heads=1, **fused)
+refuse("MultiHeadAttention", [[1, 2, 2]] + [[1, 3, 2]] * 2, num_heads=1, unidirectional=1, **fused)
