@@ -10,6 +10,7 @@ gradfuse_library(Interchange
           MindIR/Block.cpp MindIR/Branch.cpp MindIR/Call.cpp MindIR/ChannelsLast.cpp
           MindIR/Decoder.cpp MindIR/Interpreter.cpp MindIR/MindIR.cpp MindIR/Model.cpp
           MindIR/Importers.cpp MindIR/Outline.cpp MindIR/Setting.cpp MindIR/Value.cpp
+          Common/Functions.cpp MindIR/Buffers.cpp MindIR/Ops/InPlace.cpp
           MindIR/Ops/Activations.cpp MindIR/Ops/Attention.cpp MindIR/Ops/Convolutions.cpp
           MindIR/Ops/Ctc.cpp MindIR/Ops/Derive.cpp MindIR/Ops/DerivedGradients.cpp
           MindIR/Ops/Elementwise.cpp MindIR/Ops/Gradients.cpp MindIR/Ops/Indexing.cpp

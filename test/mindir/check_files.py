@@ -19,10 +19,10 @@ GRADFUSE = sys.argv[1]
 MODEL = Path("net_graph.mindir")
 
 
-def run():
+def run(*flags):
     """The outputs for x = [1, 2]."""
     tensors.save("in", {"x": tensors.Tensor("F32", [2], [1, 2])})
-    call(GRADFUSE, "run", MODEL, "--inputs", "in", "--outputs", "out")
+    call(GRADFUSE, "run", MODEL, "--inputs", "in", "--outputs", "out", *flags)
     return {name: value.values for name, value in tensors.load("out").items()}
 
 
@@ -69,6 +69,31 @@ def check_a_lookup_through_unique():
     nodes += [node("Gather", "g:w set zero", "rows"), node("Gather", "rows at zero", "y")]
     save_nodes(nodes, weights=[tensor("g:w", [3], [10, 20, 30])])
     assert run() == {"output": [20, 30, 20, 30]}
+
+
+def check_what_an_in_place_op_leaves_unknown():
+    start = [constant("u", "U"), constant("zero", 0), node("Neg", "x", "base")]
+    view = node("ExpandDimsView", "base zero u", "view")
+    for written, read in [("view", "base"), ("base", "view")]:
+        save_nodes(
+            [*start, view, node("InplaceMul", f"{written} x u", "w"), node("Abs", read, "y")]
+        )
+        expect_refusal("Abs node 'y'", "through another view")
+    of_weight = [node("ExpandDimsView", "g:w zero u", "view"), node("InplaceMul", "view x u", "y")]
+    save_nodes([*start, *of_weight], weights=[tensor("g:w", [2], [3, 4])])
+    expect_refusal("a view of a Parameter")
+    writes = graph("writes", {"a": [2]}, [node("InplaceMul", "a x u", "product")], "product")
+    branch = [node("ReduceSum", "x", "sum"), node("Switch", "sum writes keeps", "arm")]
+    branch += [node("REF::arm", "base", "joined"), node("Abs", "base", "y")]
+    save_nodes([*start, *branch], writes, graph("keeps", {"b": [2]}, [], "b"))
+    expect_refusal("Abs node 'y'", "in a branch")
+
+
+def check_an_in_place_op_on_an_input():
+    """Every step starts from the caller's data."""
+    nodes = [constant("u", "U"), node("InplaceAddExt", "x x", "sum"), node("Load", "x u", "old")]
+    save_nodes([*nodes, node("make_tuple", "old x", "y")])
+    assert run("--steps=2", "--quiet") == {"output_0": [1, 2], "output_1": [2, 4]}
 
 
 def check_lamb():
@@ -121,6 +146,18 @@ def check_split_weights():
     data.unlink()
 
 
+def check_the_format_is_told_by_structure():
+    negation = graph("g", {"x": [2]}, [node("Neg", "x", "y")], "y")
+    for header in (field(1, "12.0-beta") + field(2, "A converter"), field(1, "2")):
+        save(MODEL, negation, header=header)
+        assert run() == {"output": [-1, -2]}
+    # A checkpoint has messages in field 1, and this text reads as field 1 and the tag of a graph.
+    MODEL.write_bytes(field(1, field(1, "w") + field(2, field(1, 2)), field(1, "b")))
+    expect_refusal("this is not a")
+    MODEL.write_text("\n\nAn example: this is prose, and long enough to hold what it announces.")
+    expect_refusal("this is not a")
+
+
 def check_refusals():
     MODEL.write_bytes(b"\xd8\x5e\x3a\x7f" + bytes(60))
     expect_refusal("encrypted")
@@ -164,9 +201,12 @@ if __name__ == "__main__":
         check_a_load_reads_the_version_of_its_monad()
         check_a_function_sees_its_callers_values()
         check_a_lookup_through_unique()
+        check_what_an_in_place_op_leaves_unknown()
+        check_an_in_place_op_on_an_input()
         check_lamb()
         check_lars()
         check_overflow_flags()
         check_split_weights()
+        check_the_format_is_told_by_structure()
         check_refusals()
         check_limits()

@@ -9,6 +9,7 @@ from pathlib import Path
 from onnx_writer import field, words
 
 FLOAT32, INT64 = 1, 7
+HEADER = field(1, "0.1.0") + field(2, "MindSpore")
 
 
 def tensor(name, shape, values=None, data=b""):
@@ -45,5 +46,5 @@ def graph(name, inputs, nodes, output, weights=()):
     return head + field(5, *declared) + field(6, field(1, output))
 
 
-def save(path, main, *functions):
-    Path(path).write_bytes(field(1, "0.1.0") + field(7, main) + field(8, *functions))
+def save(path, main, *functions, header=HEADER):
+    Path(path).write_bytes(header + field(7, main) + field(8, *functions))

@@ -14,8 +14,8 @@ Graph importMindIR(const Bytes &file, const std::string &path, const ImportOptio
 /// What the file declares, also if it has open dims or unsupported ops.
 ModelOutline outlineMindIR(const Bytes &file, const std::string &path);
 
-/// Whether the bytes begin as a MindIR file does, even an encrypted one. The first byte is a line
-/// feed, so ask this before taking the file for text.
+/// Whether the bytes have the structure of a MindIR file, even a truncated or an encrypted one. The
+/// first byte is a line feed, so ask this before taking the file for text.
 bool looksLikeMindIR(std::string_view bytes);
 
 /// The MindSpore ops that can be imported, sorted by name.

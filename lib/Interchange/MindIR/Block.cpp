@@ -66,7 +66,7 @@ Expr Block::overwritable(Variable variable) {
 void Block::record(Variable variable, Expr version) {
   History &history = histories_[variable.parameter.id().index];
   history.variable = variable;
-  history.versions.push_back({++clock_, version});
+  history.versions.push_back({tick(), version});
 }
 
 Expr Block::write(Variable variable, Expr value) {

@@ -33,6 +33,8 @@ public:
 
   /// A monad that comes after every write so far.
   Monad now() const { return {clock_}; }
+  /// The time of a new write.
+  std::int64_t tick() { return ++clock_; }
   /// The version that stood at that time. It may belong to an outer block.
   Expr read(Variable variable, Monad when) const;
   /// What an op that works in place gets for the variable: its latest version, or in an arm, which

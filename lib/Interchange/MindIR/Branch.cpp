@@ -54,6 +54,9 @@ Value importBranch(Block &block, Expr condition, ImportArm importArm) {
     fail("one arm gives {} values, and the other {}", thenLeaves.size(), elseLeaves.size());
 
   const auto pass = [&](const Value &ifTrue, const Value &ifFalse) {
+    if (ifTrue.as<const ModelGraph *>() || ifTrue.as(CompoundKind::Partial))
+      fail("a branch that depends on data returns a function, as MindSpore's gradient of it does; "
+           "export the forward graph alone");
     thenArm.graph().outputs.push_back({thenArm.tensorOf(ifTrue)});
     elseArm.graph().outputs.push_back({elseArm.tensorOf(ifFalse)});
   };

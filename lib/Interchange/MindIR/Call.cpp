@@ -3,6 +3,8 @@
 #include "MindIR/Importers.h"
 #include "gradfuse/Support/Text.h"
 
+#include <llvm/ADT/STLExtras.h>
+
 namespace gradfuse::mindir {
 namespace {
 
@@ -95,6 +97,13 @@ Variable Call::variable(std::size_t index) const {
 DType Call::resultDType(DType otherwise) const {
   const std::optional<TensorHeader> declared = declaredTensor(node_);
   return declared ? dtypeOf(declared->elementType) : otherwise;
+}
+
+std::optional<Shape> Call::resultShape() const {
+  const std::optional<TensorHeader> declared = declaredTensor(node_);
+  if (!declared || llvm::any_of(declared->dims, [](std::int64_t dim) { return dim < 0; }))
+    return std::nullopt;
+  return declared->dims;
 }
 
 Setting Call::attribute(std::string_view name) const {

@@ -52,6 +52,9 @@ public:
   /// The dtype that the file declares for the result; the old dialect declares none.
   DType resultDType(DType otherwise) const;
 
+  /// The shape that the file declares for the result, unless it has open dims.
+  std::optional<Shape> resultShape() const;
+
   Setting attribute(std::string_view name) const;
   /// Ops and releases differ on some names.
   Setting attribute(std::string_view name, std::string_view otherName) const;

@@ -67,12 +67,24 @@ struct Encoded {
   std::vector<std::string_view> children;
 };
 
+/// A Python float may be stored as float32, and yet be meant for a float64 tensor. A float32 that a
+/// short decimal rounds to stands for that decimal.
+double asWritten(double stored) {
+  double decimal = 0;
+  return !llvm::StringRef(fmt::format("{:.6g}", stored)).getAsDouble(decimal) &&
+                 static_cast<float>(decimal) == stored
+             ? decimal
+             : stored;
+}
+
 std::vector<Value> readScalars(std::string_view message, bool areBools) {
   std::vector<Value> scalars;
   const auto addReals = [&](const Field &field, DType dtype) {
     const std::string_view bytes = field.fixedWidth(byteWidth(dtype));
-    for (std::size_t offset = 0; offset < bytes.size(); offset += byteWidth(dtype))
-      scalars.push_back(Value::of(loadDouble(dtype, bytes.data() + offset)));
+    for (std::size_t offset = 0; offset < bytes.size(); offset += byteWidth(dtype)) {
+      const double stored = loadDouble(dtype, bytes.data() + offset);
+      scalars.push_back(Value::of(dtype == DType::Float32 ? asWritten(stored) : stored));
+    }
   };
   forEachField(message, [&](const Field &field) {
     const std::uint32_t number = field.number();

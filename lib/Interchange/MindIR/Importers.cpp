@@ -14,7 +14,7 @@ MindIRImporters::MindIRImporters() {
         elementwiseOps, gradientOps,  indexingOps,      languageOps,   lossOps,
         matrixOps,      movementOps,  normalizationOps, optimizerOps,  patchOps,
         poolingOps,     recurrentOps, reductionOps,     resamplingOps, scalarOps,
-        shapeOps})
+        shapeOps,       inPlaceOps})
     for (const OpRow &row : family())
       for (const llvm::StringRef name : llvm::split(row.names, ' '))
         ensure(rows_.try_emplace(name, row).second, "each MindSpore op has one row");
@@ -39,6 +39,14 @@ void MindIRImporters::requireAll(const Model &model) const {
                                     describeNodesOf(op)));
   if (!entries.empty())
     failForUnsupportedOps(entries);
+}
+
+bool MindIRImporters::hasInPlaceOps(const Model &model) const {
+  for (const ModelGraph &graph : model.graphs())
+    for (const ModelNode &node : graph.nodes)
+      if (const auto row = rows_.find(node.op); row != rows_.end() && row->second.overwrites)
+        return true;
+  return false;
 }
 
 } // namespace gradfuse::mindir

@@ -20,6 +20,8 @@ struct OpRow {
   Op mainOp;
   /// It only hands on values that exist already, which are not checked or folded again.
   bool passesValues = false;
+  /// Its result is the new contents of its first input.
+  bool overwrites = false;
 };
 using OpRows = std::vector<OpRow>;
 
@@ -31,6 +33,7 @@ OpRows derivedGradientOps();
 OpRows elementwiseOps();
 OpRows gradientOps();
 OpRows indexingOps();
+OpRows inPlaceOps();
 OpRows languageOps();
 OpRows lossOps();
 OpRows matrixOps();
@@ -53,6 +56,7 @@ public:
   std::vector<ModelOutline::OpCount> countOps(const Model &model) const;
   /// Names every op of the model that has no row, in one error.
   void requireAll(const Model &model) const;
+  bool hasInPlaceOps(const Model &model) const;
   const OpRow &at(std::string_view name) const { return rows_.at(name); }
   const std::map<std::string_view, OpRow> &rows() const { return rows_; }
 

@@ -49,6 +49,13 @@ Expr conformed(Expr result, const TensorHeader &declared) {
 
 } // namespace
 
+Value Interpreter::run(Block &block, std::vector<Value> inputs) {
+  for (Value &input : inputs)
+    input = buffers_.allocatedInput(input);
+  const Value result = call(block, Value::of(&model_.main()), std::move(inputs));
+  return buffers_.read(result, block.now());
+}
+
 Value Interpreter::call(Block &block, const Value &function, std::vector<Value> arguments) {
   Frames frames;
   std::optional<Value> result = enter(block, function, std::move(arguments), frames);
@@ -64,6 +71,17 @@ Value Interpreter::call(Block &block, const Value &function, std::vector<Value> 
   return result.value_or(Value());
 }
 
+Value Interpreter::branch(Block &block, const Compound &choice,
+                          const std::vector<Value> &arguments) {
+  std::vector<BufferId> written;
+  Value result = importBranch(block, block.tensorOf(choice.items[0]), [&](Block &arm, bool isThen) {
+    return buffers_.inArm(
+        arm, [&] { return call(arm, choice.items[isThen ? 1 : 2], arguments); }, written);
+  });
+  buffers_.forget(block, written);
+  return result;
+}
+
 std::optional<Value> Interpreter::enter(Block &block, Value function, std::vector<Value> arguments,
                                         Frames &frames) {
   while (const Compound *partial = function.as(CompoundKind::Partial)) {
@@ -72,9 +90,7 @@ std::optional<Value> Interpreter::enter(Block &block, Value function, std::vecto
   }
   countSteps(1 + arguments.size());
   if (const Compound *choice = function.as(CompoundKind::Choice))
-    return importBranch(block, block.tensorOf(choice->items[0]), [&](Block &arm, bool condition) {
-      return call(arm, choice->items[condition ? 1 : 2], arguments);
-    });
+    return branch(block, *choice, arguments);
   if (!function.as<const ModelGraph *>())
     fail("it calls a value that is no function");
   const ModelGraph &graph = **function.as<const ModelGraph *>();
@@ -110,7 +126,8 @@ std::optional<Value> Interpreter::evaluate(Block &block, const ModelNode &node, 
     block.builder().location = {std::string(node.label())};
     if (node.isCall)
       return enter(block, lookUp(node.op), arguments, frames);
-    Value result = applyOp(block, node, arguments);
+    Value result =
+        needsBuffers_ ? applyOpToBuffers(block, node, arguments) : applyOp(block, node, arguments);
     // Flags such as --loss-on can name the tensors of the main graph.
     if (const auto *tensor = result.as<Expr>();
         tensor && frames.size() == 1 && block.depth() == 0 && block.graph().name(*tensor).empty())
@@ -121,6 +138,25 @@ std::optional<Value> Interpreter::evaluate(Block &block, const ModelNode &node, 
   } catch (const Error &error) {
     throw explain(node, arguments, error);
   }
+}
+
+Value Interpreter::applyOpToBuffers(Block &block, const ModelNode &node,
+                                    llvm::ArrayRef<Value> arguments) {
+  const OpRow &row = ops_.at(node.op);
+  if (node.op == "Load" && arguments.size() == 2 && arguments[1].as<Monad>()) {
+    const Value loaded = buffers_.read(arguments[0], *arguments[1].as<Monad>());
+    return applyOp(block, node, {loaded.inBuffer(0), arguments[1]});
+  }
+  if (row.passesValues)
+    return applyOp(block, node, arguments);
+  std::vector<Value> contents;
+  for (const Value &argument : arguments)
+    contents.push_back(buffers_.read(argument, block.now()));
+  const Value result = applyOp(block, node, contents);
+  if (row.overwrites)
+    return buffers_.write(block, arguments.front(), result);
+  return node.op.ends_with("View") ? buffers_.viewsOf(arguments.front(), result, block.now())
+                                   : result;
 }
 
 Value Interpreter::applyOp(Block &block, const ModelNode &node,
@@ -154,7 +190,7 @@ Value Interpreter::lookUp(std::string_view name) const {
 void Interpreter::bind(std::string_view name, Value value) {
   const auto [entry, isNew] = bindings_.try_emplace(name);
   shadowed_.emplace_back(name, isNew ? std::nullopt : std::optional(std::move(entry->second)));
-  entry->second = std::move(value);
+  entry->second = needsBuffers_ ? buffers_.allocated(value) : std::move(value);
 }
 
 void Interpreter::countSteps(std::size_t count) {

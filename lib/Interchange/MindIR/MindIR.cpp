@@ -25,7 +25,7 @@ public:
   }
 
   Graph run() {
-    addOutputs(interpreter_.call(block_, Value::of(&model_.main()), arguments_));
+    addOutputs(interpreter_.run(block_, arguments_));
     sortKeeping(block_.graph(), options_.keepTensors);
     return std::move(block_.graph());
   }
@@ -124,10 +124,7 @@ Graph importMindIR(const Bytes &file, const std::string &path, const ImportOptio
 }
 
 bool looksLikeMindIR(std::string_view bytes) {
-  // Field 1, the IR version, as a string of five characters such as "0.1.1".
-  return bytes.starts_with("\n\x05"
-                           "0.") ||
-         mindir::isEncrypted(bytes);
+  return mindir::isEncrypted(bytes) || mindir::hasFieldsOfModel(bytes);
 }
 
 std::vector<SupportedOp> supportedMindIROps() {

@@ -6,12 +6,20 @@
 #include "gradfuse/Support/Text.h"
 
 #include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringExtras.h>
 
 namespace gradfuse::mindir {
 namespace {
 
 // The field numbers of mind_ir.proto.
-enum ModelField { MainGraph = 7, Functions = 8, LittleEndian = 10, Primitives = 12, Version = 13 };
+enum ModelField {
+  Producer = 2,
+  MainGraph = 7,
+  Functions = 8,
+  LittleEndian = 10,
+  Primitives = 12,
+  Version = 13,
+};
 enum GraphField { GraphNodes = 1, GraphName, GraphWeights, GraphInputs = 5, GraphOutput };
 enum NodeField { NodeInputs = 1, NodeOutput, NodeOp = 4, NodeAttributes, NodeScope = 7 };
 enum PrimitiveField { PrimitiveName = 1, PrimitiveOp, PrimitiveAttributes };
@@ -137,6 +145,24 @@ ModelNode Model::readNode(std::string_view message) {
 bool isEncrypted(std::string_view bytes) {
   return bytes.starts_with("\xD8\x5E\x3A\x7F") || bytes.starts_with("\xD9\x5E\x3A\x7F") ||
          bytes.starts_with("\xDA\x5E\x3A\x7F");
+}
+
+bool hasFieldsOfModel(std::string_view bytes) {
+  // The tag of a string in field 1, where ONNX has an integer.
+  if (!bytes.starts_with('\n'))
+    return false;
+  const auto isText = [](const Field &field) { return llvm::all_of(field.bytes(), llvm::isPrint); };
+  try {
+    // The header is enough, so that a truncated file is refused as such.
+    std::string_view rest = bytes;
+    const Field version(rest), next(rest);
+    return (isText(version) && next.number() == Producer && isText(next)) ||
+           !bytesField(bytesField(bytes, MainGraph), GraphOutput).empty();
+  } catch (const Error &) {
+    return false;
+  } catch (const protozero::exception &) {
+    return false;
+  }
 }
 
 std::vector<std::string_view> weightsOfGraph(std::string_view message) {

@@ -82,6 +82,8 @@ private:
 };
 
 bool isEncrypted(std::string_view bytes);
+/// Whether the fields have the numbers and wire types of a ModelProto, whatever they hold.
+bool hasFieldsOfModel(std::string_view bytes);
 
 /// The TensorProtos of a GraphProto's weights.
 std::vector<std::string_view> weightsOfGraph(std::string_view message);

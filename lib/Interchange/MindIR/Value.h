@@ -21,6 +21,9 @@ struct Monad {
   std::int64_t time = 0;
 };
 
+/// Names a tensor's memory for Buffers. Zero is none.
+using BufferId = std::uint32_t;
+
 enum class CompoundKind : std::uint8_t {
   Tuple,   ///< Or a list.
   Partial, ///< A function, then its first arguments.
@@ -67,12 +70,20 @@ public:
   /// A number as a bool, int64 or float64 scalar; nothing for what is not known or no number.
   std::optional<Literal> literal() const;
 
+  BufferId buffer() const { return buffer_; }
+  Value inBuffer(BufferId buffer) const {
+    Value value = *this;
+    value.buffer_ = buffer;
+    return value;
+  }
+
 private:
   const Compound *compoundOrNull() const;
 
   std::variant<std::monostate, bool, std::int64_t, double, std::string_view, DType, Literal, Expr,
                Variable, Monad, const ModelGraph *, std::shared_ptr<const Compound>>
       content_;
+  BufferId buffer_ = 0;
 };
 
 struct Compound {

@@ -59,10 +59,14 @@ Value importGated(const Call &call) {
   return call.op() == "GLU" ? halves[0] * sigmoid(halves[1]) : silu(halves[0]) * halves[1];
 }
 
+/// Without a dim, mint's takes the axis that PyTorch does.
 Value importSoftmax(const Call &call) {
-  const Expr x = call.floats(0);
-  return (call.mainOp() == Op::Softmax ? softmax : logSoftmax)(
-      cast(x, call.resultDType(x.dtype())), call.setting(1, "axis").axis(x.rank(), -1));
+  const Expr given = call.floats(0), x = given.rank() == 0 ? reshape(given, {1}) : given;
+  const std::int64_t implicit = x.rank() == 1 || x.rank() == 3 ? 0 : 1;
+  const std::int64_t axis =
+      call.setting(1, "axis").axis(x.rank(), call.op() == "LogSoftmaxExt" ? implicit : -1);
+  const auto normalize = call.mainOp() == Op::Softmax ? softmax : logSoftmax;
+  return reshape(normalize(cast(x, call.resultDType(x.dtype())), axis), given.shape());
 }
 
 Value importDropout(const Call &call) {

@@ -13,6 +13,8 @@ namespace {
 std::string forwardName(const Call &call) {
   if (call.op() == "BinaryCrossEntropyWithLogitsBackward")
     return "BCEWithLogitsLoss";
+  if (call.op() == "GluGrad")
+    return "GLU";
   std::string name(call.op());
   for (const std::string_view word : {"Grad", "Backward"})
     if (const std::size_t at = name.find(word); at != std::string::npos)
@@ -36,6 +38,14 @@ template <std::size_t At, std::size_t Count = 1> Value importWithGradientAt(cons
   std::vector<Value> arguments = call.arguments();
   arguments.erase(arguments.begin() + At);
   return deriveOp(call, forwardName(call), arguments, Count, {dy});
+}
+
+/// (dy, x, target, reduction). The gradient has the shape that x and the target broadcast to.
+Value importDistanceLossGrad(const Call &call) {
+  const auto [x, target] = call.promoted(1, 2);
+  std::vector<Value> arguments = pickArguments(call, {1, 2, 3});
+  arguments[0] = broadcastTo(x, (x - target).shape());
+  return deriveOp(call, forwardName(call), arguments, 1, {call.tensor(0)});
 }
 
 /// (x, dy, labels, weights, their sum, reduction, ignore_index).
@@ -62,8 +72,10 @@ Value importBatchNormGradExt(const Call &call) {
   const Expr dy = call.tensorOfRank(0, 2), zeros = zerosOfShape(dy, {dy.dim(1)});
   const Expr scale = call.has(2) ? call.tensor(2) : zeros + 1;
   std::vector<Value> arguments{call.tensor(1), scale, zeros};
+  // In training they are not needed, and must not be updated a second time.
+  const bool isTraining = call.setting(7, "training").flag();
   for (const std::size_t index : {3, 4})
-    arguments.emplace_back(call.has(index) ? call.tensor(index) : Expr());
+    arguments.emplace_back(call.has(index) && !isTraining ? call.tensor(index) : Expr());
   llvm::append_range(arguments, pickArguments(call, {7, SIZE_MAX, 8}));
   return deriveOp(call, "BatchNormExt", arguments, 3, {dy});
 }
@@ -136,7 +148,7 @@ Value importPadGrad(const Call &call) {
 OpRows derivedGradientOps() {
   return {
       {"FastGeLUGrad FastGeluGrad GeluGradExt HardtanhGrad HShrinkGrad SoftShrinkGrad "
-       "LeakyReLUGradExt LogSigmoidGrad MishGradExt SoftplusGradExt",
+       "LeakyReLUGradExt LogSigmoidGrad MishGradExt SoftplusGradExt GluGrad SwigluGrad LogitGrad",
        importWithGradientAt<0>, Op::Mul},
       {"SliceGrad", importWithGradientAt<0>, Op::StridedSliceGrad},
       {"AsinGrad ACosGrad AtanGrad", importWithGradientAt<1>, Op::Mul},
@@ -144,29 +156,32 @@ OpRows derivedGradientOps() {
       {"GridSampler2DGrad GridSampler3DGrad", importWithGradientAt<0, 2>,
        Op::TensorScatterElements},
       {"PReLUGrad", importWithGradientAt<0, 2>, Op::Select},
-      {"BinaryCrossEntropyWithLogitsBackward KLDivLossGrad KLDivGrad MSELossGradExt "
-       "L1LossBackwardExt MultiMarginLossGrad MultilabelMarginLossGrad CTCLossV2Grad",
+      {"BinaryCrossEntropyWithLogitsBackward KLDivLossGrad KLDivGrad NLLLoss2dGrad "
+       "MultiMarginLossGrad MultilabelMarginLossGrad CTCLossV2Grad",
        importWithGradientAt<0>, Op::Mul},
       {"BinaryCrossEntropyGrad SmoothL1LossGrad SoftMarginLossGrad", importWithGradientAt<2>,
        Op::Mul},
+      {"MSELossGradExt L1LossBackwardExt", importDistanceLossGrad, Op::Mul},
       {"NLLLossGrad", importNllLossGrad, Op::TensorScatterElements},
       {"LSTMGrad", importLstmGrad, Op::MatMul},
       {"ConvolutionGrad ConvolutionStrGrad", importConvolutionGrad, Op::Conv2DBackpropFilter},
       {"BatchNormGradExt", importBatchNormGradExt, Op::BatchNormGrad},
       {"InstanceNormGrad", importInstanceNormGrad, Op::LayerNormGrad},
       {"EmbeddingDenseBackward", importEmbeddingGrad, Op::UnsortedSegmentSum},
-      {"AvgPool2DGrad LRNGrad", importWithGradientAt<0>, Op::AvgPoolGrad},
+      {"AvgPool2DGrad AvgPool3DGradExt LRNGrad", importWithGradientAt<0>, Op::AvgPoolGrad},
       {"AvgPool3DGrad", importAvgPool3DGrad, Op::AvgPool3DGrad},
       {"MaxPoolGradWithArgmax MaxPoolGradWithMask", importMaskedPoolGrad, Op::MaxPoolGrad},
-      {"AdaptiveAvgPool2DGrad AdaptiveAvgPool3DGrad AdaptiveAvgPool2DGradExt", importResamplingGrad,
-       Op::BroadcastTo},
+      {"AdaptiveAvgPool2DGrad AdaptiveAvgPool3DGrad AdaptiveAvgPool2DGradExt "
+       "AdaptiveAvgPool3DGradExt",
+       importResamplingGrad, Op::BroadcastTo},
       {"ResizeBilinearGrad ResizeBicubicGrad ResizeLinear1DGrad ResizeNearestNeighborGrad "
        "ResizeNearestNeighborV2Grad UpsampleNearest1DGrad UpsampleNearest2DGrad "
        "UpsampleNearest3DGrad UpsampleLinear1DGrad UpsampleBilinear2DGrad UpsampleBicubic2DGrad "
        "UpsampleTrilinear3DGrad",
        importResamplingGrad, Op::UnsortedSegmentSum},
       {"MirrorPadGrad PadV3Grad", importPadGrad, Op::UnsortedSegmentSum},
-      {"ReflectionPad1DGrad ReflectionPad2DGrad ReplicationPad1DGrad ReplicationPad2DGrad",
+      {"ReflectionPad1DGrad ReflectionPad2DGrad ReflectionPad3DGrad ReplicationPad1DGrad "
+       "ReplicationPad2DGrad ReplicationPad3DGrad",
        importWithGradientAt<0>, Op::UnsortedSegmentSum},
   };
 }

@@ -1,6 +1,8 @@
 // Arithmetic, comparisons and casts.
+#include "Common/Functions.h"
 #include "MindIR/Importers.h"
 
+#include <cmath>
 #include <limits>
 #include <numbers>
 
@@ -14,6 +16,29 @@ Value importRealFunction(const Call &call) { return unary(call.mainOp(), call.fl
 Value importBinary(const Call &call) {
   const auto [a, b] = call.promoted();
   return binary(call.mainOp(), a, b);
+}
+
+Value importBitwise(const Call &call) {
+  const auto [a, b] = call.promoted();
+  const DType dtype = a.dtype() == DType::Bool ? DType::Int32 : a.dtype();
+  return cast(binary(call.mainOp(), cast(a, dtype), cast(b, dtype)), a.dtype());
+}
+
+Value importInvert(const Call &call) {
+  const Expr x = call.tensor(0);
+  return x.dtype() == DType::Bool ? logicalNot(x) : unary(Op::Invert, x);
+}
+
+/// The first two inputs, promoted, and as float32 if they are integers or bools.
+std::pair<Expr, Expr> realOperands(const Call &call) {
+  const auto [a, b] = call.promoted();
+  const DType dtype = isFloat(a.dtype()) ? a.dtype() : DType::Float32;
+  return {cast(a, dtype), cast(b, dtype)};
+}
+
+Value importAtan2(const Call &call) {
+  const auto [a, b] = realOperands(call);
+  return binary(Op::Atan2, a, b);
 }
 
 Value importLogical(const Call &call) {
@@ -59,15 +84,38 @@ Value importDivNoNan(const Call &call) {
 }
 
 Value importXlogy(const Call &call) {
-  const auto [a, b] = call.promoted();
-  return a * log(where(logicalAnd(equal(a, 0), lessEqual(b, 0)), 1, b));
+  const auto [a, b] = realOperands(call);
+  const Expr hasNoFiniteLog = logicalOr(lessEqual(b, 0), unary(Op::IsInf, b));
+  return a * log(where(logicalAnd(equal(a, 0), hasNoFiniteLog), 1, b));
 }
 
 Value importRounding(const Call &call) {
   const Expr x = call.tensor(0);
-  if (call.setting(1, "decimals").integer(0) != 0)
-    fail("rounding to decimals is not supported; scale the input and round to integers");
-  return isFloat(x.dtype()) ? unary(call.mainOp(), x) : x;
+  const std::int64_t decimals = call.setting(1, "decimals").integer(0);
+  if (decimals == 0)
+    return isFloat(x.dtype()) ? unary(call.mainOp(), x) : x;
+  const Expr wide = widenHalf(call.floats(0));
+  const double scale = std::pow(10, std::abs(static_cast<double>(decimals)));
+  return cast(decimals > 0 ? unary(Op::Rint, wide * scale) / scale
+                           : unary(Op::Rint, wide / scale) * scale,
+              x.dtype());
+}
+
+Value importSinc(const Call &call) {
+  const Expr x = call.floats(0), angle = where(equal(x, 0), 1, x) * std::numbers::pi;
+  return where(equal(x, 0), 1, unary(Op::Sin, angle) / angle);
+}
+
+Value importIsClose(const Call &call) {
+  const auto [a, b] = realOperands(call);
+  const Expr gap = abs(a - b);
+  const Expr allowed =
+      abs(b) * call.setting(2, "rtol").real(1e-5) + call.setting(3, "atol").real(1e-8);
+  const Expr isClose =
+      logicalOr(equal(a, b), logicalAnd(unary(Op::IsFinite, gap), lessEqual(gap, allowed)));
+  return call.setting(4, "equal_nan").flag()
+             ? logicalOr(isClose, logicalAnd(unary(Op::IsNan, a), unary(Op::IsNan, b)))
+             : isClose;
 }
 
 Value importClamp(const Call &call) {
@@ -101,9 +149,11 @@ Value importAddScaled(const Call &call) {
   return x + term * call.tensor(3, x.dtype());
 }
 
+/// It steps from the nearer end, so that both ends are exact.
 Value importLerp(const Call &call) {
   const auto [start, end] = call.promoted();
-  return start + (end - start) * call.tensor(2, start.dtype());
+  const Expr weight = call.tensor(2, start.dtype()), span = end - start;
+  return where(less(weight, 0.5), start + span * weight, end - span * (1 - weight));
 }
 
 Value importSquaredDifference(const Call &call) {
@@ -112,8 +162,9 @@ Value importSquaredDifference(const Call &call) {
 }
 
 Value importLogAddExp(const Call &call) {
-  const auto [a, b] = call.promoted();
-  return maximum(a, b) + unary(Op::Softplus, -abs(a - b));
+  const auto [a, b] = realOperands(call);
+  constexpr double ln2 = std::numbers::ln2;
+  return call.op() == "LogAddExp" ? logAddExp(a, b) : logAddExp(a * ln2, b * ln2) / ln2;
 }
 
 double largestFinite(DType dtype) {
@@ -149,12 +200,18 @@ OpRows elementwiseOps() {
       {"Neg", importUnary, Op::Neg},
       {"Sign", importUnary, Op::Sign},
       {"Square", importUnary, Op::Square},
-      {"Invert", importUnary, Op::Invert},
-      {"StopGradient stop_gradient", importUnary, Op::StopGradient},
+      {"Invert BitwiseNot", importInvert, Op::Invert},
+      {"StopGradient stop_gradient Detach", importUnary, Op::StopGradient},
       {"Floor", importRounding, Op::Floor},
       {"Ceil", importRounding, Op::Ceil},
       {"Round Rint", importRounding, Op::Rint},
       {"Trunc", [](const Call &call) -> Value { return truncated(call.tensor(0)); }, Op::Floor},
+      {"Frac", [](const Call &call) -> Value { return call.tensor(0) - truncated(call.tensor(0)); },
+       Op::Floor},
+      {"Sinc", importSinc, Op::Sin},
+      {"IsClose", importIsClose, Op::LessEqual},
+      {"IsNegInf", [](const Call &call) -> Value { return equal(call.floats(0), -INFINITY); },
+       Op::Equal},
       {"Exp", importRealFunction, Op::Exp},
       {"Expm1", importRealFunction, Op::Expm1},
       {"Log", importRealFunction, Op::Log},
@@ -181,7 +238,10 @@ OpRows elementwiseOps() {
       {"ReLU", importUnary, Op::ReLU},
       {"Sigmoid", importRealFunction, Op::Sigmoid},
       {"Softplus", importRealFunction, Op::Softplus},
-      {"Erfc", [](const Call &call) -> Value { return 1 - unary(Op::Erf, call.floats(0)); },
+      {"Erfc",
+       [](const Call &call) -> Value {
+         return cast(complementOfErf(widenHalf(call.floats(0))), call.floats(0).dtype());
+       },
        Op::Erf},
       {"Exp2", [](const Call &call) -> Value { return pow(2, call.floats(0)); }, Op::Pow},
       {"Log2", [](const Call &call) -> Value { return log(call.floats(0)) / std::numbers::ln2; },
@@ -203,24 +263,24 @@ OpRows elementwiseOps() {
       {"FloorMod RemainderTensorTensor RemainderTensorScalar RemainderScalarTensor", importBinary,
        Op::FloorMod},
       {"Pow PowTensorScalar PowScalarTensor", importBinary, Op::Pow},
-      {"Atan2 Atan2Ext", importBinary, Op::Atan2},
+      {"Atan2 Atan2Ext", importAtan2, Op::Atan2},
       {"Maximum", importBinary, Op::Maximum},
       {"Minimum", importBinary, Op::Minimum},
-      {"Equal", importBinary, Op::Equal},
+      {"Equal EqScalar", importBinary, Op::Equal},
       {"NotEqual", importBinary, Op::NotEqual},
-      {"Less", importBinary, Op::Less},
+      {"Less LessScalar", importBinary, Op::Less},
       {"LessEqual", importBinary, Op::LessEqual},
       {"Greater", importBinary, Op::Greater},
       {"GreaterEqual GreaterEqualScalar", importBinary, Op::GreaterEqual},
-      {"BitwiseAnd BitwiseAndTensor BitwiseAndScalar", importBinary, Op::BitwiseAnd},
-      {"BitwiseOr BitwiseOrTensor BitwiseOrScalar", importBinary, Op::BitwiseOr},
-      {"BitwiseXor BitwiseXorTensor BitwiseXorScalar", importBinary, Op::BitwiseXor},
+      {"BitwiseAnd BitwiseAndTensor BitwiseAndScalar", importBitwise, Op::BitwiseAnd},
+      {"BitwiseOr BitwiseOrTensor BitwiseOrScalar", importBitwise, Op::BitwiseOr},
+      {"BitwiseXor BitwiseXorTensor BitwiseXorScalar", importBitwise, Op::BitwiseXor},
       {"LogicalAnd", importLogical, Op::LogicalAnd},
       {"LogicalOr", importLogical, Op::LogicalOr},
       {"LogicalXor", importLogical, Op::NotEqual},
       {"Xlogy XLogYScalarSelf XLogYScalarOther", importXlogy, Op::Log},
       {"SquaredDifference", importSquaredDifference, Op::Square},
-      {"LogAddExp", importLogAddExp, Op::Softplus},
+      {"LogAddExp LogAddExp2", importLogAddExp, Op::Log1p},
       {"Addcmul AddcmulExt", importAddScaled, Op::Mul},
       {"Addcdiv AddcdivExt", importAddScaled, Op::RealDiv},
       {"Lerp LerpScalar", importLerp, Op::Add},
@@ -229,7 +289,7 @@ OpRows elementwiseOps() {
          return call.builder().create(Op::AddN, idsOf(call.tensorList()));
        },
        Op::AddN},
-      {"ClampScalar ClampTensor ClipByValue Hardtanh", importClamp, Op::ClipByValue},
+      {"ClampScalar ClampTensor ClampMin ClipByValue Hardtanh", importClamp, Op::ClipByValue},
       {"Select SelectV2", importSelect, Op::Select},
       {"MaskedFill MaskedFillScalar", importMaskedFill, Op::Select},
       {"Cast", importCast, Op::Cast},

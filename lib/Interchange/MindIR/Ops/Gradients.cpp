@@ -57,6 +57,19 @@ Value importDropoutGrad(const Call &call) {
   return where(call.tensor(1, DType::Bool), call.tensor(0) / keep, 0);
 }
 
+/// (dy, x or y, alpha, whether it is y).
+Value importEluGradExt(const Call &call) {
+  const auto [dy, at] = call.promoted();
+  const double alpha = call.setting(2, "alpha").real(1);
+  const Expr slope = call.setting(3, "is_result").flag() ? at + alpha : exp(minimum(at, 0)) * alpha;
+  return where(greater(at, 0), dy, dy * slope);
+}
+
+Value importThresholdGrad(const Call &call) {
+  const auto [dy, x] = call.promoted();
+  return where(lessEqual(x, call.setting(2, "threshold").real()), 0, dy);
+}
+
 // These take MindSpore's operands in its order.
 Expr relu6Grad(Expr dy, Expr x) { return where(logicalAnd(greater(x, 0), lessEqual(x, 6)), dy, 0); }
 Expr siluGrad(Expr dy, Expr x) { return dy * sigmoid(x) * (x * (1 - sigmoid(x)) + 1); }
@@ -66,6 +79,12 @@ Expr hSigmoidGrad(Expr dy, Expr x) { return where(less(abs(x), 3), dy / 6, 0); }
 Expr hSwishGrad(Expr dy, Expr x) {
   return where(lessEqual(x, -3), 0, where(greaterEqual(x, 3), dy, dy * (x / 3 + 0.5)));
 }
+Expr seluGrad(Expr dy, Expr y) {
+  constexpr double alpha = 1.6732632423543772, scale = 1.0507009873554805;
+  return dy * where(greater(y, 0), scale, y + alpha * scale);
+}
+Expr acoshGrad(Expr y, Expr dy) { return dy / unary(Op::Sinh, y); }
+Expr asinhGrad(Expr y, Expr dy) { return dy / unary(Op::Cosh, y); }
 Expr absGrad(Expr x, Expr dy) { return dy * unary(Op::Sign, x); }
 Expr sqrtGrad(Expr y, Expr dy) { return dy / (y * 2); }
 Expr rsqrtGrad(Expr y, Expr dy) { return dy * y * y * y * -0.5; }
@@ -98,6 +117,11 @@ OpRows gradientOps() {
       {"EluGrad", importGradFormula<eluGrad>, Op::Select},
       {"HSigmoidGrad", importGradFormula<hSigmoidGrad>, Op::Select},
       {"HSwishGrad", importGradFormula<hSwishGrad>, Op::Select},
+      {"EluGradExt", importEluGradExt, Op::Select},
+      {"ThresholdGrad", importThresholdGrad, Op::Select},
+      {"SeluGrad", importGradFormula<seluGrad>, Op::Select},
+      {"AcoshGrad", importGradFormula<acoshGrad>, Op::Sinh},
+      {"AsinhGrad", importGradFormula<asinhGrad>, Op::Cosh},
       {"AbsGrad", importGradFormula<absGrad>, Op::Sign},
       {"SqrtGrad", importGradFormula<sqrtGrad>, Op::RealDiv},
       {"RsqrtGrad", importGradFormula<rsqrtGrad>, Op::Mul},

@@ -192,6 +192,17 @@ Value importIndexAdd(const Call &call) {
                          rows, axis, ScatterMode::Add);
 }
 
+/// (x, dim, indices, value).
+Value importIndexFill(const Call &call) {
+  const Expr x = call.tensor(0), indices = flattenFrom(call.tensor(2), 0);
+  const std::int64_t axis = call.setting(1, "dim").axis(x.rank(), 0);
+  const Expr isNamed = scatterElements(
+      call.builder().splat(DType::Int32, {x.dim(axis)}, 0), indices,
+      call.builder().splat(DType::Int32, indices.shape(), 1), 0, ScatterMode::Replace);
+  return where(alongAxis(greater(isNamed, 0), axis, x.rank()),
+               reshape(call.tensor(3, x.dtype()), {}), x);
+}
+
 } // namespace
 
 OpRows indexingOps() {
@@ -214,6 +225,7 @@ OpRows indexingOps() {
       {"Unique", importUnique, Op::Gather},
       {"UnsortedSegmentMax UnsortedSegmentMin", importSegmentExtreme, Op::TensorScatterElements},
       {"IndexAddExt", importIndexAdd, Op::TensorScatterElements},
+      {"IndexFill IndexFillScalar IndexFillTensor", importIndexFill, Op::Select},
       {"TensorScatterSub",
        [](const Call &call) -> Value {
          return call.builder().create(Op::TensorScatterAdd,

@@ -43,10 +43,11 @@ Value importBce(const Call &call) {
 
 /// Gives the loss and the sum of the weights.
 Value importNllLoss(const Call &call) {
-  const Expr x = call.tensorOfRank(0, 2);
-  const ClassLosses losses =
-      negativeLogLikelihood(x, call.tensor(1), call.tensor(2, x.dtype()),
-                            call.setting(4, "ignore_index").integer(ignoredLabel));
+  const bool hasBatch = call.tensorOfRank(0, 1).rank() > 1;
+  const Expr x = hasBatch ? call.tensor(0) : unsqueeze(call.tensor(0), 0);
+  const ClassLosses losses = negativeLogLikelihood(
+      x, hasBatch ? call.tensor(1) : reshape(call.tensor(1), {1}), call.tensor(2, x.dtype()),
+      call.setting(4, "ignore_index").integer(ignoredLabel));
   return Value::tuple(
       {losses.reduced(reductionOf(call, 3, "mean")), reduced(losses.weights, "sum")});
 }

@@ -2,6 +2,8 @@
 #include "Common/Einsum.h"
 #include "MindIR/Importers.h"
 
+#include <llvm/ADT/STLExtras.h>
+
 namespace gradfuse::mindir {
 namespace {
 
@@ -28,12 +30,26 @@ Value importDense(const Call &call) {
   return reshape(call.has(2) ? product + call.tensor(2, x.dtype()) : product, shape);
 }
 
-/// beta * x + alpha * (a @ b).
+/// beta * x + alpha * (a @ b). Addbmm sums the products of a batch.
 Value importAddProduct(const Call &call) {
   const auto [a, b] = call.promoted(1, 2);
-  const Expr product = numpyMatMul(a, b) * call.setting(4, "alpha").real(1);
+  Expr product = numpyMatMul(a, b) * call.setting(4, "alpha").real(1);
+  if (call.op() == "Addbmm")
+    product = reduceSum(product, {0}, false);
   const double beta = call.setting(3, "beta").real(1);
   return beta == 0 ? product : product + call.tensor(0, a.dtype()) * beta;
+}
+
+/// Without a dim, along the first axis of size 3.
+Value importCross(const Call &call) {
+  constexpr std::int64_t noDim = -65530;
+  const auto [a, b] = call.promoted();
+  std::int64_t axis = call.setting(2, "dim").integer(noDim);
+  if (axis == noDim)
+    axis = llvm::find(a.shape(), 3) - a.shape().begin();
+  const Exprs u = split(a, axis, {1, 1, 1}), v = split(b, axis, {1, 1, 1});
+  return concat({u[1] * v[2] - u[2] * v[1], u[2] * v[0] - u[0] * v[2], u[0] * v[1] - u[1] * v[0]},
+                axis);
 }
 
 Value importBiasAdd(const Call &call) {
@@ -64,7 +80,8 @@ Value importDiagonal(const Call &call) {
   const Expr diagonal =
       diagonalOf(call.tensor(0), call.setting(1, "offset").integer(0),
                  call.setting(2, "dim1").integer(0), call.setting(3, "dim2").integer(1));
-  return call.op() == "Diagonal" ? diagonal : reduceSum(diagonal, {diagonal.rank() - 1}, false);
+  return call.op().starts_with("Diagonal") ? diagonal
+                                           : reduceSum(diagonal, {diagonal.rank() - 1}, false);
 }
 
 /// Puts a vector on a diagonal; mint's also takes one from a matrix.
@@ -97,13 +114,14 @@ OpRows matrixOps() {
       {"BatchMatMul", importMatMul, Op::BatchMatMul},
       {"MatMulExt BatchMatMulExt Mm Mv Dot", importNumpyMatMul, Op::BatchMatMul},
       {"Dense", importDense, Op::MatMul},
-      {"Addmm Addmv Baddbmm", importAddProduct, Op::MatMul},
+      {"Addmm Addmv Addbmm Baddbmm", importAddProduct, Op::MatMul},
       {"Outer Ger",
        [](const Call &call) -> Value { return unsqueeze(call.tensor(0), -1) * call.tensor(1); },
        Op::Mul},
+      {"Cross", importCross, Op::Mul},
       {"BiasAdd", importBiasAdd, Op::BiasAdd},
       {"Einsum", importEinsum, Op::BatchMatMul},
-      {"Diagonal Trace TraceExt", importDiagonal, Op::Gather},
+      {"Diagonal DiagonalView Trace TraceExt", importDiagonal, Op::Gather},
       {"Diag DiagExt", importDiag, Op::Select},
       {"MatrixBandPart", importBandPart, Op::Select},
   };

@@ -28,9 +28,15 @@ Value importSizedSplit(const Call &call) {
   const Expr x = call.tensor(0);
   const std::int64_t axis = call.setting(2, "split_dim").axis(x.rank(), 0);
   const Setting sizes = call.setting(1, "size_splits");
-  return Value::tuple(call.op().starts_with("SplitTensor")
-                          ? chunks(x, axis, requireSize("the size", sizes.integer()))
-                          : split(x, axis, sizes.integers()));
+  if (call.op().starts_with("SplitTensor"))
+    return Value::tuple(chunks(x, axis, requireSize("the size", sizes.integer())));
+  // A size of -1 takes what the others leave.
+  Ints parts = sizes.integers();
+  std::int64_t rest = x.dim(axis);
+  for (const std::int64_t size : parts)
+    rest -= std::max<std::int64_t>(requireSize("a size", size, -1), 0);
+  std::replace(parts.begin(), parts.end(), std::int64_t{-1}, rest);
+  return Value::tuple(split(x, axis, parts));
 }
 
 /// What a StridedSlice takes of a tensor, and the shape that it gives that.

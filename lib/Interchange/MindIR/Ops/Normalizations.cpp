@@ -3,6 +3,8 @@
 #include "Common/Sliding.h"
 #include "MindIR/Importers.h"
 
+#include <array>
+
 namespace gradfuse::mindir {
 namespace {
 
@@ -13,20 +15,35 @@ void markAsStatistic(const Call &call, Expr value) {
     graph.parameter(graph.resultIndex(value)).trainable = false;
 }
 
+/// The weight that input `index` is. mint's op is given a Load, and overwrites the weight through
+/// it.
+std::optional<Variable> statisticAt(const Call &call, std::size_t index) {
+  if (!call.has(index))
+    return std::nullopt;
+  if (const auto *variable = call.argument(index).as<Variable>())
+    return *variable;
+  const auto *loaded = call.argument(index).as<Expr>();
+  const Parameter *parameter = loaded ? loaded->builder().graph().parameterOf(*loaded) : nullptr;
+  if (call.op() == "BatchNormExt" && parameter && parameter->role == Role::Weight)
+    return Variable{*loaded};
+  return std::nullopt;
+}
+
 /// Gives y and the batch's statistics. In training it updates the running ones, as MindSpore does
 /// on every run.
 Exprs batchNorm(const Call &call, bool isTraining, double epsilon, double momentum) {
   const Expr x = call.tensorOfRank(0, 2);
   const DType dtype = widenHalf(x.dtype());
-  const bool updates = isTraining && call.has(3) && call.argument(3).as<Variable>() &&
-                       call.argument(4).as<Variable>();
+  const std::optional<Variable> mean = statisticAt(call, 3), variance = statisticAt(call, 4);
+  const bool updates = isTraining && mean && variance;
+  const std::array statistics{mean.value_or(Variable()), variance.value_or(Variable())};
   Exprs operands{x};
   for (std::size_t index = 1; index <= 4; ++index) {
     const double neutral = index == 1 || index == 4 ? 1 : 0;
     if (index >= 3 && call.has(index))
       markAsStatistic(call, call.tensor(index));
     if (index >= 3 && updates)
-      operands.push_back(call.block().overwritable(call.variable(index)));
+      operands.push_back(call.block().overwritable(statistics[index - 3]));
     else
       operands.push_back(call.has(index) ? call.tensor(index, dtype)
                                          : call.builder().splat(dtype, {x.dim(1)}, neutral));
@@ -37,7 +54,7 @@ Exprs batchNorm(const Call &call, bool isTraining, double epsilon, double moment
                     {attr::updateStatistics, updates}};
   const Exprs results = call.builder().createAll({Op::BatchNorm, attrs}, idsOf(operands));
   for (std::size_t index = 3; updates && index <= 4; ++index)
-    call.block().record(call.variable(index), results[index]);
+    call.block().record(statistics[index - 3], results[index]);
   if (!isTraining)
     return {results[0], operands[3], operands[4]};
   return {results[0], results[1], results[2]};
@@ -179,6 +196,25 @@ Value importRmsNorm(const Call &call) {
   return Value::tuple({x * scale * cast(gamma, x.dtype()), scale});
 }
 
+/// (a, b, gamma, epsilon) normalizes a + b, and gives that sum too.
+Value importAddRmsNorm(const Call &call) {
+  const auto [a, b] = call.promoted();
+  const Expr sum = a + b;
+  const Value norm = call.apply("RmsNorm", call.block(), {sum, call.argument(2), call.argument(3)});
+  return Value::tuple({norm.items()[0], norm.items()[1], sum});
+}
+
+/// (dy, x, 1 / root mean square, gamma).
+Value importRmsNormGrad(const Call &call) {
+  const Expr dy = widenHalf(call.floats(0)),
+             gamma = cast(call.tensorOfRank(3, 1, dy.rank()), dy.dtype());
+  const Expr scale = call.tensor(2, dy.dtype()), unit = call.tensor(1, dy.dtype()) * scale;
+  const std::int64_t first = dy.rank() - gamma.rank();
+  const Expr along = reduceMean(dy * gamma * unit, axisRange(first, dy.rank()), true);
+  return Value::tuple(
+      {(dy * gamma - unit * along) * scale, reduceSum(dy * unit, axisRange(0, first), false)});
+}
+
 Value importLrn(const Call &call) {
   const Expr x = call.tensorOfRank(0, 4, 4);
   const std::int64_t radius =
@@ -208,6 +244,8 @@ OpRows normalizationOps() {
       {"InstanceNorm", importInstanceNorm, Op::LayerNorm},
       {"GroupNorm", importGroupNorm, Op::LayerNorm},
       {"RmsNorm", importRmsNorm, Op::ReduceMean},
+      {"AddRmsNorm", importAddRmsNorm, Op::ReduceMean},
+      {"RmsNormGrad", importRmsNormGrad, Op::ReduceMean},
       {"LRN", importLrn, Op::AvgPool},
   };
 }

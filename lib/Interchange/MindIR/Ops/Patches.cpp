@@ -33,14 +33,17 @@ Value importUnfold(const Call &call) {
 
 /// Adds the patches up, which is the gradient of taking them.
 Value importFold(const Call &call) {
-  const Expr columns = call.tensorOfRank(0, 3, 4);
+  const Expr given = call.tensorOfRank(0, 2, 4);
+  const Expr columns = given.rank() == 2 ? unsqueeze(given, 0) : given;
   const Sliding sliding = patchSliding(call, 2);
   Shape shape{columns.dim(0),
               columns.dim(1) / (columns.rank() == 3 ? elementCount(sliding.kernel) : 1)};
   shape.append(call.setting(1, "output_size").perAxis(2, 1));
-  return derive(call.block(), {call.builder().splat(columns.dtype(), shape, 0)}, {columns},
-                [&](Block &, llvm::ArrayRef<Expr> image) { return patchesOf(image[0], sliding); })
-      .front();
+  const Expr sums =
+      derive(call.block(), {call.builder().splat(columns.dtype(), shape, 0)}, {columns},
+             [&](Block &, llvm::ArrayRef<Expr> image) { return patchesOf(image[0], sliding); })
+          .front();
+  return given.rank() == 2 ? squeeze(sums, 0) : sums;
 }
 
 /// Unlike Im2Col, it keeps the channels of one pixel together.
@@ -106,7 +109,7 @@ Value importBatchToSpace(const Call &call) {
 
 OpRows patchOps() {
   return {
-      {"Im2Col Im2ColExt", importUnfold, Op::Gather},
+      {"Im2Col Im2ColExt Col2ImGrad", importUnfold, Op::Gather},
       {"Col2Im Col2ImExt", importFold, Op::UnsortedSegmentSum},
       {"ExtractImagePatches", importImagePatches, Op::Gather},
       {"SpaceToDepth", importSpaceToDepth, Op::Transpose},

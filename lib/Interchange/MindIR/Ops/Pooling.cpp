@@ -50,8 +50,20 @@ Sliding paddedSliding(const Call &call, Expr x) {
   return sliding;
 }
 
+/// Input 0, with a batch of one if it has none.
+Expr batchedImage(const Call &call) {
+  const std::int64_t rank = spatialRankOf(call) + 2;
+  const Expr x = call.tensorOfRank(0, rank - 1, rank);
+  return x.rank() == rank ? x : unsqueeze(x, 0);
+}
+
+/// Drops that batch from a result.
+Expr batchedAsGiven(const Call &call, Expr y) {
+  return y.rank() == call.tensor(0).rank() ? y : squeeze(y, 0);
+}
+
 Value importMaxPoolWithIndices(const Call &call) {
-  const Expr x = call.tensorOfRank(0, 4, 5);
+  const Expr x = batchedImage(call);
   Sliding sliding = paddedSliding(call, x);
   sliding.dilations = call.setting(4, "dilation").perAxis(sliding.rank(), 1);
   const Attrs attrs =
@@ -63,17 +75,19 @@ Value importMaxPoolWithIndices(const Call &call) {
   const DType indexType =
       number == 3 ? DType::Int32 : (number == 4 ? DType::Int64 : type.dtype(DType::Int64));
   return Value::tuple(
-      {maxPool(x, attrs), call.op() == "MaxPoolWithMask" ? Expr() : cast(positions, indexType)});
+      {batchedAsGiven(call, maxPool(x, attrs)),
+       call.op() == "MaxPoolWithMask" ? Expr() : batchedAsGiven(call, cast(positions, indexType))});
 }
 
 Value importPaddedAvgPool(const Call &call) {
-  const Expr x = call.tensorOfRank(0, 3, 5);
+  const Expr x = batchedImage(call);
   const Attrs attrs =
       paddedSliding(call, x)
           .poolAttrs()
           .with({attr::ceilMode, call.setting(4, "ceil_mode").flag()})
           .with({attr::countIncludePad, call.setting(5, "count_include_pad").flag(true)});
-  return dividedPool(x, attrs, call.setting(6, "divisor_override").integer(0));
+  return batchedAsGiven(call,
+                        dividedPool(x, attrs, call.setting(6, "divisor_override").integer(0)));
 }
 
 /// (x, y, dy).

@@ -21,6 +21,25 @@ Value importReduction(const Call &call) {
   return reduce(call.mainOp(), x, axesOf(axes, x), call.setting(2, "keep_dims").flag());
 }
 
+Value importNanSum(const Call &call) {
+  const Expr x = call.tensor(0, call.resultDType(call.tensor(0).dtype()));
+  return reduceSum(isFloat(x.dtype()) ? where(unary(Op::IsNan, x), 0, x) : x,
+                   axesOf(call.setting(1, "dim"), x), call.setting(2, "keepdim").flag());
+}
+
+Value importCountNonZero(const Call &call) {
+  const Expr x = call.tensor(0);
+  return reduceSum(cast(cast(x, DType::Bool), DType::Int64), axesOf(call.setting(1, "dim"), x),
+                   false);
+}
+
+/// Whether two tensors have the same shape and elements.
+Value importAllEqual(const Call &call) {
+  const auto [a, b] = call.promoted();
+  return a.shape() == b.shape() ? reduce(Op::ReduceMin, equal(a, b), axisRange(0, a.rank()), false)
+                                : call.builder().scalar(DType::Bool, 0);
+}
+
 Expr positionOfExtreme(const Call &call, Expr x, std::int64_t axis) {
   return call.builder().create(call.mainOp(), {x},
                                {{attr::axis, axis}, {attr::dstType, DType::Int64}});
@@ -66,7 +85,8 @@ Value importCumulative(const Call &call) {
 
 /// Var, Std, VarMean, StdMean and ReduceStd.
 Value importSpread(const Call &call) {
-  const Expr x = call.floats(0);
+  const DType dtype = call.floats(0).dtype();
+  const Expr x = widenHalf(call.floats(0));
   const Ints axes = axesOf(call.setting(1, "axis"), x);
   const Expr mean = reduceMean(x, axes, true);
   const bool keepDims = call.setting(3, "keep_dims").flag();
@@ -78,19 +98,19 @@ Value importSpread(const Call &call) {
   if (!call.op().starts_with("Var"))
     spread = root(spread, 2);
   if (call.op() == "Var" || call.op() == "Std")
-    return spread;
-  return Value::tuple({spread, reshape(mean, spread.shape())});
+    return cast(spread, dtype);
+  return Value::tuple({cast(spread, dtype), cast(reshape(mean, spread.shape()), dtype)});
 }
 
 Expr vectorNorm(Expr x, double p, IntsRef axes, bool keepDims) {
   if (std::isinf(p))
     return reduce(p > 0 ? Op::ReduceMax : Op::ReduceMin, abs(x), axes, keepDims);
   return p == 0 ? reduceSum(cast(notEqual(x, 0), x.dtype()), axes, keepDims)
-                : norm(x, p, axes, keepDims);
+                : cast(norm(widenHalf(x), p, axes, keepDims), x.dtype());
 }
 
 Value importNorm(const Call &call) {
-  const Expr x = call.floats(0);
+  const Expr x = call.tensor(0, call.resultDType(call.floats(0).dtype()));
   const Expr length =
       vectorNorm(x, call.setting(1, "p").real(2), axesOf(call.setting(2, "axis"), x),
                  call.setting(3, "keep_dims").flag());
@@ -99,9 +119,10 @@ Value importNorm(const Call &call) {
 }
 
 Value importL2Normalize(const Call &call) {
-  const Expr x = call.floats(0);
+  const Expr x = widenHalf(call.floats(0));
   const Expr squares = reduceSum(absolutePower(x, 2), axesOf(call.attribute("axis"), x), true);
-  return x / sqrt(maximum(squares, call.attribute("epsilon").real(1e-4)));
+  return cast(x / sqrt(maximum(squares, call.attribute("epsilon").real(1e-4))),
+              call.floats(0).dtype());
 }
 
 Value importClipByNorm(const Call &call) {
@@ -138,6 +159,15 @@ Value importSort(const Call &call) {
   const Value sorted =
       topK(call, call.tensor(0).dim(axis), axis, call.setting(2, "descending").flag());
   return call.op() == "ArgSort" ? sorted.items()[1] : sorted;
+}
+
+Value importKthValue(const Call &call) {
+  const std::int64_t k = requireSize("k", call.setting(1, "k").integer());
+  const std::int64_t axis = call.setting(2, "dim").axis(call.tensor(0).rank(), -1);
+  return mapLeaves(topK(call, k, axis, false), [&](const Value &smallest) -> Value {
+    const Expr last = slice(call.block().tensorOf(smallest), axis, k - 1, k);
+    return call.setting(3, "keepdim").flag() ? last : squeeze(last, axis);
+  });
 }
 
 Value importDistances(const Call &call) {
@@ -193,6 +223,10 @@ OpRows reductionOps() {
       {"LogSumExp", importLogSumExp, Op::ReduceSum},
       {"TopK TopkExt", importTopK, Op::TopK},
       {"Sort SortExt ArgSort", importSort, Op::TopK},
+      {"Kthvalue", importKthValue, Op::TopK},
+      {"Nansum", importNanSum, Op::ReduceSum},
+      {"CountNonZero", importCountNonZero, Op::ReduceSum},
+      {"EqualExt", importAllEqual, Op::ReduceMin},
       {"Cdist", importDistances, Op::ReduceSum},
       {"InTopK", importInTopK, Op::ReduceSum},
       {"AllFinite FloatStatus", importOverflow, Op::IsFinite},

@@ -64,8 +64,11 @@ Value importResizeBicubic(const Call &call) {
 
 Value importResizeLine(const Call &call) {
   const Setting mode = call.setting(2, "coordinate_transformation_mode");
-  return resized(call, {"linear", mode.choice({"asymmetric", "align_corners", "half_pixel"},
-                                              "align_corners")});
+  const std::string_view coordinates =
+      mode.choice({"asymmetric", "align_corners", "half_pixel"}, "align_corners");
+  // A line of one element takes the first.
+  return resized(call,
+                 {"linear", coordinates == "half_pixel" ? "pytorch_half_pixel" : coordinates});
 }
 
 /// PyTorch's conventions.
@@ -87,6 +90,29 @@ Value importGridSampler(const Call &call) {
        call.setting(4, "align_corners").flag()});
 }
 
+/// (theta, the size of the images) gives the grid that GridSampler takes.
+Value importAffineGrid(const Call &call) {
+  const Expr theta = widenHalf(call.tensorOfRank(0, 3, 3));
+  const std::int64_t rank = requireSize("the number of axes", theta.dim(1));
+  if (rank > 3)
+    fail("it has {} spatial axes, but may have 2 or 3", rank);
+  const Ints sizes = call.setting(1, "output_size").perAxis(rank, 1);
+  const bool aligns = call.setting(2, "align_corners").flag();
+  Shape shape(rank + 2, 1);
+  shape.front() = theta.dim(0);
+  shape.back() = rank;
+  // Theta's columns are for x, y and z, which are the last axes first, and then the offset.
+  const Exprs columns = split(theta, 2, Ints(rank + 1, 1));
+  Expr grid = reshape(columns.back(), shape);
+  for (std::int64_t axis = 0; axis < rank; ++axis) {
+    const std::int64_t size = sizes[axis],
+                       span = std::max<std::int64_t>(aligns ? size - 1 : size, 1);
+    const Expr index = cast(iota(call.builder(), size, axis + 1, rank + 2), theta.dtype());
+    grid = grid + reshape(columns[rank - 1 - axis], shape) * ((index * 2 + 1 - size) / span);
+  }
+  return cast(grid, call.tensor(0).dtype());
+}
+
 } // namespace
 
 OpRows resamplingOps() {
@@ -102,6 +128,7 @@ OpRows resamplingOps() {
       {"UpsampleNearest1D UpsampleNearest2D UpsampleNearest3D UpsampleLinear1D UpsampleBilinear2D "
        "UpsampleTrilinear3D UpsampleBicubic2D",
        importUpsample, Op::Gather},
+      {"AffineGrid", importAffineGrid, Op::Mul},
       {"GridSampler2D GridSampler3D", importGridSampler, Op::GatherD},
   };
 }

@@ -4,6 +4,7 @@
 #include "gradfuse/Support/Limits.h"
 
 #include <llvm/ADT/STLExtras.h>
+#include <llvm/Support/MathExtras.h>
 
 #include <cmath>
 
@@ -94,20 +95,49 @@ template <int Number> Value importFullLike(const Call &call) {
   return fullLike(call.tensor(0), Number);
 }
 
-Value importRange(const Call &call) {
-  const double start = call.setting(0, "start").real(), step = call.setting(2, "step").real();
-  const double count = std::ceil((call.setting(1, "end").real() - start) / step);
-  if (!(count <= limits::foldedElements))
-    fail("the range has more than {} elements; shorten it", limits::foldedElements);
-  const Expr steps = iota(call.builder(), static_cast<std::int64_t>(std::max(count, 0.0)));
-  return cast(cast(steps, DType::Float64) * step + start, call.resultDType(call.tensor(0).dtype()));
+/// Integers stay integers, since a float64 cannot hold every int64.
+Expr rangeOfIntegers(const Call &call) {
+  const std::int64_t start = call.setting(0, "start").integer();
+  const std::int64_t end = call.setting(1, "end").integer();
+  const std::int64_t step = call.setting(2, "step").integer();
+  if (step == 0)
+    fail("its step is zero");
+  Ints numbers;
+  for (std::int64_t next = start; step > 0 ? next < end : next > end;) {
+    numbers.push_back(next);
+    if (llvm::AddOverflow(next, step, next))
+      break;
+  }
+  return indexList(call.builder(), numbers);
 }
 
+Value importRange(const Call &call) {
+  const double start = call.setting(0, "start").real(), step = call.setting(2, "step").real();
+  double count = std::ceil((call.setting(1, "end").real() - start) / step);
+  if (!(count <= limits::foldedElements))
+    fail("the range has more than {} elements; shorten it", limits::foldedElements);
+  const DType dtype = call.resultDType(call.tensor(0).dtype());
+  if (llvm::none_of(axisRange(0, 3),
+                    [&](std::size_t at) { return isFloat(call.tensor(at).dtype()); }))
+    return cast(rangeOfIntegers(call), dtype);
+  // Whether the last step fits depends on the precision that MindSpore counted in.
+  if (const std::optional<Shape> declared = call.resultShape();
+      declared && std::abs(static_cast<double>(elementCount(*declared)) - count) == 1)
+    count = static_cast<double>(elementCount(*declared));
+  const Expr steps = iota(call.builder(), static_cast<std::int64_t>(std::max(count, 0.0)));
+  return cast(cast(steps, DType::Float64) * step + start, dtype);
+}
+
+/// Each half steps from its own end, so that both ends are exact.
 Value importLinSpace(const Call &call) {
   const std::int64_t count = call.setting(2, "num").integer();
   const Expr start = call.tensor(0, DType::Float64), end = call.tensor(1, DType::Float64);
-  const Expr steps = cast(iota(call.builder(), count), DType::Float64);
-  return cast(start + steps * (end - start) / std::max<std::int64_t>(count - 1, 1), DType::Float32);
+  const Expr steps = cast(iota(call.builder(), count), DType::Float64), span = end - start;
+  const auto last = static_cast<double>(std::max<std::int64_t>(count - 1, 1));
+  const Expr points =
+      where(less(steps, last / 2), start + steps * span / last, end - (last - steps) * span / last);
+  const DType own = call.argument(0).isTensor() ? call.floats(0).dtype() : DType::Float32;
+  return cast(points, call.resultDType(own));
 }
 
 Value importEye(const Call &call) {
@@ -160,11 +190,11 @@ OpRows shapeOps() {
       {"Tile Repeat", importTile, Op::Tile},
       {"FillV2 FillScalar FillTensor", importFull<0>, Op::BroadcastTo},
       {"Fill NewFull", importFull<1>, Op::BroadcastTo},
-      {"Zeros", importFull<0, 0>, Op::Constant},
+      {"Zeros Empty", importFull<0, 0>, Op::Constant},
       {"Ones", importFull<0, 1>, Op::Constant},
-      {"NewZeros", importFull<1, 0>, Op::Constant},
+      {"NewZeros NewEmpty", importFull<1, 0>, Op::Constant},
       {"NewOnes", importFull<1, 1>, Op::Constant},
-      {"ZerosLike ZerosLikeExt", importFullLike<0>, Op::Constant},
+      {"ZerosLike ZerosLikeExt EmptyLike", importFullLike<0>, Op::Constant},
       {"OnesLike OnesLikeExt", importFullLike<1>, Op::Constant},
       {"FullLike",
        [](const Call &call) -> Value {
