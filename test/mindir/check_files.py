@@ -178,7 +178,7 @@ def check_refusals():
     MODEL.write_bytes(MODEL.read_bytes()[:-3])
     expect_refusal("truncated")
     save(MODEL, graph("g", {"g:x": [-1, 2]}, [], "g:x"))
-    expect_refusal("--input-shape=x:Nx2")
+    expect_refusal("--input-shape=x:1x2")
 
 
 def check_limits():

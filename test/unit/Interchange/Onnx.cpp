@@ -110,7 +110,8 @@ TEST_CASE("an outline needs no bound dims") {
   const ModelOutline outline =
       outlineOnnx(mapFile(GRADFUSE_TESTDATA "/cases/lenet/model.onnx"), ".");
   CHECK(outline.inputs.at(0).type == "float32 [batch,1,28,28]");
-  CHECK(outline.openDims == std::vector<std::string>{"batch"});
+  REQUIRE(outline.openDims.size() == 1);
+  CHECK(outline.openDims[0].name == "batch");
   CHECK(outline.weights.size() == 10);
   CHECK(outline.ops.at(0).name == "Conv");
   CHECK(outline.ops.at(0).count == 2);

@@ -80,7 +80,8 @@ TEST_CASE("the losses give the mean") {
   check({1, 0, 0, 0.5, 1, 1}, std::log(2), {-0.5, 0.5, 0.5, 0, -0.5, -0.5}, 6);
   options.loss = LossKind::SoftmaxCrossEntropy;
   check({2, -100}, std::log(3), {1, 1, -2, 0, 0, 0}, 3);
-  CHECK(bprop(logits, options).report.labelClasses == 3);
+  CHECK(llvm::any_of(bprop(logits, options).graph.parameters(),
+                     [](const Parameter &parameter) { return parameter.classes == 3; }));
   options.classAxis = 0;
   check({0, -100, 1}, std::log(2), {-1, 0, 1, 1, 0, -1}, 4);
 }
