@@ -22,8 +22,8 @@ FlagChoices<Precision> precisionChoices();
 
 template <class Table> void addShapeRows(Table &table, ImportOptions &options) {
   table.heading("The model");
-  table.addParsed("input-shape=NAME:2x3x4", options.inputShapes, "Binds the dims of an input, or raises a batch of 1",
-                  parseInputShape);
+  table.addParsed("input-shape=NAME:2x3x4", options.inputShapes,
+                  "Binds the dims of an input, or raises a batch of 1", parseInputShape);
   table.addParsed("dim=NAME:8", options.dims, "Binds a named dim", parseDim);
   table.addParsed("bind=NAME=VALUE", options.values,
                   "Makes an input a constant: a number, a list or a .npy file", parseBind);

@@ -94,7 +94,8 @@ std::string declaredInputsAndOutputs(const ModelOutline &outline) {
   }
   for (const ModelOutline::Tensor &output : outline.outputs)
     outputs.add({output.name, output.type});
-  return inputs.section("inputs") + outputs.section("outputs") + open.section("open dims, with sizes to try");
+  return inputs.section("inputs") + outputs.section("outputs") +
+         open.section("open dims, with sizes to try");
 }
 
 std::string weightsAndOps(const ModelOutline &outline, bool isImported = false) {
@@ -108,7 +109,9 @@ std::string weightsAndOps(const ModelOutline &outline, bool isImported = false) 
     else
       unsupported.add({std::to_string(op.count), op.name, "first at node " + quote(op.firstNode)});
   }
-  return weights.section() + ops.section("ops") + unsupported.section(isImported ? "unsupported ops, which nothing needs" : "unsupported ops");
+  return weights.section() + ops.section("ops") +
+         unsupported.section(isImported ? "unsupported ops, which nothing needs"
+                                        : "unsupported ops");
 }
 
 std::string faultSection(const std::string &fault) {

@@ -8,7 +8,8 @@ namespace {
 /// Reshapes in one step, since the passes that match patterns look through one Reshape only.
 Expr viewAs(Expr x, IntsRef shape) {
   const Node *earlier = x.builder().graph().producer(x, Op::Reshape);
-  return reshape(earlier && !shape.equals(x.shape()) ? x.builder()(earlier->operands[0]) : x, shape);
+  return reshape(earlier && !shape.equals(x.shape()) ? x.builder()(earlier->operands[0]) : x,
+                 shape);
 }
 
 Shape withRows(Shape shape, std::int64_t axis, std::int64_t count) {

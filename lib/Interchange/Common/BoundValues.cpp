@@ -95,7 +95,8 @@ std::optional<double> comparedWith(const Graph &graph, const Node &node, ValueId
     return std::nullopt;
   for (const std::size_t side : {0, 1}) {
     ValueId source = node.operands[side];
-    for (const Node *step; (step = graph.producer(source)) && (step->op == Op::Cast || isView(*step));)
+    for (const Node *step;
+         (step = graph.producer(source)) && (step->op == Op::Cast || isView(*step));)
       source = step->operands[0];
     const Literal *constant = graph.constantOf(node.operands[1 - side]);
     if (source == input && constant && constant->type().elements() == 1)
@@ -176,9 +177,10 @@ std::string bindFlag(std::string_view name, const Type &type, std::optional<doub
 }
 
 std::string adviseBinding(llvm::ArrayRef<std::string> flags) {
-  return flags.empty() ? ""
-                       : fmt::format("; or make the deciding {} constant, as with {}",
-                                     flags.size() == 1 ? "input" : "inputs", llvm::join(flags, " "));
+  return flags.empty()
+             ? ""
+             : fmt::format("; or make the deciding {} constant, as with {}",
+                           flags.size() == 1 ? "input" : "inputs", llvm::join(flags, " "));
 }
 
 std::string adviseBinding(const Graph &graph, ValueId value) {
@@ -217,7 +219,8 @@ std::string adviseBinding(const Graph &graph, ValueId value) {
 BoundValue readBoundValue(const std::string &text) {
   if (text.ends_with(".npy"))
     return {readNpy(text), text};
-  const bool isBareList = llvm::StringRef(text).ltrim().find('[') != 0 && text.find(',') != std::string::npos;
+  const bool isBareList =
+      llvm::StringRef(text).ltrim().find('[') != 0 && text.find(',') != std::string::npos;
   return {importing::ListReader(isBareList ? "[" + text + "]" : text).read(), text};
 }
 

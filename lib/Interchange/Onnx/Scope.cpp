@@ -73,7 +73,8 @@ void Scope::requireSupported(std::string_view name) const {
 }
 
 std::exception_ptr Scope::causeOfLoss(std::string_view name) const {
-  for (const Scope *scope = this; scope && scope->names_.count(name) == 0; scope = scope->enclosing_)
+  for (const Scope *scope = this; scope && scope->names_.count(name) == 0;
+       scope = scope->enclosing_)
     if (const auto found = scope->unsupported_.find(name); found != scope->unsupported_.end())
       return found->second;
   return nullptr;
@@ -89,7 +90,8 @@ void Scope::importIfSupported(const ModelNode &node) {
       return importNode(node);
   } catch (const UnsupportedOp &) {
     // Advice costs a sweep over the graph.
-    const std::string advice = depth_ == 0 && unsupported_.size() < 64 ? adviseBinding(node, {}) : "";
+    const std::string advice =
+        depth_ == 0 && unsupported_.size() < 64 ? adviseBinding(node, {}) : "";
     cause = advice.empty() ? std::current_exception()
                            : std::make_exception_ptr(UnsupportedBranch(advice));
   }

@@ -48,8 +48,8 @@ public:
   /// The node's attribute, or the one of a calling node that it refers to. Null if there is none.
   const Attribute *findAttribute(llvm::ArrayRef<Attribute> attributes, std::string_view name) const;
 
-  /// Imports the nodes of a graph whose inputs are bound, and returns its outputs. An unsupported op
-  /// stops that only if an output depends on it.
+  /// Imports the nodes of a graph whose inputs are bound, and returns its outputs. An unsupported
+  /// op stops that only if an output depends on it.
   Bindings importNodes(const ModelGraph &graph);
   /// Imports a subgraph where the builder stands.
   Bindings inlineGraph(const ModelGraph &graph, llvm::ArrayRef<Binding> arguments);

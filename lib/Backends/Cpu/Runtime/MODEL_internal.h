@@ -53,7 +53,8 @@ typedef struct gf_port {
   MODEL_role role;
   /* Unless this is 0, the port has int64 labels that must be below it, or -100. */
   int64_t classes;
-  /* Unless this is 0, an old checkpoint has this port's value in the earlier port merged_with - 1. */
+  /* Unless this is 0, an old checkpoint has this port's value in the earlier port merged_with - 1.
+   */
   size_t merged_with;
 } gf_port;
 
