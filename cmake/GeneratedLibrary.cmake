@@ -3,15 +3,16 @@
 
 # Sets `variable` to the paths of the sources and headers.
 function(_gradfuse_generated_files variable name folder)
-  set(files .h _internal.h _scalars.h _vectors.h .c _runtime.c _weights.c _library.c _products.c
-            _winograd.c _kernels0.c _kernels1.c _kernels2.c _kernels3.c)
+  set(files .h _attention.h _internal.h _multipliers.h _onednn.h _packing.h _scalars.h _vectors.h
+            .c _runtime.c _weights.c _library.c _products.c _winograd.c
+            _kernels0.c _kernels1.c _kernels2.c _kernels3.c)
   list(TRANSFORM files PREPEND "${folder}/${name}")
   set(${variable} "${files}" PARENT_SCOPE)
 endfunction()
 
 # `cpu` is the value of --cpu. Without one the library is for this machine, unless the build is a
-# cross build or its flags name a CPU.
-function(_gradfuse_add_c_library name folder cpu)
+# cross build or its flags name a CPU. `library` is the value of --library.
+function(_gradfuse_add_c_library name folder cpu library)
   _gradfuse_generated_files(files ${name} "${folder}")
   add_library(${name} STATIC ${files})
   set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE ON UNITY_BUILD OFF)
@@ -32,6 +33,16 @@ function(_gradfuse_add_c_library name folder cpu)
          AND NOT CMAKE_CROSSCOMPILING AND NOT flags MATCHES "-march=")
     # Of two such flags the last counts, so this one yields to any that the project adds later.
     target_compile_options(${name} BEFORE PRIVATE -march=native)
+  endif()
+
+  if(library STREQUAL "onednn")
+    find_path(GRADFUSE_ONEDNN_INCLUDE_DIR dnnl.h)
+    find_library(GRADFUSE_ONEDNN_LIBRARY dnnl)
+    if(NOT GRADFUSE_ONEDNN_INCLUDE_DIR OR NOT GRADFUSE_ONEDNN_LIBRARY)
+      message(FATAL_ERROR "--library=onednn needs oneDNN: install libdnnl-dev, or set CMAKE_PREFIX_PATH")
+    endif()
+    target_include_directories(${name} SYSTEM PRIVATE "${GRADFUSE_ONEDNN_INCLUDE_DIR}")
+    target_link_libraries(${name} PRIVATE "${GRADFUSE_ONEDNN_LIBRARY}")
   endif()
 
   # Without OpenMP a step runs on one thread.

@@ -14,7 +14,7 @@ namespace gradfuse {
 /// other flag, see compileWithFlags.
 struct CompileRequest {
   enum class Target { Ascend, Gpu, Cpu };
-  enum class Precision { Fp32, Mixed };
+  enum class Precision { Fp32, Mixed, Bf16 };
   enum class Grad { None, Weights, Inputs, All };
   enum class Loss { None, SoftmaxCe, Mse, Bce };
   enum class Optimizer { None, Sgd, Momentum, Adam, AdamW, Lamb };

@@ -23,8 +23,8 @@ static CompileOptions optionsOf(const CompileRequest &request) {
   if (request.target)
     options.target = translate(*request.target, allTargets());
   if (request.precision)
-    options.precision =
-        translate<Precision>(*request.precision, {Precision::Fp32, Precision::Mixed});
+    options.precision = translate<Precision>(*request.precision,
+                                             {Precision::Fp32, Precision::Mixed, Precision::Bf16});
   options.level = request.optLevel;
   for (const auto &[name, shape] : request.inputShapes)
     options.import.inputShapes[name].assign(shape.begin(), shape.end());

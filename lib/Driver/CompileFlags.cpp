@@ -70,9 +70,11 @@ FlagChoices<TargetKind> targetChoices() {
 }
 
 FlagChoices<Precision> precisionChoices() {
-  return {{precisionName(Precision::Fp32), Precision::Fp32, "the model's own types"},
-          {precisionName(Precision::Mixed), Precision::Mixed,
-           "convolutions and matrix products in float16"}};
+  return {
+      {precisionName(Precision::Fp32), Precision::Fp32, "the model's own types"},
+      {precisionName(Precision::Mixed), Precision::Mixed,
+       "convolutions and matrix products in float16"},
+      {precisionName(Precision::Bf16), Precision::Bf16, "the same in bfloat16, on cpu and gpu"}};
 }
 
 void addCompileFlags(FlagTable &table, CompileOptions &options) {

@@ -168,8 +168,11 @@ void CompileJob::emitKernels() {
                     [&](const Graph &graph) { return bytesMovedIn(graph, backend_.facts); },
                     backend_.library != nullptr ? backend_.library->callOf : nullptr});
   program_ = std::move(built.program);
-  program_.entries.front().graph.codegen = backend_.codegen;
-  program_.entries.front().graph.usesBatchStatistics = graph_.header.usesBatchStatistics;
+  KernelGraph &kernels = program_.entries.front().graph;
+  kernels.codegen = backend_.codegen;
+  kernels.library = options_.library.value_or(MathLibrary::Builtin);
+  kernels.packsFrozenWeights = backend_.source != nullptr && options_.precision == Precision::Bf16;
+  kernels.usesBatchStatistics = graph_.header.usesBatchStatistics;
   writer_.writeProgram(program_, isLargeGraph(graph_));
   if (backend_.source != nullptr)
     emitSource(*backend_.source);

@@ -63,6 +63,12 @@ inline void addMethodRows(FlagTable &table, CompileOptions &options) {
   table.add(
       "cpu=KIND", options.cpu,
       "For generated C: generic, avx2, avx512 or neon (default: as the C compiler's flags say)");
+  table.addChoice("library=KIND", options.library,
+                  "For generated C: who computes products and convolutions",
+                  {{mathLibraryName(MathLibrary::Builtin), MathLibrary::Builtin,
+                    "gradfuse's own code (default)"},
+                   {mathLibraryName(MathLibrary::OneDnn), MathLibrary::OneDnn,
+                    "oneDNN, which must be installed"}});
 
   table.heading("Fusion");
   table.add("O=LEVEL", options.level, "0 to 3 (default 2); -O0 fuses nothing");

@@ -35,9 +35,13 @@ static CompileOptions resolveOptions(CompileOptions options, const Backend &back
   const TargetKind target = backend.kind;
   if (backend.source != nullptr)
     backend.source->checkOptions({.name = options.name, .cpu = options.cpu});
-  else if (options.name || options.cpu)
-    fail("--{} cannot apply: --target={} writes no C", options.name ? "name" : "cpu",
+  else if (options.name || options.cpu || options.library)
+    fail("--{} cannot apply: --target={} writes no C",
+         options.name  ? "name"
+         : options.cpu ? "cpu"
+                       : "library",
          targetName(target));
+  options.fusion.callsTakeTiles = options.library != MathLibrary::OneDnn;
   if (!options.device.opInfoFiles.empty() && !backend.takesOpInfo)
     fail("--op-info cannot apply: the kernels of --target={} take any type and format",
          targetName(target));
@@ -48,7 +52,10 @@ static CompileOptions resolveOptions(CompileOptions options, const Backend &back
   options.fusion.backend = &backend;
   if (!options.precision)
     options.precision = defaultPrecisionOf(backend);
-  options.device.mixedPrecision = options.precision == Precision::Mixed;
+  if (options.precision == Precision::Bf16 && !backend.multipliesBFloat16)
+    fail("--precision=bf16 cannot apply: --target={} has no bfloat16; use --precision=mixed",
+         targetName(target));
+  options.device.precision = *options.precision;
   options.device.level = options.fusion.level = options.level;
   return options;
 }
@@ -86,15 +93,31 @@ Pipeline::Pipeline(CompileOptions options, const Backend &backend, const Diagnos
   BoundPass sink{Bprop, "sink-reshapes", "keeps matrices two-dimensional between products",
                  sinkReshapes};
 
+  // MindSpore has no operator for Attention. A dump for native code may still hold it after bprop.
+  const bool keepsAttention = backend_.library == nullptr;
+  BoundPass spellOut{Bprop, "expand-attention", "spells attention out, unless the code is native",
+                     [keepsAttention](Graph &graph) {
+                       if (!keepsAttention)
+                         expandAttention(graph);
+                     }};
+
   passes_ = {{Bprop, "recognize", "finds activations, norms and losses that were spelled out",
               recognizeComposites},
              {Bprop, "join-writes", "makes a chain of writes to slices one Concat", joinWrites},
              {Bprop, "share-sliced", "makes slices of equal tensors read the same one",
               shareSlicedTensors},
-             sink};
+             {Bprop, "recognize-attention", "makes attention one op, if the code is native",
+              [this, keepsAttention](Graph &graph) {
+                const TrainingOptions &training = options_.training;
+                if (keepsAttention)
+                  recognizeAttention(graph, {training.lossOn.value_or(""),
+                                             training.newHead ? training.newHead->tensor : ""});
+              }},
+             sink,
+             spellOut};
   addPasses(Bprop, bpropPasses(), options_.training, report_.training);
-  sink.stage = Simplify;
-  passes_.insert(passes_.end(), {constants, algebra, sink, cse, dce});
+  sink.stage = spellOut.stage = Simplify;
+  passes_.insert(passes_.end(), {spellOut, constants, algebra, sink, cse, dce});
   addTargetPasses(Simplify, &Backend::rewritePasses);
   passes_.push_back(cse);
   addTargetPasses(Select, &Backend::selectPasses);

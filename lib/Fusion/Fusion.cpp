@@ -24,6 +24,8 @@ Attempt fuseWithin(const NodeTable<std::uint32_t> &spans, const Graph &graph, St
   const Refusals refusals = cluster(kernels);
   if (policy.recompute)
     recompute(kernels);
+  if (policy.joinProducts)
+    joinProducts(kernels);
   if (policy.parallel)
     fuseInParallel(kernels);
   Attempt attempt;

@@ -51,12 +51,23 @@ std::optional<Codegen> parseCodegen(std::string_view name) {
   return std::nullopt;
 }
 
+std::string_view mathLibraryName(MathLibrary library) {
+  return library == MathLibrary::Builtin ? "builtin" : "onednn";
+}
+
+std::optional<MathLibrary> parseMathLibrary(std::string_view name) {
+  for (const MathLibrary library : {MathLibrary::Builtin, MathLibrary::OneDnn})
+    if (name == mathLibraryName(library))
+      return library;
+  return std::nullopt;
+}
+
 std::string_view precisionName(Precision precision) {
-  return precision == Precision::Fp32 ? "fp32" : "mixed";
+  return precision == Precision::Fp32 ? "fp32" : precision == Precision::Mixed ? "mixed" : "bf16";
 }
 
 std::optional<Precision> parsePrecision(std::string_view name) {
-  for (const Precision precision : {Precision::Fp32, Precision::Mixed})
+  for (const Precision precision : {Precision::Fp32, Precision::Mixed, Precision::Bf16})
     if (name == precisionName(precision))
       return precision;
   return std::nullopt;

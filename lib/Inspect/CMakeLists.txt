@@ -1,3 +1,3 @@
 gradfuse_library(Inspect
-  SOURCES Compilation.cpp Dot.cpp Folder.cpp Model.cpp Ops.cpp Page.cpp Table.cpp
+  SOURCES Compilation.cpp Dot.cpp Folder.cpp Model.cpp Ops.cpp Page.cpp Purpose.cpp Table.cpp
   USES Driver)

@@ -2,6 +2,7 @@
 
 #include "gradfuse/Backends/Backends.h"
 #include "gradfuse/IR/DeviceShape.h"
+#include "gradfuse/Program/Profile.h"
 #include "gradfuse/Support/Json.h"
 #include "gradfuse/Support/Text.h"
 
@@ -33,6 +34,9 @@ Compilation::Compilation(std::string path) : reader(std::move(path)) {
   launches = launchesInOrder(graph);
   for (const KernelEntry *kernel : launches)
     bytesMoved_ = addBytes(bytesMoved_, kernel->bytesMoved);
+  seconds = readProfile(reader, graph);
+  for (std::size_t step = 0; step < launches.size(); ++step)
+    totalCost_ += costOf(step);
   if (!launches.empty())
     addBuffers(entry.lifetimes);
   sumLiveBytes();
@@ -43,6 +47,8 @@ void Compilation::readReport() {
     report.at("precision").get_to(precision_);
     report.at("opt_level").get_to(level_);
     report.at("before_fusion").at("launches").get_to(kernelsBeforeFusion_);
+    for (const Json &name : report.at("variables"))
+      variables_.insert(name.get<std::string>());
     for (const Json &entry : report.at("conversions"))
       conversions.push_back({entry.at("tensor"), entry.at("from"), entry.at("to"),
                              entry.at("reason"), addBytes(0, entry.at("bytes"))});
@@ -96,7 +102,7 @@ const Graph &Compilation::body(const KernelEntry &kernel) const {
 
 std::string Compilation::settings() const {
   return fmt::format("{}, {}, -O{}", targetName(graph.target),
-                     precision_ == "mixed" ? "mixed" : "fp32", level_);
+                     precision_ == "mixed" || precision_ == "bf16" ? precision_ : "fp32", level_);
 }
 
 std::string Compilation::Figure::text() const {
@@ -110,7 +116,15 @@ std::vector<Compilation::Figure> Compilation::figures() const {
       bytes = addBytes(bytes, entry.role == role ? deviceBytes(entry.type) : 0);
     return bytes;
   };
-  std::int64_t converted = 0;
+  std::int64_t converted = 0, trained = 0, memory = addBytes(0, graph.arenaBytes);
+  llvm::StringSet<> writtenInPlace;
+  for (const RefPair &pair : graph.refPairs)
+    writtenInPlace.insert(pair.output);
+  for (const TensorEntry &entry : graph.tensors) {
+    if (entry.role != TensorRole::Temp && !entry.viewOf && !writtenInPlace.contains(entry.name))
+      memory = addBytes(memory, deviceBytes(entry.type));
+    trained = addBytes(trained, isTrained(entry.name) ? entry.type.elements() : 0);
+  }
   for (const Conversion &conversion : conversions)
     converted = addBytes(converted, conversion.bytes);
   return {
@@ -126,21 +140,25 @@ std::vector<Compilation::Figure> Compilation::figures() const {
       {"arena", graph.arenaBytes, true},
       {"weights", bytesOf(TensorRole::Weight), true},
       {"state", bytesOf(TensorRole::State), true},
+      {"total memory", memory, true},
+      {"trained tensors", variables_.size(), false},
+      {"trained numbers", trained, false},
   };
+}
+
+double Compilation::costOf(std::size_t step) const {
+  return seconds.empty() ? static_cast<double>(launches[step]->bytesMoved) : seconds[step];
 }
 
 std::vector<std::size_t> Compilation::stepsByCost() const {
   std::vector<std::size_t> order(launches.size());
   std::iota(order.begin(), order.end(), 0);
-  llvm::stable_sort(order, [&](std::size_t a, std::size_t b) {
-    return launches[a]->bytesMoved > launches[b]->bytesMoved;
-  });
+  llvm::stable_sort(order, [&](std::size_t a, std::size_t b) { return costOf(a) > costOf(b); });
   return order;
 }
 
-std::string Compilation::shareOf(const KernelEntry &kernel) const {
-  const auto total = static_cast<double>(std::max<std::int64_t>(bytesMoved_, 1));
-  return fmt::format("{:.1f}%", 100 * static_cast<double>(kernel.bytesMoved) / total);
+std::string Compilation::shareOf(double cost) const {
+  return fmt::format("{:.1f}%", totalCost_ > 0 ? 100 * cost / totalCost_ : 0);
 }
 
 std::vector<Compilation::Buffer> Compilation::buffersAtPeak() const {

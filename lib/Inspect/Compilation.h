@@ -5,12 +5,13 @@
 #include "gradfuse/Program/FolderReader.h"
 
 #include <llvm/ADT/StringMap.h>
+#include <llvm/ADT/StringSet.h>
 
 namespace gradfuse::inspect {
 
 class Compilation {
 public:
-  /// Reads the kernel graph and the report. Errors name the file.
+  /// Reads the kernel graph, the report and any profile. Errors name the file.
   explicit Compilation(std::string path);
   Compilation(const Compilation &) = delete;
   Compilation &operator=(const Compilation &) = delete;
@@ -34,16 +35,19 @@ public:
   };
 
   const TensorEntry &tensor(const std::string &name) const;
+  bool isTrained(const std::string &name) const { return variables_.contains(name); }
   /// A fused kernel's body, from its file.
   const Graph &body(const KernelEntry &kernel) const;
   /// How the folder was compiled: "ascend, mixed, -O2".
   std::string settings() const;
   /// The figures of the summary, which every compilation lists in the same order.
   std::vector<Figure> figures() const;
-  /// All steps, those that move the most bytes first.
+  /// The step's time if the folder has a profile, and else the bytes that it moves.
+  double costOf(std::size_t step) const;
+  /// All steps, the most costly first.
   std::vector<std::size_t> stepsByCost() const;
-  /// The kernel's share of all the bytes that are moved: "12.5%".
-  std::string shareOf(const KernelEntry &kernel) const;
+  /// That cost as a share of all steps': "12.5%".
+  std::string shareOf(double cost) const;
   /// The buffers that are in use at the memory peak, the largest first.
   std::vector<Buffer> buffersAtPeak() const;
 
@@ -51,6 +55,8 @@ public:
   KernelGraph graph;
   /// The launch at each step.
   std::vector<const KernelEntry *> launches;
+  /// The measured time of each step; empty without a profile.
+  std::vector<double> seconds;
   /// For each step, the total size of the temps that are in use.
   std::vector<std::int64_t> liveBytes;
   /// The first step with the most live bytes. It means nothing if there are no launches.
@@ -66,7 +72,9 @@ private:
   llvm::StringMap<const TensorEntry *> tensors_;
   std::vector<Buffer> buffers_;
   mutable llvm::StringMap<Region> bodies_;
+  llvm::StringSet<> variables_;
   std::string precision_;
+  double totalCost_ = 0;
   std::int64_t level_ = 0, kernelsBeforeFusion_ = 0, bytesMoved_ = 0;
 };
 

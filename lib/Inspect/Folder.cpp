@@ -36,10 +36,12 @@ std::string kernelSection(const Compilation &compiled) {
   Table table(">>><<", {"moved", "share", "step", "kernel", "from the model's nodes"});
   for (const std::size_t step : compiled.stepsByCost()) {
     const KernelEntry &kernel = *compiled.launches[step];
-    table.add({formatBytes(kernel.bytesMoved), compiled.shareOf(kernel), std::to_string(step),
-               kernel.name, quoteList(kernel.sources, 2)});
+    table.add({formatBytes(kernel.bytesMoved), compiled.shareOf(compiled.costOf(step)),
+               std::to_string(step), kernel.name, quoteList(kernel.sources, 2)});
   }
-  return table.section("kernels by cost, which is the bytes that they read and write");
+  return table.section(compiled.seconds.empty()
+                           ? "kernels by cost, which is the bytes that they read and write"
+                           : "kernels by cost, which is the time that run --profile measured");
 }
 
 std::string conversionSection(const Compilation &compiled) {

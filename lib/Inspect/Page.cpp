@@ -2,7 +2,9 @@
 // script only sorts, hides and opens rows, so no name from a model ever reaches a script.
 #include "Compilation.h"
 #include "PageAssets.h"
+#include "Purpose.h"
 #include "Table.h"
+#include "gradfuse/IR/DeviceShape.h"
 #include "gradfuse/IR/TextForm.h"
 #include "gradfuse/Inspect/Inspect.h"
 #include "gradfuse/Support/Text.h"
@@ -33,6 +35,12 @@ std::string numberCell(std::int64_t value, const std::string &text) {
 }
 
 std::string bytesCell(std::int64_t bytes) { return numberCell(bytes, formatBytes(bytes)); }
+
+std::string timeCell(double seconds) {
+  return fmt::format(R"(<td class="number" data-value="{}">{:.{}f} ms</td>)", seconds,
+                     1e3 * seconds, seconds < 0.1 ? 3 : 1);
+}
+
 std::string textCell(std::string_view text) { return "<td>" + htmlName(text) + "</td>"; }
 
 /// A heading that starts with '#' is that of a column of numbers.
@@ -53,14 +61,16 @@ std::string htmlTable(std::string_view id, llvm::ArrayRef<std::string_view> head
 
 class PageWriter {
 public:
-  explicit PageWriter(const Compilation &compiled) : compiled_(compiled) {}
+  explicit PageWriter(const Compilation &compiled)
+      : compiled_(compiled), phases_(phasesOf(compiled)) {}
 
   std::string write() {
     return fmt::format(
         fmt::runtime(pageTemplate), fmt::arg("style", pageStyle), fmt::arg("script", pageScript),
         fmt::arg("folder", htmlName(compiled_.reader.folder())),
         fmt::arg("settings", compiled_.settings()), fmt::arg("summary", summary()),
-        fmt::arg("plot", plot()), fmt::arg("peak", peak()), fmt::arg("most", mostKernelsShown),
+        fmt::arg("phases", phases()), fmt::arg("trained", trained()), fmt::arg("plot", plot()),
+        fmt::arg("peak", peak()), fmt::arg("most", mostKernelsShown),
         fmt::arg("kernels", kernels()), fmt::arg("conversions", conversions()));
   }
 
@@ -70,6 +80,55 @@ private:
     for (const Compilation::Figure &figure : compiled_.figures())
       cards += fmt::format("<div><dt>{}</dt><dd>{}</dd></div>\n", figure.name, figure.text());
     return cards;
+  }
+
+  /// The cell of a time, if there is a profile, and that of a share.
+  std::string costCells(double cost) const {
+    return fmt::format(R"({}<td class="number" data-value="{}">{}</td>)",
+                       compiled_.seconds.empty() ? "" : timeCell(cost), cost,
+                       compiled_.shareOf(cost));
+  }
+
+  std::string tableWithCosts(std::string_view id, std::vector<std::string_view> headings,
+                             const std::string &rows) const {
+    if (!compiled_.seconds.empty())
+      headings.emplace_back("#Time");
+    headings.emplace_back("#Share");
+    return htmlTable(id, headings, rows);
+  }
+
+  std::string phases() const {
+    struct Total {
+      std::int64_t kernels = 0, bytes = 0;
+      double cost = 0;
+    };
+    std::array<Total, phaseNames.size()> totals;
+    for (std::size_t step = 0; step < compiled_.launches.size(); ++step) {
+      const KernelEntry &kernel = *compiled_.launches[step];
+      Total &total = totals.at(static_cast<std::size_t>(phases_[step]));
+      ++total.kernels;
+      total.bytes += kernel.bytesMoved;
+      total.cost += compiled_.costOf(step);
+    }
+    std::string rows;
+    for (const auto [name, total] : llvm::zip(phaseNames, totals))
+      if (total.kernels > 0)
+        rows += fmt::format("<tr>{}{}{}{}</tr>\n", textCell(name),
+                            numberCell(total.kernels, std::to_string(total.kernels)),
+                            bytesCell(total.bytes), costCells(total.cost));
+    return tableWithCosts("phases", {"Phase", "#Kernels", "#Moved"}, rows) +
+           (compiled_.seconds.empty() ? std::string(noProfileNote) : "");
+  }
+
+  std::string trained() const {
+    std::string rows;
+    for (const TensorEntry &tensor : compiled_.graph.tensors)
+      if (const bool isTrained = compiled_.isTrained(tensor.name);
+          isTrained || tensor.role == TensorRole::Weight)
+        rows += fmt::format("<tr>{}{}{}{}</tr>\n", textCell(tensor.name),
+                            textCell(toString(tensor.type)), textCell(isTrained ? "yes" : "no"),
+                            bytesCell(deviceBytes(tensor.type)));
+    return htmlTable("weights", {"Tensor", "Type", "Trained", "#Size"}, rows);
   }
 
   /// Plots the live bytes in a box of 1000 by 100. Where steps share a column, it shows the
@@ -137,16 +196,17 @@ private:
     for (const std::size_t step : compiled_.stepsByCost()) {
       const KernelEntry &kernel = *compiled_.launches[step];
       rows += fmt::format(
-          R"(<tr id="step{}"{}>{}<td><details><summary>{}</summary>{}</details></td>{}{}{}{}</tr>)"
+          R"(<tr id="step{}"{}>{}<td><details><summary>{}</summary>{}</details></td>{}{}{}{}{}</tr>)"
           "\n",
           step, ++count > mostKernelsShown ? " hidden" : "", numberCell(step, std::to_string(step)),
-          htmlName(shortName(kernel)), details(kernel),
+          htmlName(purposeOf(compiled_, kernel)), details(kernel),
           textCell(kernel.sources.empty() ? "" : kernel.sources.front()),
-          bytesCell(kernel.bytesMoved), numberCell(kernel.bytesMoved, compiled_.shareOf(kernel)),
-          bytesCell(compiled_.liveBytes[step]));
+          textCell(phaseNames.at(static_cast<std::size_t>(phases_[step]))),
+          bytesCell(kernel.bytesMoved), bytesCell(compiled_.liveBytes[step]),
+          costCells(compiled_.costOf(step)));
     }
-    return htmlTable("kernels", {"#Step", "Kernel", "Model node", "#Moved", "#Share", "#Live"},
-                     rows);
+    return tableWithCosts("kernels", {"#Step", "Kernel", "Model node", "Phase", "#Moved", "#Live"},
+                          rows);
   }
 
   std::string conversions() const {
@@ -158,6 +218,7 @@ private:
   }
 
   const Compilation &compiled_;
+  std::vector<Phase> phases_;
   /// The markup of each body, by the kernel's file.
   llvm::StringMap<std::string> bodies_;
 };

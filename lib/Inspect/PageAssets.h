@@ -20,7 +20,10 @@ inline constexpr std::string_view pageTemplate = R"html(<!DOCTYPE html>
 </header>
 <dl id="summary">
 {summary}</dl>
-<h2 id="memory">Memory over time</h2>
+<details><summary>What is trained</summary>
+{trained}</details>
+<h2>Forward, backward and update</h2>
+{phases}<h2 id="memory">Memory over time</h2>
 {plot}
 <details><summary>Temps that are live at the peak</summary>
 {peak}</details>
@@ -32,6 +35,10 @@ inline constexpr std::string_view pageTemplate = R"html(<!DOCTYPE html>
 </body>
 </html>
 )html";
+
+inline constexpr std::string_view noProfileNote =
+    "<p><small>Shares are of the bytes moved. After <code>gradfuse run --profile</code>, this page "
+    "shows measured times.</small></p>\n";
 
 inline constexpr std::string_view plotTemplate = R"html(<figure>
 <div id="scale"><span>{arena}</span><span>{half}</span><span>0</span></div>
@@ -50,7 +57,7 @@ h2 { font-size: 17px; margin: 28px 0 10px; }
 a { color: var(--accent); margin-left: 12px; }
 small, dt, i, figure, #count { color: var(--dim); font-weight: normal; font-style: normal; }
 small { font-size: 14px; margin-left: 8px; }
-#summary { display: grid; grid-template-columns: repeat(auto-fill, minmax(200px, 1fr)); gap: 8px; margin: 0; }
+#summary { display: grid; grid-template-columns: repeat(auto-fill, minmax(170px, 1fr)); gap: 8px; margin: 0; }
 #summary div { background: var(--faint); border-radius: 6px; padding: 8px 12px; }
 #summary dd { font-size: 20px; margin: 0; }
 figure { display: grid; grid-template-columns: auto 1fr; gap: 4px 8px; margin: 0 0 8px; }
@@ -69,12 +76,14 @@ th { position: sticky; top: 0; background: Canvas; }
 th button { all: unset; cursor: pointer; outline: revert; }
 th[aria-sort=ascending] button::after { content: " \2191"; }
 th[aria-sort=descending] button::after { content: " \2193"; }
-.number { width: 76px; text-align: right; white-space: nowrap; font-variant-numeric: tabular-nums; }
-#kernels th:nth-child(2), #conversions th:last-child { width: 46%; }
+.number { width: 88px; text-align: right; white-space: nowrap; font-variant-numeric: tabular-nums; }
+#kernels th:nth-child(2), #conversions th:last-child { width: 38%; }
+#kernels th:nth-child(4) { width: 76px; }
+#summary + details { margin-top: 10px; }
 tbody tr:hover { background: var(--faint); }
 summary { cursor: pointer; }
 #kernels summary, #kernels td:nth-child(3) { white-space: nowrap; overflow: hidden; text-overflow: ellipsis; }
-#kernels details > :not(summary) { width: 194%; box-sizing: border-box; }
+#kernels details > :not(summary) { width: 250%; box-sizing: border-box; }
 td dl { margin: 6px 0; }
 td dd { margin-left: 16px; }
 pre { background: var(--faint); font-size: 12px; margin: 0 0 6px; padding: 8px; overflow-x: auto; }
@@ -109,7 +118,7 @@ function search(text) {
   const most = Number(byId("count").dataset.most);
   let matches = 0;
   for (const row of document.querySelectorAll("#kernels tbody tr")) {
-    row.searchText ??= row.cells[1].textContent.toLowerCase();
+    row.searchText ??= `${row.cells[1].textContent} ${row.cells[3].textContent}`.toLowerCase();
     row.hidden = !words.every(word => row.searchText.includes(word)) || ++matches > most;
   }
   const cut = matches > most ? `; the first ${most} are shown` : "";

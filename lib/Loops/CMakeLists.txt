@@ -1,6 +1,7 @@
 gradfuse_library(Loops
   SOURCES Access.cpp Arrays.cpp LibraryCall.cpp LoweredKernel.cpp
-          Lower/Convolutions.cpp Lower/Indexing.cpp Lower/Lower.cpp Lower/Movement.cpp
-          Lower/Pools.cpp Lower/Products.cpp Lower/Reductions.cpp Lower/Windows.cpp
-          Nests/Arrange.cpp Nests/Nest.cpp Nests/Schedule.cpp
+          Lower/Attention.cpp Lower/Convolutions.cpp Lower/Indexing.cpp Lower/Lower.cpp
+          Lower/Movement.cpp Lower/Pools.cpp Lower/Products.cpp Lower/Reductions.cpp
+          Lower/Windows.cpp
+          Nests/Arrange.cpp Nests/LoopLists.cpp Nests/Nest.cpp Nests/Schedule.cpp Nests/Tiles.cpp
   USES Eval)

@@ -7,10 +7,21 @@ struct OperandLister {
   using Buffers = llvm::SmallVector<BufferId>;
 
   Buffers operator()(const ProductCall &call) const { return {call.a.buffer, call.b.buffer}; }
-  Buffers operator()(const DropoutMaskCall &call) const { return {call.step}; }
+  Buffers operator()(const DropoutMaskCall &call) const { return {call.draw.step}; }
   Buffers operator()(const TopKCall &call) const { return {call.keys}; }
   Buffers operator()(const ScanCall &call) const { return {call.input}; }
   Buffers operator()(const EmptyAxisErrorCall & /*call*/) const { return {}; }
+
+  Buffers operator()(const AttentionCall &call) const {
+    Buffers buffers{call.queries.buffer, call.keys.buffer, call.values.buffer};
+    if (call.bias)
+      buffers.push_back(call.bias->buffer);
+    if (call.dropout)
+      buffers.push_back(call.dropout->step);
+    if (call.backward)
+      buffers.push_back(call.backward->dy.buffer);
+    return buffers;
+  }
 
   Buffers operator()(const ConvolutionCall &call) const {
     Buffers buffers;

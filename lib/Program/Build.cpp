@@ -156,6 +156,8 @@ private:
     kernel.op = node.op;
     kernel.attrs = node.attrs;
     kernel.sources = sourcesOf(node);
+    kernel.isBackward = node.location.backward && !node.location.node.empty();
+    kernel.ops = node.location.ops.str();
     if (node.op == Op::Fused) {
       const BodyFile &file = scope.bodyFiles.get(node, [&] { return addBody(node); });
       kernel.name = file.name;

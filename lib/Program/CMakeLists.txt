@@ -1,4 +1,5 @@
 gradfuse_library(Program
   SOURCES Aliases.cpp BufferMap.cpp Build.cpp FolderReader.cpp FolderWriter.cpp
-          KernelGraphReader.cpp KernelGraphWriter.cpp Lifetimes.cpp Program.cpp TrainedWeights.cpp
+          KernelGraphReader.cpp KernelGraphWriter.cpp Lifetimes.cpp Profile.cpp Program.cpp
+          TrainedWeights.cpp
   USES Akg Plan Tensor)

@@ -115,9 +115,12 @@ public:
            "one, or compile again",
            version, kernelGraphVersion);
     graph_.target = wordFromJson(document.at("target"), parseTarget, "target");
+    graph_.packsFrozenWeights = document.value("packs_frozen_weights", false);
     graph_.usesBatchStatistics = document.value("batch_statistics", false);
     if (document.contains("codegen"))
       graph_.codegen = wordFromJson(document.at("codegen"), parseCodegen, "code generator");
+    if (document.contains("library"))
+      graph_.library = wordFromJson(document.at("library"), parseMathLibrary, "library");
     graph_.arenaBytes = elementCount(integerFromJson(document.at("arena_bytes")));
     for (const Json &entry : document.at("tensors"))
       addTensor(tensorFromJson(entry));
@@ -168,6 +171,8 @@ private:
       kernel.bodyFile = isNative ? entry.at("body").get<std::string>() : entry.value("info", "");
       kernel.bytesMoved = integerFromJson(entry.value("bytes_moved", Json(0)));
       kernel.sources = entry.value("sources", std::vector<std::string>());
+      kernel.isBackward = entry.value("backward", false);
+      kernel.ops = entry.value("ops", "");
       for (const auto &[name, value] : entry.at("attrs").get_ref<const Json::object_t &>()) {
         if (const AttrSpec *key = findAttr(kernel.op, name))
           kernel.attrs.set(Attr::dynamic(*key, attrFromJson(key->kind, value)));

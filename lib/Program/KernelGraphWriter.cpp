@@ -76,7 +76,8 @@ Json callToJson(const OperatorCall &call, const std::vector<std::string> &operan
 /// The oldest version whose readers can run the launch.
 std::int64_t versionFor(const KernelEntry &kernel) {
   const bool choosesIndexType = kernel.op == Op::TopK && kernel.attrs.has(attr::dstType);
-  return isNativeBody(kernel.bodyFile) || choosesIndexType ? 2 : 1;
+  const bool isNewOp = isAttention(kernel.op) || kernel.op == Op::ScatterAdd;
+  return isNativeBody(kernel.bodyFile) || choosesIndexType || isNewOp ? 2 : 1;
 }
 
 class KernelGraphWriter {
@@ -93,9 +94,13 @@ public:
       json_.key("format").value(kernelGraphTag);
       json_.key("kernels");
       writeKernels(graph_.kernels);
+      if (graph_.library != MathLibrary::Builtin)
+        json_.key("library").value(mathLibraryName(graph_.library));
       json_.key("outputs").arrayOf(graph_.outputs, [&](const OutputEntry &output) {
         json_.document({{"name", output.name}, {"tensor", output.tensor}});
       });
+      if (graph_.packsFrozenWeights)
+        json_.key("packs_frozen_weights").boolean(true);
       json_.key("ref_pairs").arrayOf(graph_.refPairs, [&](const RefPair &pair) {
         json_.document({{"origin", pair.origin}, {"output", pair.output}});
       });
@@ -172,6 +177,8 @@ private:
   void writeKernel(const KernelEntry &kernel) {
     version_ = std::max(version_, versionFor(kernel));
     json_.key("attrs").document(attrsOf(kernel));
+    if (kernel.isBackward)
+      json_.key("backward").boolean(true);
     if (const auto &blocks = kernel.blocks; !blocks.empty()) {
       json_.key("block_inputs").arrayOf(blocks, [&](auto &block) { json_.list(block.parameters); });
       json_.key("block_outputs").arrayOf(blocks, [&](auto &block) { json_.list(block.results); });
@@ -188,6 +195,8 @@ private:
     json_.key("inputs").list(kernel.inputs);
     json_.key("name").value(kernel.name);
     json_.key("op").value(kernel.opName());
+    if (!kernel.ops.empty())
+      json_.key("ops").value(kernel.ops);
     json_.key("outputs").list(kernel.outputs);
     json_.key("sources").list(kernel.sources);
   }

@@ -58,8 +58,8 @@ public:
   virtual void step() = 0;
   /// An output of the last step. Later steps do not change the returned value.
   virtual Literal output(std::size_t index) const = 0;
-  /// A table of what the kernels have cost so far, if the engine was asked to keep one.
-  virtual std::string profile() const { return {}; }
+  /// The mean time of each launch, if the engine was asked to keep them.
+  virtual std::vector<double> secondsOfLaunches() const { return {}; }
 };
 
 /// Converts a value to the layout of `type`. The result may share the literal's bytes.

@@ -4,8 +4,10 @@
 #include "Data/Scores.h"
 #include "Divergence/Origin.h"
 #include "Divergence/RestartPoint.h"
+#include "Native/Profile.h"
 #include "StopRequest.h"
 #include "Subject.h"
+#include "gradfuse/Program/Profile.h"
 #include "gradfuse/Support/Text.h"
 #include "gradfuse/Training/Training.h"
 
@@ -240,7 +242,17 @@ private:
     if (accuracy_ && summary_.stepsLeft == 0)
       summary_.accuracy = accuracy_->result();
     summary_.stepSeconds = medianOf(std::move(seconds_));
-    summary_.profile = executable_->profile();
+    if (const std::vector<double> seconds = executable_->secondsOfLaunches(); !seconds.empty())
+      reportProfile(seconds);
+  }
+
+  void reportProfile(llvm::ArrayRef<double> seconds) {
+    summary_.profile = profileTable(subject_.program(), seconds);
+    try {
+      writeProfile(options_.path, subject_.program().graph(), seconds);
+    } catch (const Error &error) {
+      diagnostics_.warn(fmt::format("inspect will not show these times: {}", error.what()));
+    }
   }
 
   LiteralMap readStartAgain() const {

@@ -46,7 +46,6 @@ if (file.graphs.size() != 1 && file.kind != FileKind::AkgKernel)
 graph_ = file.graphs.size() == 1 ? std::move(file.graphs.front()) : joinKernels(file.graphs);
 if (file.kind == FileKind::AkgKernel)
   reviewAkgKernels(graph_, diagnostics_);
-expandAttention(graph_);
 lowerDropouts(graph_, options_.seed);
 evaluator_ = executableOfGraph(graph_);
 } // namespace gradfuse

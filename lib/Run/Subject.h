@@ -25,6 +25,8 @@ public:
   /// The graph of a training step, and the launches that stand for its nodes in a folder.
   Graph graph() const;
   llvm::ArrayRef<KernelEntry> kernels() const;
+  /// Only a folder has one.
+  const Program &program() const { return folder_->program; }
 
 private:
   void importFile(const GivenTensors &given);

@@ -6,11 +6,12 @@
 namespace gradfuse {
 
 void expandAttention(Graph &graph) {
-  if (!holdsOp(graph, Op::Attention))
+  const auto attends = [](const Node &node) { return isAttention(node.op); };
+  if (!anyNode(graph, attends))
     return;
   transformBlocks(graph, expandAttention);
   rewriteWhere(
-      graph, [](const Node &node) { return node.op == Op::Attention; },
+      graph, attends,
       [&](Rewriter &rewriter, const Node &node) {
         const Region expansion = rewriter.builder().region(
             graph.types(node.operands), [&](Builder &build, llvm::ArrayRef<Expr> operands) {

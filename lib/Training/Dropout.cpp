@@ -10,8 +10,14 @@
 namespace gradfuse::training {
 namespace {
 
+/// Whether the node is an Attention with dropout that has no stream yet.
+bool dropsWeights(const Node &node) {
+  return node.op == Op::Attention && node.attrs.has(attr::keepProb) &&
+         !node.attrs.has(attr::stream);
+}
+
 bool drawsNumbers(const Graph &graph) {
-  return anyNode(graph, [](const Node &node) { return isRandom(node.op); });
+  return anyNode(graph, [](const Node &node) { return isRandom(node.op) || dropsWeights(node); });
 }
 
 class DropoutLowering {
@@ -23,6 +29,8 @@ public:
     for (const Node &node : graph.nodes()) {
       if (isRandom(node.op))
         expand(node, rewriter, step);
+      else if (dropsWeights(node))
+        passStepTo(node, rewriter, step);
       else if (llvm::any_of(node.regions, [](const Region &r) { return drawsNumbers(*r); }))
         passStepInto(node, rewriter, step);
       else
@@ -32,9 +40,22 @@ public:
   }
 
 private:
-  void expand(const Node &node, Rewriter &rewriter, Expr step) {
+  Operation withNextStream(const Node &node) {
     Operation operation = node;
     operation.attrs.set({attr::seed, seed_}).set({attr::stream, streams_++});
+    return operation;
+  }
+
+  void passStepTo(const Node &attention, Rewriter &rewriter, Expr step) {
+    Values operands = idsOf(rewriter[attention.operands]);
+    if (!isFloat(rewriter.builder().type(operands.back()).dtype))
+      operands.pop_back();
+    operands.push_back(step);
+    rewriter.keep(attention, withNextStream(attention), operands);
+  }
+
+  void expand(const Node &node, Rewriter &rewriter, Expr step) {
+    const Operation operation = withNextStream(node);
     Values operands =
         idsOf(rewriter[ValuesRef(node.operands).take_front(node.op == Op::Dropout ? 1 : 0)]);
     operands.push_back(step);

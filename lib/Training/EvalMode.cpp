@@ -29,6 +29,8 @@ void rewriteForEvaluation(Graph &graph) {
       isStatistic[result] = readsStatistic && node.op != Op::BatchNorm;
     if (node.op == Op::Dropout) {
       rewriter.replace(node, {in[0], build.splat(DType::Bool, in[0].shape(), 1)});
+    } else if (node.op == Op::Attention) {
+      rewriter.keep(node, {node.op, node.attrs.without(attr::keepProb)}, idsOf(in));
     } else if (hasRunningStatistics(graph, node) && node.attrs.get(attr::isTraining)) {
       const Attrs attrs = node.attrs.without(attr::isTraining).without(attr::updateStatistics);
       const Values results{build.create(node.op, idsOf(in), attrs), in[meanOperand],

@@ -150,9 +150,7 @@ void dropStopGradients(Graph &graph) {
   graph = rewriter.finish();
 }
 
-constexpr std::array<Pass<TrainingContext>, 5> passes{{
-    {"expand-attention", "spells attention out as products and a Softmax",
-     [](Graph &graph, const TrainingContext &) { expandAttention(graph); }},
+constexpr std::array<Pass<TrainingContext>, 4> passes{{
     {"eval-mode", "turns dropout and batch statistics off, if asked", applyEvalMode},
     {"new-head", "cuts the model at a tensor and adds a linear layer", attachNewHead},
     {"training-step", "attaches the loss, the gradients and the optimizer", buildTrainingStep},

@@ -1,4 +1,4 @@
 gradfuse_library(Transforms
   SOURCES Algebra.cpp Constants.cpp Exponentials.cpp JoinWrites.cpp Peephole.cpp Recognize.cpp
-          Redundancy.cpp SinkReshapes.cpp SliceAccess.cpp
+          RecognizeAttention.cpp Redundancy.cpp SinkReshapes.cpp SliceAccess.cpp SparseRows.cpp
   USES IR Eval)

@@ -15,6 +15,7 @@ foreach(description IN LISTS cases)
   gradfuse_model_test(model-${name}-ascend-fp32 check_case.py "${case}" --precision=fp32)
   gradfuse_model_test(model-${name}-gpu check_case.py "${case}" --target=gpu)
   gradfuse_model_test(model-${name}-cpu check_case.py "${case}" --target=cpu)
+  gradfuse_model_test(model-${name}-cpu-bf16 check_case.py "${case}" --target=cpu --precision=bf16)
   gradfuse_model_test(model-${name}-cpu-akg check_case.py "${case}" --target=cpu --codegen=akg
                       --engine=reference)
   gradfuse_model_test(model-${name}-cpu-O0 check_case.py "${case}" --target=cpu -O0
@@ -31,6 +32,10 @@ foreach(name bert lenet)
                       "${PROJECT_SOURCE_DIR}/testdata/cases/${name}" --target=gpu -O0)
   gradfuse_model_test(model-${name}-gpu-native check_case.py
                       "${PROJECT_SOURCE_DIR}/testdata/cases/${name}" --target=gpu --codegen=native)
+  gradfuse_model_test(model-${name}-gpu-bf16 check_case.py
+                      "${PROJECT_SOURCE_DIR}/testdata/cases/${name}" --target=gpu --precision=bf16)
+  gradfuse_model_test(model-${name}-onednn check_case.py
+                      "${PROJECT_SOURCE_DIR}/testdata/cases/${name}" --target=cpu --library=onednn)
 endforeach()
 
 # Vectors of NEON's and AVX-512's widths, from whatever instructions the host has.

@@ -9,6 +9,8 @@ convolutional cases by 0.4, in PyTorch too. So mixed precision gets three sharp 
 folder must give what its final graph gives, which rounds at the same places. That graph with
 float32 for every float16 must give PyTorch's numbers, but for its rounded constants. And the flips
 turn a gradient without scaling it, so its part along PyTorch's must have PyTorch's length.
+
+In bfloat16 the gradients must be as near as autocast's, and the second of those tests applies.
 """
 
 import json
@@ -25,6 +27,20 @@ import tensors
 from cases import call, compile_case
 
 PROCESSES = {"ascend": "aicore", "gpu": "cuda", "cpu": "cpu"}
+# The median error of PyTorch's gradients under autocast, as scripts/checks/bfloat16.py prints it.
+AUTOCAST_ERRORS = {
+    "bert": 0.0103,
+    "bert_dynamic": 0.0103,
+    "gpt2": 0.0102,
+    "lenet": 0.0351,
+    "lstm": 0.0063,
+    "mlp": 0.0044,
+    "mobilenet_v2": 0.2725,
+    "resnet": 0.4599,
+    "resnet_frozen_bn": 0.1384,
+    "unet": 0.0059,
+    "vit": 0.0084,
+}
 
 
 def floor_of(expected):
@@ -54,6 +70,16 @@ def compare_mixed(actual, expected):
             assert abs(length - 1) < 0.3, f"{name} has {length:.2g} of its length"
 
 
+def compare_with_autocast(actual, expected, their_error):
+    error = statistics.median(
+        tensors.relative_error(actual[name], tensor, 0)
+        for name, tensor in expected.items()
+        if name.endswith(".grad") and any(tensor.values)
+    )
+    assert 1e-3 < error <= 1.25 * their_error, f"the median gradient differs by {error:.2g}"
+    return error
+
+
 def check(gradfuse, case, flags, scratch):
     def results_of(*words):
         result = scratch / "result.safetensors"
@@ -75,6 +101,9 @@ def check(gradfuse, case, flags, scratch):
         compare_mixed(actual, expected)
         compare(actual, results_of_graph(final_graph), 1e-5)
         compare(results_of_graph(re.sub(r"\bf16\b", "f32", final_graph)), expected)
+    elif "--precision=bf16" in flags:
+        compare_with_autocast(actual, expected, AUTOCAST_ERRORS[case.name])
+        compare(results_of_graph(re.sub(r"(?<!precision\()\bbf16\b", "f32", final_graph)), expected)
     else:
         compare(actual, expected)
 

@@ -27,6 +27,7 @@ struct CompileOptions {
   /// For cpu: the prefix of the generated C, by default from the model's stem, and its vectors.
   std::optional<std::string> name;
   std::optional<std::string> cpu;
+  std::optional<MathLibrary> library;
   /// The stem of the model's file, which the driver fills in.
   std::optional<std::string> modelName;
   bool compress = false;

@@ -17,6 +17,8 @@
 //   row           The iterations that share one result of a reduction.
 //   pass          One run over a row. A row takes one more after each reduction that it reads.
 //   stitching     Broadcasting a reduction's result again inside the kernel, as Softmax does.
+//   prologue      Steps that a product's kernel runs to get an operand, a tile at a time.
+//   epilogue      Steps that it runs on each tile of the result.
 //   frame         The device axes on which the values of an op in a blocked format are laid out.
 //   body          The graph inside a Fused node. It has one part for each kernel of the launch.
 //   traits        The facts about a kernel by which a back end says whether its generator takes it.
@@ -35,8 +37,10 @@ struct FusionOptions {
   /// MindSpore's flag string.
   std::string graphKernelFlags;
   bool explain = false;
-  /// The pipeline sets this.
+  /// The pipeline sets these two.
   const Backend *backend = nullptr;
+  /// Whether the library that the user chose runs prologues and epilogues.
+  bool callsTakeTiles = true;
 };
 
 struct FusionReport {

@@ -36,6 +36,8 @@ struct Location {
   Name node{};
   /// Made by that node's gradient rule.
   bool backward = false;
+  /// For a fused kernel, the composite ops and products that it computes, separated by spaces.
+  Name ops{};
 };
 
 } // namespace gradfuse

@@ -103,6 +103,7 @@ Types inferTypes(const Operation &operation, llvm::ArrayRef<Type> operands);
 inline bool isComposite(Op op) { return opInfo(op).expand != nullptr; }
 /// Whether the op draws new numbers in each step.
 constexpr bool isRandom(Op op) { return op == Op::Dropout || op == Op::RandomUniform; }
+constexpr bool isAttention(Op op) { return op == Op::Attention || op == Op::AttentionGrad; }
 /// Whether the one result shares the buffer of the first operand, with no launch.
 bool isView(const Operation &operation);
 

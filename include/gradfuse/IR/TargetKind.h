@@ -30,7 +30,14 @@ enum class Codegen : std::uint8_t { Akg, Native };
 std::string_view codegenName(Codegen codegen);
 std::optional<Codegen> parseCodegen(std::string_view name);
 
-enum class Precision : std::uint8_t { Fp32, Mixed };
+/// Who computes the products and convolutions of generated C.
+enum class MathLibrary : std::uint8_t { Builtin, OneDnn };
+
+/// As --library spells it.
+std::string_view mathLibraryName(MathLibrary library);
+std::optional<MathLibrary> parseMathLibrary(std::string_view name);
+
+enum class Precision : std::uint8_t { Fp32, Mixed, Bf16 };
 
 /// As --precision spells it.
 std::string_view precisionName(Precision precision);

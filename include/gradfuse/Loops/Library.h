@@ -37,6 +37,9 @@ struct Convolution {
 struct Library {
   Array (*multiply)(Arrays &arrays, const Product &product);
   Array (*convolve)(Arrays &arrays, const Convolution &convolution);
+  /// The most scores that a thread can hold for an AttentionCall. Attention whose rows are longer,
+  /// and any in float64, is expanded.
+  std::int64_t mostScoresOfBlock = 0;
 };
 
 /// An operand of a product as [batch, rows, columns], broadcast to the batch axes of `result`.
@@ -50,6 +53,10 @@ Array multiplyByLoops(Arrays &arrays, const Array &a, const Array &b);
 
 /// Copies each window into a row of a matrix (im2col), and multiplies that with the filter.
 Array convolveByProducts(Arrays &arrays, const Convolution &convolution, MatrixMultiplier multiply);
+
+/// Makes a ConvolutionCall whose result has that dtype, with the channels last in x and y.
+Array convolveByCall(Arrays &arrays, const Convolution &convolution, DType dtype,
+                     std::optional<BufferId> workspace = {});
 
 /// Computes a depthwise convolution as sums over its windows, with no library call.
 Array convolveDepthwise(Arrays &arrays, const Convolution &convolution);

@@ -24,6 +24,35 @@ struct ProductCall {
   BufferView a, b;
 };
 
+/// Which elements dropout keeps: each with the probability `keep`, by its position alone.
+struct DropoutDraw {
+  /// Holds the number of the training step, as one uint32.
+  BufferId step;
+  std::uint32_t stream;
+  std::uint64_t seed;
+  double keep;
+};
+
+/// The Attention op or its gradient. Every view has three axes of heads, and then a matrix. The
+/// target is a dense y, or the gradient of the queries. All results are float32.
+struct AttentionCall {
+  struct Backward {
+    BufferView dy;
+    /// These get a term of the gradient for each group, as their outermost axis.
+    BufferId dk, dv;
+  };
+
+  BufferView queries, keys, values;
+  /// It is float32, with its columns along memory.
+  std::optional<BufferView> bias;
+  double scale;
+  bool causal;
+  std::optional<DropoutDraw> dropout;
+  std::optional<Backward> backward{};
+  /// The queries of a head are cut into blocks, and those are dealt out to the groups.
+  std::int64_t blockRows = 0, groups = 1;
+};
+
 /// The three tensors of the convolution y = x * w.
 enum class ConvolutionTensor : std::uint8_t { X, W, Y };
 
@@ -39,13 +68,9 @@ struct ConvolutionCall {
   std::optional<BufferId> workspace{};
 };
 
-/// Fills the target with bools, each of which is true with the probability `keep`.
+/// Fills the target with bools, which are true where an element is kept.
 struct DropoutMaskCall {
-  /// Holds the number of the training step, as one uint32.
-  BufferId step;
-  std::uint32_t stream;
-  std::uint64_t seed;
-  double keep;
+  DropoutDraw draw;
 };
 
 /// Finds the k largest or smallest keys along the middle axis of [outer, size, inner]. The target
@@ -71,8 +96,8 @@ struct ScanCall {
 /// Makes the step fail, because it indexes an axis of size 0. The target is left as it is.
 struct EmptyAxisErrorCall {};
 
-using LibraryCall = std::variant<ProductCall, ConvolutionCall, DropoutMaskCall, TopKCall, ScanCall,
-                                 EmptyAxisErrorCall>;
+using LibraryCall = std::variant<ProductCall, AttentionCall, ConvolutionCall, DropoutMaskCall,
+                                 TopKCall, ScanCall, EmptyAxisErrorCall>;
 
 /// The buffers that the call needs besides its job's target.
 llvm::SmallVector<BufferId> operandsOf(const LibraryCall &call);

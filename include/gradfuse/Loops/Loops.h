@@ -11,12 +11,16 @@
 //   task    a nest or a call, in the order in which they run
 //   row     one turn of a nest's outer loops, which is the unit of work of a thread
 //   phase   a call, or consecutive nests that share one loop over their rows
+//   tile    some rows and columns of a matrix, which a product holds in the cache. Its prologue
+//           computes a tile of an operand, and its epilogue uses a tile of the result
 //
-// A back end calls the three functions below, in their order. The first two suit any device.
+// A back end calls the functions below in their order. The first two suit any device.
 #pragma once
 
 #include "gradfuse/Loops/Library.h"
 #include "gradfuse/Loops/Nest.h"
+
+#include <array>
 
 namespace gradfuse::loops {
 
@@ -47,6 +51,29 @@ struct VectorSupport {
   /// `from` is the dtype of the op's last operand, and `to` that of its result.
   bool (*hasOp)(Op op, DType from, DType to);
 };
+
+/// A nest that runs on one tile at a time. The row loops count the rows of the matrix, and the
+/// others its columns, with the vector loop innermost.
+struct TileNest {
+  Nest nest;
+  /// The nest reads or writes the tile in place of this buffer.
+  BufferId matrix;
+  /// The loops that count the columns around the vector loop, outermost first.
+  llvm::SmallVector<std::size_t> runLoops{};
+};
+
+struct ProductTiles {
+  /// For the two operands.
+  std::array<std::optional<TileNest>, 2> prologues{};
+  std::optional<TileNest> epilogue{};
+  /// Whether anything but the epilogue needs the product's target.
+  bool needsTarget = true;
+};
+
+/// If the tasks have exactly one product, takes out the nests that can be its prologues and
+/// epilogue.
+ProductTiles takeTileNests(const LoweredKernel &kernel, std::vector<Task> &tasks,
+                           const VectorSupport &vectors);
 
 /// For each row, one nest after the other does its part, so that the row stays in the cache.
 struct Phase {

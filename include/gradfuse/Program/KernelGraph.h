@@ -18,6 +18,8 @@ inline constexpr std::string_view weights = "weights.safetensors";
 inline constexpr std::string_view constants = "constants.safetensors";
 inline constexpr std::string_view report = "report.json";
 inline constexpr std::string_view source = "source.onnx";
+/// Written by `run --profile`.
+inline constexpr std::string_view profile = "kernel_profile.json";
 } // namespace folder
 
 enum class TensorRole : std::uint8_t { Input, Weight, State, Constant, Temp, Output };
@@ -60,6 +62,10 @@ struct KernelEntry {
   std::shared_ptr<const OperatorCall> call;
   /// The model's nodes that the kernel came from.
   std::vector<std::string> sources;
+  /// Whether it is part of the gradient of the first of those nodes.
+  bool isBackward = false;
+  /// The composite ops and products that a fused kernel computes, separated by spaces.
+  std::string ops;
   /// The bytes that the launch reads and writes; zero for If and While.
   std::int64_t bytesMoved = 0;
 
@@ -83,6 +89,9 @@ struct KernelGraph {
   TargetKind target = defaultTarget;
   /// Unset in a folder of a gradfuse that did not yet hold its kernels to AKG's rules.
   std::optional<Codegen> codegen;
+  MathLibrary library = MathLibrary::Builtin;
+  /// Whether generated code may assume that a weight changes only by the step, a load or a bind.
+  bool packsFrozenWeights = false;
   /// A tensor comes after the one whose buffer it shares.
   std::vector<TensorEntry> tensors;
   /// The launches, in execution order.

@@ -43,14 +43,22 @@ struct SourceOptions {
   unsigned threads = 0;
 };
 
+/// What one launch of generated code does.
+struct KernelWork {
+  /// Products and convolutions count as their definitions do, whichever way they are computed.
+  double flops = 0;
+  /// How many threads can share its largest step.
+  std::int64_t parts = 1;
+};
+
 /// How a back end writes the training step as source code.
 struct SourceWriter {
   /// Refuses a value that the writer does not know, before any work is done.
   void (*checkOptions)(const SourceOptions &options);
   /// The content of each file, by its name.
   std::map<std::string, std::string> (*write)(const Program &program, const SourceOptions &options);
-  /// The arithmetic of each kernel, for `run --profile`.
-  std::vector<double> (*kernelFlops)(const Program &program);
+  /// For each launch, with an If or While before those of its blocks.
+  std::vector<KernelWork> (*kernelWork)(const Program &program);
 };
 
 /// The operators of a vendor, who runs the launches that are not fused.
@@ -69,6 +77,7 @@ struct Backend {
   Codegen codegen;
   DeviceFacts facts;
   bool mixedPrecisionByDefault = false;
+  bool multipliesBFloat16 = true;
   /// Whether formats cut axes into blocks. Weights are then stored in such formats too.
   bool hasBlockedFormats = false;
 

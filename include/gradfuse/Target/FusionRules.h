@@ -115,6 +115,8 @@ struct FusionRules {
   bool (*addsAtomically)(const Type &operand, IntsRef axes) = nullptr;
   /// Whether one launch can run several independent kernels side by side.
   bool hasParallelFusion = false;
+  /// Whether products and convolutions take prologues and epilogues.
+  bool joinsProducts = false;
 };
 
 /// The rules of gradfuse's own generator, which takes every loop nest without a matrix product.

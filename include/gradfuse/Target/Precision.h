@@ -19,8 +19,10 @@ bool canReadHalves(const Graph &graph, const Node &node, const ValueTable<bool> 
 /// The node's operation, with the attribute that names its result's type brought in line.
 Operation withResultDType(const Node &node, const DTypes &dtypes);
 /// Builds the node in those types, reports that, and returns its results in their logical types.
+/// `given` are values of the new graph to take for the first operands.
 Exprs rebuildInDTypes(const Graph &graph, const Node &node, const DTypes &dtypes,
-                      Rewriter &rewriter, Converter &converter, const TargetContext &context);
+                      Rewriter &rewriter, Converter &converter, const TargetContext &context,
+                      ValuesRef given = {});
 void reportPrecision(const Node &node, std::string choice, const TargetContext &context);
 
 } // namespace gradfuse::target

@@ -9,7 +9,7 @@ enum class WeightLayout : std::uint8_t { Device, Plain };
 enum class LayoutSearch : std::uint8_t { Global, Greedy };
 
 struct TargetOptions {
-  bool mixedPrecision = false;
+  Precision precision = Precision::Fp32;
   WeightLayout weightLayout = WeightLayout::Device;
   LayoutSearch layout = LayoutSearch::Global;
   /// Files that extend or override the op table.

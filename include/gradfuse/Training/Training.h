@@ -22,7 +22,7 @@ using TrainingContext = PassContext<TrainingOptions, TrainingReport>;
 
 llvm::ArrayRef<Pass<TrainingContext>> bpropPasses();
 
-/// Replaces each Attention by its products, its Softmax and its Dropout.
+/// Replaces each Attention and its gradient by products, a Softmax and a Dropout.
 void expandAttention(Graph &graph);
 
 /// Whether a BatchNorm normalizes with the statistics of the batch.

@@ -11,6 +11,15 @@ namespace gradfuse {
 /// a form that stays finite. Results may differ in rounding, and where they were not finite.
 void recognizeComposites(Graph &graph);
 
+/// Replaces attention, as exporters spell it out, by the Attention op. It stays as it is if
+/// something else reads its scores or weights; tensors with `keptNames` count as read. Results may
+/// differ in rounding, and where they were not finite.
+void recognizeAttention(Graph &graph, llvm::ArrayRef<std::string> keptNames);
+
+/// Where plain gradient descent updates a large table from the gradient of a few of its rows, adds
+/// to those rows alone. If the table has a dense gradient too, the weight is rounded once more.
+void updateRowsSparsely(Graph &graph);
+
 /// Turns a long chain of writes to slices of a tensor, each of which copies it, into one Concat.
 void joinWrites(Graph &graph);
 
@@ -29,6 +38,9 @@ void propagateConstants(Graph &graph);
 /// Identities that hold bit for bit, NaN and infinity included, except for the sign of a zero.
 /// Only values in the default layout are touched.
 void simplifyAlgebra(Graph &graph);
+
+/// Computes the transpose of a product as the product of the transposes, which costs no copy.
+void swapTransposedProducts(Graph &graph);
 
 /// Merges nodes with the same op, attributes, operands and types. In-place writes never merge.
 void eliminateCommonSubexpressions(Graph &graph);

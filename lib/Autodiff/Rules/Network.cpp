@@ -2,6 +2,8 @@
 // target's kernels and for fusion's expansions.
 #include "Rule.h"
 
+#include "gradfuse/IR/Attention.h"
+
 namespace gradfuse::autodiff {
 namespace {
 
@@ -77,6 +79,18 @@ Exprs batchNormGrad(RuleContext &c) {
   return {dx, dscale, dbias, -dbias * scale * rsqrt(spread), dscale * scale / spread * -0.5};
 }
 
+/// A trained bias needs the gradient of every score, so its backward pass is spelled out.
+Exprs attentionGrad(RuleContext &c) {
+  Exprs operands{c.dy()};
+  for (std::size_t index = 0; index < c.operandCount(); ++index)
+    operands.push_back(c.x(index));
+  Exprs gradients = c.operandCount() > 3 && c.needsGrad(3)
+                        ? attentionGradients(c.attrs(), operands)
+                        : c.build.createAll({Op::AttentionGrad, c.attrs()}, idsOf(operands));
+  gradients.resize(c.operandCount(), noGrad);
+  return gradients;
+}
+
 Exprs sparseEntropyGrad(RuleContext &c) {
   if (c.attrs().get(attr::isGrad))
     return throughExpansion(c);
@@ -107,6 +121,7 @@ Rules networkRules() {
       {Op::LogSoftmax, unread::operands, softmaxGrad<Op::LogSoftmaxGrad>},
       {Op::LayerNorm, unread::x2, layerNormGrad},
       {Op::BatchNorm, unread::x2, batchNormGrad},
+      {Op::Attention, unread::results, attentionGrad},
       {Op::SparseSoftmaxCrossEntropyWithLogits, unread::results, sparseEntropyGrad},
       {Op::SigmoidCrossEntropyWithLogits, unread::results, binaryEntropyGrad},
   };

@@ -66,6 +66,7 @@ std::vector<Backend> makeAscendBackends() {
                      .onChipBytes = 256 * kibibyte,
                      .cores = 32},
            .mixedPrecisionByDefault = true,
+           .multipliesBFloat16 = false,
            .hasBlockedFormats = true,
            .makeOpTable = ascend::makeOpTable,
            .takesOpInfo = true,

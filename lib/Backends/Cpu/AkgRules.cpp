@@ -30,6 +30,8 @@ bool hasPrimitive(const Operation &operation, llvm::ArrayRef<Type> operands) {
 Objection ownObjectionTo(const KernelTraits &kernel) {
   if (kernel.stitched)
     return Objection::refused("AKG does not stitch on cpu");
+  if (kernel.products > 0)
+    return Objection::unreliable("AKG's products on cpu are not known to work beside other ops");
   if (kernel.transposes > 0 && kernel.chain.size() > 1)
     return Objection::refused("AKG miscompiles a Transpose beside another op on cpu");
   if (kernel.usesReduction)

@@ -7,6 +7,7 @@
 #include "gradfuse/Backends/MindSpore.h"
 #include "gradfuse/Support/Error.h"
 #include "gradfuse/Support/Text.h"
+#include "gradfuse/Transforms/Transforms.h"
 
 namespace gradfuse {
 namespace {
@@ -36,27 +37,33 @@ constexpr SourceWriter cWriter{
         [](const Program &program, const SourceOptions &options) {
           return generateC(program, codeGenOptionsOf(options));
         },
-    .kernelFlops = kernelFlops};
+    .kernelWork = kernelWork};
 
 } // namespace
 
 std::vector<Backend> makeCpuBackends() {
   using namespace target;
-  static constexpr std::array rewritePasses{keepChannelRankPass.fromLevel(firstLevelWithLayouts)};
+  static constexpr std::array rewritePasses{
+      keepChannelRankPass.fromLevel(firstLevelWithLayouts),
+      TargetPass{"swap-products", "turns the transpose of a product into a product",
+                 [](Graph &graph, const TargetContext &) { swapTransposedProducts(graph); }, 1},
+      TargetPass{"sparse-rows", "updates only the rows of an embedding that were looked up",
+                 [](Graph &graph, const TargetContext &) { updateRowsSparsely(graph); }, 2}};
   static constexpr std::array selectPasses{selectPrecisionPass, cancelPairsPass,
                                            selectLayoutsPass.fromLevel(firstLevelWithLayouts)};
   static constexpr std::array refPasses{writeBackPass, convertByTransposePass,
                                         reportConversionsPass};
-  const Backend native{.kind = TargetKind::Cpu,
-                       .codegen = Codegen::Native,
-                       .facts = cpuFacts,
-                       .makeOpTable = makeCpuOpTable,
-                       .rewritePasses = rewritePasses,
-                       .selectPasses = selectPasses,
-                       .refPasses = refPasses,
-                       .fusion = nativeRules(),
-                       .akg = cpu::akgRules(),
-                       .source = &cWriter};
+  Backend native{.kind = TargetKind::Cpu,
+                 .codegen = Codegen::Native,
+                 .facts = cpuFacts,
+                 .makeOpTable = makeCpuOpTable,
+                 .rewritePasses = rewritePasses,
+                 .selectPasses = selectPasses,
+                 .refPasses = refPasses,
+                 .fusion = nativeRules(),
+                 .akg = cpu::akgRules(),
+                 .source = &cWriter};
+  native.fusion.joinsProducts = true;
 
   // MindSpore's CPU operators take the default format only.
   Backend akg = native;

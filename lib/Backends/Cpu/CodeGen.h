@@ -2,6 +2,7 @@
 #pragma once
 
 #include "gradfuse/Program/Program.h"
+#include "gradfuse/Target/Backend.h"
 
 #include <map>
 #include <optional>
@@ -32,8 +33,6 @@ std::string symbolPrefixFrom(std::string_view text);
 /// Refuses a name that is no symbol prefix, and a graph whose kernels do not fit their tensors.
 std::map<std::string, std::string> generateC(const Program &program, const CodeGenOptions &options);
 
-/// The arithmetic of each kernel, with a kernel before those of its blocks. Products and
-/// convolutions count as their definitions do, whichever way they are computed.
-std::vector<double> kernelFlops(const Program &program);
+std::vector<KernelWork> kernelWork(const Program &program);
 
 } // namespace gradfuse

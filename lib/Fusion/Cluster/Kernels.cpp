@@ -66,7 +66,7 @@ llvm::SmallVector<TensorId, 8> Kernels::inputsOf(StepsRef steps) const {
       if (std::exchange(visitedIn_[read.tensor], visit_) != visit_ &&
           !graph.tensors[read.tensor].isInline)
         inputs.push_back(read.tensor);
-    if (step.primitive)
+    if (step.result != none)
       visitedIn_[step.result] = visit_;
   }
   return inputs;

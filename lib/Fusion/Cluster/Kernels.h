@@ -12,7 +12,8 @@ using KernelId = std::uint32_t;
 inline constexpr Refusal tooLarge{Refusal::Kind::Size, "the kernel would have too many ops"};
 
 struct Kernel {
-  /// One library call, or primitives. Empty once it has merged into another kernel.
+  /// One library call, or primitives and at most one product. Empty once it has merged into another
+  /// kernel.
   Steps steps{};
   LoopNest nest{};
   int weight = 0;
@@ -20,6 +21,8 @@ struct Kernel {
   llvm::SmallVector<KernelId, 0> companions{};
   /// The kernel whose launch it runs in: its own, unless it is a companion.
   KernelId launch = none;
+  /// A product's result that the kernel must store, because it passes over that twice.
+  TensorId kept = none;
 };
 
 /// A step may be computed in several kernels. Its home is the one that stores its result.
@@ -32,7 +35,9 @@ public:
         visitedIn_(stepGraph.tensors.size()) {}
 
   void add(Steps steps, LoopNest nest);
-  bool isLibraryCall(KernelId id) const { return !graph.steps[all[id].steps.front()].primitive; }
+  bool isLibraryCall(KernelId id) const {
+    return all[id].steps.size() == 1 && !graph.steps[all[id].steps.front()].primitive;
+  }
   /// The kernel that stores the tensor; none for a parameter or a constant.
   KernelId homeOf(TensorId tensor) const;
   std::uint32_t spanOf(StepId step) const { return spans_[graph.steps[step].source->id]; }
@@ -82,6 +87,12 @@ Refusals cluster(Kernels &kernels);
 
 /// Computes cheap values again in the kernels that read them, where that moves fewer bytes.
 void recompute(Kernels &kernels);
+
+/// Moves cheap steps before a product, and the kernel after it, into one kernel with it.
+void joinProducts(Kernels &kernels);
+
+/// Whether the op costs about as much as a load: no transcendental function, and no strided walk.
+bool isCheap(Op op);
 
 /// Puts small independent kernels into one launch.
 void fuseInParallel(Kernels &kernels);

@@ -12,16 +12,6 @@ constexpr std::size_t maxRecomputingKernels = 8;
 /// Each candidate analyzes whole kernels. Only a huge graph of full kernels uses up so many steps.
 constexpr std::size_t baseBudget = 1 << 20, budgetPerStep = 2;
 
-/// Whether the op costs about as much as a load: no transcendental function, and no strided walk.
-bool isCheap(Op op) {
-  constexpr std::array cheap{
-      Op::Abs,        Op::Add,       Op::BroadcastTo,  Op::Cast,    Op::Div,       Op::Equal,
-      Op::Floor,      Op::Greater,   Op::GreaterEqual, Op::Less,    Op::LessEqual, Op::LogicalAnd,
-      Op::LogicalNot, Op::LogicalOr, Op::Maximum,      Op::Minimum, Op::Mul,       Op::Neg,
-      Op::NotEqual,   Op::RealDiv,   Op::Select,       Op::Sign,    Op::Sub};
-  return llvm::is_contained(cheap, op);
-}
-
 class Recomputer {
 public:
   explicit Recomputer(Kernels &kernels)
@@ -192,6 +182,15 @@ private:
 };
 
 } // namespace
+
+bool isCheap(Op op) {
+  constexpr std::array cheap{
+      Op::Abs,        Op::Add,       Op::BroadcastTo,  Op::Cast,    Op::Div,       Op::Equal,
+      Op::Floor,      Op::Greater,   Op::GreaterEqual, Op::Less,    Op::LessEqual, Op::LogicalAnd,
+      Op::LogicalNot, Op::LogicalOr, Op::Maximum,      Op::Minimum, Op::Mul,       Op::Neg,
+      Op::NotEqual,   Op::RealDiv,   Op::Select,       Op::Sign,    Op::Sub};
+  return llvm::is_contained(cheap, op);
+}
 
 void recompute(Kernels &kernels) { Recomputer(kernels).run(); }
 

@@ -26,8 +26,8 @@ Refusal refusalByAttribute(const Attrs &attrs) {
 class Expander {
 public:
   Expander(const Graph &graph, const Policy &policy)
-      : graph_(graph), policy_(policy), originOf_(graph), fenced_(graph, false), lowerings_(graph) {
-  }
+      : graph_(graph), policy_(policy), originOf_(graph), fenced_(graph, false), lowerings_(graph),
+        products_(graph) {}
 
   StepGraph run() {
     out_.units.resize(graph_.nodes().size());
@@ -157,10 +157,38 @@ private:
     }
   }
 
+  bool canJoinOthers(const Node &node) const {
+    const auto fitsBody = [&](ValueId value) {
+      const Type &type = graph_.type(value);
+      return widenHalf(type.dtype) == DType::Float32 && type.elements() > 0 &&
+             !type.layout.lowered &&
+             (isPlain(type) || (type.layout.format == Format::NHWC && type.rank() == 4));
+    };
+    const auto isInline = [&](ValueId operand) {
+      return out_.tensors[out_.tensorOf[operand.index]].isInline;
+    };
+    return policy_.joinProducts && opInfo(node.op).kind == OpKind::Contraction &&
+           policy_.listing(node.op) != Listing::UserOff && !refusalByAttribute(node.attrs) &&
+           !originOf_[node.result()] && fitsBody(node.result()) &&
+           llvm::all_of(node.operands, fitsBody) && llvm::none_of(node.operands, isInline);
+  }
+
+  const Primitive *productOf(const Node &node) {
+    const Type &type = graph_.type(node.result());
+    Primitive product{Walk::Product, &node, type.elements(), &type};
+    for (const ValueId operand : node.operands)
+      product.operandTypes.push_back(&graph_.type(operand));
+    return &out_.products.append(std::move(product));
+  }
+
   void addLibraryCall(const Node &node) {
     Step step{nullptr, &node};
     for (const ValueId operand : node.operands)
       step.reads.push_back(readOf(operand));
+    if (canJoinOthers(node)) {
+      step.product = products_.get(node, [&] { return productOf(node); });
+      step.result = out_.tensors.size();
+    }
     const StepId id = out_.addStep(std::move(step));
     for (const ValueId value : node.results()) {
       const TensorId tensor = out_.addTensor(graph_.type(value), id, value);
@@ -226,6 +254,7 @@ private:
   ValueTable<ValueId> originOf_;
   ValueTable<bool> fenced_;
   KindCache<Lowering> lowerings_;
+  KindCache<const Primitive *> products_;
   StepGraph out_;
 };
 

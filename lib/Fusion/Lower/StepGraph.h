@@ -29,14 +29,17 @@ struct Step {
   const Primitive *primitive = nullptr;
   const Node *source = nullptr;
   llvm::SmallVector<Read, 2> reads{};
-  /// The tensor that the primitive writes; none for a library call.
+  /// The tensor that the primitive or the product writes; none for any other library call.
   TensorId result = none;
   /// How many ops the step may add to a body, with the reshapes around it.
   int weight = 1;
   /// The step must run after the readers of what it overwrites, and before the steps that
   /// overwrite what it reads.
   llvm::SmallVector<StepId, 0> after{}, before{};
+  /// For a library call that may take a prologue or an epilogue, its form in such a kernel.
+  const Primitive *product = nullptr;
 
+  const Primitive &form() const { return primitive != nullptr ? *primitive : *product; }
   bool is(Walk walk) const { return primitive != nullptr && primitive->walk == walk; }
   /// What a Store overwrites.
   TensorId target() const { return reads[1].tensor; }
@@ -93,6 +96,8 @@ public:
   /// The tensor of each source value, by its index.
   std::vector<TensorId> tensorOf;
   StableVector<Recipe> recipes;
+  /// What Step::product points to. Its node and types are those of the source graph.
+  StableVector<Primitive> products;
 
 private:
   Read beforeBroadcast(const Read &read) const;

@@ -6,6 +6,7 @@
 #include "gradfuse/IR/Rewriter.h"
 
 #include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringExtras.h>
 
 namespace gradfuse::fusion {
 namespace {
@@ -28,7 +29,7 @@ public:
       if (std::optional<Outlined> launch = prepare(id))
         launches.push_back(std::move(*launch));
     for (Outlined &launch : llvm::reverse(launches))
-      launch.fused ? emitFused(*launch.node, *launch.fused) : emitLibraryCall(*launch.node);
+      launch.fused ? emitFused(launch) : emitLibraryCall(*launch.node);
 
     for (const Output &output : source_.outputs)
       materialize(output.value);
@@ -40,6 +41,7 @@ private:
     /// The library call, or the source node that gives a fused kernel its location.
     const Node *node;
     std::optional<FusedKernel> fused{};
+    Name ops{};
   };
 
   /// Whether the kernel is one op and nothing else, which the library does as well.
@@ -69,12 +71,31 @@ private:
   const Node &dominantNode(KernelId id) const {
     const auto rank = [&](StepId stepId) {
       const Step &step = graph_.steps[stepId];
-      return std::tuple(kernels_.home[stepId] == id, step.is(Walk::Product), step.is(Walk::Reduce),
-                        step.primitive ? step.primitive->extent : 0);
+      return std::tuple(kernels_.home[stepId] == id, step.product || step.is(Walk::Product),
+                        step.is(Walk::Reduce), step.primitive ? step.primitive->extent : 0);
     };
     const Steps &steps = kernels_.all[id].steps;
     const auto isLesser = [&](StepId a, StepId b) { return rank(a) < rank(b); };
     return *graph_.steps[*std::max_element(steps.begin(), steps.end(), isLesser)].source;
+  }
+
+  /// The value of Location::ops. What the kernel only computes again does not count.
+  Name opsOf(KernelId id) const {
+    llvm::SmallVector<llvm::StringRef> names;
+    const auto add = [&](llvm::StringRef name) {
+      if (!name.empty() && !llvm::is_contained(names, name))
+        names.push_back(name);
+    };
+    for (const StepId step : kernels_.all[id].steps) {
+      const Node &source = *graph_.steps[step].source;
+      if (kernels_.home[step] != id)
+        continue;
+      if (source.op == Op::Fused)
+        llvm::for_each(llvm::split(source.location.ops.str(), ' '), add);
+      else if (isComposite(source.op) || opInfo(source.op).kind == OpKind::Contraction)
+        add(opName(source.op));
+    }
+    return llvm::join(names, " ");
   }
 
   std::optional<Outlined> prepare(KernelId id) {
@@ -87,13 +108,15 @@ private:
           needed_[graph_.steps[step].target()] = inPlace_[graph_.steps[step].result] = true;
       return Outlined{&node};
     }
-    std::optional<FusedKernel> fused = buildKernel(
-        parts_, bodies_, kernels_, id, [&](TensorId tensor) { return needed_[tensor]; });
+    std::optional<FusedKernel> fused =
+        buildKernel(parts_, bodies_, kernels_, id, [&](TensorId tensor) {
+          return needed_[tensor] || tensor == kernels_.all[id].kept;
+        });
     if (!fused)
       return std::nullopt;
     for (const Read &operand : fused->operands)
       needed_[operand.tensor] = true;
-    return Outlined{&node, std::move(fused)};
+    return Outlined{&node, std::move(fused), node.location.node.empty() ? Name() : opsOf(id)};
   }
 
   /// Makes the constant and the views that lead to a source value, if that has not happened.
@@ -137,8 +160,9 @@ private:
     return tensor.source ? source_.type(tensor.source) : tensor.type->plain();
   }
 
-  void emitFused(const Node &located, FusedKernel &kernel) {
-    Builder &build = rewriter_.at(located);
+  void emitFused(Outlined &launch) {
+    FusedKernel &kernel = *launch.fused;
+    Builder &build = rewriter_.at(*launch.node);
     Values operands;
     for (const Read &operand : kernel.operands)
       operands.push_back(materialize(operand));
@@ -151,6 +175,7 @@ private:
       operands.push_back(build.createTyped(clean, {}, {types[*kernel.atomicResult]})[0]);
     }
 
+    build.location.ops = launch.ops;
     const Refs refs = refsOf(kernel.operation, operands.size());
     const Exprs results = build.createTyped(std::move(kernel.operation), operands, types);
     for (std::size_t index = 0; index < results.size(); ++index)

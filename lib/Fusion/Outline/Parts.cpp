@@ -3,6 +3,7 @@
 #include "Lower/Lower.h"
 
 #include "gradfuse/IR/Analysis.h"
+#include "gradfuse/IR/Math.h"
 #include "gradfuse/Transforms/Transforms.h"
 
 #include <llvm/ADT/DenseMap.h>
@@ -21,6 +22,18 @@ Expr inlineConstant(Builder &build, const Literal &uniform, const Type &type) {
   if (type.elements() == 1)
     return viewAs(build.constant(Literal(type.dtype, type.shape, element)), type);
   return broadcastAs(build.constant(Literal(type.dtype, {}, element)), type);
+}
+
+/// The product itself works on logical shapes, between Transposes that become its strides.
+Expr productOnDeviceShapes(const Primitive &product, llvm::ArrayRef<Expr> stored) {
+  Values operands;
+  for (const auto [operand, type] : llvm::zip(stored, product.operandTypes)) {
+    const Expr unlabelled = viewAs(operand, loweredType(*type).plain());
+    operands.push_back(isPlain(*type) ? unlabelled : transpose(unlabelled, {0, 3, 1, 2}));
+  }
+  const Expr result = stored[0].builder().createAll(*product.node, operands)[0];
+  return viewAs(isPlain(*product.type) ? result : transpose(result, {0, 2, 3, 1}),
+                loweredType(*product.type));
 }
 
 NodeTable<bool> stitchPoints(const Graph &body) {
@@ -55,7 +68,7 @@ Parts::Key Parts::describe(StepsRef steps, Part &part) const {
   llvm::SmallDenseMap<TensorId, std::uint64_t, 32> numbers;
   for (const StepId id : steps) {
     const Step &step = graph_.steps[id];
-    key.push_back(reinterpret_cast<std::uintptr_t>(step.primitive));
+    key.push_back(reinterpret_cast<std::uintptr_t>(&step.form()));
     for (const Read &read : operandsRead(step)) {
       // Even numbers name inline constants, and odd ones the values in the order of their first
       // use.
@@ -74,8 +87,8 @@ Parts::Key Parts::describe(StepsRef steps, Part &part) const {
     }
     numbers.try_emplace(step.result, 2 * numbers.size() + 1);
     // The primitives of an earlier kernel know where they came from.
-    const bool isLocated =
-        !step.primitive->onlyCopies() && !step.primitive->node->location.node.empty();
+    const bool isLocated = step.primitive != nullptr && !step.primitive->onlyCopies() &&
+                           !step.primitive->node->location.node.empty();
     part.locations.push_back(isLocated ? &step.primitive->node->location : &step.source->location);
   }
   return key;
@@ -90,9 +103,16 @@ Graph Parts::build(StepsRef steps, llvm::ArrayRef<std::size_t> outputs, const Pa
 
   for (std::size_t position = 0; position < steps.size(); ++position) {
     const Step &step = graph_.steps[steps[position]];
-    const Primitive &primitive = *step.primitive;
+    const Primitive &primitive = step.form();
     // A location survives the simplifications below, so it carries the position.
     build.location = {std::to_string(position)};
+    if (step.product != nullptr) {
+      Exprs stored;
+      for (const Read &read : step.reads)
+        stored.push_back(values[read.tensor]);
+      values[step.result] = productOnDeviceShapes(primitive, stored);
+      continue;
+    }
     Values operands;
     for (const Read &read : operandsRead(step)) {
       const StepTensor &tensor = graph_.tensors[read.tensor];

@@ -176,6 +176,7 @@ Policy readPolicy(const FusionOptions &options, const Diagnostics &diagnostics) 
   policy.recompute = flags.boolean("enable_recompute_fusion", full);
   policy.parallel = flags.boolean("enable_parallel_fusion", full && rules.hasParallelFusion);
   policy.atomicAdd = full && rules.addsAtomically != nullptr;
+  policy.joinProducts = full && rules.joinsProducts && options.callsTakeTiles;
   policy.explain = options.explain;
   if (policy.parallel && !rules.hasParallelFusion) {
     flags.warn(fmt::format("--enable_parallel_fusion is ignored; {} has no parallel fusion",

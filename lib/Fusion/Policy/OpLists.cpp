@@ -31,6 +31,9 @@ int listingLevel(Op op, const FusionRules &rules) {
   case Op::Pad:
   case Op::Tile:
     return 2;
+  case Op::Attention:
+  case Op::AttentionGrad:
+  case Op::ScatterAdd:
   case Op::TransData:
   case Op::TensorMove:
     return neverListed;

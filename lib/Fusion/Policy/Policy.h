@@ -32,6 +32,7 @@ struct Policy {
   bool recompute = false;
   bool parallel = false;
   bool atomicAdd = false;
+  bool joinProducts = false;
   bool explain = false;
   /// The listing of each op, by its number.
   std::vector<Listing> listings{};

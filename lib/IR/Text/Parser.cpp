@@ -263,6 +263,10 @@ private:
     Location location;
     if (lexer_.accept("loc"))
       parseList(lexer_, '(', ')', [&] {
+        if (lexer_.accept("ops")) {
+          location.ops = lexer_.quoted();
+          return;
+        }
         location.backward = lexer_.accept("grad");
         location.node = lexer_.quoted();
       });

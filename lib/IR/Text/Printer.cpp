@@ -234,6 +234,10 @@ private:
         !location.node.empty()) {
       text_ << (location.backward ? " loc(grad " : " loc(");
       appendQuoted(text_, location.node.str());
+      if (!location.ops.empty()) {
+        text_ << ", ops ";
+        appendQuoted(text_, location.ops.str());
+      }
       text_ << ')';
     }
     for (const Region &region : node.regions) {

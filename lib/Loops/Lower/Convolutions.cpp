@@ -103,7 +103,36 @@ private:
   std::int64_t cells_, pixels_;
 };
 
+/// The positions of [N, C, spatial...] in a buffer that holds the channels last.
+StridedView channelsLastView(IntsRef shape) {
+  const std::int64_t last = std::ssize(shape) - 1;
+  return StridedView::transposed(joined({shape[0], shape.drop_front(2), shape[1]}),
+                                 joined({{0, last}, axisRange(1, last)}));
+}
+
 } // namespace
+
+Array convolveByCall(Arrays &arrays, const Convolution &convolution, DType dtype,
+                     std::optional<BufferId> workspace) {
+  const ConvolutionTensor computed = convolution.computed;
+  const std::int64_t elements = convolution[computed].elements();
+  const BufferId target = arrays.kernel().addBuffer(dtype, elements);
+  const auto placeOf = [&](ConvolutionTensor tensor) -> BufferView {
+    const Array &array = convolution[tensor];
+    if (tensor == ConvolutionTensor::W)
+      return {tensor == computed ? target : arrays.inMemory(array), denseView(array.shape)};
+    return {tensor == computed ? target : arrays.inMemory(channelsLast(arrays, array)),
+            channelsLastView(array.shape)};
+  };
+  arrays.kernel().addCall(target, ConvolutionCall{.computed = computed,
+                                                  .x = placeOf(ConvolutionTensor::X),
+                                                  .w = placeOf(ConvolutionTensor::W),
+                                                  .y = placeOf(ConvolutionTensor::Y),
+                                                  .window = convolution.window,
+                                                  .groups = convolution.groups,
+                                                  .workspace = workspace});
+  return arrays.view(arrays.load(target, elements), placeOf(computed).view);
+}
 
 Array convolveByProducts(Arrays &arrays, const Convolution &convolution,
                          MatrixMultiplier multiply) {

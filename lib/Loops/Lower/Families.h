@@ -29,6 +29,15 @@ Array lowerProduct(Arrays &arrays, const ArrayOp &primitive, const Library &libr
 /// Hands an op that has a convolutionForm() to the library.
 Array lowerConvolution(Arrays &arrays, const ArrayOp &primitive, const Library &library);
 
+/// Hands Attention or AttentionGrad to the library. Returns an empty list if that cannot take it.
+ArrayList lowerAttention(Arrays &arrays, const ArrayOp &attention, const Library &library);
+
+/// Does a ScatterAdd without copying its weight. Returns false if its operands do not allow that.
+bool addRowsInPlace(Arrays &arrays, llvm::ArrayRef<Array> operands, BufferId result);
+
+/// For an op that has the attributes of a random stream.
+DropoutDraw dropoutDrawOf(Arrays &arrays, const Attrs &attrs, const Array &step);
+
 /// Along the axes, the least of `positions` at which `x` equals `extreme` or is NaN.
 Array firstPositionOf(Arrays &arrays, const Array &extreme, const Array &x, const Array &positions,
                       IntsRef axes);

@@ -89,6 +89,24 @@ Array oneHot(Arrays &arrays, const ArrayOp &primitive) {
 
 } // namespace
 
+bool addRowsInPlace(Arrays &arrays, llvm::ArrayRef<Array> operands, BufferId result) {
+  const Array &weight = operands[0], &rows = operands[2];
+  const auto liesInResult = [&](const Array &x) {
+    const Term &term = arrays.kernel().terms[x.term];
+    return term.kind == Term::Kind::Load && term.buffer == result;
+  };
+  if (isHalf(weight.dtype) || weight.elements() == 0 || !liesInResult(weight) || liesInResult(rows))
+    return false;
+  Addressing addressing = alongAxis(arrays, weight.shape, operands[1], 0);
+  arrays.kernel().addJob({.kind = Job::Kind::Update,
+                          .target = result,
+                          .value = rows.term,
+                          .place = addressing.view,
+                          .combine = Op::Add,
+                          .indices = std::move(addressing.indices)});
+  return true;
+}
+
 ArrayList lowerIndexing(Arrays &arrays, const ArrayOp &primitive) {
   const Array &x = primitive[0];
   const std::int64_t axis = primitive.attrs.getOr(attr::axis, 0);

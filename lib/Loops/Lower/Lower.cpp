@@ -41,15 +41,6 @@ Array toMemoryOrder(Arrays &arrays, const Array &x, const Type &type) {
              : arrays.transpose(x.reshaped(extendedShape(type)), memoryOrder(type));
 }
 
-Array dropoutMask(Arrays &arrays, const ArrayOp &primitive) {
-  const Attrs &attrs = primitive.attrs;
-  const DropoutMaskCall mask{.step = arrays.inMemory(arrays.cast(primitive[0], DType::UInt32)),
-                             .stream = static_cast<std::uint32_t>(attrs.get(attr::stream)),
-                             .seed = static_cast<std::uint64_t>(attrs.get(attr::seed)),
-                             .keep = std::clamp(attrs.get(attr::keepProb), 0.0, 1.0)};
-  return arrays.call(mask, DType::Bool, primitive.result().shape);
-}
-
 ArrayList lowerPrimitive(Arrays &arrays, const Library &library, const ArrayOp &primitive) {
   switch (primitive.op) {
   case Op::Constant:
@@ -67,7 +58,8 @@ ArrayList lowerPrimitive(Arrays &arrays, const Library &library, const ArrayOp &
   case Op::InplaceAssign:
     return {primitive.operands.back()};
   case Op::DropoutGenMask:
-    return {dropoutMask(arrays, primitive)};
+    return {arrays.call(DropoutMaskCall{dropoutDrawOf(arrays, primitive.attrs, primitive[0])},
+                        DType::Bool, primitive.result().shape)};
   case Op::MatMul:
   case Op::BatchMatMul:
     return {lowerProduct(arrays, primitive, library)};
@@ -115,8 +107,12 @@ ArrayList lowerOperation(Arrays &arrays, const Library &library, const Operation
                          llvm::ArrayRef<Array> operands, llvm::ArrayRef<Type> results) {
   if (operation.op == Op::Fused)
     return lowerGraph(arrays, library, *operation.regions.front(), operands);
+  const ArrayOp applied{operation.op, operation.attrs, operands, results};
   if (!isComposite(operation.op))
-    return lowerPrimitive(arrays, library, {operation.op, operation.attrs, operands, results});
+    return lowerPrimitive(arrays, library, applied);
+  if (isAttention(operation.op))
+    if (ArrayList whole = lowerAttention(arrays, applied, library); !whole.empty())
+      return whole;
   return lowerGraph(arrays, library, expansionOf(operation, typesOf(operands)), operands);
 }
 
@@ -155,6 +151,13 @@ void checkLaunch(const Operation &operation, const LaunchTensors &tensors) {
 
 } // namespace
 
+DropoutDraw dropoutDrawOf(Arrays &arrays, const Attrs &attrs, const Array &step) {
+  return {.step = arrays.inMemory(arrays.cast(step, DType::UInt32)),
+          .stream = static_cast<std::uint32_t>(attrs.getOr(attr::stream, 0)),
+          .seed = static_cast<std::uint64_t>(attrs.getOr(attr::seed, 0)),
+          .keep = std::clamp(attrs.get(attr::keepProb), 0.0, 1.0)};
+}
+
 LoweredKernel lowerKernel(const Operation &operation, const LaunchTensors &tensors,
                           const Library &library) {
   checkLaunch(operation, tensors);
@@ -176,6 +179,8 @@ LoweredKernel lowerKernel(const Operation &operation, const LaunchTensors &tenso
     const Array stored = arrays.load(argument, deviceShape(type));
     operands.push_back(isFused ? stored : fromMemoryOrder(arrays, stored, type));
   }
+  if (operation.op == Op::ScatterAdd && addRowsInPlace(arrays, operands, outputs.front()))
+    return kernel;
   const ArrayList results = lowerOperation(arrays, library, operation, operands, tensors.outputs);
   for (const auto [result, type, argument] : llvm::zip(results, tensors.outputs, outputs)) {
     if (result.dtype != type.dtype || result.elements() != type.elements())

@@ -2,7 +2,7 @@
 // by vectors, and which go inside that one so that sums stay in registers or transposes in cache.
 //
 // The leading loop is the one that runs along memory. It is the vector loop if vectors pay.
-#include "gradfuse/Loops/Loops.h"
+#include "Nests/LoopLists.h"
 
 #include <llvm/ADT/STLExtras.h>
 
@@ -12,8 +12,6 @@
 
 namespace gradfuse::loops {
 namespace {
-
-using LoopList = llvm::SmallVector<std::size_t>;
 
 /// Starting the threads pays once the elements of a nest times its values reach this.
 constexpr std::int64_t leastParallelWork = 1 << 16;
@@ -28,54 +26,8 @@ constexpr std::int64_t mostCachedElements = 1 << 18;
 /// The vector width that cost estimates assume. The code itself works with any width.
 constexpr std::int64_t typicalLanes = 8;
 
-std::int64_t turnsOf(const Nest &nest, llvm::ArrayRef<std::size_t> loops) {
-  std::int64_t turns = 1;
-  for (const std::size_t loop : loops)
-    turns *= nest.sizes[loop];
-  return turns;
-}
-
-/// The loops inside a row for which the condition holds.
-LoopList loopsWhere(const Nest &nest, llvm::function_ref<bool(std::size_t)> holds) {
-  LoopList loops;
-  for (std::size_t loop = 0; loop < nest.sizes.size(); ++loop)
-    if (!llvm::is_contained(nest.rowLoops, loop) && holds(loop))
-      loops.push_back(loop);
-  return loops;
-}
-
-std::vector<const Access *> memoryAccesses(const Nest &nest) {
-  std::vector<const Access *> accesses;
-  for (const NestValue &value : nest.values)
-    if (value.term.readsBuffer())
-      accesses.push_back(&value.access);
-  for (const NestWrite &write : nest.writes)
-    accesses.push_back(&write.access);
-  return accesses;
-}
-
 /// Whether the nest is a scatter, whose updates must keep their order.
 bool isOrdered(const Nest &nest) { return !nest.writes.front().job.indices.empty(); }
-
-bool canVectorize(const Nest &nest, std::size_t loop, const VectorSupport &vectors) {
-  const std::vector<bool> varies = nest.varyingAlong(loop);
-  const auto moves = [&](const Index &index) -> bool { return varies[index.term]; };
-  for (std::size_t id = 0; id < nest.values.size(); ++id) {
-    const Term &term = nest.values[id].term;
-    if (varies[id] &&
-        (!vectors.hasType(term.dtype) || llvm::any_of(term.indices, moves) ||
-         (term.kind == Term::Kind::Map &&
-          !vectors.hasOp(term.op, nest.values[term.operands.back()].term.dtype, term.dtype))))
-      return false;
-  }
-  return llvm::all_of(nest.writes, [&](const NestWrite &write) {
-    const DType dtype = nest.values[write.job.value].term.dtype;
-    if (write.job.kind == Job::Kind::Update &&
-        (write.access.strides[loop] == 0 || llvm::any_of(write.job.indices, moves)))
-      return false;
-    return write.job.kind == Job::Kind::Store ? vectors.hasType(dtype) : dtype == DType::Float32;
-  });
-}
 
 /// Estimates the instructions for each element, if this loop leads.
 double costAlong(const Nest &nest, std::size_t loop, bool byVectors) {
@@ -192,9 +144,40 @@ bool keepsToItsRow(const Nest &nest, const Access &access, const Buffer &buffer)
   });
 }
 
+/// Makes rows of a scatter's loops that run along axes which it does not index, since they keep the
+/// updates apart. The last loop keeps a vector's worth inside the row.
+void takeRowsOfScatter(Nest &nest) {
+  const std::size_t last = nest.sizes.size() - 1;
+  const Ints &strides = nest.writes.front().access.strides;
+  for (std::size_t loop = 0; loop < last; ++loop)
+    if (strides[loop] != 0 && turnsOf(nest, nest.rowLoops) < enoughRows)
+      nest.rowLoops.push_back(loop);
+  if (strides[last] != 0 && turnsOf(nest, nest.rowLoops) < enoughRows &&
+      splitOff(nest, last, tileSize, tileSize))
+    nest.rowLoops.push_back(last);
+}
+
+/// Overlapping windows keep apart only whole images, and the channels of one. Where the images are
+/// few, this makes rows of pieces of the leading loop, if that runs over the channels.
+void takeRowsOfChannels(Nest &nest, std::size_t &leading, const LoopList &outside) {
+  constexpr std::int64_t enoughImages = 8;
+  const Ints &strides = nest.writes.front().access.strides;
+  const std::size_t channels = leading;
+  const auto stepsByPixels = [&](std::size_t loop) {
+    return strides[loop] % nest.sizes[channels] == 0;
+  };
+  if (turnsOf(nest, nest.rowLoops) >= enoughImages || channels + 1 != nest.sizes.size() ||
+      strides[channels] != 1 || !llvm::all_of(outside, stepsByPixels) ||
+      !splitOff(nest, channels, tileSize, tileSize))
+    return;
+  nest.rowLoops.push_back(leading++);
+}
+
 /// Orders the loops inside a row. With `wantsRows`, the outermost of them become row loops first.
 void orderLoops(const LoweredKernel &kernel, Nest &nest, bool wantsRows,
                 const VectorSupport &vectors) {
+  if (wantsRows && isOrdered(nest))
+    takeRowsOfScatter(nest);
   std::optional<std::size_t> leading = leadingLoop(nest, vectors);
   if (!leading)
     return;
@@ -209,35 +192,22 @@ void orderLoops(const LoweredKernel &kernel, Nest &nest, bool wantsRows,
   // adds overlapping windows, those are whole images.
   const NestWrite &first = nest.writes.front();
   const bool isUpdate = first.job.kind == Job::Kind::Update;
-  while (wantsRows && !outside.empty() && turnsOf(nest, nest.rowLoops) < enoughRows) {
+  while (wantsRows && !isOrdered(nest) && !outside.empty() &&
+         turnsOf(nest, nest.rowLoops) < enoughRows) {
     nest.rowLoops.push_back(outside.front());
-    if (isUpdate &&
-        (isOrdered(nest) || !keepsToItsRow(nest, first.access, kernel.buffers[first.job.target]))) {
+    if (isUpdate && !keepsToItsRow(nest, first.access, kernel.buffers[first.job.target])) {
       nest.rowLoops.pop_back();
       break;
     }
     outside.erase(outside.begin());
   }
+  if (wantsRows && isUpdate && !isOrdered(nest) && inside.empty())
+    takeRowsOfChannels(nest, *leading, outside);
   nest.innerLoops = outside;
   nest.innerLoops.push_back(*leading);
   nest.innerLoops.append(inside);
   if (suitsVectors(nest, *leading, vectors))
     nest.vectorLoop = leading;
-}
-
-/// Makes rows of the loops that step over at least `length` elements, the longest steps first.
-void takeRowsFrom(Nest &nest, const Access &access, std::int64_t length) {
-  for (std::size_t loop = 0; loop < nest.sizes.size(); ++loop) {
-    const std::int64_t stride = access.strides[loop];
-    if (stride > 0 && stride < length && length % stride == 0 &&
-        nest.sizes[loop] > length / stride && nest.sizes[loop] % (length / stride) == 0)
-      nest.split({loop, length / stride});
-  }
-  nest.rowLoops =
-      loopsWhere(nest, [&](std::size_t loop) { return access.strides[loop] >= length; });
-  llvm::stable_sort(nest.rowLoops, [&](std::size_t a, std::size_t b) {
-    return access.strides[a] > access.strides[b];
-  });
 }
 
 /// Gives the nest the rows of the phase, if each row needs only what the same row has written.

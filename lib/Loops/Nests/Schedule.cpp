@@ -93,6 +93,10 @@ private:
     for (JobId job = 0; job < kernel_.jobs.size(); ++job)
       if (kernel_.buffers[kernel_.jobs[job].target].argument)
         work.push_back(job);
+    // A call may write further buffers besides its target.
+    for (const Buffer &buffer : kernel_.buffers)
+      if (buffer.argument)
+        llvm::append_range(work, buffer.writers);
     while (!work.empty()) {
       const JobId job = work.back();
       work.pop_back();
@@ -103,6 +107,14 @@ private:
       awaited_.insert(before.begin(), before.end());
       llvm::append_range(work, before);
     }
+  }
+
+  /// Whether a product reads the buffer. Its job keeps a nest of its own, which can be a prologue.
+  bool isFactor(BufferId buffer) const {
+    return llvm::any_of(kernel_.calls, [&](const LibraryCall &call) {
+      return std::holds_alternative<ProductCall>(call) &&
+             llvm::is_contained(operandsOf(call), buffer);
+    });
   }
 
   /// The most urgent job that is ready, together with the ready jobs that may share its nest.
@@ -120,7 +132,8 @@ private:
         ready.begin(), ready.end(), [&](JobId a, JobId b) { return priority(a) < priority(b); });
     const auto canShare = [&](JobId id) {
       const Job &job = kernel_.jobs[id];
-      return !job.overwrites && (job.kind == Job::Kind::Store || job.kind == Job::Kind::Reduce);
+      return !job.overwrites && !isFactor(job.target) &&
+             (job.kind == Job::Kind::Store || job.kind == Job::Kind::Reduce);
     };
     if (!canShare(first))
       return {first};

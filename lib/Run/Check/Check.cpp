@@ -175,8 +175,10 @@ Graph Checker::unoptimizedGraph() const {
   const Diagnostics silent;
   Graph graph =
       std::move(importGraphs(options_.check, compiled_, silent, /*joinEnvelope=*/true).front());
+  CompileOptions exact = compiled_;
+  exact.precision.reset();
   if (graph.header.stage < Stage::Bprop)
-    Pipeline(compiled_, backendOf(graph.header), silent).runStage(graph, Stage::Bprop);
+    Pipeline(exact, backendOf(graph.header), silent).runStage(graph, Stage::Bprop);
   return graph;
 }
 
@@ -201,7 +203,7 @@ double Checker::step(Executable &subject) const {
   const Graph model = unoptimizedGraph();
   const LiteralMap modelStart = startOfModel(model, start);
   const LiteralMap expected = resultsOfModel(model, modelStart, planned_, inner);
-  const bool isMixed = compiled_.precision == Precision::Mixed;
+  const bool isMixed = compiled_.precision != Precision::Fp32;
   const Tolerances tolerances(expected, modelStart,
                               isMixed ? Rounding::Everywhere : Rounding::None);
   inner.insert(expected.begin(), expected.end());

@@ -66,7 +66,11 @@ std::string CCompiler::identity() const {
   llvm::sys::fs::file_status status;
   if (llvm::sys::fs::status(command_.front(), status))
     failSystem("cannot read the C compiler {}", command_.front());
-  return fmt::format("{}\n{} {}\n{}", llvm::join(command_, "\n"), status.getSize(),
+  // These variables choose among installed copies of a library.
+  std::string searchPaths;
+  for (const char *variable : {"CPATH", "LIBRARY_PATH"})
+    searchPaths += fmt::format("{}\n", std::getenv(variable) ? std::getenv(variable) : "");
+  return fmt::format("{}\n{}{} {}\n{}", llvm::join(command_, "\n"), searchPaths, status.getSize(),
                      status.getLastModificationTime().time_since_epoch().count(),
                      describeProcessor());
 }
@@ -95,18 +99,28 @@ void CCompiler::make(const std::string &output, std::vector<std::string> argumen
                command_.front(), *problem);
 }
 
-// Clang comes without OpenMP on many systems. The test is a program of its own, so that a fault in
-// the generated code is never taken for that.
-bool CCompiler::hasOpenMp(BuildCache &cache) const {
-  const std::string proof = cache.pathOf({identity()}, ".openmp");
+// Each test is a program of its own, so that a fault in the generated code is never taken for a
+// missing library.
+bool CCompiler::canBuild(std::string_view source, BuildCache &cache) const {
+  const std::string proof = cache.pathOf({identity(), source}, ".proof");
   if (BuildCache::holds(proof))
     return true;
-  const std::string source = joinPath(cache.workFolder(), "has-openmp.c");
-  writeFile(source, "#include <omp.h>\nint threads(void) { return omp_get_max_threads(); }\n");
-  if (tryToMake(source + ".so", {"-fopenmp", "-shared", source}))
+  const std::string path = joinPath(cache.workFolder(), "trial.c");
+  writeFile(path, source);
+  std::vector<std::string> arguments{"-shared", path};
+  llvm::append_range(arguments, libraries_);
+  if (tryToMake(path + ".so", arguments))
     return false;
-  BuildCache::store(source + ".so", proof);
+  BuildCache::store(path + ".so", proof);
   return true;
+}
+
+void CCompiler::useOneDnn(BuildCache &cache) {
+  libraries_.emplace_back("-ldnnl");
+  if (!canBuild("#include <dnnl.h>\nconst void *version(void) { return dnnl_version(); }\n", cache))
+    failSystem("the folder was compiled with --library=onednn, but {} cannot find oneDNN; install "
+               "libdnnl-dev, or compile without that flag",
+               command_.front());
 }
 
 void CCompiler::build(const Files &files, const std::string &library, BuildCache &cache) const {
@@ -131,14 +145,19 @@ void CCompiler::build(const Files &files, const std::string &library, BuildCache
     make(source + ".o", {"-c", source});
     BuildCache::store(source + ".o", object);
   });
-  arguments.insert(arguments.end(), {"-shared", "-lm"});
+  arguments.emplace_back("-shared");
+  llvm::append_range(arguments, libraries_);
   make(joinPath(folder, "step.so"), arguments);
   BuildCache::store(joinPath(folder, "step.so"), library);
 }
 
 std::string CCompiler::buildLibrary(const Files &files, BuildCache &cache,
                                     const Diagnostics &diagnostics) const {
-  const bool isThreaded = hasOpenMp(cache);
+  // Clang comes without OpenMP on many systems.
+  const bool isThreaded =
+      with({"-fopenmp"})
+          .canBuild("#include <omp.h>\nint threads(void) { return omp_get_max_threads(); }\n",
+                    cache);
   const CCompiler compiler = isThreaded ? with({"-fopenmp"}) : *this;
   const std::string identity = compiler.identity();
   std::vector<std::string_view> ingredients{identity};

@@ -3,7 +3,6 @@
 #include "MODEL.h"
 #include "Native/CCompiler.h"
 #include "Native/OpenMpSetup.h"
-#include "Native/Profile.h"
 #include "gradfuse/Backends/Backends.h"
 #include "gradfuse/Support/Error.h"
 #include "gradfuse/Support/Text.h"
@@ -95,11 +94,11 @@ public:
       explainFailure();
   }
 
-  std::string profile() const override {
+  std::vector<double> secondsOfLaunches() const override {
     std::vector<double> means = seconds_;
     for (double &seconds : means)
       seconds /= static_cast<double>(std::max<std::int64_t>(steps_ - 1, 1));
-    return means.empty() ? "" : profileTable(program_, means);
+    return means;
   }
 
 private:
@@ -129,7 +128,7 @@ private:
 std::unique_ptr<Executable> nativeExecutableOfFolder(const FolderContents &contents,
                                                      const NativeOptions &options,
                                                      const Diagnostics &diagnostics) {
-  const std::optional<CCompiler> compiler = CCompiler::find(options.threads);
+  std::optional<CCompiler> compiler = CCompiler::find(options.threads);
   if (!compiler) {
     diagnostics.note("there is no C compiler ($CC, or cc, gcc or clang), so the reference engine "
                      "runs the folder, which is much slower");
@@ -141,6 +140,8 @@ std::unique_ptr<Executable> nativeExecutableOfFolder(const FolderContents &conte
   const CCompiler::Files files = withContext(
       [&] { return contents.graphPath; }, [&] { return source.write(contents.program, writing); });
   BuildCache cache(diagnostics);
+  if (contents.program.graph().library == MathLibrary::OneDnn)
+    compiler->useOneDnn(cache);
   return std::make_unique<NativeExecutable>(
       contents, compiler->buildLibrary(files, cache, diagnostics), options);
 }

@@ -1,5 +1,6 @@
 #include "gradfuse/Target/Precision.h"
 
+#include "Select/HalfValues.h"
 #include "gradfuse/Support/Error.h"
 #include "gradfuse/Target/NodeRows.h"
 
@@ -48,13 +49,17 @@ Operation withResultDType(const Node &node, const DTypes &dtypes) {
 }
 
 Exprs rebuildInDTypes(const Graph &graph, const Node &node, const DTypes &dtypes,
-                      Rewriter &rewriter, Converter &converter, const TargetContext &context) {
+                      Rewriter &rewriter, Converter &converter, const TargetContext &context,
+                      ValuesRef given) {
   Types logical = graph.types(node.operands);
   logical.append(graph.types(node.results()));
   reportChanges(node, logical, dtypes, context);
   Values operands;
-  for (const ValueId operand : node.operands)
-    operands.push_back(converter.toDType(rewriter[operand], dtypes[operands.size()]));
+  for (const Expr operand : rewriter[node.operands]) {
+    const std::size_t slot = operands.size();
+    operands.push_back(converter.toDType(
+        slot < given.size() ? rewriter.builder()(given[slot]) : operand, dtypes[slot]));
+  }
   Exprs results = rewriter.builder().createAll(withResultDType(node, dtypes), operands);
   for (std::size_t index = 0; index < results.size(); ++index)
     results[index] = converter.toDType(results[index], logical[operands.size() + index].dtype);
@@ -62,24 +67,46 @@ Exprs rebuildInDTypes(const Graph &graph, const Node &node, const DTypes &dtypes
 }
 
 void halveProducts(Graph &graph, const TargetContext &context) {
-  if (!context.options.mixedPrecision)
+  if (context.options.precision == Precision::Fp32)
     return;
-  const ValueTable<bool> reducible = findReducibleValues(graph);
+  // bfloat16 has the range of float32, so any value may be rounded to it, results too.
+  const bool isBFloat = context.options.precision == Precision::Bf16;
+  const DType half = isBFloat ? DType::BFloat16 : DType::Float16;
+  if (isBFloat && context.backend.library == nullptr)
+    roundSharedActivations(graph);
+  const ValueTable<bool> reducible =
+      isBFloat ? ValueTable<bool>(graph, true) : findReducibleValues(graph);
+  const ValueTable<bool> staysWide =
+      isBFloat ? findFinalValues(graph) : ValueTable<bool>(graph, true);
   std::optional<Converter> converter;
+  std::optional<HalfFinder> findHalf;
+  const Uses uses(graph);
   rewriteWhere(
       graph,
       [&](const Node &node) {
-        return canReadHalves(graph, node, reducible) && needsRow(node) && !isPinned(graph, node);
+        const bool attends = isBFloat && isAttention(node.op) &&
+                             graph.type(node.operands[0]).dtype == DType::Float32;
+        return (attends || canReadHalves(graph, node, reducible)) && needsRow(node) &&
+               !isPinned(graph, node);
       },
       [&](Rewriter &rewriter, const Node &node) {
-        DTypes dtypes(node.operands.size() + 1, graph.type(node.result()).dtype);
-        dtypes[0] = dtypes[1] = DType::Float16;
         // A vendor's kernels give the type that they read.
-        if (context.backend.library != nullptr)
-          dtypes.assign(dtypes.size(), DType::Float16);
-        if (!converter)
+        const bool isWide = context.backend.library == nullptr &&
+                            (staysWide[node.result()] || onlyGetsBias(graph, uses, node.result()));
+        const std::size_t factors = node.op == Op::AttentionGrad ? 4 : isAttention(node.op) ? 3 : 2;
+        DTypes dtypes(node.operands.size() + node.resultCount,
+                      isWide && !isAttention(node.op) ? graph.type(node.result()).dtype : half);
+        for (std::size_t slot = 0; slot < node.operands.size(); ++slot)
+          if (slot < factors || isAttention(node.op))
+            dtypes[slot] = slot < factors ? half : graph.type(node.operands[slot]).dtype;
+        if (!converter) {
           converter.emplace(rewriter.builder());
-        return rebuildInDTypes(graph, node, dtypes, rewriter, *converter, context);
+          findHalf.emplace(rewriter.builder());
+        }
+        Values halves;
+        for (std::size_t slot = 0; isBFloat && slot < factors; ++slot)
+          halves.push_back((*findHalf)(rewriter[node.operands[slot]]));
+        return rebuildInDTypes(graph, node, dtypes, rewriter, *converter, context, halves);
       });
 }
 

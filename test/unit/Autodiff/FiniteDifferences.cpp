@@ -46,6 +46,8 @@ std::vector<Row> gradientTable() {
       {"GeLU", "[5]", "{approximate = true}"},
       {"Dropout", "[12]", "{keep_prob = 0.6}", 2},
       {"Attention", "[2,3,2] [4,2] [2,4,3] [3,4]", "{scale = 0.7, causal = true}"},
+      {"Attention", "[2,2,3,2] [2,1,4,2] [2,1,4,3]", "{scale = 0.7, keep_prob = 0.8}"},
+      {"AttentionGrad", "[2,3,3] [2,3,2] [4,2] [2,4,3]", "{scale = 0.7, causal = true}", 3},
       {"TopK", "[4,3]", "{k = 2, axis = 0}", 2},
       {"Reshape", "[2,3]", "{shape = [3,2]}"},
       {"ExpandDims", "[2,3]", "{axis = 1}"},

@@ -4,23 +4,29 @@
 #include "gradfuse/IR/Builder.h"
 #include "gradfuse/Run/Run.h"
 
-#include <llvm/ADT/ScopeExit.h>
 #include <llvm/Support/FileSystem.h>
 
-#include <filesystem>
+#include <random>
 
 namespace gradfuse::test {
 
-Tensors runNatively(const Graph &graph, const Tensors &arguments, int level) {
-  llvm::SmallString<128> path;
-  REQUIRE(!llvm::sys::fs::createUniqueDirectory("gradfuse-native", path));
-  const std::string scratch(path);
-  const auto cleanUp = llvm::make_scope_exit([&] { std::filesystem::remove_all(scratch); });
+ScratchFolder::ScratchFolder() {
+  llvm::SmallString<128> created;
+  REQUIRE(!llvm::sys::fs::createUniqueDirectory("gradfuse-native", created));
+  path = created.str();
+}
 
+ScratchFolder::~ScratchFolder() { llvm::sys::fs::remove_directories(path); }
+
+Tensors runNatively(const Graph &graph, const Tensors &arguments, int level, MathLibrary library,
+                    unsigned threads) {
+  const ScratchFolder folder;
+  const std::string &scratch = folder.path;
   Graph named = sideBySide(graph);
   named.header.target = TargetKind::Cpu;
   CompileOptions options;
   options.level = level;
+  options.library = library;
   options.training.grad = GradSet::None;
   options.dumps = DumpLevel::None;
   compile(std::move(named), scratch + "/out", options, {});
@@ -30,6 +36,7 @@ Tensors runNatively(const Graph &graph, const Tensors &arguments, int level) {
   running.inputs = scratch + "/inputs.safetensors";
   running.outputs = scratch + "/outputs.safetensors";
   running.engine = Engine::Native;
+  running.threads = threads;
   LiteralMap inputs;
   for (const Tensor &argument : arguments)
     inputs.emplace(fmt::format("x{}", inputs.size()), argument.literal());
@@ -44,6 +51,40 @@ Tensors runNatively(const Graph &graph, const Tensors &arguments, int level) {
   while (results.size() < graph.outputs.size())
     results.push_back(Tensor::of(outputs.at(fmt::format("y{}", results.size()))));
   return results;
+}
+
+Tensors randomArguments(const Graph &graph, unsigned seed) {
+  std::mt19937 generator(seed);
+  Tensors arguments;
+  for (const Type &type : graph.types(graph.parameterValues())) {
+    Reals values(type.elements());
+    for (double &value : values)
+      value = isFloat(type.dtype) ? std::ldexp(generator(), -31) - 1
+                                  : static_cast<double>(generator() % 5);
+    arguments.push_back(tensorOf(type, values));
+  }
+  return arguments;
+}
+
+void checkAgainstEval(std::string_view text, int level, double tolerance, MathLibrary library) {
+  const std::vector<Graph> graphs = parseGraphs(text);
+  const Graph all = sideBySide(graphs);
+  const Tensors arguments = randomArguments(all, level);
+  const Tensors actual = runNatively(all, arguments, level, library),
+                expected = evaluateGraph(all, arguments);
+  std::size_t next = 0;
+  for (const Graph &graph : graphs) {
+    for (std::size_t output = 0; output < graph.outputs.size(); ++output, ++next) {
+      const Reals a = valuesOf<double>(actual[next]), e = valuesOf<double>(expected[next]);
+      double error = 0, size = 0;
+      for (std::size_t index = 0; index < e.size(); ++index) {
+        error += std::abs(a.at(index) - e[index]);
+        size += std::abs(e[index]);
+      }
+      INFO(graph.header.name << ", output " << output);
+      CHECK(error <= tolerance * size);
+    }
+  }
 }
 
 Graph sideBySide(llvm::ArrayRef<Graph> graphs) {

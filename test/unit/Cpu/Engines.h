@@ -6,8 +6,26 @@
 
 namespace gradfuse::test {
 
+/// A new folder that is removed with this object.
+struct ScratchFolder {
+  ScratchFolder();
+  ScratchFolder(const ScratchFolder &) = delete;
+  ScratchFolder &operator=(const ScratchFolder &) = delete;
+  ~ScratchFolder();
+
+  std::string path;
+};
+
 /// Compiles the graph for cpu without gradients, and runs it with the native engine.
-Tensors runNatively(const Graph &graph, const Tensors &arguments, int level);
+Tensors runNatively(const Graph &graph, const Tensors &arguments, int level,
+                    MathLibrary library = MathLibrary::Builtin, unsigned threads = 0);
+
+/// Floats from -1 to 1, and integers from 0 to 4, for each parameter.
+Tensors randomArguments(const Graph &graph, unsigned seed);
+
+/// Runs the graphs of the text on random arguments, natively and in the reference evaluator.
+void checkAgainstEval(std::string_view text, int level, double tolerance = 3e-6,
+                      MathLibrary library = MathLibrary::Builtin);
 
 /// Builds one graph of several unrelated ones, so that the C compiler runs once for them all.
 Graph sideBySide(llvm::ArrayRef<Graph> graphs);

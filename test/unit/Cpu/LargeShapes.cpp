@@ -1,46 +1,8 @@
 // Shapes that are large enough for threads, tiles and packing, and odd enough for their edges.
 #include "Engines.h"
 
-#include <random>
-
 using namespace gradfuse;
 using namespace gradfuse::test;
-
-namespace {
-
-Tensor randomTensor(const Type &type, std::mt19937 &generator) {
-  Reals values(type.elements());
-  for (double &value : values)
-    value = isFloat(type.dtype) ? std::ldexp(generator(), -31) - 1
-                                : static_cast<double>(generator() % 5);
-  return tensorOf(type, values);
-}
-
-void checkAgainstEval(std::string_view text, int level) {
-  const std::vector<Graph> graphs = parseGraphs(text);
-  const Graph all = sideBySide(graphs);
-  std::mt19937 generator(level);
-  Tensors arguments;
-  for (const ValueId parameter : all.parameterValues())
-    arguments.push_back(randomTensor(all.type(parameter), generator));
-  const Tensors actual = runNatively(all, arguments, level),
-                expected = evaluateGraph(all, arguments);
-  std::size_t next = 0;
-  for (const Graph &graph : graphs) {
-    for (std::size_t output = 0; output < graph.outputs.size(); ++output, ++next) {
-      const Reals a = valuesOf<double>(actual[next]), e = valuesOf<double>(expected[next]);
-      double error = 0, size = 0;
-      for (std::size_t index = 0; index < e.size(); ++index) {
-        error += std::abs(a.at(index) - e[index]);
-        size += std::abs(e[index]);
-      }
-      INFO(graph.header.name << ", output " << output);
-      CHECK(error <= 3e-6 * size);
-    }
-  }
-}
-
-} // namespace
 
 TEST_CASE("loop nests agree with the reference") {
   checkAgainstEval(R"(
@@ -85,6 +47,10 @@ graph @winograd(%x: f32[3,32,11,14], %w: f32[48,32,3,3], %dy: f32[3,48,11,13]) {
   %dw = Conv2DBackpropFilter(%dy, %x)
     {strides = [1, 1], dilations = [1, 1], pads = [1, 0, 1, 1], group = 1, shape = [48, 32, 3, 3]}
   return %y, %dx, %dw }
+graph @one_image(%dy: f32[1,48,30,31], %w: f32[48,1,3,3]) {
+  %dx = Conv2DBackpropInput(%dy, %w)
+    {strides = [1, 1], dilations = [1, 1], pads = [1, 1, 1, 1], group = 48, shape = [1, 48, 30, 31]}
+  return %dx }
 graph @pools(%x: f32[4,20,31,31]) {
   %y = MaxPool(%x) {kernel_size = [3, 3], strides = [2, 2], dilations = [1, 1], pads = [1, 1, 1, 1]}
   %dx = MaxPoolGrad(%x, %y, %y)

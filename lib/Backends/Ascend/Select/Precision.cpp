@@ -67,7 +67,8 @@ private:
   }
 
   bool wantsHalf(const Node &node) const {
-    return context_.options.mixedPrecision && canReadHalves(graph_, node, reducible_);
+    return context_.options.precision == Precision::Mixed &&
+           canReadHalves(graph_, node, reducible_);
   }
 
   std::optional<Distance> distanceTo(const Node &node, const DTypes &dtypes) const {

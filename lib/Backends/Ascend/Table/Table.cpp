@@ -37,7 +37,7 @@ OpTable makeOpTable(const TargetOptions &options) {
   for (OpEntry &entry : table.entries()) {
     if (options.level < firstLevelThatFusesUpdates)
       llvm::erase_if(entry.rows, [](const Row &row) { return row.fusedOnly; });
-    if (!options.mixedPrecision)
+    if (options.precision != Precision::Mixed)
       addFloat32Twins(entry);
   }
   return table;

@@ -1,12 +1,12 @@
 // Chooses how the CPU computes each product and convolution.
 #pragma once
 
+#include "gradfuse/IR/TargetKind.h"
 #include "gradfuse/Loops/Library.h"
 
 namespace gradfuse::codegen {
 
-/// The routines of the C runtime. They take float32, so 16-bit operands are cast first, and other
-/// dtypes are computed by loops.
-extern const loops::Library builtinLibrary;
+/// Both libraries take floats of 32 and 16 bits. Other dtypes are computed by loops.
+const loops::Library &loweringFor(MathLibrary library);
 
 } // namespace gradfuse::codegen

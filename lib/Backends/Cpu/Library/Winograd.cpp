@@ -5,7 +5,7 @@
 namespace gradfuse::codegen {
 namespace {
 
-using loops::Array, loops::BufferId, loops::ConvolutionTensor;
+using loops::Array, loops::ConvolutionTensor;
 
 /// The 4x4 tiles that cover a batch of images.
 std::int64_t tilesOf(const Array &images) {
@@ -22,11 +22,6 @@ std::int64_t workspaceElements(const loops::Convolution &convolution) {
          (tiles * (inputs + outputs) + inputs * outputs + 3 * std::int64_t{GF_PLANE_GAP});
 }
 
-/// The positions of [N, C, H, W] in a buffer that holds the channels last.
-StridedView channelsLastView(IntsRef shape) {
-  return StridedView::transposed({shape[0], shape[2], shape[3], shape[1]}, {0, 3, 1, 2});
-}
-
 } // namespace
 
 bool suitsWinograd(const loops::Convolution &convolution) {
@@ -41,26 +36,8 @@ bool suitsWinograd(const loops::Convolution &convolution) {
 }
 
 Array convolveByWinograd(loops::Arrays &arrays, const loops::Convolution &convolution) {
-  const ConvolutionTensor computed = convolution.computed;
-  const Array &result = convolution[computed];
-  loops::LoweredKernel &kernel = arrays.kernel();
-  const BufferId target = kernel.addBuffer(DType::Float32, result.elements());
-  const BufferId workspace = kernel.addBuffer(DType::Float32, workspaceElements(convolution));
-  const auto placeOf = [&](ConvolutionTensor tensor) -> loops::BufferView {
-    const Array &array = convolution[tensor];
-    if (tensor == ConvolutionTensor::W)
-      return {tensor == computed ? target : arrays.inMemory(array), loops::denseView(array.shape)};
-    return {tensor == computed ? target : arrays.inMemory(channelsLast(arrays, array)),
-            channelsLastView(array.shape)};
-  };
-  kernel.addCall(target, loops::ConvolutionCall{.computed = computed,
-                                                .x = placeOf(ConvolutionTensor::X),
-                                                .w = placeOf(ConvolutionTensor::W),
-                                                .y = placeOf(ConvolutionTensor::Y),
-                                                .window = convolution.window,
-                                                .groups = convolution.groups,
-                                                .workspace = workspace});
-  return arrays.view(arrays.load(target, result.elements()), placeOf(computed).view);
+  return convolveByCall(arrays, convolution, DType::Float32,
+                        arrays.kernel().addBuffer(DType::Float32, workspaceElements(convolution)));
 }
 
 } // namespace gradfuse::codegen

@@ -1,4 +1,5 @@
 /* The ops that are no loop nests and no products. */
+/* FEATURES */
 #include "MODEL_scalars.h"
 
 /* Philox4x32-10 for a few counters at once, which lets the compiler use vectors. The key is the
@@ -19,21 +20,27 @@ static void gf_draw(uint32_t words[4][GF_COUNTERS], uint64_t seed) {
   }
 }
 
-void gf_dropout_mask(GF_UNUSED gf_context *context, uint8_t *mask, int64_t count, uint32_t step,
-                     uint32_t stream, uint64_t seed, uint64_t threshold) {
-  GF_PARALLEL_FOR
+/* The part of a mask from position `first` on, which is a multiple of 4. */
+static void gf_draw_mask(uint8_t *mask, int64_t first, int64_t count, gf_dropout dropout) {
   for (int64_t start = 0; start < count; start += GF_DRAWS) {
     uint32_t words[4][GF_COUNTERS];
     for (int i = 0; i < GF_COUNTERS; ++i) {
-      words[0][i] = (uint32_t)(start / 4 + i);
-      words[1][i] = (uint32_t)((start / 4 + i) >> 32);
-      words[2][i] = step;
-      words[3][i] = stream;
+      words[0][i] = (uint32_t)((first + start) / 4 + i);
+      words[1][i] = (uint32_t)(((first + start) / 4 + i) >> 32);
+      words[2][i] = dropout.step;
+      words[3][i] = dropout.stream;
     }
-    gf_draw(words, seed);
+    gf_draw(words, dropout.seed);
     for (int i = 0; i < GF_DRAWS && start + i < count; ++i)
-      mask[start + i] = words[i % 4][i / 4] < threshold;
+      mask[start + i] = words[i % 4][i / 4] < dropout.threshold;
   }
+}
+
+void gf_dropout_mask(GF_UNUSED gf_context *context, uint8_t *mask, int64_t count,
+                     gf_dropout dropout) {
+  GF_PARALLEL_FOR
+  for (int64_t start = 0; start < count; start += GF_DRAWS)
+    gf_draw_mask(mask + start, start, gf_least(count - start, GF_DRAWS), dropout);
 }
 
 /* One line of keys, and a heap of indices into it whose top comes last in the result. */
@@ -72,9 +79,11 @@ static void gf_sift_down(const gf_ranking *ranking, int64_t size, int64_t place,
   heap[place * stride] = index;
 }
 
-void gf_top_k(const void *keys, char kind, int64_t outer, int64_t size, int64_t inner, int64_t k,
-              int smallest, int64_t *indices) {
-  for (int64_t line = 0; k > 0 && line < outer * inner; ++line) {
+void gf_top_k(GF_UNUSED gf_context *context, const void *keys, char kind, int64_t outer,
+              int64_t size, int64_t inner, int64_t k, int smallest, int64_t *indices) {
+  const int64_t lines = k > 0 ? outer * inner : 0;
+  GF_PARALLEL_FOR
+  for (int64_t line = 0; line < lines; ++line) {
     int64_t *heap = indices + line / inner * k * inner + line % inner;
     const char *line_keys = (const char *)keys + 8 * (line / inner * size * inner + line % inner);
     const gf_ranking ranking = {line_keys, heap, inner, kind, smallest};
@@ -90,3 +99,10 @@ void gf_top_k(const void *keys, char kind, int64_t outer, int64_t size, int64_t 
     }
   }
 }
+
+#ifdef GF_HAS_ATTENTION
+#include "MODEL_attention.h"
+#endif
+#ifdef GF_HAS_ONEDNN
+#include "MODEL_onednn.h"
+#endif

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
 
 #ifdef _OPENMP
 #include <omp.h>
@@ -47,14 +48,14 @@ static void gf_point_tensors(MODEL_model *model) {
 }
 
 /* One block of zeros, whose pages cost nothing until they are used. */
-static char *gf_allocate(MODEL_model *model, size_t bytes) {
+static char *gf_allocate(MODEL_model *model, size_t bytes, GF_UNUSED int has_huge_pages) {
   model->memory = calloc(bytes + GF_PAGE, 1);
   if (!model->memory)
     return NULL;
   const size_t address = (size_t)model->memory;
   char *start = (char *)model->memory + (gf_round_up(address, GF_PAGE) - address);
 #ifdef MADV_HUGEPAGE
-  if (bytes >= GF_HUGE_PAGE)
+  if (has_huge_pages)
     madvise(start, bytes, MADV_HUGEPAGE);
 #endif
   return start;
@@ -68,7 +69,8 @@ static int gf_lay_out(MODEL_model *model, char *arena) {
     if (__builtin_add_overflow(bytes, gf_round_up((size_t)plan->buffers[i].bytes, GF_CACHE_LINE),
                                &bytes))
       return -1;
-  char *next = model->context.workspace = gf_allocate(model, bytes);
+  char *next = model->context.workspace =
+      gf_allocate(model, bytes, bytes - workspace_bytes >= GF_HUGE_PAGE);
   if (!next)
     return -1;
   next += workspace_bytes;
@@ -125,6 +127,15 @@ static int gf_thread_count(void) {
 }
 #endif
 
+static int64_t gf_second_cache_bytes(void) {
+#ifdef _SC_LEVEL2_CACHE_SIZE
+  const long bytes = sysconf(_SC_LEVEL2_CACHE_SIZE);
+  if (bytes > 0)
+    return bytes;
+#endif
+  return 512 * 1024;
+}
+
 size_t MODEL_arena_bytes(void) { return gf_describe().arena_bytes; }
 size_t MODEL_kernel_count(void) { return gf_describe().kernel_count; }
 const char *MODEL_error(const MODEL_model *model) { return model->error; }
@@ -139,6 +150,8 @@ MODEL_model *MODEL_create(void *arena) {
 #else
   model->context.threads = 1;
 #endif
+  model->context.weights_version = 1;
+  model->context.cache_bytes = gf_second_cache_bytes();
   model->buffers = calloc(plan.buffer_count, sizeof *model->buffers);
   model->arguments = calloc(plan.argument_count + 1, sizeof *model->arguments);
   model->tensors = calloc(plan.port_count + 1, sizeof *model->tensors);
@@ -164,6 +177,8 @@ MODEL_model *MODEL_create(void *arena) {
 void MODEL_destroy(MODEL_model *model) {
   if (!model)
     return;
+  if (model->context.library)
+    model->context.close_library(model->context.library);
   free(model->memory);
   free(model->buffers);
   free(model->arguments);
@@ -194,6 +209,7 @@ int MODEL_bind(MODEL_model *model, const MODEL_tensor *tensor, void *data) {
     return gf_fail(model, "cannot bind '%s': its data must be aligned for %s", tensor->name,
                    tensor->dtype);
   model->has_value[index] = 1;
+  model->context.weights_version += tensor->role == MODEL_WEIGHT;
   if (data != tensor->data) {
     model->buffers[port->place.buffer] = data;
     gf_point_tensors(model);
@@ -232,10 +248,12 @@ int MODEL_profile_step(MODEL_model *model, double *seconds) {
   if ((!model->arguments[0] && gf_prepare(model) != 0) || gf_check_labels(model) != 0)
     return -1;
   context->failed = 0;
+  context->problem = NULL;
   for (size_t next = 0; next < model->plan.instruction_count;) {
     const gf_instruction *instruction = &model->plan.instructions[next++];
     void *const *arguments = model->arguments + instruction->first_argument;
     const double start = seconds ? gf_now() : 0;
+    context->packed = instruction->packed ? (gf_packed *)model->buffers[instruction->packed] : NULL;
     if (instruction->action == GF_CALL)
       gf_call(instruction->operand, context, arguments);
     else if (instruction->action == GF_COPY)
@@ -244,6 +262,8 @@ int MODEL_profile_step(MODEL_model *model, double *seconds) {
       next = (size_t)instruction->operand;
     if (seconds)
       seconds[instruction->kernel] += gf_now() - start;
+    if (context->problem)
+      return gf_fail(model, "kernel %" PRId64 ": %s", instruction->kernel, context->problem);
     if (context->failed)
       return gf_fail(model,
                      "kernel %" PRId64 ": index %" PRId64 " is out of range for an axis of size %" PRId64,

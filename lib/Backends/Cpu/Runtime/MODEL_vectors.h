@@ -1,4 +1,4 @@
-/* Vectors of float32 and their masks, from the vector extensions of gcc and clang.
+/* Vectors of floats and their masks, from the vector extensions of gcc and clang.
  *
  * The width follows the compiler's target, unless GF_LANES is defined. Over all finite arguments,
  * exp, log, tanh and erf are within 3 units in the last place. They keep subnormal results, and
@@ -25,6 +25,7 @@ typedef float gf_vector __attribute__((vector_size(4 * GF_LANES)));
 typedef int32_t gf_mask __attribute__((vector_size(4 * GF_LANES)));
 typedef uint32_t gf_bits __attribute__((vector_size(4 * GF_LANES)));
 typedef int16_t gf_shorts __attribute__((vector_size(2 * GF_LANES)));
+typedef uint16_t gf_words __attribute__((vector_size(2 * GF_LANES)));
 typedef int8_t gf_bytes __attribute__((vector_size(GF_LANES)));
 typedef float gf_unaligned __attribute__((vector_size(4 * GF_LANES), aligned(4), may_alias));
 
@@ -61,6 +62,8 @@ GF_INLINE gf_vector gf_ramp(int64_t first, int64_t step) {
 GF_INLINE gf_vector gf_select(gf_mask mask, gf_vector yes, gf_vector no) {
 #if GF_LANES == 8 && defined(__AVX__)
   return __builtin_ia32_blendvps256(no, yes, (gf_vector)mask);
+#elif GF_LANES == 16 && defined(__AVX512F__)
+  return (gf_vector)__builtin_ia32_pternlogd512_mask(mask, (gf_mask)yes, (gf_mask)no, 0xca, 0xffff);
 #else
   return (gf_vector)((mask & (gf_mask)yes) | (~mask & (gf_mask)no));
 #endif
@@ -104,6 +107,9 @@ GF_INLINE gf_vector gf_load_first(const float *from, int lanes) {
 #if GF_LANES == 8 && defined(__AVX__)
   if (!__builtin_constant_p(lanes) || lanes != GF_LANES)
     return __builtin_ia32_maskloadps256((const gf_vector *)from, gf_lane_numbers() < lanes);
+#elif GF_LANES == 16 && defined(__AVX512F__)
+  if (!__builtin_constant_p(lanes) || lanes != GF_LANES)
+    return __builtin_ia32_loadups512_mask(from, gf_splat(0), (uint16_t)((1 << lanes) - 1));
 #endif
   return lanes == GF_LANES ? gf_load(from) : gf_load_lanes(from, 1, lanes);
 }
@@ -176,6 +182,80 @@ GF_INLINE gf_vector gf_sqrt(gf_vector x) {
     x[i] = sqrtf(x[i]);
   return x;
 #endif
+}
+
+/* Floats of 16 bits. A vector holds them as float32, and is rounded before it is stored. */
+
+GF_INLINE gf_bits gf_load_words(const uint16_t *from, int64_t stride, int lanes, int tail) {
+  gf_words words = {0};
+  if (stride == 1 && lanes == GF_LANES)
+    __builtin_memcpy(&words, from, sizeof words);
+  else if (stride == 1)
+    __builtin_memcpy(&words, from, (size_t)tail * sizeof *from);
+  else
+#define GF_LANE(i) from[(i < lanes ? i : 0) * stride]
+    words = (gf_words){GF_EACH_LANE(GF_LANE)};
+#undef GF_LANE
+#if !defined(__clang__) &&                                                                         \
+    (GF_LANES == 16 && defined(__AVX512F__) || GF_LANES == 8 && defined(__AVX2__))
+  gf_bits bits; /* GCC would convert the two halves of the vector apart. */
+  __asm__("vpmovzxwd %1, %0" : "=v"(bits) : "xm"(words));
+  return bits;
+#else
+  return __builtin_convertvector(words, gf_bits);
+#endif
+}
+
+GF_INLINE void gf_store_words(uint16_t *to, int64_t stride, int lanes, int tail, gf_bits bits) {
+  const gf_words words = __builtin_convertvector(bits, gf_words);
+  if (stride == 1 && lanes == GF_LANES)
+    __builtin_memcpy(to, &words, sizeof words);
+  else if (stride == 1)
+    __builtin_memcpy(to, &words, (size_t)tail * sizeof *to);
+  else
+    for (int i = 0; i < lanes; ++i)
+      to[i * stride] = words[i];
+}
+
+GF_INLINE gf_vector gf_load_bf16(const uint16_t *from, int64_t stride, int lanes, int tail) {
+  return (gf_vector)(gf_load_words(from, stride, lanes, tail) << 16);
+}
+
+GF_INLINE void gf_store_bf16(uint16_t *to, int64_t stride, int lanes, int tail, gf_vector x) {
+  gf_store_words(to, stride, lanes, tail, (gf_bits)x >> 16);
+}
+
+GF_INLINE gf_vector gf_round_bf16(gf_vector x) {
+  const gf_bits bits = (gf_bits)x;
+  const gf_vector rounded = (gf_vector)((bits + 0x7fff + (bits >> 16 & 1)) & 0xffff0000);
+  return gf_select(gf_is_nan(x), gf_splat(NAN), rounded);
+}
+
+GF_INLINE gf_vector gf_load_f16(const uint16_t *from, int64_t stride, int lanes, int tail) {
+  const gf_bits bits = gf_load_words(from, stride, lanes, tail);
+  const gf_mask rest = (gf_mask)(bits & 0x7fff);
+  const gf_mask normal = (rest << 13) + (112 << 23) + ((rest >= 0x7c00) & 112 << 23);
+  const gf_vector subnormal = __builtin_convertvector(rest, gf_vector) * 0x1p-24f;
+  return gf_with_sign_of(gf_select(rest < 0x400, subnormal, (gf_vector)normal),
+                         (gf_vector)(bits << 16));
+}
+
+GF_INLINE void gf_store_f16(uint16_t *to, int64_t stride, int lanes, int tail, gf_vector x) {
+  const gf_vector size = gf_abs(x);
+  /* Added to a half, a subnormal number lands in the lowest bits. */
+  const gf_vector finite =
+      gf_select(size < 0x1p-14f, size + 0.5f, (gf_vector)(((gf_bits)size >> 13) - (112 << 10)));
+  const gf_vector special = (gf_vector)(0x7c00 | (gf_is_nan(x) & 0x200));
+  const gf_bits bits = (gf_bits)gf_select(size < INFINITY, finite, special);
+  gf_store_words(to, stride, lanes, tail, (bits & 0x7fff) | (gf_bits)x >> 31 << 15);
+}
+
+GF_INLINE gf_vector gf_round_f16(gf_vector x) {
+  /* The last place of `rounder` is that of the float16. */
+  const gf_vector size = gf_abs(x), power = (gf_vector)((gf_bits)size & 0x7f800000);
+  const gf_vector rounder = gf_select(power < 0x1p-14f, gf_splat(0.5f), power * 0x1p13f);
+  return gf_with_sign_of(gf_select(size >= 65520.0f, gf_splat(INFINITY), size + rounder - rounder),
+                         x);
 }
 
 /* Joins the lanes pairwise. */

@@ -221,6 +221,7 @@ static int gf_read_tensors(MODEL_model *model, const char *path, FILE *file, con
   for (size_t i = 0; i < model->plan.port_count; ++i) {
     const MODEL_tensor *tensor = &model->tensors[i];
     if (starts[i] != 0) {
+      ++model->context.weights_version;
       model->has_value[i] = fseeko(file, starts[i], SEEK_SET) == 0 &&
                             fread(tensor->data, 1, tensor->bytes, file) == tensor->bytes;
       if (!model->has_value[i]) {

@@ -166,13 +166,14 @@ GF_ALL_TILES(gf_collect_filters, gf_collect_tile, GF_TAPS)
 
 static gf_matrix gf_planes_of(const gf_tiling *t, int transposed) {
   return (gf_matrix){t->planes, gf_plane_stride(t), transposed ? 1 : t->channels,
-                     transposed ? t->channels : 1};
+                     transposed ? t->channels : 1, NULL};
 }
 
 static void gf_multiply_planes(gf_context *context, gf_matrix a, gf_matrix b, int64_t depth,
                                const gf_tiling *c) {
   gf_multiply(context, &(gf_product){GF_POINTS * GF_POINTS, gf_tile_count(c), c->channels, depth, a,
-                                     b, c->planes, gf_plane_stride(c)});
+                                     b, .c = c->planes, .c_batch_stride = gf_plane_stride(c),
+                                     .c_stride = c->channels});
 }
 
 void gf_convolve_3x3(gf_context *context, const gf_convolution_3x3 *c) {

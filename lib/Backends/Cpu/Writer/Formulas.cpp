@@ -103,14 +103,14 @@ std::string_view vectorPattern(Op op, DType from) {
   return from == DType::Bool ? formulaOf(op).mask : formulaOf(op).vector;
 }
 
-/// Whether the vector form of the op is a polynomial of the runtime's own. Scalar float32 code uses
+/// Whether the vector form of the op is a polynomial of the runtime's own. Scalar code uses
 /// that too, so that both give the same bits: the gradient of ReduceMax, for one, compares what a
 /// scalar loop computes with what a vector loop did.
 bool isApproximated(Op op) {
   return op == Op::Exp || op == Op::Log || op == Op::Tanh || op == Op::Erf;
 }
 
-bool hasVectors(DType dtype) { return dtype == DType::Float32 || dtype == DType::Bool; }
+bool hasVectors(DType dtype) { return widenHalf(dtype) == DType::Float32 || dtype == DType::Bool; }
 
 bool hasVectorFormula(Op op, DType from, DType to) {
   return hasVectors(from) && hasVectors(to) && !vectorPattern(op, from).empty();
@@ -151,8 +151,8 @@ std::string splatText(const loops::Term &splat) {
 }
 
 std::string scalarFormula(Op op, DType from, DType to, Texts operands) {
-  if (from == DType::Float32 && isApproximated(op))
-    return vectorFormula(op, from, "gf_splat(" + operands.front() + ")") + "[0]";
+  if (widenHalf(from) == DType::Float32 && isApproximated(op))
+    return vectorFormula(op, from, to, "gf_splat(" + operands.front() + ")") + "[0]";
   const Formula &formula = formulaOf(op);
   const std::string value =
       fillIn(isFloat(from) ? formula.real : formula.whole, op, from, operands);
@@ -168,8 +168,12 @@ std::string scalarFormula(Op op, DType from, DType to, Texts operands) {
 
 const loops::VectorSupport vectorsInC{.hasType = hasVectors, .hasOp = hasVectorFormula};
 
-std::string vectorFormula(Op op, DType from, Texts operands) {
-  return fillIn(vectorPattern(op, from), op, from, operands);
+std::string vectorFormula(Op op, DType from, DType to, Texts operands) {
+  const bool staysFloat = op == Op::Cast && isFloat(from) && isFloat(to);
+  const std::string value =
+      staysFloat ? operands.front() : fillIn(vectorPattern(op, from), op, from, operands);
+  const bool isExact = op == Op::Select || op == Op::Maximum || op == Op::Minimum || op == Op::Neg;
+  return isHalf(to) && !isExact ? fmt::format("gf_round_{}({})", dtypeShortName(to), value) : value;
 }
 
 } // namespace gradfuse::codegen

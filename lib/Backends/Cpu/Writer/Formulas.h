@@ -1,7 +1,7 @@
 // The C for one element or one vector. The helpers that it calls are in the headers of Runtime/.
 //
 // A scalar is computed in its own C type, except that a 16-bit float is a `float` which is rounded
-// after each op. Only float32 and bool have vectors.
+// after each op. Only those, float32 and bool have vectors.
 #pragma once
 
 #include "gradfuse/Loops/Loops.h"
@@ -27,7 +27,7 @@ std::string splatText(const loops::Term &splat);
 /// The expression for an elementwise op. `from` is the dtype of its last operand, and `to` that of
 /// its result.
 std::string scalarFormula(Op op, DType from, DType to, Texts operands);
-std::string vectorFormula(Op op, DType from, Texts operands);
+std::string vectorFormula(Op op, DType from, DType to, Texts operands);
 
 /// The dtypes and ops that vectorFormula() takes.
 extern const loops::VectorSupport vectorsInC;

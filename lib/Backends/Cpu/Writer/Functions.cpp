@@ -44,14 +44,16 @@ std::vector<KernelCode> Functions::write(unsigned threads) const {
 }
 
 KernelCode Functions::writeFunction(const FunctionKey &key) const {
-  return withContext([&] { return "kernel " + quote(key.kernel->name); },
-                     [&] {
-                       Operation operation = program_.operationOf(*key.kernel);
-                       if (operation.op == Op::Fused)
-                         operation.regions.front() = std::make_shared<const Graph>(
-                             storedFormOf(*operation.regions.front()));
-                       return writeKernel(lowerKernel(operation, key.tensors, builtinLibrary));
-                     });
+  return withContext(
+      [&] { return "kernel " + quote(key.kernel->name); },
+      [&] {
+        Operation operation = program_.operationOf(*key.kernel);
+        if (operation.op == Op::Fused)
+          operation.regions.front() =
+              std::make_shared<const Graph>(storedFormOf(*operation.regions.front()));
+        const MathLibrary library = program_.graph().library;
+        return writeKernel(lowerKernel(operation, key.tensors, loweringFor(library)), library);
+      });
 }
 
 } // namespace gradfuse::codegen

@@ -5,11 +5,13 @@
 #include "Writer/KernelWriter.h"
 
 #include "Facts.h"
+#include "MODEL_internal.h"
 #include "Writer/Calls.h"
 #include "Writer/Formulas.h"
 #include "Writer/NestWriter.h"
 
 #include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringExtras.h>
 
 #include <algorithm>
 #include <bit>
@@ -23,24 +25,35 @@ using loops::Buffer, loops::BufferId, loops::Job, loops::JobId, loops::LoweredKe
 
 class KernelWriter {
 public:
-  explicit KernelWriter(LoweredKernel kernel) : kernel_(std::move(kernel)) {}
+  KernelWriter(LoweredKernel kernel, MathLibrary library)
+      : kernel_(std::move(kernel)), library_(library) {}
 
   KernelCode write() && {
-    writeTasks(scheduleJobs(kernel_));
+    std::vector<loops::Task> tasks = scheduleJobs(kernel_);
+    if (library_ == MathLibrary::Builtin)
+      product_.tiles = takeTileNests(kernel_, tasks, vectorsInC);
+    writeTasks(std::move(tasks));
+
     CodeText pointers;
-    std::int64_t scratchBytes = 0;
     for (const BufferId id : used_) {
       const Buffer &buffer = kernel_.buffers[id];
+      if (livesInTiles(id))
+        continue;
       const std::string place = buffer.argument
                                     ? fmt::format("arguments[{}]", *buffer.argument)
-                                    : fmt::format("gf_scratch(context, {})", scratchBytes);
+                                    : fmt::format("gf_scratch(context, {})", result_.scratchBytes);
       pointers.line("GF_UNUSED {} *const {} = {};", storageType(buffer.dtype), pointerName(id),
                     place);
       if (!buffer.argument)
-        scratchBytes += cpuFacts.allocationBytes(bytesOf(buffer));
+        result_.scratchBytes += cpuFacts.allocationBytes(bytesOf(buffer));
     }
-    return {pointers.text + code_.text, scratchBytes,
-            kernel_.productFlops > 0 ? kernel_.productFlops : flops_};
+    for (const auto &[name, body] : tileFunctions_)
+      result_.text += fmt::format("\nGF_TILE_FUNCTION({}) {{\n{}{}}}\n", name, pointers.text, body);
+    result_.text +=
+        fmt::format("\nGF_KERNEL({}) {{\n{}{}}}\n", ownSymbol, pointers.text, code_.text);
+    if (kernel_.productFlops > 0)
+      result_.work.flops = kernel_.productFlops;
+    return std::move(result_);
   }
 
 private:
@@ -48,20 +61,101 @@ private:
     return buffer.elements * static_cast<std::int64_t>(byteWidth(buffer.dtype));
   }
 
+  bool livesInTiles(BufferId id) const {
+    const auto &[prologues, epilogue, needsTarget] = product_.tiles;
+    return (!needsTarget && epilogue->matrix == id) ||
+           llvm::any_of(prologues, [&](const auto &tiled) { return tiled && tiled->matrix == id; });
+  }
+
   void writeTasks(std::vector<loops::Task> tasks) {
     for (Phase &phase : arrangeLoops(kernel_, std::move(tasks), vectorsInC))
-      writePhase(phase);
+      phase.call ? writeCallJob(kernel_.jobs[*phase.call]) : writePhase(phase);
+  }
+
+  void noteParts(std::int64_t parts, double size) {
+    if (size > largestStep_) {
+      largestStep_ = size;
+      result_.work.parts = parts;
+    }
+  }
+
+  void writeCallJob(const Job &job) {
+    const loops::LibraryCall &call = kernel_.calls[job.call];
+    const JobId id = kernel_.buffers[job.target].writers.front();
+    for (BufferId buffer = 0; buffer < kernel_.buffers.size(); ++buffer)
+      if (llvm::is_contained(kernel_.buffers[buffer].writers, id))
+        used_.insert(buffer);
+    for (const BufferId operand : operandsOf(call))
+      used_.insert(operand);
+    std::vector<JobId> joins;
+    if (const auto *product = std::get_if<loops::ProductCall>(&call)) {
+      joins = writeTileFunctions(product->a.view.shape);
+      offerToPackOnce(*product);
+    }
+    const CallCode code = writeCall(kernel_, job, library_, product_);
+    code_.line("{}", code.statement);
+    noteParts(code.parts, code.size);
+    result_.features.insert(code.features.begin(), code.features.end());
+    writeJoins(joins);
+  }
+
+  void offerToPackOnce(const loops::ProductCall &product) {
+    // With more rows, packing is too small a share of the product to be worth a copy of b.
+    constexpr std::int64_t mostRows = 512;
+    const Shape &b = product.b.view.shape;
+    if (kernel_.calls.size() > 1 || library_ != MathLibrary::Builtin || b[0] > 1 ||
+        product.a.view.shape[1] > mostRows ||
+        kernel_.buffers[product.b.buffer].dtype != DType::BFloat16)
+      return;
+    llvm::SmallVector<BufferId> sources;
+    if (const auto &prologue = product_.tiles.prologues[1]) {
+      for (const NestValue &value : prologue->nest.values)
+        if (value.term.readsBuffer())
+          sources.push_back(value.term.buffer);
+    } else {
+      sources.push_back(product.b.buffer);
+    }
+    for (const BufferId source : sources) {
+      if (!kernel_.buffers[source].argument)
+        return;
+      result_.packedArguments.push_back(*kernel_.buffers[source].argument);
+    }
+    result_.packedBytes = gf_packed_bytes(b[1], b[2]);
+  }
+
+  /// Returns the jobs that join the epilogue's sums. `a` is the shape of the first operand.
+  std::vector<JobId> writeTileFunctions(IntsRef a) {
+    auto &[prologues, epilogue, needsTarget] = product_.tiles;
+    // A tile lies within one matrix of the batch, whose rows are dealt out in whole units.
+    constexpr std::int64_t unit = 48, mostUnits = 64;
+    const std::int64_t rowsOfTotal = unit * ceilDiv(a[1], unit * mostUnits);
+    const TileTotals totals{a[1], rowsOfTotal, a[0] * ceilDiv(a[1], rowsOfTotal)};
+    std::vector<JobId> joins;
+    for (std::size_t index = 0; epilogue && index < epilogue->nest.writes.size(); ++index) {
+      if (Job &job = epilogue->nest.writes[index].job; job.kind == Job::Kind::Reduce) {
+        joins.push_back(divertToParts(job, totals.parts));
+        clear(job, "0", kernel_.buffers[job.target].elements);
+        product_.rowsOfTotal = rowsOfTotal;
+      }
+    }
+    for (const auto [name, tiled] : llvm::zip(
+             tileFunctionNames, std::array{&prologues.front(), &prologues.back(), &epilogue})) {
+      if (!tiled->has_value())
+        continue;
+      account((*tiled)->nest);
+      CodeText body;
+      writeTileNest(kernel_, **tiled, totals, body);
+      tileFunctions_.emplace_back(name, std::move(body.text));
+    }
+    return joins;
+  }
+
+  void writeJoins(llvm::ArrayRef<JobId> joins) {
+    for (const JobId join : joins)
+      writeTasks({std::get<Nest>(buildNest(kernel_, join))});
   }
 
   void writePhase(Phase &phase) {
-    if (phase.call) {
-      const Job &job = kernel_.jobs[*phase.call];
-      used_.insert(job.target);
-      for (const BufferId operand : operandsOf(kernel_.calls[job.call]))
-        used_.insert(operand);
-      code_.line("{}", callStatement(kernel_, job));
-      return;
-    }
     const std::int64_t parts = partsOf(phase);
     std::vector<JobId> joins;
     for (Nest &nest : phase.nests) {
@@ -72,10 +166,10 @@ private:
           clear(write.job, "0", kernel_.buffers[write.job.target].elements);
       }
       account(nest);
+      noteParts(parts > 0 ? parts : phase.rows, static_cast<double>(elementCount(nest.sizes)));
     }
     writeRows(phase, parts);
-    for (const JobId join : joins)
-      writeTasks({std::get<Nest>(buildNest(kernel_, join))});
+    writeJoins(joins);
   }
 
   void writeRows(const Phase &phase, std::int64_t parts) {
@@ -150,17 +244,27 @@ private:
       used_.insert(write.job.target);
       operations += write.job.combine ? 1 : 0;
     }
-    flops_ += operations * static_cast<double>(elementCount(nest.sizes));
+    result_.work.flops += operations * static_cast<double>(elementCount(nest.sizes));
   }
 
   LoweredKernel kernel_;
+  MathLibrary library_;
+  ProductPlan product_;
   CodeText code_;
+  std::vector<std::pair<std::string_view, std::string>> tileFunctions_;
   std::set<BufferId> used_;
-  double flops_ = 0;
+  double largestStep_ = 0;
+  KernelCode result_;
 };
 
 } // namespace
 
-KernelCode writeKernel(LoweredKernel kernel) { return KernelWriter(std::move(kernel)).write(); }
+std::string KernelCode::definition(std::string_view symbol) const {
+  return llvm::join(llvm::split(text, ownSymbol), symbol);
+}
+
+KernelCode writeKernel(LoweredKernel kernel, MathLibrary library) {
+  return KernelWriter(std::move(kernel), library).write();
+}
 
 } // namespace gradfuse::codegen

@@ -37,17 +37,43 @@ public:
 
   void write() {
     code_.open("{{");
-    std::int64_t rowsInside = 1;
-    for (const std::size_t loop : llvm::reverse(nest_.rowLoops)) {
-      code_.line("GF_UNUSED const int64_t i{} = row / {}{};", loop, rowsInside,
-                 loop == nest_.rowLoops.front() ? "" : fmt::format(" % {}", nest_.sizes[loop]));
-      rowsInside *= nest_.sizes[loop];
-    }
+    declareCounters(nest_.rowLoops, "row", 1);
     writeBody(0);
     code_.close();
   }
 
+  /// A row of the tile is cut into runs, in each of which only the vector loop moves.
+  void writeOverTile(const loops::TileNest &tiled, TileTotals totals) {
+    tileMatrix_ = tiled.matrix;
+    const std::int64_t run = nest_.sizes[*nest_.vectorLoop];
+    const std::string_view type = storageType(kernel_.buffers[tiled.matrix].dtype);
+    code_.open("for (int64_t row = tile.row; row < tile.row + tile.rows; ++row) {{");
+    declareCounters(nest_.rowLoops, "row", 1);
+    code_.line("GF_UNUSED const int64_t part = row / {0} * {2} + row % {0} / {1};",
+               totals.rowsOfMatrix, totals.rowsOfTotal,
+               ceilDiv(totals.rowsOfMatrix, totals.rowsOfTotal));
+    code_.open("for (int64_t done = 0; done < tile.columns;) {{");
+    code_.line("const int64_t column = tile.column + done, first = column % {};", run);
+    code_.line("const int64_t end = gf_least(first + tile.columns - done, {});", run);
+    code_.line("{0} *const run = ({0} *)tile.data + (row - tile.row) * tile.stride + done;", type);
+    declareCounters(tiled.runLoops, "column", run);
+    writeBody(0);
+    code_.line("done += end - first;");
+    code_.close();
+    code_.close();
+  }
+
 private:
+  /// Takes a number apart into the counters of those loops, of which the last steps by `unit`.
+  void declareCounters(llvm::ArrayRef<std::size_t> loops, std::string_view number,
+                       std::int64_t unit) {
+    for (const std::size_t loop : llvm::reverse(loops)) {
+      code_.line("GF_UNUSED const int64_t i{} = {} / {}{};", loop, number, unit,
+                 loop == loops.front() ? "" : fmt::format(" % {}", nest_.sizes[loop]));
+      unit *= nest_.sizes[loop];
+    }
+  }
+
   void writeBody(std::size_t depth) {
     for (std::size_t id = 0; id < nest_.values.size(); ++id)
       if (depthOf_[id] == depth)
@@ -103,8 +129,11 @@ private:
 
   void openLoop(std::size_t loop) {
     const bool isVectorLoop = loop == nest_.vectorLoop;
-    code_.open("for (int64_t i{0} = 0; i{0} < {1}; i{0} += {2}) {{", loop, nest_.sizes[loop],
-               isVectorLoop ? "GF_LANES" : "1");
+    if (tileMatrix_)
+      code_.open("for (int64_t i{0} = first; i{0} < end; i{0} += GF_LANES) {{", loop);
+    else
+      code_.open("for (int64_t i{0} = 0; i{0} < {1}; i{0} += {2}) {{", loop, nest_.sizes[loop],
+                 isVectorLoop ? "GF_LANES" : "1");
     if (isVectorLoop && hasTail())
       code_.line("GF_LANES_AT(i{}, {});", loop, nest_.sizes[loop]);
   }
@@ -145,8 +174,10 @@ private:
                            bool stores) const {
     const std::int64_t stride = strideOfLanes(access);
     const std::string_view lanes = hasTail() ? "lanes" : "GF_LANES";
-    if (dtype == DType::Bool)
-      return fmt::format("_mask({}, {}, {}, {}", place, stride, lanes, hasTail() ? "tail" : "0");
+    if (dtype != DType::Float32)
+      return fmt::format("_{}({}, {}, {}, {}",
+                         dtype == DType::Bool ? "mask" : dtypeShortName(dtype), place, stride,
+                         lanes, hasTail() ? "tail" : "0");
     if (stride != 1)
       return fmt::format("_strided({}, {}, {}", place, stride, lanes);
     return hasTail() ? fmt::format("_first({}, lanes{}", place, stores ? ", tail" : "")
@@ -166,14 +197,14 @@ private:
     for (const TermId other : term.operands)
       operands.push_back(operand(other, isVector_[id]));
     const DType from = dtypeOf(term.operands.back());
-    return isVector_[id] ? vectorFormula(term.op, from, operands)
+    return isVector_[id] ? vectorFormula(term.op, from, term.dtype, operands)
                          : scalarFormula(term.op, from, term.dtype, operands);
   }
 
   std::string combined(const NestWrite &write, const std::string &old, const std::string &value,
                        bool isVector) const {
     const DType dtype = dtypeOf(write.job.value);
-    return isVector ? vectorFormula(*write.job.combine, dtype, {old, value})
+    return isVector ? vectorFormula(*write.job.combine, dtype, dtype, {old, value})
                     : scalarFormula(*write.job.combine, dtype, dtype, {old, value});
   }
 
@@ -199,6 +230,8 @@ private:
   }
 
   std::string address(BufferId buffer, const Access &access, const Indices &indices) const {
+    if (buffer == tileMatrix_)
+      return fmt::format("run + (i{} - first)", *nest_.vectorLoop);
     std::string text = fmt::format("{} + ({})", pointerName(buffer), position(access));
     for (const Index &index : indices)
       text += fmt::format(" + gf_index_{}(context, v{}, {}) * {}",
@@ -234,6 +267,8 @@ private:
   /// For each value, the number of inner loops around it.
   std::vector<std::size_t> depthOf_;
   std::vector<bool> isVector_;
+  /// The buffer for which a tile stands.
+  std::optional<BufferId> tileMatrix_;
 };
 
 } // namespace
@@ -253,6 +288,11 @@ std::string neutralText(const LoweredKernel &kernel, const Job &reduction) {
 
 void writeNest(const LoweredKernel &kernel, const Nest &nest, std::int64_t parts, CodeText &code) {
   NestWriter(kernel, nest, parts, code).write();
+}
+
+void writeTileNest(const LoweredKernel &kernel, const loops::TileNest &tiled, TileTotals totals,
+                   CodeText &code) {
+  NestWriter(kernel, tiled.nest, totals.parts, code).writeOverTile(tiled, totals);
 }
 
 } // namespace gradfuse::codegen

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "gradfuse/Loops/Nest.h"
+#include "gradfuse/Loops/Loops.h"
 
 #include <fmt/core.h>
 
@@ -39,5 +39,14 @@ std::string neutralText(const loops::LoweredKernel &kernel, const loops::Job &re
 /// reduction, its target holds `parts` sets of totals, and the C variable `part` says which to use.
 void writeNest(const loops::LoweredKernel &kernel, const loops::Nest &nest, std::int64_t parts,
                CodeText &code);
+
+/// How an epilogue's sums are kept: each matrix has a set of totals for every so many of its rows.
+struct TileTotals {
+  std::int64_t rowsOfMatrix, rowsOfTotal, parts;
+};
+
+/// Writes the nest's loops over the gf_tile in the C variable `tile`.
+void writeTileNest(const loops::LoweredKernel &kernel, const loops::TileNest &tiled,
+                   TileTotals totals, CodeText &code);
 
 } // namespace gradfuse::codegen

@@ -10,6 +10,7 @@
 
 #include <fmt/core.h>
 #include <llvm/ADT/DenseMap.h>
+#include <llvm/ADT/DenseSet.h>
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/ADT/StringMap.h>
@@ -74,13 +75,25 @@ public:
       addPort(output.name, places_[output.tensor], "OUTPUT");
     addKernels(program_.graph().kernels);
 
-    Tables tables{{}, functions_.write(options_.threads), std::vector<double>(kernelCount_)};
+    Tables tables{{}, functions_.write(options_.threads), std::vector<KernelWork>(kernelCount_)};
     std::int64_t scratchBytes = 0;
     for (const KernelCode &function : tables.functions)
       scratchBytes = std::max(scratchBytes, function.scratchBytes);
-    for (const Instruction &instruction : instructions_)
-      if (instruction.action == callAction)
-        tables.flops[instruction.kernel] = tables.functions[instruction.operand].flops;
+    const llvm::DenseSet<const TensorEntry *> frozen = frozenTensors();
+    for (Instruction &instruction : instructions_) {
+      if (instruction.action != callAction)
+        continue;
+      const KernelCode &function = tables.functions[instruction.operand];
+      tables.work[instruction.kernel] = function.work;
+      const auto isFrozen = [&](std::size_t argument) {
+        return frozen.contains(argumentOwners_[instruction.firstArgument + argument]);
+      };
+      if (program_.graph().packsFrozenWeights && function.packedBytes > 0 &&
+          llvm::all_of(function.packedArguments, isFrozen)) {
+        instruction.packed = buffers_.size();
+        buffers_.add("{{{}, 0, 0}}", function.packedBytes);
+      }
+    }
     tables.text = text(scratchBytes);
     return tables;
   }
@@ -90,13 +103,24 @@ private:
 
   struct Instruction {
     std::string_view action;
-    std::size_t operand, firstArgument, kernel;
+    std::size_t operand, firstArgument, kernel, packed = 0;
   };
+
+  /// The weights that no launch writes.
+  llvm::DenseSet<const TensorEntry *> frozenTensors() const {
+    llvm::DenseSet<const TensorEntry *> frozen;
+    for (const TensorEntry *owner : places_.owners())
+      if (owner->role == TensorRole::Weight)
+        frozen.insert(owner);
+    for (const RefPair &pair : program_.graph().refPairs)
+      frozen.erase(places_[pair.origin].owner);
+    return frozen;
+  }
 
   std::string text(std::int64_t scratchBytes) const {
     ConstantArray instructions("gf_instruction", "instructions");
-    for (const auto &[action, operand, firstArgument, kernel] : instructions_)
-      instructions.add("{{{}, {}, {}, {}}}", action, operand, firstArgument, kernel);
+    for (const auto &[action, operand, firstArgument, kernel, packed] : instructions_)
+      instructions.add("{{{}, {}, {}, {}, {}}}", action, operand, firstArgument, kernel, packed);
     std::string text;
     for (const ConstantArray *table :
          {&buffers_, &ports_, &arguments_, &std::as_const(instructions), &dims_})
@@ -170,7 +194,10 @@ gf_plan gf_describe(void) {{
       dims_.add("{}", dim);
   }
 
-  void addArgument(const Place &place) { arguments_.add("{{{}, {}}}", place.buffer, place.offset); }
+  void addArgument(const Place &place) {
+    arguments_.add("{{{}, {}}}", place.buffer, place.offset);
+    argumentOwners_.push_back(place.owner);
+  }
 
   void addKernels(llvm::ArrayRef<KernelEntry> kernels) {
     for (const KernelEntry &kernel : kernels) {
@@ -273,6 +300,7 @@ gf_plan gf_describe(void) {{
   BufferMap places_;
   ConstantArray buffers_{"gf_buffer", "buffers"}, ports_{"gf_port", "ports"};
   ConstantArray arguments_{"gf_place", "arguments"}, dims_{"int64_t", "dims", "0"};
+  std::vector<const TensorEntry *> argumentOwners_;
   std::vector<Instruction> instructions_;
   std::string content_;
   std::size_t kernelCount_ = 0;

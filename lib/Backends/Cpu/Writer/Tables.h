@@ -13,8 +13,8 @@ struct Tables {
   std::string text;
   /// The functions that the instructions call, by their numbers.
   std::vector<KernelCode> functions;
-  /// The arithmetic of each launch. An If or While comes before the launches of its blocks.
-  std::vector<double> flops;
+  /// For each launch. An If or While comes before the launches of its blocks.
+  std::vector<KernelWork> work;
 };
 
 Tables writeTables(const Program &program, const CodeGenOptions &options);

@@ -1,4 +1,5 @@
 // Scaled dot-product attention.
+#include "gradfuse/IR/Attention.h"
 #include "Composites.h"
 
 #include <cmath>
@@ -7,8 +8,12 @@ namespace gradfuse::composite {
 namespace {
 
 Types inferAttention(const Operation &operation, TypesRef operands) {
+  if (operands.size() > 3 && operands.back().plain() == Type{DType::Int64, {}})
+    operands = operands.drop_back();
+  if (operands.size() > 4)
+    fail("the step must be an int64 scalar, but is {}", toString(operands.back()));
   requireFloats(operands);
-  requireSameDType(operands);
+  requireSameDType(operands.take_front(3));
   const Type &query = operands[0], &key = operands[1], &value = operands[2];
   if (std::min({query.rank(), key.rank(), value.rank()}) < 2 || query.dim(-1) != key.dim(-1) ||
       key.dim(-2) != value.dim(-2))
@@ -28,6 +33,19 @@ Types inferAttention(const Operation &operation, TypesRef operands) {
   return {Type{query.dtype, shape}};
 }
 
+Types inferAttentionGrad(const Operation &operation, TypesRef operands) {
+  const Type y = inferAttention(operation, operands.drop_front()).front();
+  requireSameDType(operands.take_front(2));
+  requireShape(operands[0], y.shape, "the gradient");
+  Types results;
+  for (const Type &operand : operands.slice(1, 3)) {
+    Shape shape(y.shape.begin(), y.shape.end() - 2);
+    shape.append({operand.dim(-2), operand.dim(-1)});
+    results.push_back({y.dtype, shape});
+  }
+  return results;
+}
+
 /// Whether each query may see each key.
 Expr causalMask(Builder &build, std::int64_t queries, std::int64_t keys) {
   const auto positions = [&](std::int64_t count, const Shape &shape) {
@@ -36,36 +54,103 @@ Expr causalMask(Builder &build, std::int64_t queries, std::int64_t keys) {
   return lessEqual(positions(keys, {1, keys}), positions(queries, {queries, 1}));
 }
 
-Exprs expandAttention(Builder &build, const Attrs &attrs, ExprsRef in) {
-  // Scaling first keeps a 16-bit product from overflowing.
-  const Expr query = cast(widenHalf(in[0]) * attrs.get(attr::scale), in[0].dtype());
-  const Expr scores = widenHalf(matMul(query, in[1], false, true));
-  Expr bias = in.size() > 3 ? widenHalf(in[3]) : Expr(), isBlind;
-  if (attrs.get(attr::causal))
-    bias = where(causalMask(build, scores.dim(-2), scores.dim(-1)),
-                 bias ? bias : build.scalar(scores.dtype(), 0), -HUGE_VAL);
-  if (in.size() > 3) {
-    const Expr best = bias.rank() > 0 ? reduce(Op::ReduceMax, bias, {-1}, true) : bias;
-    isBlind = equal(best, -HUGE_VAL);
-    bias = where(isBlind, 0, bias);
+/// The steps from Attention's operands to the weights of the values.
+class AttentionWeights {
+public:
+  AttentionWeights(const Attrs &attrs, ExprsRef in)
+      : build_(in[0].builder()), attrs_(attrs), dtype_(in[0].dtype()) {
+    const Expr scores = widenHalf(matMul(scaledQueries(in[0]), forScores(in[1]), false, true));
+    const bool hasBias = in.size() > 3 && isFloat(in[3].dtype());
+    Expr bias = hasBias ? cast(in[3], scores.dtype()) : Expr();
+    if (attrs.get(attr::causal))
+      bias = where(causalMask(build_, scores.dim(-2), scores.dim(-1)),
+                   bias ? bias : build_.scalar(scores.dtype(), 0), -HUGE_VAL);
+    if (hasBias) {
+      const Expr best = bias.rank() > 0 ? reduce(Op::ReduceMax, bias, {-1}, true) : bias;
+      isBlind_ = equal(best, -HUGE_VAL);
+      bias = where(isBlind_, 0, bias);
+    }
+    const Expr logits = bias ? scores + bias : scores;
+    weights = build_.create(Op::Softmax, {logits}, {{attr::axis, logits.rank() - 1}});
+    if (!isFloat(in.back().dtype()))
+      step_ = in.back();
+    allHeads_ =
+        broadcastShapes(IntsRef(logits.shape()).drop_back(2), IntsRef(in[2].shape()).drop_back(2));
+    allHeads_.append({logits.dim(-2), logits.dim(-1)});
   }
-  Expr weights =
-      build.create(Op::Softmax, {bias ? scores + bias : scores}, {{attr::axis, scores.rank() - 1}});
-  if (attrs.has(attr::keepProb))
-    weights = build.create(Op::Dropout, {weights}, {{attr::keepProb, attrs.get(attr::keepProb)}});
-  const Expr mixed = matMul(cast(weights, query.dtype()), in[2]);
-  return {isBlind ? where(isBlind, 0, mixed) : mixed};
+
+  /// Applies the one mask of this Attention. Without a step it is left to the bprop stage.
+  Expr dropped(Expr x) const {
+    if (!attrs_.has(attr::keepProb))
+      return x;
+    const Attrs draw = attrs_.without(attr::scale).without(attr::causal);
+    x = broadcastTo(x, allHeads_);
+    return step_ ? opInfo(Op::Dropout).expand(build_, draw, {x, step_})[0]
+                 : build_.create(Op::Dropout, {x}, draw);
+  }
+
+  Expr factor() const { return cast(dropped(weights), dtype_); }
+  Expr zeroIfBlind(Expr rows) const { return isBlind_ ? where(isBlind_, 0, rows) : rows; }
+  /// The 8 bits of a bfloat16 are too few for a score.
+  Expr forScores(Expr x) const { return dtype_ == DType::BFloat16 ? widenHalf(x) : x; }
+
+  Expr weights;
+
+private:
+  /// Scaling first keeps a float16 product from overflowing.
+  Expr scaledQueries(Expr queries) const {
+    return cast(widenHalf(queries) * attrs_.get(attr::scale), forScores(queries).dtype());
+  }
+
+  Builder &build_;
+  const Attrs &attrs_;
+  DType dtype_;
+  Expr isBlind_, step_;
+  Shape allHeads_;
+};
+
+Exprs expandAttention(Builder & /*build*/, const Attrs &attrs, ExprsRef in) {
+  const AttentionWeights attention(attrs, in);
+  return {attention.zeroIfBlind(matMul(attention.factor(), in[2]))};
+}
+
+Exprs expandAttentionGrad(Builder & /*build*/, const Attrs &attrs, ExprsRef in) {
+  Exprs gradients = attentionGradients(attrs, in);
+  gradients.pop_back();
+  return gradients;
 }
 
 } // namespace
 
 OpRows attentionOps() {
-  return {{Op::Attention,
+  const std::array<const AttrSpec *, 8> attrs{&attr::scale, &attr::causal, &attr::keepProb,
+                                              &attr::seed, &attr::stream};
+  return {{Op::Attention, OpKind::Other, {3, 5}, inferAttention, attrs, expandAttention},
+          {Op::AttentionGrad,
            OpKind::Other,
-           {3, 4},
-           inferAttention,
-           {&attr::scale, &attr::causal, &attr::keepProb},
-           expandAttention}};
+           {4, 6},
+           inferAttentionGrad,
+           attrs,
+           expandAttentionGrad,
+           3}};
 }
 
 } // namespace gradfuse::composite
+
+namespace gradfuse {
+
+Exprs attentionGradients(const Attrs &attrs, llvm::ArrayRef<Expr> operands) {
+  const llvm::ArrayRef<Expr> in = operands.drop_front();
+  const composite::AttentionWeights attention(attrs, in);
+  const Expr dy = attention.zeroIfBlind(operands[0]);
+  const Expr dweights = attention.dropped(
+      widenHalf(matMul(attention.forScores(dy), attention.forScores(in[2]), false, true)));
+  const Expr dscores = dy.builder().create(
+      Op::SoftmaxGrad, {broadcastTo(attention.weights, dweights.shape()), dweights},
+      {{attr::axis, dweights.rank() - 1}});
+  const Expr dproducts = cast(dscores * attrs.get(attr::scale), dy.dtype());
+  return {matMul(dproducts, in[1]), matMul(dproducts, in[0], true, false),
+          matMul(attention.factor(), dy, true, false), dscores};
+}
+
+} // namespace gradfuse

@@ -116,6 +116,23 @@ Exprs expandLamb(Builder & /*build*/, const Attrs &attrs, ExprsRef in) {
   return update.store(update.weight() - direction * (trust * step.rate), {step.m, step.v});
 }
 
+Types inferScatterAdd(const Operation & /*operation*/, TypesRef operands) {
+  const Type &weight = operands[0];
+  requireInteger(operands[1]);
+  requireRank(operands[1], 1, "the indices");
+  requireSameDType({weight, operands[2]});
+  if (weight.rank() == 0)
+    fail("the weight must have rows, but is a scalar");
+  Shape rows = weight.shape;
+  rows[0] = operands[1].dim(0);
+  requireShape(operands[2], rows, "the rows");
+  return {weight.plain()};
+}
+
+Exprs expandScatterAdd(Builder &build, const Attrs & /*attrs*/, ExprsRef in) {
+  return {assign(in[0], build.create(Op::TensorScatterAdd, {in[0], unsqueeze(in[1], 1), in[2]}))};
+}
+
 template <const UpdatePositions &At> OpInfo optimizerRow(Op op, Expansion expand) {
   return {.op = op,
           .kind = OpKind::Other,
@@ -136,6 +153,12 @@ OpRows optimizerOps() {
       optimizerRow<adamPositions>(Op::Adam, expandAdam),
       optimizerRow<adamPositions>(Op::AdamWeightDecay, expandAdamW),
       optimizerRow<adamPositions>(Op::Lamb, expandLamb),
+      {.op = Op::ScatterAdd,
+       .kind = OpKind::Other,
+       .operands = 3,
+       .infer = inferScatterAdd,
+       .expand = expandScatterAdd,
+       .refs = leadingRefs<1>},
   };
 }
 

@@ -12,7 +12,7 @@ for folder in sys.argv[1:]:
     assert not re.search(r'<[^>]* (src=|href="[^#])|url\(|@import', page), folder
 
     rows = re.findall(r'<tr id="step.*?</tr>', page, re.DOTALL)
-    steps, moved, _, live = zip(
+    steps, moved, live, _ = zip(
         *(map(int, re.findall(r'data-value="(\d+)"', row)) for row in rows), strict=True
     )
     assert sorted(steps) == list(range(len(rows))), folder
