@@ -1,11 +1,14 @@
 #!/usr/bin/env python3
 """Times a training step in gradfuse, PyTorch eager, torch.compile and MindSpore's graph mode.
 
-usage: cpu.py GRADFUSE [--big FOLDER] [--mindspore PYTHON] [--threads N] [--rounds N] [MODEL...]
+usage: cpu.py GRADFUSE [--big FOLDER] [--onednn PREFIX]... [--mindspore PYTHON] [--threads N]
+              [--rounds N] [MODEL...]
 
-A step is forward, cross-entropy, backward and SGD. In each round the contestants run in turn, each
-in a process of its own with empty caches. Every figure is the median over the rounds.
-FOLDER holds the full-size cases resnet50 and bert_base.
+A step is forward, cross-entropy, backward and SGD, in float32 and in bfloat16. PyTorch gets
+channels last and autocast; its bfloat16 is left out on a CPU without such instructions, where it
+takes minutes. In each round the contestants run in turn, each in a process of its own. The first
+round starts with empty caches, and gives the time to the first step. Every other figure is the
+median over the rounds. FOLDER holds the full-size cases resnet50, bert_base and gpt2_124m.
 Needs torch, torchvision, transformers and safetensors.
 """
 
@@ -13,14 +16,13 @@ import argparse
 import json
 import math
 import os
-import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -30,10 +32,12 @@ from safetensors.numpy import load_file, save_file
 HERE = Path(__file__).resolve().parent
 CASES = HERE.parents[1] / "testdata" / "cases"
 SMALL_STEPS = {"mlp": 2000, "lenet": 500, "bert": 300, "resnet": 200}
-FULL_STEPS = {"resnet50": 5, "bert_base": 3}
+FULL_STEPS = {"resnet50": 5, "bert_base": 3, "gpt2_124m": 3}
+PRECISIONS = ("fp32", "bf16")
 SQUARE = 2048
 # With its threads bound to CPUs, as `gradfuse run` binds its own.
 TORCH: list[str | Path] = ["env", "OMP_PROC_BIND=true", sys.executable, HERE / "torch_step.py"]
+HAS_BF16 = "bf16" in Path("/proc/cpuinfo").read_text()
 
 
 @dataclass
@@ -46,16 +50,19 @@ class Result:
 Contestants = dict[str, Callable[[], Result]]
 
 
-def medians(contestants: Contestants, rounds: int, scratch: Path) -> dict[str, Result]:
+def medians(contestants: Contestants, rounds: int) -> dict[str, Result]:
     """Alternate between the contestants, so that a drift in the machine's speed hits them alike."""
-    runs: dict[str, list[tuple[float, ...]]] = {name: [] for name in contestants}
+    runs: dict[str, list[Result]] = {name: [] for name in contestants}
     for _ in range(rounds):
         for name, run in contestants.items():
-            shutil.rmtree(scratch / "cache", ignore_errors=True)
-            runs[name].append(astuple(run()))
+            runs[name].append(run())
     return {
-        name: Result(*map(statistics.median, zip(*figures, strict=True)))
-        for name, figures in runs.items()
+        name: Result(
+            statistics.median(result.step_ms for result in results),
+            results[0].first_step_s,
+            statistics.median(result.peak_mib for result in results),
+        )
+        for name, results in runs.items()
     }
 
 
@@ -77,11 +84,24 @@ def measure(command: list[str | Path], threads: int, scratch: Path) -> tuple[str
 
 
 def time_gradfuse(
-    gradfuse: Path, model: list[str | Path], inputs: Path, steps: int, threads: int, scratch: Path
+    gradfuse: Path,
+    model: list[str | Path],
+    inputs: Path,
+    steps: int,
+    threads: int,
+    scratch: Path,
+    onednn: Path | None = None,
 ) -> Result:
+    """`scratch` is this contestant's own folder, so that it shares no cache with another."""
     build = [gradfuse, "compile", *model, "-o", scratch / "out", "--target=cpu", "--quiet"]
     run: list[str | Path] = [gradfuse, "run", scratch / "out", "--inputs", inputs]
-    first = sum(measure(command, threads, scratch)[1] for command in (build, run))
+    if onednn:
+        build.append("--library=onednn")
+        folders = {"CPATH": "include", "LIBRARY_PATH": "lib", "LD_LIBRARY_PATH": "lib"}
+        run = ["env", *(f"{name}={onednn / folder}" for name, folder in folders.items()), *run]
+    first = math.nan
+    if not (scratch / "out").exists():
+        first = sum(measure(command, threads, scratch)[1] for command in (build, run))
     line, _, peak = measure([*run, f"--steps={steps}"], threads, scratch)
     return Result(float(line.removeprefix("step_ms:")), first, peak)
 
@@ -92,8 +112,10 @@ def time_framework(command: list[str | Path], threads: int, scratch: Path) -> Re
     return Result(step_ms, first_step_s, peak)
 
 
-def product_flops(folder: Path) -> float:
-    """Count the matrix products and convolutions of a compiled step by their definitions."""
+def product_flops(gradfuse: Path, model: list[str | Path], folder: Path) -> float:
+    """Count the step's matrix products and convolutions by their definitions, masked parts too."""
+    apart = ["--target=gpu", "--codegen=akg", "-O0", "--quiet"]
+    subprocess.run([gradfuse, "compile", *model, "-o", folder, *apart], check=True)
     graph = json.loads((folder / "kernel_graph.json").read_text())
     shapes = {tensor["name"]: tensor["shape"] for tensor in graph["tensors"]}
     flops = 0.0
@@ -111,73 +133,110 @@ def product_flops(folder: Path) -> float:
     return flops
 
 
-def best_rate(options: argparse.Namespace, scratch: Path) -> float:
+def best_rate(options: argparse.Namespace, precision: str, scratch: Path) -> float:
     """Print what each library reaches on one large product, and return the top rate in GFLOP/s."""
     matrix = f"f32[{SQUARE},{SQUARE}]"
     model, inputs = scratch / "product.ir", scratch / "product.safetensors"
     model.write_text(f"graph @g(%a: {matrix}, %b: {matrix}) {{ %c = MatMul(%a, %b) return %c }}")
     values = np.random.default_rng(0).standard_normal((SQUARE, SQUARE), np.float32)
     save_file({"a": values, "b": values}, inputs)
-    ours: list[str | Path] = [model, "--grad=none"]
+    ours: list[str | Path] = [model, "--grad=none", f"--precision={precision}"]
     contestants: Contestants = {
         "gradfuse": partial(
             time_gradfuse, options.gradfuse, ours, inputs, 9, options.threads, scratch
         )
     }
-    for library in ("mkl", "onednn"):
-        command: list[str | Path] = [sys.executable, HERE / "torch_step.py", library, inputs, "9"]
+    for library in ("mkl", "onednn") if precision == "fp32" or HAS_BF16 else ():
+        command: list[str | Path] = [*TORCH, f"--{precision}", library, inputs, "9"]
         contestants[library] = partial(time_framework, command, options.threads, scratch)
-    results = medians(contestants, options.rounds, scratch)
+    results = medians(contestants, options.rounds)
     rates = {name: 2e-6 * SQUARE**3 / result.step_ms for name, result in results.items()}
-    print(f"GFLOP/s of a {SQUARE}^3 product:", *(f"{n} {r:.1f};" for n, r in rates.items()))
+    print(
+        f"GFLOP/s of a {SQUARE}^3 product in {precision}:",
+        *(f"{name} {rate:.1f};" for name, rate in rates.items()),
+    )
     return max(rates.values())
 
 
 def training_task(case: Path, scratch: Path) -> tuple[list[str | Path], Path]:
     """Return the model with its flags, and a file of inputs and labels."""
     tensors = load_file(case / "inputs.safetensors")
-    rows, classes = tensors.pop("out.sens").shape
+    *rows, classes = tensors.pop("out.sens").shape
+    labels = np.arange(math.prod(rows), dtype=np.int64).reshape(rows) % classes
     inputs = scratch / "inputs.safetensors"
-    save_file(tensors | {"labels": np.arange(rows, dtype=np.int64) % classes}, inputs)
+    save_file(tensors | {"labels": labels}, inputs)
     flags = json.loads((case / "case.json").read_text())["flags"]
     flags += ["--loss=softmax-ce", "--optimizer=sgd", "--lr=0.001"]
     return [case / "model.onnx", *flags], inputs
 
 
-def race(name: str, case: Path, options: argparse.Namespace, scratch: Path) -> dict[str, Result]:
-    model, inputs = training_task(case, scratch)
+def contestants_of(
+    name: str,
+    model: list[str | Path],
+    inputs: Path,
+    precision: str,
+    options: argparse.Namespace,
+    scratch: Path,
+) -> Contestants:
     steps, threads = (SMALL_STEPS | FULL_STEPS)[name], options.threads
-    contestants: Contestants = {
-        "gradfuse": partial(time_gradfuse, options.gradfuse, model, inputs, steps, threads, scratch)
-    }
+    ours = partial(
+        time_gradfuse,
+        options.gradfuse,
+        [*model, f"--precision={precision}"],
+        inputs,
+        steps,
+        threads,
+    )
+    contestants: Contestants = {"gradfuse": partial(ours, scratch)}
+    if precision == "bf16" and not HAS_BF16:
+        return contestants
+    for number, prefix in enumerate(options.onednn):
+        contestants[f"oneDNN in {prefix}"] = partial(ours, scratch / str(number), prefix)
     frameworks: dict[str, list[str | Path]] = {
-        "eager": [*TORCH],
-        "torch.compile": [*TORCH, "--compile"],
+        "eager": [*TORCH, f"--{precision}"],
+        "torch.compile": [*TORCH, f"--{precision}", "--compile"],
     }
-    if options.mindspore:
+    if options.mindspore and precision == "fp32":
         frameworks["MindSpore"] = [options.mindspore, HERE / "mindspore_step.py", "O0"]
     for framework, command in frameworks.items():
         command += [name, inputs, str(steps)]
         contestants[framework] = partial(time_framework, command, threads, scratch)
-    return medians(contestants, options.rounds, scratch)
+    return contestants
 
 
-def report(name: str, results: dict[str, Result], floor_ms: float) -> float:
-    """Print the figures, and return the speed-up over the faster PyTorch mode."""
+def report(title: str, results: dict[str, Result], floor_ms: float) -> None:
     for contestant, result in results.items():
         print(
-            f"{name:10} {contestant:14} {result.step_ms:10.3f} ms a step"
+            f"{title:15} {contestant:20} {result.step_ms:10.3f} ms a step"
             f" {result.first_step_s:7.2f} s to the first {result.peak_mib:7.0f} MiB"
         )
-    ours, compiled = results["gradfuse"], results["torch.compile"]
-    rival = min(results["eager"], compiled, key=lambda result: result.step_ms)
-    print(
-        f"{name:10} step {rival.step_ms / ours.step_ms:.2f}x,"
-        f" first step {compiled.first_step_s / ours.first_step_s:.1f}x,"
-        f" memory {ours.peak_mib / rival.peak_mib:.0%}, floor {floor_ms:.3f} ms\n",
-        flush=True,
-    )
-    return rival.step_ms / ours.step_ms
+    summary = f"floor {floor_ms:.3f} ms"
+    if "eager" in results:
+        ours, compiled = results["gradfuse"], results["torch.compile"]
+        rival = min(results["eager"], compiled, key=lambda result: result.step_ms)
+        summary += (
+            f", step {rival.step_ms / ours.step_ms:.2f}x,"
+            f" first step {compiled.first_step_s / ours.first_step_s:.1f}x,"
+            f" memory {ours.peak_mib / rival.peak_mib:.0%}"
+        )
+    print(f"{title:15} {summary}\n", flush=True)
+
+
+def race(
+    name: str, case: Path, rates: dict[str, float], options: argparse.Namespace, scratch: Path
+) -> None:
+    """Both precisions take turns too, so that their times can be compared."""
+    model, inputs = training_task(case, scratch)
+    teams = {
+        precision: contestants_of(name, model, inputs, precision, options, scratch / precision)
+        for precision in PRECISIONS
+    }
+    everyone = {f"{p} {each}": run for p, team in teams.items() for each, run in team.items()}
+    results = medians(everyone, options.rounds)
+    flops = product_flops(options.gradfuse, model, scratch / "apart")
+    for precision, team in teams.items():
+        own = {each: results[f"{precision} {each}"] for each in team}
+        report(f"{name} {precision}", own, 1e-6 * flops / rates[precision])
 
 
 def main() -> None:
@@ -185,6 +244,9 @@ def main() -> None:
     parser.add_argument("gradfuse", type=Path)
     parser.add_argument("models", nargs="*")
     parser.add_argument("--big", type=Path)
+    parser.add_argument(
+        "--onednn", type=Path, action="append", default=[], help="where a oneDNN is installed"
+    )
     parser.add_argument("--mindspore", help="a Python that has MindSpore and safetensors")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--rounds", type=int, default=3, help="how often each contestant runs")
@@ -194,16 +256,13 @@ def main() -> None:
     if unknown := set(options.models) - set(cases):
         parser.error(f"no case named {', '.join(sorted(unknown))}; there are {', '.join(cases)}")
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: options.threads])
-    with tempfile.TemporaryDirectory() as folder:
-        rate = best_rate(options, Path(folder))
-    gains = {}
+    rates = {}
+    for precision in PRECISIONS:
+        with tempfile.TemporaryDirectory() as folder:
+            rates[precision] = best_rate(options, precision, Path(folder))
     for name in options.models or cases:
         with tempfile.TemporaryDirectory() as folder:
-            results = race(name, cases[name], options, Path(folder))
-            gains[name] = report(name, results, 1e-6 * product_flops(Path(folder) / "out") / rate)
-    if set(SMALL_STEPS) <= set(gains):
-        mean = math.prod(gains[name] for name in SMALL_STEPS) ** (1 / len(SMALL_STEPS))
-        print(f"geometric mean of the small cases: {mean:.2f}x")
+            race(name, cases[name], rates, options, Path(folder))
 
 
 if __name__ == "__main__":

@@ -7,10 +7,10 @@ from collections.abc import Callable
 
 
 def print_times(step: Callable[[], object], steps: int) -> None:
-    """Print the median step in milliseconds, and the first one, which compiles, in seconds."""
+    """Print the median of the later steps in milliseconds, and the first step in seconds."""
     seconds = []
     for _ in range(steps):
         start = time.perf_counter()
         step()
         seconds.append(time.perf_counter() - start)
-    print(json.dumps([1e3 * statistics.median(seconds), seconds[0]]))
+    print(json.dumps([1e3 * statistics.median(seconds[1:] or seconds), seconds[0]]))

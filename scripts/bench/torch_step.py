@@ -1,6 +1,6 @@
 """PyTorch's side of cpu.py: the architectures of the cases, with fresh weights.
 
-usage: torch_step.py [--compile] MODEL|mkl|onednn INPUTS STEPS
+usage: torch_step.py [--compile] [--bf16] MODEL|mkl|onednn INPUTS STEPS
 """
 
 import os
@@ -18,15 +18,20 @@ import architectures  # noqa: E402
 
 
 def training_step(
-    name: str, tensors: dict[str, torch.Tensor], compiled: bool
+    name: str, tensors: dict[str, torch.Tensor], compiled: bool, bf16: bool
 ) -> Callable[[], object]:
     model = getattr(architectures, name)().train()
-    optimizer = torch.optim.SGD(model.parameters(), lr=0.001)
     inputs = [tensors[key] for key in ("x", "input_ids", "attention_mask") if key in tensors]
+    if inputs[0].dim() == 4:
+        model.to(memory_format=torch.channels_last)
+        inputs[0] = inputs[0].contiguous(memory_format=torch.channels_last)
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.001)
 
     def loss() -> torch.Tensor:
-        out = model(*inputs)
-        return nn.functional.cross_entropy(getattr(out, "logits", out), tensors["labels"])
+        with torch.autocast("cpu", torch.bfloat16, enabled=bf16):
+            out = model(*inputs)
+            logits = getattr(out, "logits", out).flatten(0, -2)
+            return nn.functional.cross_entropy(logits, tensors["labels"].flatten())
 
     forward = torch.compile(loss) if compiled else loss
 
@@ -47,13 +52,16 @@ def training_step(
 def main() -> None:
     name, inputs, steps = sys.argv[-3:]
     tensors = load_file(inputs)
+    if name in ("mkl", "onednn") and "--bf16" in sys.argv:
+        tensors = {key: value.bfloat16() for key, value in tensors.items()}
     if name == "mkl":
         print_times(lambda: tensors["a"] @ tensors["b"], int(steps))
     elif name == "onednn":
         a, b = tensors["a"].to_mkldnn(), tensors["b"].to_mkldnn()
         print_times(lambda: nn.functional.linear(a, b), int(steps))
     else:
-        print_times(training_step(name, tensors, "--compile" in sys.argv), int(steps))
+        step = training_step(name, tensors, "--compile" in sys.argv, "--bf16" in sys.argv)
+        print_times(step, int(steps))
 
 
 if __name__ == "__main__":

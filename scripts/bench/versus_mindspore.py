@@ -60,15 +60,17 @@ def compare(name: str, options: argparse.Namespace, scratch: Path) -> None:
     for level in ("O0", "O1"):
         script = [options.mindspore, HERE / "mindspore_step.py", level, name, inputs]
         label = f"MindSpore {level}"
-        contestants[label] = partial(time_framework, [*script, str(steps)], THREADS, scratch)
+        contestants[label] = partial(
+            time_framework, [*script, str(steps)], THREADS, scratch / level
+        )
         launches[label] = mindspore_launches([*script, "1"], scratch)
     for codegen in ("akg", "native"):
         label, flagged = f"gradfuse {codegen}", [*model, f"--codegen={codegen}"]
         contestants[label] = partial(
-            time_gradfuse, options.gradfuse, flagged, inputs, steps, THREADS, scratch
+            time_gradfuse, options.gradfuse, flagged, inputs, steps, THREADS, scratch / codegen
         )
         launches[label] = gradfuse_launches(options.gradfuse, flagged, scratch)
-    for label, result in medians(contestants, options.rounds, scratch).items():
+    for label, result in medians(contestants, options.rounds).items():
         figures = f"{launches[label]} | {result.first_step_s:.1f} | {result.step_ms:.2f}"
         print(f"| {name} | {label} | {figures} |", flush=True)
 

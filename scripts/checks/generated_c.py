@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Build the generated C of some cases with any compiler, run it, and compare with PyTorch's values.
 
-usage: generated_c.py GRADFUSE CASE... [--cpu=NAME] [--cc=COMMAND] [--emulator=COMMAND]
+usage: generated_c.py GRADFUSE CASE... [--bf16] [--cpu=NAME] [--cc=COMMAND] [--emulator=COMMAND]
 
 This reaches CPUs other than the host's, which the native engine cannot. Needs no Python package.
 """
@@ -17,7 +17,7 @@ sys.dont_write_bytecode = True
 sys.path[:0] = [str(TESTS / "python"), str(TESTS / "models")]
 import tensors  # noqa: E402
 from cases import call, compile_case  # noqa: E402
-from check_case import compare  # noqa: E402
+from check_case import AUTOCAST_ERRORS, compare, compare_with_autocast  # noqa: E402
 
 FLAGS = ["-O2", "-Wall", "-Wextra", "-Werror", "-fopenmp", "-fno-math-errno"]
 #: Its arguments are the weights, and then a name and a file of raw elements for each tensor.
@@ -55,6 +55,7 @@ int main(int count, char **words) {
 def check(case: Path, options: argparse.Namespace, out: Path) -> None:
     cpu = [f"--cpu={options.cpu}"] if options.cpu else []
     flags = ["--target=cpu", "--name=step", "--grad=all", "--quiet", *cpu]
+    flags += ["--precision=bf16"] if options.bf16 else []
     compile_case(options.gradfuse, case, out, *flags)
     (out / "main.c").write_text(PROGRAM)
     call(*options.cc, *FLAGS, *out.glob("*.c"), "-lm", "-o", out / "step")
@@ -69,13 +70,18 @@ def check(case: Path, options: argparse.Namespace, out: Path) -> None:
         name: tensors.unpack(tensor.dtype, tensor.shape, files[name].read_bytes())
         for name, tensor in expected.items()
     }
-    print(f"{case.name}: within {compare(actual, expected):.1e}", flush=True)
+    if options.bf16:
+        error = compare_with_autocast(actual, expected, AUTOCAST_ERRORS[case.name])
+        print(f"{case.name}: the median gradient differs by {error:.2g}")
+    else:
+        print(f"{case.name}: the largest error is {compare(actual, expected):.2g}")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("gradfuse")
     parser.add_argument("cases", nargs="+", type=Path)
+    parser.add_argument("--bf16", action="store_true", help="compile with --precision=bf16")
     parser.add_argument("--cpu", help="the flag of `gradfuse compile`")
     parser.add_argument("--cc", type=shlex.split, default="cc")
     parser.add_argument("--emulator", type=shlex.split, default="")
