@@ -75,11 +75,13 @@ AttrValue attrFromJson(AttrKind kind, const Json &value) {
 }
 
 TensorEntry tensorFromJson(const Json &entry) {
-  TensorEntry tensor{entry.at("name").get<std::string>(),
-                     {wordFromJson(entry.at("dtype"), parseDType, "element type"),
-                      listFromJson(entry.at("shape"))},
-                     wordFromJson(entry.at("role"), parseTensorRole, "role")};
+  // GCC 12 destroys a nested braced list twice if a later initializer throws.
+  TensorEntry tensor;
+  tensor.name = entry.at("name").get<std::string>();
+  tensor.role = wordFromJson(entry.at("role"), parseTensorRole, "role");
   Type &type = tensor.type;
+  type.dtype = wordFromJson(entry.at("dtype"), parseDType, "element type");
+  type.shape = listFromJson(entry.at("shape"));
   type.layout = {wordFromJson(entry.at("format"), parseFormat, "format"),
                  entry.value("lowered", false), ReshapeType(entry.value("reshape_type", "")),
                  static_cast<std::int32_t>(integerFromJson(entry.value("groups", Json(1))))};

@@ -46,7 +46,7 @@ OpTable makeOpTable(const TargetOptions &options) {
 std::string_view support(Op op) {
   if (op == Op::Fused)
     return "kernel";
-  if (op == Op::SparseSoftmaxCrossEntropyWithLogits || isRandom(op) || op == Op::Attention ||
+  if (op == Op::SparseSoftmaxCrossEntropyWithLogits || isRandom(op) || isAttention(op) ||
       op == Op::StopGradient)
     return "rewritten";
   return builtInTable()[op].rows.empty() ? "AI CPU" : "AI Core";

@@ -78,7 +78,7 @@ times = re.findall(r'data-value="([^"]*)">[0-9.]+ ms', page.split('id="kernels"'
 measured = json.loads(Path("out/kernel_profile.json").read_text())["seconds"]
 assert list(map(float, times)) == sorted(measured, reverse=True)
 purposes = re.findall(
-    r"<summary>([^<]*)</summary>.*?<td>(forward|backward|update)</td>", page, re.S
+    r"<td><details><summary>([^<]*)</summary>.*?<td>(forward|backward|update)</td>", page, re.S
 )
 assert ("Matrix product, GELU backward", "backward") in purposes, purposes
 assert ("Matrix product, GELU", "forward") in purposes, purposes
