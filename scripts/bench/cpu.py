@@ -5,10 +5,12 @@ usage: cpu.py GRADFUSE [--big FOLDER] [--onednn PREFIX]... [--mindspore PYTHON] 
               [--rounds N] [MODEL...]
 
 A step is forward, cross-entropy, backward and SGD, in float32 and in bfloat16. PyTorch gets
-channels last and autocast; its bfloat16 is left out on a CPU without such instructions, where it
-takes minutes. In each round the contestants run in turn, each in a process of its own. The first
-round starts with empty caches, and gives the time to the first step. Every other figure is the
-median over the rounds. FOLDER holds the full-size cases resnet50, bert_base and gpt2_124m.
+channels last and autocast. Its bfloat16 is left out on a CPU without such instructions.
+
+Each contestant has a process of its own, and they take turns: a small model makes a whole run in
+each turn, and a full-size one a single step. The first turn starts with empty caches, and gives the
+time to the first step. Every other figure is the median over the turns.
+FOLDER holds the full-size cases resnet50, bert_base and gpt2_124m.
 Needs torch, torchvision, transformers and safetensors.
 """
 
@@ -16,12 +18,14 @@ import argparse
 import json
 import math
 import os
+import signal
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -32,7 +36,9 @@ from safetensors.numpy import load_file, save_file
 HERE = Path(__file__).resolve().parent
 CASES = HERE.parents[1] / "testdata" / "cases"
 SMALL_STEPS = {"mlp": 2000, "lenet": 500, "bert": 300, "resnet": 200}
-FULL_STEPS = {"resnet50": 5, "bert_base": 3, "gpt2_124m": 3}
+FULL_SIZE = ("resnet50", "bert_base", "gpt2_124m")
+# `gradfuse run` reports every step of a run that is no longer than this.
+MOST_TURNS = 20
 PRECISIONS = ("fp32", "bf16")
 SQUARE = 2048
 # With its threads bound to CPUs, as `gradfuse run` binds its own.
@@ -66,13 +72,56 @@ def medians(contestants: Contestants, rounds: int) -> dict[str, Result]:
     }
 
 
-def measure(command: list[str | Path], threads: int, scratch: Path) -> tuple[str, float, float]:
-    """Return the last line that the command prints, its seconds, and its peak memory in MiB."""
-    environment = os.environ | {
+def environment_for(threads: int, scratch: Path) -> dict[str, str]:
+    return os.environ | {
         "OMP_NUM_THREADS": str(threads),
         "XDG_CACHE_HOME": str(scratch / "cache"),
         "TORCHINDUCTOR_CACHE_DIR": str(scratch / "cache" / "inductor"),
     }
+
+
+class Stepper:
+    """Keeps a process stopped, except for one step in each call.
+
+    A shared machine's speed drifts less within such a turn than within a whole run. The process
+    must print a line that starts with "step " to stderr after each step.
+    """
+
+    def __init__(
+        self, commands: list[list[str | Path]], threads: int, scratch: Path, stack: ExitStack
+    ) -> None:
+        start = time.perf_counter()
+        for command in commands[:-1]:
+            measure(command, threads, scratch)
+        self.process = subprocess.Popen(
+            commands[-1], env=environment_for(threads, scratch), stderr=subprocess.PIPE, text=True
+        )
+        stack.enter_context(self.process)
+        stack.callback(self.process.kill)
+        self.finish_step()
+        self.first_step_s = time.perf_counter() - start
+
+    def finish_step(self) -> None:
+        assert self.process.stderr is not None
+        for line in self.process.stderr:
+            if line.startswith("step "):
+                self.process.send_signal(signal.SIGSTOP)
+                return
+            sys.stderr.write(line)
+        raise RuntimeError(f"ended early: {self.process.args!r}")
+
+    def __call__(self) -> Result:
+        start = time.perf_counter()
+        self.process.send_signal(signal.SIGCONT)
+        self.finish_step()
+        step_ms = 1e3 * (time.perf_counter() - start)
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return Result(step_ms, self.first_step_s, int(status.split("VmHWM:")[1].split()[0]) / 1024)
+
+
+def measure(command: list[str | Path], threads: int, scratch: Path) -> tuple[str, float, float]:
+    """Return the last line that the command prints, its seconds, and its peak memory in MiB."""
+    environment = environment_for(threads, scratch)
     start = time.perf_counter()
     with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as child:
         assert child.stdout is not None
@@ -81,6 +130,18 @@ def measure(command: list[str | Path], threads: int, scratch: Path) -> tuple[str
     if status != 0:
         raise RuntimeError(f"failed: {' '.join(map(str, command))}")
     return "".join(lines[-1:]), time.perf_counter() - start, usage.ru_maxrss / 1024
+
+
+def gradfuse_commands(
+    gradfuse: Path, model: list[str | Path], inputs: Path, scratch: Path, onednn: Path | None
+) -> tuple[list[str | Path], list[str | Path]]:
+    build = [gradfuse, "compile", *model, "-o", scratch / "out", "--target=cpu", "--quiet"]
+    run: list[str | Path] = [gradfuse, "run", scratch / "out", "--inputs", inputs]
+    if onednn:
+        build.append("--library=onednn")
+        folders = {"CPATH": "include", "LIBRARY_PATH": "lib", "LD_LIBRARY_PATH": "lib"}
+        run = ["env", *(f"{name}={onednn / folder}" for name, folder in folders.items()), *run]
+    return build, run
 
 
 def time_gradfuse(
@@ -93,12 +154,7 @@ def time_gradfuse(
     onednn: Path | None = None,
 ) -> Result:
     """`scratch` is this contestant's own folder, so that it shares no cache with another."""
-    build = [gradfuse, "compile", *model, "-o", scratch / "out", "--target=cpu", "--quiet"]
-    run: list[str | Path] = [gradfuse, "run", scratch / "out", "--inputs", inputs]
-    if onednn:
-        build.append("--library=onednn")
-        folders = {"CPATH": "include", "LIBRARY_PATH": "lib", "LD_LIBRARY_PATH": "lib"}
-        run = ["env", *(f"{name}={onednn / folder}" for name, folder in folders.items()), *run]
+    build, run = gradfuse_commands(gradfuse, model, inputs, scratch, onednn)
     first = math.nan
     if not (scratch / "out").exists():
         first = sum(measure(command, threads, scratch)[1] for command in (build, run))
@@ -171,36 +227,36 @@ def training_task(case: Path, scratch: Path) -> tuple[list[str | Path], Path]:
 
 
 def contestants_of(
-    name: str,
-    model: list[str | Path],
-    inputs: Path,
-    precision: str,
-    options: argparse.Namespace,
-    scratch: Path,
+    name: str, case: Path, precision: str, options: argparse.Namespace, stack: ExitStack
 ) -> Contestants:
-    steps, threads = (SMALL_STEPS | FULL_STEPS)[name], options.threads
-    ours = partial(
-        time_gradfuse,
-        options.gradfuse,
-        [*model, f"--precision={precision}"],
-        inputs,
-        steps,
-        threads,
-    )
-    contestants: Contestants = {"gradfuse": partial(ours, scratch)}
+    scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+    model, inputs = training_task(case, scratch)
+    model.append(f"--precision={precision}")
+    steps, threads = SMALL_STEPS.get(name, MOST_TURNS), options.threads
+
+    def ours(folder: Path, onednn: Path | None) -> Callable[[], Result]:
+        if name in SMALL_STEPS:
+            return partial(
+                time_gradfuse, options.gradfuse, model, inputs, steps, threads, folder, onednn
+            )
+        build, run = gradfuse_commands(options.gradfuse, model, inputs, folder, onednn)
+        return Stepper([build, [*run, f"--steps={steps}"]], threads, folder, stack)
+
+    def theirs(*command: str | Path) -> Callable[[], Result]:
+        words = [*command, name, inputs, str(steps)]
+        if name in SMALL_STEPS:
+            return partial(time_framework, words, threads, scratch)
+        return Stepper([words], threads, scratch, stack)
+
+    contestants = {"gradfuse": ours(scratch, None)}
     if precision == "bf16" and not HAS_BF16:
         return contestants
     for number, prefix in enumerate(options.onednn):
-        contestants[f"oneDNN in {prefix}"] = partial(ours, scratch / str(number), prefix)
-    frameworks: dict[str, list[str | Path]] = {
-        "eager": [*TORCH, f"--{precision}"],
-        "torch.compile": [*TORCH, f"--{precision}", "--compile"],
-    }
+        contestants[f"oneDNN in {prefix}"] = ours(scratch / str(number), prefix)
+    contestants["eager"] = theirs(*TORCH, f"--{precision}")
+    contestants["torch.compile"] = theirs(*TORCH, f"--{precision}", "--compile")
     if options.mindspore and precision == "fp32":
-        frameworks["MindSpore"] = [options.mindspore, HERE / "mindspore_step.py", "O0"]
-    for framework, command in frameworks.items():
-        command += [name, inputs, str(steps)]
-        contestants[framework] = partial(time_framework, command, threads, scratch)
+        contestants["MindSpore"] = theirs(options.mindspore, HERE / "mindspore_step.py", "O0")
     return contestants
 
 
@@ -226,13 +282,11 @@ def race(
     name: str, case: Path, rates: dict[str, float], options: argparse.Namespace, scratch: Path
 ) -> None:
     """Both precisions take turns too, so that their times can be compared."""
-    model, inputs = training_task(case, scratch)
-    teams = {
-        precision: contestants_of(name, model, inputs, precision, options, scratch / precision)
-        for precision in PRECISIONS
-    }
-    everyone = {f"{p} {each}": run for p, team in teams.items() for each, run in team.items()}
-    results = medians(everyone, options.rounds)
+    with ExitStack() as stack:
+        teams = {p: contestants_of(name, case, p, options, stack) for p in PRECISIONS}
+        everyone = {f"{p} {each}": run for p, team in teams.items() for each, run in team.items()}
+        results = medians(everyone, options.rounds)
+    model, _ = training_task(case, scratch)
     flops = product_flops(options.gradfuse, model, scratch / "apart")
     for precision, team in teams.items():
         own = {each: results[f"{precision} {each}"] for each in team}
@@ -249,10 +303,12 @@ def main() -> None:
     )
     parser.add_argument("--mindspore", help="a Python that has MindSpore and safetensors")
     parser.add_argument("--threads", type=int, default=2)
-    parser.add_argument("--rounds", type=int, default=3, help="how often each contestant runs")
+    parser.add_argument(
+        "--rounds", type=int, choices=range(1, MOST_TURNS - 1), default=7, metavar="N"
+    )
     options = parser.parse_intermixed_args()
     cases = {name: CASES / name for name in SMALL_STEPS}
-    cases |= {name: options.big / name for name in FULL_STEPS if options.big}
+    cases |= {name: options.big / name for name in FULL_SIZE if options.big}
     if unknown := set(options.models) - set(cases):
         parser.error(f"no case named {', '.join(sorted(unknown))}; there are {', '.join(cases)}")
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: options.threads])

@@ -101,9 +101,15 @@ template <MathLibrary Library> Array convolveOnCpu(Arrays &arrays, const Convolu
   if (given.isDepthwise())
     return arrays.cast(convolveDepthwise(arrays, withFactorsAs(arrays, given, widenHalf(dtype))),
                        to);
+  // Winograd's method needs float32. It saves as much as bfloat16's instructions do, unless the
+  // image is so small that its tiles are mostly padding.
+  constexpr std::int64_t fewestPixelsForHalves = 100;
+  const bool prefersFloats =
+      isHalf(dtype) && elementCount(IntsRef(given.y.shape).drop_front(2)) >= fewestPixelsForHalves;
+  if ((dtype == DType::Float32 || prefersFloats) && suitsWinograd(given))
+    return arrays.cast(convolveByWinograd(arrays, withFactorsAs(arrays, given, DType::Float32)),
+                       to);
   const Convolution convolution = withFactorsAs(arrays, given, dtype);
-  if (dtype == DType::Float32 && suitsWinograd(convolution))
-    return arrays.cast(convolveByWinograd(arrays, convolution), to);
   const auto multiply = [](Arrays &into, const Array &a, const Array &b) {
     return multiplyMatrices<Library>(into, a, b, DType::Float32);
   };

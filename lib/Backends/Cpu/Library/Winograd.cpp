@@ -27,7 +27,7 @@ std::int64_t workspaceElements(const loops::Convolution &convolution) {
 bool suitsWinograd(const loops::Convolution &convolution) {
   constexpr std::int64_t channelUnit = 16, fewestTiles = 32, fewestPixelsOfTile = 8;
   const auto &[computed, x, w, y, window, groups] = convolution;
-  const bool isPossible = x.dtype == DType::Float32 && groups == 1 && window.kernel == Ints{3, 3} &&
+  const bool isPossible = groups == 1 && window.kernel == Ints{3, 3} &&
                           window.strides == Ints{1, 1} && window.dilations == Ints{1, 1} &&
                           x.shape[1] % channelUnit == 0 && y.shape[1] % channelUnit == 0;
   // The transforms pay only if there are many tiles, and those are at least half full.
