@@ -2,6 +2,10 @@
  * multiplications. Tiles are evaluated at the points 0, +-3/4, +-3/2 and infinity, which are exact
  * in binary and magnify rounding errors less than whole numbers would.
  */
+/* FEATURES */
+#include "MODEL_internal.h"
+
+#ifdef GF_HAS_WINOGRAD
 #include "MODEL_vectors.h"
 
 #define GF_P 0.75f
@@ -205,3 +209,4 @@ void gf_convolve_3x3(gf_context *context, const gf_convolution_3x3 *c) {
     gf_collect_outputs(context, to);
   }
 }
+#endif

@@ -125,7 +125,9 @@ struct CallPrinter {
                         "{}, {}, {}, {}, {}}});",
                         tensors, pointerName(*call.workspace), x[0], x[1], y[1], x[2], x[3], y[2],
                         y[3], window.padBefore[0], window.padBefore[1]),
-            tiles, kernel.productFlops};
+            tiles,
+            kernel.productFlops,
+            {"WINOGRAD"}};
   }
 
   CallCode operator()(const loops::DropoutMaskCall &call) const {
