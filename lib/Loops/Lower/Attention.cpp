@@ -31,7 +31,7 @@ BufferView biasOf(Arrays &arrays, const Array &bias, IntsRef heads, IntsRef scor
 
 /// Enough rows to pay for packing the keys, and few enough for a block to stay in the cache.
 std::int64_t blockRowsFor(std::int64_t keys, std::int64_t mostScores) {
-  constexpr std::int64_t cachedScores = 96 * 1024, fewest = 48, most = 144;
+  constexpr std::int64_t cachedScores = 96 << 10, fewest = 48, most = 144;
   return std::min(std::clamp(cachedScores / keys / fewest * fewest, fewest, most),
                   mostScores / (keys + 64));
 }

@@ -1,6 +1,7 @@
 // Arithmetic, comparisons and logic. Binary ops go by position, so Python's operators fit too.
 #include "Torch/Importers.h"
 
+#include "Common/Functions.h"
 #include "Torch/Interpreter.h"
 #include "Torch/Ops/Shared.h"
 #include <cmath>
@@ -24,16 +25,6 @@ Results importRounding(const Call &call) {
 
 Expr truncate(Expr x) {
   return isFloat(x.dtype()) ? where(less(x, 0), unary(Op::Ceil, x), unary(Op::Floor, x)) : x;
-}
-
-/// 1 - erf(x) has no digits left for a large x, where Laplace's continued fraction takes over.
-Expr complementOfErf(Expr x) {
-  const Expr isLarge = greater(x, 1.5), large = where(isLarge, minimum(x, 30), 1.5);
-  Expr fraction = large;
-  for (int term = x.dtype() == DType::Float64 ? 100 : 24; term > 0; --term)
-    fraction = large + term / 2.0 / fraction;
-  return where(isLarge, exp(-(large * large)) * std::numbers::inv_sqrtpi / fraction,
-               1 - unary(Op::Erf, x));
 }
 
 Expr sinc(Expr x) {
@@ -206,7 +197,8 @@ OpRows elementwiseOps() {
       {"log10", [](const Call &c) -> R { return log(c.input()) / ln10; }, Op::Log},
       {"deg2rad", [](const Call &c) -> R { return c.input() * (pi / 180); }, Op::Mul},
       {"rad2deg", [](const Call &c) -> R { return c.input() * (180 / pi); }, Op::Mul},
-      {"erfc special_erfc", [](const Call &c) -> R { return complementOfErf(c.input()); }, Op::Erf},
+      {"erfc special_erfc",
+       [](const Call &c) -> R { return importing::complementOfErf(c.input()); }, Op::Erf},
       {"sinc special_sinc", [](const Call &c) -> R { return sinc(c.input()); }, Op::Sin},
       {"logit special_logit", importLogit, Op::Log},
       {"nan_to_num", importNanToNum, Op::Select},
