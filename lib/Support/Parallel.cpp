@@ -1,6 +1,7 @@
 #include "gradfuse/Support/Parallel.h"
 
 #include <llvm/ADT/StringRef.h>
+#include <llvm/ADT/Twine.h>
 #include <llvm/Support/Threading.h>
 
 #include <algorithm>

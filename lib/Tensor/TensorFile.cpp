@@ -6,6 +6,7 @@
 #include "gradfuse/Tensor/Npy.h"
 
 #include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringRef.h>
 #include <nlohmann/json.hpp>
 
 namespace gradfuse {

@@ -2,6 +2,7 @@
 
 #include "gradfuse/Support/Limits.h"
 
+#include <fmt/core.h>
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringExtras.h>
 
