@@ -1,5 +1,7 @@
 #include "Data/SavedTensors.h"
 
+#include <fmt/core.h>
+
 #include "Data/Fit.h"
 #include "gradfuse/Eval/Eval.h"
 
