@@ -1,9 +1,9 @@
 #include "Data/SavedTensors.h"
 
-#include <fmt/core.h>
-
 #include "Data/Fit.h"
 #include "gradfuse/Eval/Eval.h"
+
+#include <fmt/core.h>
 
 namespace gradfuse {
 namespace {
