@@ -1,8 +1,9 @@
 # gradfuse_add_model(NAME MODEL file [FLAGS flag...])
 #
 # Compiles the model at build time, for cpu unless FLAGS name another target, and makes NAME a
-# library to link. For cpu it holds the generated C, with NAME as the prefix (my_net for my-net);
-# for other targets it only brings the output folder up to date. NAME_DIR and the target's property
+# library to link. For cpu, and for gpu under --codegen=native, it holds the generated code, with
+# NAME as the prefix (my_net for my-net). Otherwise it only brings the output folder up to date.
+# NAME_DIR and the target's property
 # GRADFUSE_DIR are that folder. GRADFUSE_EXECUTABLE names the program to use, which a cross build
 # must.
 
@@ -39,18 +40,23 @@ function(_gradfuse_anchor_op_info variable)
   set(${variable} "${anchored}" PARENT_SCOPE)
 endfunction()
 
-# A language can only be enabled for a whole directory. So where the project has no C, the library
+# A language can only be enabled for a whole directory. So where the project lacks one, the library
 # gets a directory of its own.
-function(_gradfuse_add_library prefix folder cpu library)
-  if(CMAKE_C_COMPILER_LOADED)
-    _gradfuse_add_c_library(${prefix} "${folder}" "${cpu}" "${library}")
+function(_gradfuse_add_library prefix folder language cpu library)
+  if(language STREQUAL "C")
+    set(call [[_gradfuse_add_c_library(${prefix} "${folder}" "${cpu}" "${library}")]])
+  else()
+    set(call [[_gradfuse_add_cuda_library(${prefix} "${folder}")]])
+  endif()
+  if(CMAKE_C_COMPILER_LOADED AND CMAKE_${language}_COMPILER_LOADED)
+    cmake_language(EVAL CODE "${call}")
     return()
   endif()
   file(CONFIGURE OUTPUT "${folder}-c/CMakeLists.txt" @ONLY CONTENT [[
-enable_language(C)
-_gradfuse_generated_files(files ${prefix} "${folder}")
+enable_language(C ${language})
+_gradfuse_generated_files(files ${prefix} "${folder}" ${language})
 set_source_files_properties(${files} PROPERTIES GENERATED ON)
-_gradfuse_add_c_library(${prefix} "${folder}" "${cpu}" "${library}")
+@call@
 ]])
   add_subdirectory("${folder}-c" "${folder}-c/build")
 endfunction()
@@ -74,13 +80,20 @@ function(gradfuse_add_model name)
   endif()
   set(library ${name})
   set(generated "")
+  set(language "")
   if(NOT ";${arg_FLAGS};" MATCHES ";--?target[=;](ascend|gpu);")
+    set(language C)
+    list(APPEND arg_FLAGS --target=cpu)
+  elseif(";${arg_FLAGS};" MATCHES ";--?codegen[=;]native;")
+    set(language CUDA)
+  endif()
+  if(language)
     string(REGEX REPLACE "[^A-Za-z0-9]" _ library "${name}")
-    list(APPEND arg_FLAGS --target=cpu --name=${library})
-    _gradfuse_generated_files(generated ${library} "${folder}")
+    list(APPEND arg_FLAGS --name=${library})
+    _gradfuse_generated_files(generated ${library} "${folder}" ${language})
   endif()
 
-  # The C files are by-products: one that does not change keeps its time, and is not compiled again.
+  # The sources are by-products: one that does not change keeps its time, and is not compiled again.
   add_custom_command(
     OUTPUT "${stamp}"
     BYPRODUCTS ${generated}
@@ -96,7 +109,7 @@ function(gradfuse_add_model name)
     string(REGEX MATCH ";--?library[=;]([a-z]+);" library_flag ";${arg_FLAGS};")
     set(math_library "${CMAKE_MATCH_1}")
     string(REGEX MATCH ";--?cpu[=;]([a-z0-9]+);" cpu_flag ";${arg_FLAGS};")
-    _gradfuse_add_library(${library} "${folder}" "${CMAKE_MATCH_1}" "${math_library}")
+    _gradfuse_add_library(${library} "${folder}" ${language} "${CMAKE_MATCH_1}" "${math_library}")
   else()
     add_library(${library} INTERFACE)
   endif()

@@ -1,11 +1,19 @@
-# How the C that `gradfuse compile --target=cpu` writes becomes a library. Each output folder's
+# How the C or CUDA that `gradfuse compile` writes becomes a library. Each output folder's
 # CMakeLists.txt holds a copy of this text.
 
-# Sets `variable` to the paths of the sources and headers.
-function(_gradfuse_generated_files variable name folder)
-  set(files .h _attention.h _internal.h _multipliers.h _onednn.h _packing.h _scalars.h _vectors.h
-            .c _runtime.c _weights.c _library.c _products.c _winograd.c
-            _kernels0.c _kernels1.c _kernels2.c _kernels3.c)
+# Sets `variable` to the paths of the sources and headers. `language` is C or CUDA.
+function(_gradfuse_generated_files variable name folder language)
+  set(files .h _arithmetic.h _internal.h _plan.h _ports.h .c _runtime.c _weights.c)
+  if(language STREQUAL "C")
+    list(APPEND files _attention.h _multipliers.h _onednn.h _packing.h _scalars.h _vectors.h
+         _library.c _products.c _winograd.c _kernels0.c _kernels1.c _kernels2.c _kernels3.c)
+  else()
+    list(APPEND files _cuda.h _cudnn.h _attention.cuh _device.cuh _ptx.cuh _tiles.cuh
+         _convolutions.c _cublas.c _cudnn.c _step.c _library.cu)
+    foreach(number RANGE 7)
+      list(APPEND files _kernels${number}.cu)
+    endforeach()
+  endif()
   list(TRANSFORM files PREPEND "${folder}/${name}")
   set(${variable} "${files}" PARENT_SCOPE)
 endfunction()
@@ -13,7 +21,7 @@ endfunction()
 # `cpu` is the value of --cpu. Without one the library is for this machine, unless the build is a
 # cross build or its flags name a CPU. `library` is the value of --library.
 function(_gradfuse_add_c_library name folder cpu library)
-  _gradfuse_generated_files(files ${name} "${folder}")
+  _gradfuse_generated_files(files ${name} "${folder}" C)
   add_library(${name} STATIC ${files})
   set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE ON UNITY_BUILD OFF)
   target_compile_features(${name} PRIVATE c_std_11)
@@ -50,4 +58,30 @@ function(_gradfuse_add_c_library name folder cpu library)
   if(OpenMP_C_FOUND)
     target_link_libraries(${name} PRIVATE OpenMP::OpenMP_C)
   endif()
+endfunction()
+
+function(_gradfuse_add_cuda_library name folder)
+  _gradfuse_generated_files(files ${name} "${folder}" CUDA)
+  add_library(${name} STATIC ${files})
+  set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE ON UNITY_BUILD OFF
+                                           CUDA_STANDARD 17 C_STANDARD 11)
+  # The kernels need compute capability 8.0, and nvcc's default is lower.
+  get_target_property(architectures ${name} CUDA_ARCHITECTURES)
+  list(FILTER architectures EXCLUDE REGEX "^[1-7][0-9](-|$)")
+  if(NOT architectures)
+    set(architectures 80-real 90)
+  endif()
+  set_target_properties(${name} PROPERTIES CUDA_ARCHITECTURES "${architectures}")
+
+  find_package(CUDAToolkit 12 REQUIRED)
+  find_path(GRADFUSE_CUDNN_INCLUDE_DIR cudnn.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
+  find_library(GRADFUSE_CUDNN_LIBRARY cudnn HINTS "${CUDAToolkit_LIBRARY_DIR}")
+  if(NOT GRADFUSE_CUDNN_INCLUDE_DIR OR NOT GRADFUSE_CUDNN_LIBRARY)
+    message(FATAL_ERROR "The generated CUDA needs cuDNN 9: install it, or set CMAKE_PREFIX_PATH")
+  endif()
+  target_include_directories(${name} INTERFACE "${folder}")
+  target_include_directories(${name} SYSTEM PRIVATE "${GRADFUSE_CUDNN_INCLUDE_DIR}")
+  # Named here, so that a program without CUDA of its own links too.
+  target_link_libraries(${name} PUBLIC CUDA::cudart_static
+                        PRIVATE CUDA::cublasLt "${GRADFUSE_CUDNN_LIBRARY}" -lstdc++)
 endfunction()

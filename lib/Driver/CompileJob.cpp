@@ -171,7 +171,9 @@ void CompileJob::emitKernels() {
   KernelGraph &kernels = program_.entries.front().graph;
   kernels.codegen = backend_.codegen;
   kernels.library = options_.library.value_or(MathLibrary::Builtin);
-  kernels.packsFrozenWeights = backend_.source != nullptr && options_.precision == Precision::Bf16;
+  kernels.packsFrozenWeights = backend_.source != nullptr &&
+                               backend_.source->language == SourceLanguage::C &&
+                               options_.precision == Precision::Bf16;
   kernels.usesBatchStatistics = graph_.header.usesBatchStatistics;
   writer_.writeProgram(program_, isLargeGraph(graph_));
   if (backend_.source != nullptr)

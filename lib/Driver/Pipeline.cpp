@@ -33,11 +33,13 @@ static CompileOptions resolveOptions(CompileOptions options, const Backend &back
   if (options.level < 0 || options.level > 3)
     fail("there is no -O{}; the levels are -O0 to -O3", options.level);
   const TargetKind target = backend.kind;
-  if (backend.source != nullptr)
-    backend.source->checkOptions({.name = options.name, .cpu = options.cpu});
-  else if (options.name || options.cpu || options.library)
+  const SourceWriter *source = backend.source;
+  if (source != nullptr && source->language == SourceLanguage::C)
+    source->checkOptions({.name = options.name, .cpu = options.cpu});
+  else if (const bool isNameless = options.name && source == nullptr;
+           isNameless || options.cpu || options.library)
     fail("--{} cannot apply: --target={} writes no C",
-         options.name  ? "name"
+         isNameless    ? "name"
          : options.cpu ? "cpu"
                        : "library",
          targetName(target));

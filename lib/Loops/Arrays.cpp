@@ -1,6 +1,9 @@
 #include "gradfuse/Loops/Arrays.h"
 
+#include <llvm/ADT/STLExtras.h>
+
 #include <limits>
+#include <utility>
 
 namespace gradfuse::loops {
 
@@ -48,9 +51,11 @@ Array Arrays::neutral(Op combine, DType dtype, IntsRef shape) {
   return broadcast(splat(neutralOf(combine, dtype)), shape);
 }
 
-Array Arrays::positions(IntsRef shape) {
+Array Arrays::positions(IntsRef shape, std::optional<DType> dtype) {
   const bool exact = elementCount(shape) < (1 << std::numeric_limits<float>::digits);
-  return add({.kind = Term::Kind::Position, .dtype = exact ? DType::Float32 : DType::Int64}, shape);
+  return add({.kind = Term::Kind::Position,
+              .dtype = dtype.value_or(exact ? DType::Float32 : DType::Int64)},
+             shape);
 }
 
 Array Arrays::map(Op op, llvm::ArrayRef<Array> operands, std::optional<DType> dtype) {
@@ -67,6 +72,13 @@ Array Arrays::cast(const Array &x, DType dtype) {
   return x.dtype == dtype ? x : map(Op::Cast, x, dtype);
 }
 
+/// A thread of a GPU computes a value that is the same along its row only once.
+bool Arrays::isCheapToRepeat(const Term &term, const StridedView &view) const {
+  constexpr int deepestOfRow = 16, deepestOfColumn = 2;
+  return kernel_.hasManyThreads &&
+         term.depth <= (coalesced(view).strides.back() == 0 ? deepestOfRow : deepestOfColumn);
+}
+
 Array Arrays::view(const Array &x, const StridedView &view) {
   const std::int64_t elements = elementCount(view.shape);
   if (elements == 0 || x.elements() == 0)
@@ -81,7 +93,7 @@ Array Arrays::view(const Array &x, const StridedView &view) {
       return this->view({source.operands[0], x.dtype, {kernel_.terms[source.operands[0]].elements}},
                         *both);
   // The view repeats elements, so store them rather than compute them again for each repetition.
-  if (source.computes && elements > x.elements())
+  if (source.computes && elements > x.elements() && !isCheapToRepeat(source, view))
     inMemory(x);
   return add({.kind = Term::Kind::View, .dtype = x.dtype, .operands = {x.term}, .view = view},
              view.shape);
@@ -120,6 +132,22 @@ Array Arrays::reduce(Op combine, const Array &x, IntsRef axes) {
                   .place = StridedView::broadcast(kept, x.shape),
                   .combine = combine});
   return cast(load(totals, kept), x.dtype);
+}
+
+Array Arrays::reduceInline(Op combine, const Array &x, IntsRef axes) {
+  Shape kept = x.shape;
+  for (const std::int64_t axis : axes)
+    kept[axis] = 1;
+  std::optional<Array> total;
+  for (std::int64_t term = 0; term * elementCount(kept) < x.elements(); ++term) {
+    Ints corner(x.rank(), 0);
+    std::int64_t rest = term;
+    for (const std::int64_t axis : llvm::reverse(axes))
+      corner[axis] = std::exchange(rest, rest / x.shape[axis]) % x.shape[axis];
+    const Array next = widened(view(x, StridedView::box(x.shape, kept, corner)));
+    total = total ? map(combine, {*total, next}) : next;
+  }
+  return total ? cast(*total, x.dtype) : neutral(combine, x.dtype, kept);
 }
 
 Array Arrays::assemble(IntsRef shape, llvm::ArrayRef<Piece> pieces,

@@ -1,5 +1,6 @@
 gradfuse_library(Loops
   SOURCES Access.cpp Arrays.cpp LibraryCall.cpp LoweredKernel.cpp
+          Grids/Follow.cpp Grids/Geometry.cpp Grids/Launches.cpp Grids/ResultsInPlace.cpp
           Lower/Attention.cpp Lower/Convolutions.cpp Lower/Indexing.cpp Lower/Lower.cpp
           Lower/Movement.cpp Lower/Pools.cpp Lower/Products.cpp Lower/Reductions.cpp
           Lower/Windows.cpp

@@ -6,7 +6,13 @@ namespace {
 struct OperandLister {
   using Buffers = llvm::SmallVector<BufferId>;
 
-  Buffers operator()(const ProductCall &call) const { return {call.a.buffer, call.b.buffer}; }
+  Buffers operator()(const ProductCall &call) const {
+    Buffers buffers{call.a.buffer, call.b.buffer};
+    if (call.bias)
+      buffers.push_back(*call.bias);
+    return buffers;
+  }
+
   Buffers operator()(const DropoutMaskCall &call) const { return {call.draw.step}; }
   Buffers operator()(const TopKCall &call) const { return {call.keys}; }
   Buffers operator()(const ScanCall &call) const { return {call.input}; }
@@ -20,6 +26,10 @@ struct OperandLister {
       buffers.push_back(call.dropout->step);
     if (call.backward)
       buffers.push_back(call.backward->dy.buffer);
+    if (call.backward && call.sums)
+      buffers.append({call.backward->y->buffer, *call.sums});
+    if (call.workspace)
+      buffers.push_back(*call.workspace);
     return buffers;
   }
 

@@ -2,6 +2,9 @@
 
 #include "gradfuse/Loops/Access.h"
 
+#include <llvm/ADT/DenseSet.h>
+#include <llvm/ADT/STLExtras.h>
+
 #include <algorithm>
 #include <limits>
 
@@ -61,7 +64,11 @@ JobId LoweredKernel::addJob(Job job) {
 
 JobId LoweredKernel::addCall(BufferId target, LibraryCall call) {
   calls.push_back(std::move(call));
-  return addJob({.kind = Job::Kind::Call, .target = target, .call = calls.size() - 1});
+  const JobId job = addJob({.kind = Job::Kind::Call, .target = target, .call = calls.size() - 1});
+  for (const BufferId result : resultsOf(*this, jobs[job]))
+    if (result != target)
+      buffers[result].writers.push_back(job);
+  return job;
 }
 
 TermId LoweredKernel::load(BufferId buffer) {
@@ -80,6 +87,41 @@ BufferId LoweredKernel::materialize(TermId term) {
             .place = denseView({terms[term].elements})});
   }
   return terms[term].buffer;
+}
+
+llvm::SmallVector<BufferId> operandsOf(const LoweredKernel &kernel, const Job &job) {
+  llvm::SmallVector<BufferId> buffers;
+  std::vector<TermId> work;
+  if (job.kind == Job::Kind::Call)
+    buffers = operandsOf(kernel.calls[job.call]);
+  else
+    work.push_back(job.value);
+  for (const Index &index : job.indices)
+    work.push_back(index.term);
+  for (llvm::DenseSet<TermId> seen; !work.empty();) {
+    const TermId id = work.back();
+    work.pop_back();
+    if (!seen.insert(id).second)
+      continue;
+    const Term &term = kernel.terms[id];
+    if (term.readsBuffer())
+      buffers.push_back(term.buffer);
+    llvm::append_range(work, term.operands);
+    for (const Index &index : term.indices)
+      work.push_back(index.term);
+  }
+  return buffers;
+}
+
+llvm::SmallVector<BufferId> resultsOf(const LoweredKernel &kernel, const Job &call) {
+  llvm::SmallVector<BufferId> buffers{call.target};
+  if (const auto *attention = std::get_if<AttentionCall>(&kernel.calls[call.call])) {
+    if (attention->backward)
+      buffers.append({attention->backward->dk.buffer, attention->backward->dv.buffer});
+    else if (attention->sums)
+      buffers.push_back(*attention->sums);
+  }
+  return buffers;
 }
 
 } // namespace gradfuse::loops

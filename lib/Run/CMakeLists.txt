@@ -4,8 +4,8 @@ gradfuse_library(Run
           Data/Checkpoint.cpp Data/Destinations.cpp Data/Feed.cpp Data/Fit.cpp Data/Given.cpp
           Data/ModelSaver.cpp Data/SavedTensors.cpp Data/Scores.cpp
           Divergence/Origin.cpp Divergence/RestartPoint.cpp Divergence/Watch.cpp
-          Native/BuildCache.cpp Native/CCompiler.cpp Native/Native.cpp Native/OpenMpSetup.cpp
-          Native/Profile.cpp
+          Native/BuildCache.cpp Native/CCompiler.cpp Native/LoadedStep.cpp Native/OnCpu.cpp
+          Native/OnGpu.cpp Native/OpenMpSetup.cpp Native/Profile.cpp
           Reference/FolderExecutor.cpp Reference/FolderMemory.cpp Reference/GraphExecutor.cpp
   USES Driver)
-target_include_directories(gradfuseRun PRIVATE "${GRADFUSE_C_RUNTIME}")
+target_include_directories(gradfuseRun PRIVATE ../Backends/Gpu/Runtime)

@@ -7,6 +7,8 @@
 #include "gradfuse/Tensor/Safetensors.h"
 #include "gradfuse/Tensor/Tensor.h"
 
+#include <llvm/ADT/STLFunctionalExtras.h>
+
 namespace gradfuse {
 
 /// The input that holds the right answers, and the output that holds the loss.
@@ -52,10 +54,16 @@ public:
 
   /// `value` has the port's type. Every port must be set before the first step.
   virtual void set(std::size_t port, const Literal &value) = 0;
-  /// The port's own buffer, in the device's layout. The next step may change it.
+  /// The port's buffer, in the device's layout. The next step may change it.
   virtual Tensor peek(std::size_t port) const = 0;
   Literal get(std::size_t port) const;
   virtual void step() = 0;
+  /// A step, during which an engine that has time for it sets the next inputs.
+  virtual void stepWhile(llvm::function_ref<void()> /*setNextInputs*/) { step(); }
+  /// True only if the engine can tell without peek(). The outputs count on after the ports.
+  virtual bool areSurelyFinite(llvm::ArrayRef<std::size_t> /*portsAndOutputs*/) const {
+    return false;
+  }
   /// An output of the last step. Later steps do not change the returned value.
   virtual Literal output(std::size_t index) const = 0;
   /// The mean time of each launch, if the engine was asked to keep them.

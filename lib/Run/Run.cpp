@@ -173,7 +173,7 @@ public:
     const DivergenceWatch watch(*executable_);
     std::optional<StopRequest> stop(std::in_place);
     while (summary_.steps < steps && (summary_.steps == 0 || stop->signal() == 0)) {
-      const Batch batch = makeStep();
+      const Batch batch = makeStep(summary_.steps + 1 == steps);
       if (const std::optional<Divergence> divergence = watch.look()) {
         stop.reset();
         failAt(*divergence, batch);
@@ -194,14 +194,17 @@ private:
     return feed_->load(step + (firstPosition_ ? firstPosition_->step : 0), *executable_);
   }
 
-  Batch makeStep() {
+  Batch makeStep(bool isLast) {
     constexpr std::size_t mostTimes = 1 << 20;
-    Batch batch = loadBatch(summary_.steps);
+    Batch batch = loadedAhead_ ? std::move(*loadedAhead_) : loadBatch(summary_.steps);
+    loadedAhead_.reset();
     Stopwatch stopwatch;
     if (summary_.steps == 0 && subject_.checker())
       summary_.checkError = subject_.checker()->step(*executable_);
-    else
+    else if (isLast)
       executable_->step();
+    else
+      executable_->stepWhile([&] { loadedAhead_ = loadBatch(summary_.steps + 1); });
     seconds_.resize(std::min(seconds_.size() + 1, mostTimes));
     seconds_[summary_.steps++ % mostTimes] = stopwatch.lap();
     collector_->add(*executable_, batch);
@@ -303,6 +306,8 @@ private:
   std::optional<Accuracy> accuracy_;
   std::optional<DataPosition> firstPosition_;
   std::unique_ptr<Executable> executable_;
+  /// The next batch, if the engine has taken it during the last step.
+  std::optional<Batch> loadedAhead_;
   RestartPoint restart_;
   RunSummary summary_;
   /// The times of the latest steps.

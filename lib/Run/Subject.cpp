@@ -3,7 +3,6 @@
 #include "AkgReview.h"
 #include "Native/Native.h"
 #include "Reference/Reference.h"
-#include "gradfuse/Backends/Backends.h"
 #include "gradfuse/IR/TextForm.h"
 #include "gradfuse/Interchange/Akg.h"
 #include "gradfuse/Interchange/Load.h"
@@ -34,29 +33,31 @@ Subject::Subject(const RunOptions &options, const GivenTensors &given,
 }
 
 void Subject::importFile(const GivenTensors &given) {
-  ImportOptions import = options_.import;
-  import.givenInputs = given.tensors;
-  import.trains = false;
-  import.onExternalFile = [&](const std::string &path) { paths_.push_back(path);
-};
-paths_ = {options_.path};
-LoadedFile file = loadFile(options_.path, import, diagnostics_);
-if (file.graphs.size() != 1 && file.kind != FileKind::AkgKernel)
-  fail("{} holds {}; only one can be run", options_.path, plural(file.graphs.size(), "graph"));
-graph_ = file.graphs.size() == 1 ? std::move(file.graphs.front()) : joinKernels(file.graphs);
-if (file.kind == FileKind::AkgKernel)
-  reviewAkgKernels(graph_, diagnostics_);
-lowerDropouts(graph_, options_.seed);
-evaluator_ = executableOfGraph(graph_);
-} // namespace gradfuse
+  const auto addPath = [&](const std::string &path) { paths_.push_back(path); };
+  ImportOptions importing = options_.import;
+  importing.givenInputs = given.tensors;
+  importing.trains = false;
+  importing.onExternalFile = addPath;
+  paths_ = {options_.path};
+  LoadedFile file = loadFile(options_.path, importing, diagnostics_);
+  if (file.graphs.size() != 1 && file.kind != FileKind::AkgKernel)
+    fail("{} holds {}; only one can be run", options_.path, plural(file.graphs.size(), "graph"));
+  graph_ = file.graphs.size() == 1 ? std::move(file.graphs.front()) : joinKernels(file.graphs);
+  if (file.kind == FileKind::AkgKernel)
+    reviewAkgKernels(graph_, diagnostics_);
+  lowerDropouts(graph_, options_.seed);
+  evaluator_ = executableOfGraph(graph_);
+}
 
 std::pair<Engine, std::unique_ptr<Executable>> Subject::start() {
-  const bool canBeNative = folder_ && backendOf(folder_->program.graph().target).source != nullptr;
+  const bool canBeNative = folder_ && sourceWriterOf(folder_->program.graph()) != nullptr;
   if (options_.engine == Engine::Native && !canBeNative)
-    fail("--engine=native runs only folders that were compiled with --target=cpu");
+    fail("--engine=native runs only folders that were compiled with --target=cpu, or with "
+         "--target=gpu --codegen=native");
   const bool wantsNative = canBeNative && options_.engine != Engine::Reference;
   if (options_.profile && !wantsNative)
-    fail("--profile needs the native engine, which runs folders compiled with --target=cpu");
+    fail("--profile needs the native engine, which runs folders compiled with --target=cpu, or "
+         "with --target=gpu --codegen=native");
   if (!folder_)
     return {Engine::Reference, std::move(evaluator_)};
 

@@ -99,6 +99,8 @@ Expr attachLoss(Interface &interface, const TrainingContext &context) {
                         ? softmaxCrossEntropy(interface, prediction, context)
                         : elementwiseLoss(interface, prediction, context);
   interface.builder().location = {};
+  if (context.options.lossOnly)
+    interface.builder().graph().outputs.clear();
   interface.addOutput("loss", loss);
   return loss;
 }

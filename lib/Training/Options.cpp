@@ -103,6 +103,8 @@ GradSet checkOptions(const Graph &graph, const TrainingOptions &options) {
          options.wrt.empty() ? "--freeze" : "--wrt");
   if (options.lossOn && options.loss == LossKind::None)
     fail("--loss-on applies only with --loss");
+  if (options.lossOnly && options.loss == LossKind::None)
+    fail("--loss-only applies only with --loss");
   if (options.classAxis && options.loss != LossKind::SoftmaxCrossEntropy)
     fail("--class-axis applies only with --loss=softmax-ce");
   checkOptimizer(options.optimizer, set);

@@ -1,4 +1,5 @@
 gradfuse_library(Transforms
-  SOURCES Algebra.cpp Constants.cpp Exponentials.cpp JoinWrites.cpp Peephole.cpp Recognize.cpp
-          RecognizeAttention.cpp Redundancy.cpp SinkReshapes.cpp SliceAccess.cpp SparseRows.cpp
+  SOURCES Algebra.cpp AttentionMasks.cpp Constants.cpp Exponentials.cpp JoinWrites.cpp Peephole.cpp
+          Recognize.cpp RecognizeAttention.cpp Redundancy.cpp SinkReshapes.cpp
+          SliceAccess.cpp SparseRows.cpp
   USES IR Eval)

@@ -6,6 +6,8 @@
 /// them changes it. The lanes of a warp are not assumed to run in step.
 #include "cuda_on_host.h"
 
+#include "../../test/cuda/host/Fiber.h"
+
 #include <string>
 #include <sys/mman.h>
 #include <vector>
@@ -22,23 +24,6 @@ struct Buffer {
 using Kernel = void (*)(char **buffers);
 
 Dim3 threadIdx, blockIdx, blockDim, gridDim;
-
-/// Saves the running fiber's stack pointer in `from`, and resumes the fiber that saved `to`.
-/// swapcontext would make a system call each time.
-extern "C" void switchFiber(void **from, void *to);
-asm(R"(
-  .text
-switchFiber:
-  .irp r, rbx, rbp, r12, r13, r14, r15
-  push %\r
-  .endr
-  mov %rsp, (%rdi)
-  mov %rsi, %rsp
-  .irp r, r15, r14, r13, r12, rbp, rbx
-  pop %\r
-  .endr
-  ret
-)");
 
 namespace {
 
@@ -187,11 +172,10 @@ void runBlock(char *stacks) {
     if (!current.buffers[i].data)
       memset(current.addresses[i], 0xff, current.buffers[i].bytes);
   for (size_t t = 0; t < current.fibers.size(); ++t) {
-    // switchFiber pops six registers and returns into runThread, with the stack aligned as a call
-    // leaves it.
-    void **top = reinterpret_cast<void **>(stacks + (t + 1) * stackBytes);
-    top[-2] = reinterpret_cast<void *>(runThread);
-    current.fibers[t] = {top - 8, unflatten(t, blockDim), State::Ready, {}};
+    current.fibers[t] = {newFiber(stacks + (t + 1) * stackBytes, runThread),
+                         unflatten(t, blockDim),
+                         State::Ready,
+                         {}};
   }
   current.firstPhaseOfBlock = current.phase + 1;
   for (bool waiting = true; waiting && current.fault.empty();) {

@@ -43,7 +43,7 @@ FlagTable runFlags(RunOptions &options) {
             "Compares a folder's first step with the unoptimized model");
   flags.addChoice(
       "engine=KIND", options.engine, "What computes the kernels",
-      {{"native", Engine::Native, "the folder's generated C (default for a folder that has some)"},
+      {{"native", Engine::Native, "the folder's C or CUDA (default for a folder that has some)"},
        {"reference", Engine::Reference, "gradfuse's own executor"}});
   flags.add("profile", options.profile, "Prints what each kernel costs on the native engine");
   flags.add("seed=N", options.seed, "For --shuffle, and for Dropout in a model");

@@ -163,6 +163,7 @@ inline constexpr AttrKey<bool> isGrad{"is_grad"};
 inline constexpr AttrKey<bool> oneHot{"one_hot"};
 inline constexpr AttrKey<double> scale{"scale"};
 inline constexpr AttrKey<bool> causal{"causal"};
+inline constexpr AttrKey<bool> keepsSums{"keeps_sums"};
 inline constexpr AttrKey<double> keepProb{"keep_prob"};
 inline constexpr AttrKey<std::int64_t> seed{"seed"};
 inline constexpr AttrKey<std::int64_t> stream{"stream"};

@@ -17,6 +17,8 @@ struct Array {
   Array reshaped(IntsRef other) const { return {term, dtype, Shape(other.begin(), other.end())}; }
 };
 
+using ArrayList = llvm::SmallVector<Array, 2>;
+
 /// An array, and its positions in a larger one.
 struct Piece {
   Array array;
@@ -34,9 +36,9 @@ public:
   Array splat(const Literal &value);
   /// An array full of neutralOf(combine, dtype).
   Array neutral(Op combine, DType dtype, IntsRef shape = {});
-  /// The numbers 0, 1, 2, ... They are float32 if that holds them exactly, because devices compute
-  /// fastest in it, and else int64.
-  Array positions(IntsRef shape);
+  /// The numbers 0, 1, 2, ... By default they are float32 if that holds them exactly, because
+  /// devices compute fastest in it, and else int64.
+  Array positions(IntsRef shape, std::optional<DType> dtype = {});
 
   /// Applies an elementwise op, whose operands broadcast. By default the result has the dtype of
   /// the last operand.
@@ -53,6 +55,8 @@ public:
 
   /// Joins the elements along the axes, which stay in the result with size 1.
   Array reduce(Op combine, const Array &x, IntsRef axes);
+  /// The same as one formula, which needs no pass of its own. Only for a few terms.
+  Array reduceInline(Op combine, const Array &x, IntsRef axes);
   /// Builds an array of pieces that do not overlap. Without a background they must cover it.
   Array assemble(IntsRef shape, llvm::ArrayRef<Piece> pieces, std::optional<Array> background = {});
   /// Copies `base`, and then has each element of the piece in turn replace the one at its position,
@@ -71,6 +75,7 @@ public:
 
 private:
   Array add(Term term, IntsRef shape);
+  bool isCheapToRepeat(const Term &term, const StridedView &view) const;
   LoweredKernel &kernel_;
 };
 

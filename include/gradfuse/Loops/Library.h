@@ -1,5 +1,6 @@
-// Lowering hands each product and convolution to the back end, which knows what its library can
-// compute. The back end answers with a library call, or with one of the general methods below.
+// Lowering hands each product, convolution and attention to the back end, which knows what its
+// library can compute. The back end answers with a library call, or with one of the general methods
+// below.
 #pragma once
 
 #include "gradfuse/Loops/Arrays.h"
@@ -32,15 +33,33 @@ struct Convolution {
   bool isDepthwise() const { return groups > 1 && x.shape[1] == groups && y.shape[1] == groups; }
 };
 
-/// How a back end computes products and convolutions. Each function returns the elements of the
-/// result in its dtype and in its logical order, in any shape.
+/// An Attention or AttentionGrad on arrays that are not empty. All but `bias` and `sums` have three
+/// axes of heads, and then a matrix.
+struct Attention {
+  Array queries, keys, values;
+  const Attrs &attrs;
+  /// The heads as the op has them, for `bias` to broadcast to.
+  Shape heads;
+  std::optional<Array> bias{}, step{};
+  /// Operands of AttentionGrad.
+  std::optional<Array> dy{}, y{}, sums{};
+};
+
+/// How a back end computes products, convolutions and attention. Each function returns the elements
+/// of each result in its dtype and in its logical order, in any shape.
 struct Library {
   Array (*multiply)(Arrays &arrays, const Product &product);
   Array (*convolve)(Arrays &arrays, const Convolution &convolution);
-  /// The most scores that a thread can hold for an AttentionCall. Attention whose rows are longer,
-  /// and any in float64, is expanded.
-  std::int64_t mostScoresOfBlock = 0;
+  /// Returns the results of the op, or none to have it expanded.
+  ArrayList (*attend)(Arrays &arrays, const Attention &attention) = nullptr;
+  /// See LoweredKernel.
+  bool hasManyThreads = false;
 };
+
+/// A dtype of 32 bits or more in which products of `from` lose nothing on their way to `to`.
+DType wideDTypeBetween(DType from, DType to);
+/// Casts the two operands, and gives the computed tensor that dtype, with 16-bit floats widened.
+Convolution withFactorsAs(Arrays &arrays, Convolution convolution, DType dtype);
 
 /// An operand of a product as [batch, rows, columns], broadcast to the batch axes of `result`.
 Array asMatrices(Arrays &arrays, const Array &operand, bool transposed, IntsRef result);
@@ -54,9 +73,15 @@ Array multiplyByLoops(Arrays &arrays, const Array &a, const Array &b);
 /// Copies each window into a row of a matrix (im2col), and multiplies that with the filter.
 Array convolveByProducts(Arrays &arrays, const Convolution &convolution, MatrixMultiplier multiply);
 
-/// Makes a ConvolutionCall whose result has that dtype, with the channels last in x and y.
+/// The tensors of a convolution that have their channels last in memory.
+enum class ChannelsLast : std::uint8_t { InImages, InAll };
+
+/// Makes a ConvolutionCall whose result has that dtype.
 Array convolveByCall(Arrays &arrays, const Convolution &convolution, DType dtype,
-                     std::optional<BufferId> workspace = {});
+                     ChannelsLast layout, std::optional<BufferId> workspace = {});
+
+/// Places the operands of the call in memory. The back end adds its results.
+AttentionCall attentionCallOf(Arrays &arrays, const Attention &attention);
 
 /// Computes a depthwise convolution as sums over its windows, with no library call.
 Array convolveDepthwise(Arrays &arrays, const Convolution &convolution);

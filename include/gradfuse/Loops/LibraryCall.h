@@ -22,6 +22,8 @@ struct BufferView {
 /// [batch, m, k] times [batch, k, n]. The target is a dense [batch, m, n].
 struct ProductCall {
   BufferView a, b;
+  /// Holds n elements of the target's dtype, which are added to each row.
+  std::optional<BufferId> bias{};
 };
 
 /// Which elements dropout keeps: each with the probability `keep`, by its position alone.
@@ -33,13 +35,14 @@ struct DropoutDraw {
   double keep;
 };
 
-/// The Attention op or its gradient. Every view has three axes of heads, and then a matrix. The
-/// target is a dense y, or the gradient of the queries. All results are float32.
+/// The Attention op or its gradient. Every view has three axes of heads, and then a matrix.
 struct AttentionCall {
   struct Backward {
     BufferView dy;
-    /// These get a term of the gradient for each group, as their outermost axis.
-    BufferId dk, dv;
+    /// The buffers of these get a term of the gradient for each group, as their outermost axis.
+    BufferView dk{}, dv{};
+    /// Set if the call has `sums`.
+    std::optional<BufferView> y{};
   };
 
   BufferView queries, keys, values;
@@ -49,6 +52,12 @@ struct AttentionCall {
   bool causal;
   std::optional<DropoutDraw> dropout;
   std::optional<Backward> backward{};
+  /// y, or the gradient of the queries. It lies in the job's target.
+  BufferView result{};
+  /// The op's sums, which the forward pass writes and the backward pass reads.
+  std::optional<BufferId> sums{};
+  /// Scratch memory, if the back end's algorithm needs some.
+  std::optional<BufferId> workspace{};
   /// The queries of a head are cut into blocks, and those are dealt out to the groups.
   std::int64_t blockRows = 0, groups = 1;
 };

@@ -14,7 +14,8 @@
 //   tile    some rows and columns of a matrix, which a product holds in the cache. Its prologue
 //           computes a tile of an operand, and its epilogue uses a tile of the result
 //
-// A back end calls the functions below in their order. The first two suit any device.
+// A back end calls the functions below in their order. The first two suit any device, and the
+// others a CPU. Grids.h has those for a GPU.
 #pragma once
 
 #include "gradfuse/Loops/Library.h"

@@ -20,6 +20,8 @@ struct Buffer {
   std::optional<std::size_t> argument{};
   /// The jobs that must be done before the buffer is read.
   std::vector<JobId> writers{};
+
+  std::int64_t bytes() const { return elements * static_cast<std::int64_t>(byteWidth(dtype)); }
 };
 
 /// A coordinate that comes from data, as in a gather. It is checked against `size`, counts from
@@ -90,7 +92,7 @@ struct LoweredKernel {
   BufferId addBuffer(DType dtype, std::int64_t elements);
   TermId addTerm(Term term);
   JobId addJob(Job job);
-  /// Adds the job that has the library write `target`.
+  /// Adds the job that has the library write `target`, and whatever else the call writes.
   JobId addCall(BufferId target, LibraryCall call);
   TermId load(BufferId buffer);
   /// Returns a buffer that holds the term. Unless the term is a Load already, a new job stores it,
@@ -103,6 +105,12 @@ struct LoweredKernel {
   std::deque<LibraryCall> calls;
   /// The arithmetic of the products and convolutions, as their definitions count it.
   double productFlops = 0;
+  /// Whether the device has so many threads that arithmetic is cheap, and a pass over memory dear.
+  bool hasManyThreads = false;
 };
+
+/// The buffers that the job reads, and those that a call writes.
+llvm::SmallVector<BufferId> operandsOf(const LoweredKernel &kernel, const Job &job);
+llvm::SmallVector<BufferId> resultsOf(const LoweredKernel &kernel, const Job &call);
 
 } // namespace gradfuse::loops

@@ -36,6 +36,10 @@ struct Nest {
   void split(Split split);
   /// For each value, whether it changes along the loop.
   std::vector<bool> varyingAlong(std::size_t loop) const;
+  /// For each value, whether it is one of these or goes into one.
+  std::vector<bool> withOperands(std::vector<bool> chosen) const;
+  /// The arithmetic of all turns.
+  double operations() const;
   /// Whether the write is a reduction in which several rows add to one element.
   bool isSharedByRows(const NestWrite &write) const;
 };
@@ -48,5 +52,7 @@ struct NoNest {
 
 /// Builds one nest for all the jobs, which must have equally many elements.
 std::variant<Nest, NoNest> buildNest(const LoweredKernel &kernel, llvm::ArrayRef<JobId> jobs);
+/// That one nest, or else one for each job. Each job alone must have a nest.
+std::vector<Nest> nestsOf(const LoweredKernel &kernel, llvm::ArrayRef<JobId> jobs);
 
 } // namespace gradfuse::loops

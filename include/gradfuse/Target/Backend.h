@@ -51,8 +51,11 @@ struct KernelWork {
   std::int64_t parts = 1;
 };
 
+enum class SourceLanguage : std::uint8_t { C, Cuda };
+
 /// How a back end writes the training step as source code.
 struct SourceWriter {
+  SourceLanguage language;
   /// Refuses a value that the writer does not know, before any work is done.
   void (*checkOptions)(const SourceOptions &options);
   /// The content of each file, by its name.
@@ -78,6 +81,10 @@ struct Backend {
   DeviceFacts facts;
   bool mixedPrecisionByDefault = false;
   bool multipliesBFloat16 = true;
+  /// Whether a convolution of 16-bit floats can give float32, where a back end has no `library`.
+  bool widensConvolutions = true;
+  /// Whether attention reads float16 under mixed precision, as it reads bfloat16 under bf16.
+  bool attendsInFloat16 = false;
   /// Whether formats cut axes into blocks. Weights are then stored in such formats too.
   bool hasBlockedFormats = false;
 

@@ -4,6 +4,7 @@
 #include "gradfuse/IR/Rewriter.h"
 #include "gradfuse/Target/Backend.h"
 #include "gradfuse/Target/OpTable.h"
+#include "gradfuse/Transforms/Transforms.h"
 
 namespace gradfuse::target {
 
@@ -25,6 +26,18 @@ void keepChannelRank(Graph &graph, const TargetContext &context);
 inline constexpr TargetPass keepChannelRankPass{
     "keep-channel-rank", "keeps reductions and broadcasts of feature maps at rank 4",
     keepChannelRank};
+
+inline constexpr TargetPass swapProductsPass{
+    "swap-products", "turns the transpose of a product into a product",
+    [](Graph &graph, const TargetContext &) { swapTransposedProducts(graph); }, 1};
+inline constexpr TargetPass sparseRowsPass{
+    "sparse-rows", "updates only the rows of an embedding that were looked up",
+    [](Graph &graph, const TargetContext &) { updateRowsSparsely(graph); }, 2};
+
+/// Makes the sum of a matrix product and a row one op. The sums over rows that `isBiasGradient`
+/// picks become BiasAddGrad.
+void foldBiasesIntoProducts(Graph &graph,
+                            llvm::function_ref<bool(const Node &)> isBiasGradient = {});
 
 /// For a device whose kernels take any type: under mixed precision, products read float16.
 void halveProducts(Graph &graph, const TargetContext &context);

@@ -40,6 +40,7 @@ struct TrainingOptions {
   LossKind loss = LossKind::None;
   std::optional<std::string> lossOn;
   std::optional<std::int64_t> classAxis;
+  bool lossOnly = false;
   OptimizerOptions optimizer;
 
   std::optional<NewHead> newHead;
@@ -78,6 +79,7 @@ template <class Table> void TrainingOptions::addRows(Table &table) {
        {"bce", LossKind::BinaryCrossEntropy, "binary cross-entropy of logits"}});
   table.add("loss-on=TENSOR", lossOn, "The tensor that the loss reads (default: the first output)");
   table.add("class-axis=N", classAxis, "That tensor's axis of classes (default: the last)");
+  table.add("loss-only", lossOnly, "Leaves the model's own outputs out of the step");
   table.addChoice("optimizer=KIND", optimizer.name, "Updates the weights in place",
                   optimizerChoices());
   table.add("lr=X", optimizer.learningRate, "The learning rate: the default of the input `lr`");

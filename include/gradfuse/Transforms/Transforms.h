@@ -16,6 +16,10 @@ void recognizeComposites(Graph &graph);
 /// differ in rounding, and where they were not finite.
 void recognizeAttention(Graph &graph, llvm::ArrayRef<std::string> keptNames);
 
+/// Replaces a constant mask that hides each query's later keys by `causal`, and computes any other
+/// mask before it is broadcast. Results differ only where a hidden score is not finite.
+void simplifyAttentionMasks(Graph &graph);
+
 /// Where plain gradient descent updates a large table from the gradient of a few of its rows, adds
 /// to those rows alone. If the table has a dense gradient too, the weight is rounded once more.
 void updateRowsSparsely(Graph &graph);

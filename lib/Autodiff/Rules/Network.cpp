@@ -81,6 +81,8 @@ Exprs batchNormGrad(RuleContext &c) {
 
 /// A trained bias needs the gradient of every score, so its backward pass is spelled out.
 Exprs attentionGrad(RuleContext &c) {
+  if (c.attrs().get(attr::keepsSums))
+    return throughExpansion(c);
   Exprs operands{c.dy()};
   for (std::size_t index = 0; index < c.operandCount(); ++index)
     operands.push_back(c.x(index));

@@ -5,9 +5,6 @@
 #include "CodeGen.h"
 #include "gradfuse/Backends/Backends.h"
 #include "gradfuse/Backends/MindSpore.h"
-#include "gradfuse/Support/Error.h"
-#include "gradfuse/Support/Text.h"
-#include "gradfuse/Transforms/Transforms.h"
 
 namespace gradfuse {
 namespace {
@@ -24,31 +21,12 @@ target::OpTable makeCpuOpTable(const TargetOptions &options) {
       .withFallbackRows();
 }
 
-CodeGenOptions codeGenOptionsOf(const SourceOptions &options) {
-  const std::optional<CpuKind> cpu = options.cpu ? parseCpuKind(*options.cpu) : CpuKind::Any;
-  if (!cpu)
-    fail("unknown --cpu {}; use generic, avx2, avx512 or neon", quote(*options.cpu));
-  return {options.name.value_or(symbolPrefixFrom(options.modelName)), *cpu, options.threads};
-}
-
-constexpr SourceWriter cWriter{
-    .checkOptions = [](const SourceOptions &options) { codeGenOptionsOf(options); },
-    .write =
-        [](const Program &program, const SourceOptions &options) {
-          return generateC(program, codeGenOptionsOf(options));
-        },
-    .kernelWork = kernelWork};
-
 } // namespace
 
 std::vector<Backend> makeCpuBackends() {
   using namespace target;
-  static constexpr std::array rewritePasses{
-      keepChannelRankPass.fromLevel(firstLevelWithLayouts),
-      TargetPass{"swap-products", "turns the transpose of a product into a product",
-                 [](Graph &graph, const TargetContext &) { swapTransposedProducts(graph); }, 1},
-      TargetPass{"sparse-rows", "updates only the rows of an embedding that were looked up",
-                 [](Graph &graph, const TargetContext &) { updateRowsSparsely(graph); }, 2}};
+  static constexpr std::array rewritePasses{keepChannelRankPass.fromLevel(firstLevelWithLayouts),
+                                            swapProductsPass, sparseRowsPass};
   static constexpr std::array selectPasses{selectPrecisionPass, cancelPairsPass,
                                            selectLayoutsPass.fromLevel(firstLevelWithLayouts)};
   static constexpr std::array refPasses{writeBackPass, convertByTransposePass,
@@ -62,7 +40,7 @@ std::vector<Backend> makeCpuBackends() {
                  .refPasses = refPasses,
                  .fusion = nativeRules(),
                  .akg = cpu::akgRules(),
-                 .source = &cWriter};
+                 .source = &codegen::cWriter};
   native.fusion.joinsProducts = true;
 
   // MindSpore's CPU operators take the default format only.

@@ -210,6 +210,9 @@ LoweredNode lowerNode(const Graph &graph, const Node &node, const FusionRules &r
     return {Refusal::pattern("has an empty tensor")};
   if (node.op == Op::Fused && !writesOnlyResults(node))
     return {Refusal::pattern("adds atomically, or writes to more than its results")};
+  if (node.op == Op::Fused &&
+      anyNode(*node.regions.front(), [](const Node &inner) { return isAttention(inner.op); }))
+    return {Refusal::pattern("is a library kernel")};
   if (node.op != Op::Fused && !isComposite(node.op) && node.resultCount != 1)
     return {Refusal::pattern("has no form in primitives")};
   if (node.op == Op::OneHot && !hasConstantLevels(graph, node))

@@ -112,14 +112,24 @@ StridedView channelsLastView(IntsRef shape) {
 
 } // namespace
 
+Convolution withFactorsAs(Arrays &arrays, Convolution convolution, DType dtype) {
+  for (Array *tensor : {&convolution.x, &convolution.w, &convolution.y}) {
+    if (tensor == &convolution[convolution.computed])
+      tensor->dtype = widenHalf(dtype);
+    else
+      *tensor = arrays.cast(*tensor, dtype);
+  }
+  return convolution;
+}
+
 Array convolveByCall(Arrays &arrays, const Convolution &convolution, DType dtype,
-                     std::optional<BufferId> workspace) {
+                     ChannelsLast layout, std::optional<BufferId> workspace) {
   const ConvolutionTensor computed = convolution.computed;
   const std::int64_t elements = convolution[computed].elements();
   const BufferId target = arrays.kernel().addBuffer(dtype, elements);
   const auto placeOf = [&](ConvolutionTensor tensor) -> BufferView {
     const Array &array = convolution[tensor];
-    if (tensor == ConvolutionTensor::W)
+    if (tensor == ConvolutionTensor::W && layout == ChannelsLast::InImages)
       return {tensor == computed ? target : arrays.inMemory(array), denseView(array.shape)};
     return {tensor == computed ? target : arrays.inMemory(channelsLast(arrays, array)),
             channelsLastView(array.shape)};
@@ -150,15 +160,17 @@ Array lowerConvolution(Arrays &arrays, const ArrayOp &primitive, const Library &
   const ConvolutionForm form = *convolutionForm(primitive.op);
   const ArrayList all{primitive[0], primitive[1], {.dtype = type.dtype, .shape = type.shape}};
   const Array &x = all[form.x], &w = all[form.w], &y = all[form.y];
-  const Convolution convolution{
-      .computed = form.y == ConvolutionForm::result   ? ConvolutionTensor::Y
-                  : form.x == ConvolutionForm::result ? ConvolutionTensor::X
-                                                      : ConvolutionTensor::W,
-      .x = x,
-      .w = w,
-      .y = y,
-      .window = Window(primitive.attrs, IntsRef(w.shape).drop_front(2)),
-      .groups = form.isDepthwise ? x.shape[1] : primitive.attrs.getOr(attr::group, 1)};
+  const std::int64_t groups = form.isDepthwise ? x.shape[1] : primitive.attrs.getOr(attr::group, 1);
+  const IntsRef cells = IntsRef(w.shape).drop_front(2);
+  const Convolution convolution{.computed = form.y == ConvolutionForm::result ? ConvolutionTensor::Y
+                                            : form.x == ConvolutionForm::result
+                                                ? ConvolutionTensor::X
+                                                : ConvolutionTensor::W,
+                                .x = x,
+                                .w = w.reshaped(joined({{y.shape[1], x.shape[1] / groups}, cells})),
+                                .y = y,
+                                .window = Window(primitive.attrs, cells),
+                                .groups = groups};
   const std::int64_t pixels = y.elements() / y.shape[1];
   arrays.kernel().productFlops += 2.0 * static_cast<double>(pixels) * w.elements();
   return library.convolve(arrays, convolution).reshaped(type.shape);

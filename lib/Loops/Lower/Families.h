@@ -5,8 +5,6 @@
 
 namespace gradfuse::loops {
 
-using ArrayList = llvm::SmallVector<Array, 2>;
-
 /// A primitive op applied to arrays, which have their logical shapes.
 struct ArrayOp {
   Op op;

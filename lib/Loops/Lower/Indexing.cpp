@@ -2,6 +2,9 @@
 #include "Lower/Families.h"
 #include "gradfuse/Eval/Geometry.h"
 
+#include <llvm/ADT/STLExtras.h>
+
+#include <algorithm>
 #include <utility>
 
 namespace gradfuse::loops {
@@ -53,10 +56,35 @@ Array gatherFrom(Arrays &arrays, const ArrayOp &primitive, const Addressing &add
   return arrays.lookup(primitive[0], addressing.view, addressing.indices).reshaped(shape);
 }
 
+/// The updates of one element follow each other. Where those are many, this deals them out to
+/// several copies of the array, and adds the copies up.
+std::optional<Array> addInParts(Arrays &arrays, const Array &base, const Array &updates,
+                                Addressing addressing) {
+  constexpr std::int64_t mostParts = 256, fewestTermsOfPart = 16;
+  StridedView &view = addressing.view;
+  const auto axis = llvm::find(view.strides, 0) - view.strides.begin();
+  std::int64_t parts =
+      std::min(mostParts, updates.elements() / base.elements() / fewestTermsOfPart);
+  while (parts > 1 && view.shape[axis] % parts != 0)
+    --parts;
+  if (parts < 2)
+    return std::nullopt;
+  view.shape[axis] /= parts;
+  view.shape.insert(view.shape.begin() + axis, parts);
+  view.strides.insert(view.strides.begin() + axis, base.elements());
+  const Array zeros = arrays.splat(widenHalf(base.dtype), {parts, base.elements()}, 0);
+  const Array copies = arrays.update(zeros, {updates, view}, Op::Add, addressing.indices);
+  const Array sums = arrays.reduce(Op::Add, copies, 0).reshaped(base.shape);
+  return arrays.cast(arrays.map(Op::Add, {arrays.widened(base), sums}), base.dtype);
+}
+
 Array scatterInto(Arrays &arrays, const Array &base, const Array &updates,
                   const Addressing &addressing, std::optional<Op> combine) {
   if (const std::optional<Array> refused = refuseEmpty(arrays, base, addressing, base.shape))
     return *refused;
+  if (arrays.kernel().hasManyThreads && combine == Op::Add && base.elements() > 0)
+    if (const std::optional<Array> sums = addInParts(arrays, base, updates, addressing))
+      return *sums;
   return arrays.update(base, {updates, addressing.view}, combine, addressing.indices);
 }
 

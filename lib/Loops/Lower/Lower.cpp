@@ -41,13 +41,21 @@ Array toMemoryOrder(Arrays &arrays, const Array &x, const Type &type) {
              : arrays.transpose(x.reshaped(extendedShape(type)), memoryOrder(type));
 }
 
+/// Besides uniform constants, an expansion may hold the positions along an axis.
+Array lowerConstant(Arrays &arrays, const Literal &value) {
+  const Type &type = value.type();
+  if (value.isSplat() || type.elements() == 0)
+    return arrays.splat(value);
+  for (std::int64_t index = 0; index < type.elements(); ++index)
+    if (value.doubleAt(index) != static_cast<double>(index))
+      failInternal("a kernel holds a constant that is not uniform");
+  return arrays.positions(type.shape, type.dtype);
+}
+
 ArrayList lowerPrimitive(Arrays &arrays, const Library &library, const ArrayOp &primitive) {
   switch (primitive.op) {
   case Op::Constant:
-    if (const Literal value = primitive.attrs.get(attr::value).compacted();
-        value.isSplat() || value.type().elements() == 0)
-      return {arrays.splat(value)};
-    failInternal("a kernel holds a constant that is not uniform");
+    return {lowerConstant(arrays, primitive.attrs.get(attr::value).compacted())};
   case Op::Cast:
     return {arrays.cast(primitive[0], primitive.result().dtype)};
   case Op::StopGradient:
@@ -162,6 +170,7 @@ LoweredKernel lowerKernel(const Operation &operation, const LaunchTensors &tenso
                           const Library &library) {
   checkLaunch(operation, tensors);
   LoweredKernel kernel;
+  kernel.hasManyThreads = library.hasManyThreads;
   Arrays arrays(kernel);
   // The arguments are the first buffers, so an argument's number is its BufferId.
   const auto types = llvm::concat<const Type>(tensors.inputs, tensors.outputs);

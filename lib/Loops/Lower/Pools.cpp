@@ -1,4 +1,5 @@
-// Pools are reductions over windows, and their gradients fold windows back.
+// Pools are reductions over windows. Their gradients fold windows back or, where each element can
+// have a thread, gather from the windows that cover it.
 #include "Lower/Families.h"
 #include "Lower/Windows.h"
 
@@ -15,7 +16,7 @@ public:
 
   ArrayList maximum(const Array &x, bool withPositions) {
     const Array cells = cellsForMaximum(x);
-    const Array maxima = arrays_.reduce(Op::Maximum, cells, windows_.cellAxes());
+    const Array maxima = joinCells(Op::Maximum, cells);
     if (!withPositions)
       return {result(maxima)};
     const Array first = firstMaximum(cells, maxima, positions());
@@ -28,22 +29,33 @@ public:
 
   Array maximumGradient(const Array &x, const Array &dy) {
     const Array cells = cellsForMaximum(x), where = positions();
-    const Array maxima = arrays_.reduce(Op::Maximum, cells, windows_.cellAxes());
-    const Array isFirst =
-        arrays_.map(Op::Equal, {where, firstMaximum(cells, maxima, where)}, DType::Bool);
-    const Array given = windows_.perWindow(channelsLast(arrays_, dy));
-    return fold(arrays_.map(Op::Select, {isFirst, given, arrays_.splat(dy.dtype, {}, 0)}));
+    const Array maxima = joinCells(Op::Maximum, cells);
+    const Array first = firstMaximum(cells, maxima, where), given = channelsLast(arrays_, dy);
+    const Array zero = arrays_.splat(dy.dtype, {}, 0);
+    const auto shareOf = [&](const Array &cell, const Array &winner, const Array &gradient) {
+      return arrays_.map(Op::Select,
+                         {arrays_.map(Op::Equal, {cell, winner}, DType::Bool), gradient, zero});
+    };
+    if (!arrays_.kernel().hasManyThreads)
+      return fold(shareOf(where, first, windows_.perWindow(given)));
+    const Array own = arrays_.positions(joined({windows_.size, Ints(windows_.size.size() + 1, 1)}));
+    const Array nobody = arrays_.splat(first.dtype, {}, -1);
+    return gather(shareOf(own, windows_.covering(windows_.perStop(first), nobody),
+                          windows_.covering(given, zero)));
   }
 
   Array average(const Array &x) {
     const Array wide = arrays_.widened(channelsLast(arrays_, x));
     const Array cells = windows_.unfold(wide, arrays_.splat(wide.dtype, {}, 0));
-    return result(
-        arrays_.cast(divided(arrays_.reduce(Op::Add, cells, windows_.cellAxes())), x.dtype));
+    return result(arrays_.cast(divided(joinCells(Op::Add, cells)), x.dtype));
   }
 
   Array averageGradient(const Array &dy) {
     const Array shares = divided(windows_.perWindow(arrays_.widened(channelsLast(arrays_, dy))));
+    if (arrays_.kernel().hasManyThreads)
+      return arrays_.cast(
+          gather(windows_.covering(windows_.perStop(shares), arrays_.splat(shares.dtype, {}, 0))),
+          dy.dtype);
     const Shape unfolded = windows_.unfoldedShape(dy.shape[0], dy.shape[1]);
     return arrays_.cast(fold(arrays_.broadcast(shares, unfolded)), dy.dtype);
   }
@@ -51,6 +63,20 @@ public:
 private:
   Array result(const Array &reduced) { return channelsFirst(arrays_, windows_.perStop(reduced)); }
   Array fold(const Array &cells) { return channelsFirst(arrays_, windows_.fold(cells)); }
+  /// Adds up what covering() has given each element of x.
+  Array gather(const Array &shares) {
+    const Shape shape = joined({shares.shape.front(), windows_.size, shares.shape.back()});
+    return channelsFirst(arrays_, joinCells(Op::Add, shares).reshaped(shape));
+  }
+
+  Array joinCells(Op combine, const Array &cells) {
+    constexpr std::int64_t mostInline = 9;
+    const Ints axes = windows_.cellAxes();
+    const bool areFew =
+        elementCount(IntsRef(cells.shape).slice(axes.front(), axes.size())) <= mostInline;
+    return arrays_.kernel().hasManyThreads && areFew ? arrays_.reduceInline(combine, cells, axes)
+                                                     : arrays_.reduce(combine, cells, axes);
+  }
 
   Array cellsForMaximum(const Array &x) {
     return windows_.unfold(channelsLast(arrays_, x), arrays_.neutral(Op::Maximum, x.dtype));

@@ -3,6 +3,10 @@
 
 namespace gradfuse::loops {
 
+DType wideDTypeBetween(DType from, DType to) {
+  return from == DType::Float64 || isFloat(from) != isFloat(to) ? DType::Float64 : widenHalf(to);
+}
+
 Array asMatrices(Arrays &arrays, const Array &operand, bool transposed, IntsRef result) {
   const IntsRef batch = result.drop_back(2), matrix = IntsRef(operand.shape).take_back(2);
   const Array all = arrays.broadcast(operand, joined({batch, matrix}))

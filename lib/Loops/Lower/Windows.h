@@ -17,6 +17,10 @@ public:
   /// The adjoint of unfold(): adds each cell to the position that it covers.
   Array fold(const Array &cells) const;
 
+  /// For each element of x, the elements of `y` [N, stops..., C] whose windows cover it. The result
+  /// is [N, size..., windows..., C], and holds `fill` where there are fewer such windows.
+  Array covering(const Array &y, const Array &fill) const;
+
   /// The shape that unfold() gives.
   Shape unfoldedShape(std::int64_t batch, std::int64_t channels) const;
   /// These reshape [N, stops..., C] so that it broadcasts to the unfolded shape, and back.
@@ -30,6 +34,17 @@ public:
   const Shape size, stops;
 
 private:
+  /// For each spatial axis, where a result of fetch() reads, and whether it does so at all.
+  struct Source {
+    Array coordinate, exists;
+  };
+  Array fetch(const Array &x, llvm::ArrayRef<Source> sources, const Array &fill) const;
+  /// The sum of `start` and of the counters of two axes of `shape`, each times its step.
+  Array counted(IntsRef shape, std::size_t axis, std::int64_t outerStep, std::int64_t innerStep,
+                std::int64_t start) const;
+  Array apply(Op op, const Array &x, std::int64_t number, std::optional<DType> dtype = {}) const;
+  Source sourceAt(const Array &coordinate, std::int64_t size) const;
+
   Shape paddedShape(std::int64_t batch, std::int64_t channels) const;
   /// The positions in the padded array of the input, and of every cell of every window.
   StridedView interior(IntsRef padded) const;

@@ -96,6 +96,16 @@ std::variant<Nest, NoNest> buildNest(const LoweredKernel &kernel, llvm::ArrayRef
   }
 }
 
+std::vector<Nest> nestsOf(const LoweredKernel &kernel, llvm::ArrayRef<JobId> jobs) {
+  std::vector<Nest> nests;
+  if (auto together = buildNest(kernel, jobs); std::holds_alternative<Nest>(together))
+    nests.push_back(std::get<Nest>(std::move(together)));
+  else
+    for (const JobId job : jobs)
+      nests.push_back(std::get<Nest>(buildNest(kernel, job)));
+  return nests;
+}
+
 void Nest::split(Split split) {
   splitSizes(sizes, split);
   for (NestValue &value : values)
@@ -115,6 +125,26 @@ std::vector<bool> Nest::varyingAlong(std::size_t loop) const {
                      llvm::any_of(value.term.indices,
                                   [&](const Index &index) -> bool { return varies[index.term]; }));
   return varies;
+}
+
+std::vector<bool> Nest::withOperands(std::vector<bool> chosen) const {
+  for (std::size_t id = values.size(); id-- > 0;) {
+    if (!chosen[id])
+      continue;
+    for (const TermId operand : values[id].term.operands)
+      chosen[operand] = true;
+    for (const Index &index : values[id].term.indices)
+      chosen[index.term] = true;
+  }
+  return chosen;
+}
+
+double Nest::operations() const {
+  const auto maps = llvm::count_if(
+      values, [](const NestValue &value) { return value.term.kind == Term::Kind::Map; });
+  const auto joins =
+      llvm::count_if(writes, [](const NestWrite &write) { return write.job.combine.has_value(); });
+  return static_cast<double>(maps + joins) * static_cast<double>(elementCount(sizes));
 }
 
 bool Nest::isSharedByRows(const NestWrite &write) const {

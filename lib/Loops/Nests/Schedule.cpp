@@ -4,7 +4,6 @@
 
 #include "gradfuse/Support/Error.h"
 
-#include <llvm/ADT/DenseSet.h>
 #include <llvm/ADT/STLExtras.h>
 
 #include <map>
@@ -29,7 +28,7 @@ public:
       if (kernel_.jobs[jobs.front()].kind == Job::Kind::Call)
         tasks_.emplace_back(jobs.front());
       else
-        for (Nest &nest : nestsOf(jobs))
+        for (Nest &nest : nestsOf(kernel_, jobs))
           tasks_.emplace_back(std::move(nest));
       for (const JobId job : jobs)
         finish(job);
@@ -62,27 +61,7 @@ private:
     std::set<JobId> jobs;
     if (job.after)
       jobs.insert(*job.after);
-    llvm::SmallVector<BufferId> buffers;
-    std::vector<TermId> work;
-    if (job.kind == Job::Kind::Call)
-      buffers = operandsOf(kernel_.calls[job.call]);
-    else
-      work.push_back(job.value);
-    for (const Index &index : job.indices)
-      work.push_back(index.term);
-    for (llvm::DenseSet<TermId> seen; !work.empty();) {
-      const TermId id = work.back();
-      work.pop_back();
-      if (!seen.insert(id).second)
-        continue;
-      const Term &term = kernel_.terms[id];
-      if (term.readsBuffer())
-        buffers.push_back(term.buffer);
-      llvm::append_range(work, term.operands);
-      for (const Index &index : term.indices)
-        work.push_back(index.term);
-    }
-    for (const BufferId buffer : buffers)
+    for (const BufferId buffer : operandsOf(kernel_, job))
       jobs.insert(kernel_.buffers[buffer].writers.begin(), kernel_.buffers[buffer].writers.end());
     return jobs;
   }
@@ -142,16 +121,6 @@ private:
     return ready;
   }
 
-  std::vector<Nest> nestsOf(llvm::ArrayRef<JobId> jobs) const {
-    std::vector<Nest> nests;
-    if (auto together = buildNest(kernel_, jobs); std::holds_alternative<Nest>(together))
-      nests.push_back(std::get<Nest>(std::move(together)));
-    else
-      for (const JobId job : jobs)
-        nests.push_back(std::get<Nest>(buildNest(kernel_, job)));
-    return nests;
-  }
-
   /// Marks the job as done. If it stored a whole term, later jobs load that and do not compute it.
   void finish(JobId id) {
     pending_.erase(id);
@@ -170,7 +139,7 @@ private:
       byExtent[extentOf(entry.first)].push_back(entry.first);
     std::vector<Nest> nests;
     for (const auto &entry : byExtent)
-      llvm::append_range(nests, nestsOf(entry.second));
+      llvm::append_range(nests, nestsOf(kernel_, entry.second));
     return nests;
   }
 
@@ -196,7 +165,7 @@ private:
         const BufferId copy =
             kernel_.addBuffer(kernel_.terms[job.value].dtype, extentOf(entry.first));
         const JobId save = kernel_.addJob({.target = copy, .value = job.value, .place = job.place});
-        tasks_.emplace_back(std::move(nestsOf(save).front()));
+        tasks_.emplace_back(std::move(nestsOf(kernel_, save).front()));
         job.value = kernel_.load(copy);
       }
     }

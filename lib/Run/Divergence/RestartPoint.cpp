@@ -1,5 +1,6 @@
 #include "Divergence/RestartPoint.h"
 
+#include "gradfuse/IR/DeviceShape.h"
 #include "gradfuse/Support/Error.h"
 
 #include <llvm/ADT/ScopeExit.h>
@@ -24,9 +25,9 @@ void RestartPoint::advance(const Executable &executable, std::int64_t steps) {
   if (age_ < leastSeconds)
     return;
   double bytes = 0;
-  for (std::size_t i = 0; i < executable.ports.size(); ++i)
-    if (executable.ports[i].isWritten)
-      bytes += static_cast<double>(executable.peek(i).byteSize());
+  for (const Port &port : executable.ports)
+    if (port.isWritten)
+      bytes += static_cast<double>(deviceBytes(port.type));
   if (age_ < bytes * secondsPerByte)
     return;
   age_ = 0;

@@ -61,12 +61,20 @@ DivergenceWatch::DivergenceWatch(const Executable &executable) : executable_(exe
     else if (name == "overflow" && type == Type{DType::Bool, {}})
       overflow_ = i;
   }
-  for (std::size_t i = 0; i < executable.ports.size(); ++i)
-    if (executable.ports[i].isWritten && executable.ports[i].role == Role::Weight)
-      weights_.emplace_back(i, std::min(flawOf(executable.peek(i)), Flaw::Infinity));
+  for (const std::size_t output : outputs_)
+    watched_.push_back(executable.ports.size() + output);
+  for (std::size_t i = 0; i < executable.ports.size(); ++i) {
+    if (!executable.ports[i].isWritten || executable.ports[i].role != Role::Weight)
+      continue;
+    const Flaw flaw = executable.areSurelyFinite(i) ? Flaw::None : flawOf(executable.peek(i));
+    weights_.emplace_back(i, std::min(flaw, Flaw::Infinity));
+    watched_.push_back(i);
+  }
 }
 
 std::optional<Divergence> DivergenceWatch::look() const {
+  if (watched_.empty() || executable_.areSurelyFinite(watched_))
+    return std::nullopt;
   if (!overflow_ || executable_.output(*overflow_).integerAt(0) == 0)
     for (const std::size_t output : outputs_)
       if (const Flaw flaw = flawOf(Tensor::of(executable_.output(output))); flaw != Flaw::None)

@@ -31,6 +31,8 @@ private:
   std::vector<std::size_t> outputs_;
   /// Each written weight, and the worst that it may hold.
   std::vector<std::pair<std::size_t, Flaw>> weights_;
+  /// Both of those, as areSurelyFinite() counts them.
+  std::vector<std::size_t> watched_;
   /// The output that says whether --loss-scale has skipped the step.
   std::optional<std::size_t> overflow_;
 };

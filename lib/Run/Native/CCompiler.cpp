@@ -7,9 +7,9 @@
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/Support/FileSystem.h>
+#include <llvm/Support/Path.h>
 #include <llvm/Support/Program.h>
 
-#include <array>
 #include <cstdlib>
 #include <fstream>
 
@@ -28,35 +28,55 @@ std::string describeProcessor() {
 
 } // namespace
 
-std::optional<CCompiler> CCompiler::find(unsigned threads) {
-  const char *chosen = std::getenv("CC");
+std::optional<CCompiler>
+CCompiler::locate(const char *variable, llvm::ArrayRef<llvm::StringRef> usual, unsigned threads) {
+  const char *chosen = std::getenv(variable);
   llvm::SmallVector<llvm::StringRef> words;
   if (chosen && llvm::sys::fs::can_execute(chosen))
     words.emplace_back(chosen);
   else if (chosen)
     llvm::SplitString(chosen, words);
-  const auto usual = std::to_array<llvm::StringRef>({"cc", "gcc", "clang"});
-  for (const llvm::StringRef name : words.empty()
-                                        ? llvm::ArrayRef<llvm::StringRef>(usual)
-                                        : llvm::ArrayRef<llvm::StringRef>(words).take_front()) {
+  for (const llvm::StringRef name :
+       words.empty() ? usual : llvm::ArrayRef<llvm::StringRef>(words).take_front()) {
     const auto path = llvm::sys::findProgramByName(name);
     if (!path || !llvm::sys::fs::can_execute(*path))
       continue;
     CCompiler compiler;
+    compiler.variable_ = variable;
     compiler.threads_ = threads;
     compiler.command_.push_back(*path);
     for (std::size_t index = 1; index < words.size(); ++index)
       compiler.command_.push_back(words[index].str());
-#ifdef __x86_64__
-    if (llvm::none_of(words, [](llvm::StringRef word) { return word.startswith("-march="); }))
-      compiler.command_.emplace_back("-march=native");
-#endif
-    return compiler.with({"-O2", "-fPIC", "-ffp-contract=off", "-fno-math-errno", "-pipe"});
+    return compiler;
   }
   return std::nullopt;
 }
 
-CCompiler CCompiler::with(std::initializer_list<const char *> flags) const {
+std::optional<CCompiler> CCompiler::find(unsigned threads) {
+  std::optional<CCompiler> compiler = locate("CC", {"cc", "gcc", "clang"}, threads);
+  if (!compiler)
+    return std::nullopt;
+#ifdef __x86_64__
+  if (llvm::none_of(compiler->command_, [](auto &word) { return word.starts_with("-march="); }))
+    compiler->command_.emplace_back("-march=native");
+#endif
+  return compiler->with({"-O2", "-fPIC", "-ffp-contract=off", "-fno-math-errno", "-pipe"});
+}
+
+std::optional<CCompiler> CCompiler::findForCuda(unsigned threads) {
+  std::optional<CCompiler> compiler =
+      locate("CUDACXX", {"nvcc", "/usr/local/cuda/bin/nvcc"}, threads);
+  if (!compiler)
+    return std::nullopt;
+  // The loader does not always know the toolkit's folder.
+  const std::string libraries =
+      joinPath(llvm::sys::path::parent_path(compiler->path()), "../lib64");
+  compiler->libraries_ = {"-lcublasLt", "-lcudnn", "-Xlinker",
+                          "--enable-new-dtags,-rpath," + libraries};
+  return compiler->with({"-O2", "-Xcompiler", "-fPIC"});
+}
+
+CCompiler CCompiler::with(std::initializer_list<std::string> flags) const {
   CCompiler other = *this;
   llvm::append_range(other.command_, flags);
   return other;
@@ -95,29 +115,31 @@ std::optional<std::string> CCompiler::tryToMake(const std::string &output,
 
 void CCompiler::make(const std::string &output, std::vector<std::string> arguments) const {
   if (const std::optional<std::string> problem = tryToMake(output, std::move(arguments)))
-    failSystem("the C compiler {} failed; set CC to gcc or clang, or use --engine=reference\n{}",
-               command_.front(), *problem);
+    failSystem("the {} compiler {} failed; set {} to {}, or use --engine=reference\n{}",
+               variable_ == "CC" ? "C" : "CUDA", path(), variable_,
+               variable_ == "CC" ? "gcc or clang" : "the nvcc of CUDA 12 or later", *problem);
 }
 
 // Each test is a program of its own, so that a fault in the generated code is never taken for a
 // missing library.
-bool CCompiler::canBuild(std::string_view source, BuildCache &cache) const {
-  const std::string proof = cache.pathOf({identity(), source}, ".proof");
+std::optional<std::string> CCompiler::tryLibrary(std::string_view source, BuildCache &cache) const {
+  std::string proof = cache.pathOf({identity(), source}, ".proof");
   if (BuildCache::holds(proof))
-    return true;
+    return proof;
   const std::string path = joinPath(cache.workFolder(), "trial.c");
   writeFile(path, source);
   std::vector<std::string> arguments{"-shared", path};
   llvm::append_range(arguments, libraries_);
   if (tryToMake(path + ".so", arguments))
-    return false;
+    return std::nullopt;
   BuildCache::store(path + ".so", proof);
-  return true;
+  return proof;
 }
 
 void CCompiler::useOneDnn(BuildCache &cache) {
   libraries_.emplace_back("-ldnnl");
-  if (!canBuild("#include <dnnl.h>\nconst void *version(void) { return dnnl_version(); }\n", cache))
+  if (!tryLibrary("#include <dnnl.h>\nconst void *version(void) { return dnnl_version(); }\n",
+                  cache))
     failSystem("the folder was compiled with --library=onednn, but {} cannot find oneDNN; install "
                "libdnnl-dev, or compile without that flag",
                command_.front());
@@ -129,7 +151,7 @@ void CCompiler::build(const Files &files, const std::string &library, BuildCache
   std::vector<const Files::value_type *> sources;
   for (const auto &file : files) {
     writeFile(joinPath(folder, file.first), file.second);
-    if (file.first.ends_with(".c"))
+    if (file.first.ends_with(".c") || file.first.ends_with(".cu"))
       sources.push_back(&file);
     else
       shared += file.second;
@@ -151,23 +173,22 @@ void CCompiler::build(const Files &files, const std::string &library, BuildCache
   BuildCache::store(joinPath(folder, "step.so"), library);
 }
 
-std::string CCompiler::buildLibrary(const Files &files, BuildCache &cache,
-                                    const Diagnostics &diagnostics) const {
-  // Clang comes without OpenMP on many systems.
-  const bool isThreaded =
-      with({"-fopenmp"})
-          .canBuild("#include <omp.h>\nint threads(void) { return omp_get_max_threads(); }\n",
-                    cache);
-  const CCompiler compiler = isThreaded ? with({"-fopenmp"}) : *this;
-  const std::string identity = compiler.identity();
-  std::vector<std::string_view> ingredients{identity};
+bool CCompiler::useOpenMp(BuildCache &cache) {
+  const CCompiler threaded = with({"-fopenmp"});
+  if (!threaded.tryLibrary(
+          "#include <omp.h>\nint threads(void) { return omp_get_max_threads(); }\n", cache))
+    return false;
+  *this = threaded;
+  return true;
+}
+
+std::string CCompiler::buildLibrary(const Files &files, BuildCache &cache) const {
+  const std::string own = identity();
+  std::vector<std::string_view> ingredients{own};
   llvm::append_range(ingredients, llvm::make_second_range(files));
   std::string library = cache.pathOf(ingredients, ".so");
   if (!BuildCache::holds(library))
-    compiler.build(files, library, cache);
-  if (!isThreaded)
-    diagnostics.warn(
-        fmt::format("{} cannot build with -fopenmp, so steps use one thread", command_.front()));
+    build(files, library, cache);
   return library;
 }
 

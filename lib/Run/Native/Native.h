@@ -1,11 +1,12 @@
-// The native engine: a cpu folder as C, built by the system's compiler and loaded.
+// The native engine: a folder as C or CUDA, built by the system's compiler and loaded.
 //
-// The C is generated anew from kernel_graph.json and the .info files. So the engine runs what the
-// reference executor would, and never code that came with a folder.
+// The code is generated anew from kernel_graph.json and the .info files. So the engine runs what
+// the reference executor would, and never code that came with a folder.
 #pragma once
 
 #include "FolderContents.h"
 #include "gradfuse/Support/Diagnostics.h"
+#include "gradfuse/Target/Backend.h"
 
 namespace gradfuse {
 
@@ -15,8 +16,11 @@ struct NativeOptions {
   unsigned threads = 0;
 };
 
-/// Returns null, after a note that says why, if there is no C compiler. `contents` must outlive the
-/// result.
+/// Null if the folder has no source code.
+const SourceWriter *sourceWriterOf(const KernelGraph &graph);
+
+/// Returns null, after a note that says why, if there is no compiler or no device. `contents` must
+/// outlive the result.
 std::unique_ptr<Executable> nativeExecutableOfFolder(const FolderContents &contents,
                                                      const NativeOptions &options,
                                                      const Diagnostics &diagnostics);

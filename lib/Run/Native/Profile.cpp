@@ -1,6 +1,6 @@
 #include "Native/Profile.h"
 
-#include "gradfuse/Backends/Backends.h"
+#include "Native/Native.h"
 #include "gradfuse/Support/Text.h"
 
 #include <fmt/core.h>
@@ -13,8 +13,7 @@ namespace gradfuse {
 
 std::string profileTable(const Program &program, llvm::ArrayRef<double> seconds) {
   const std::vector<const KernelEntry *> kernels = launchesInOrder(program.graph());
-  const std::vector<KernelWork> work =
-      backendOf(program.graph().target).source->kernelWork(program);
+  const std::vector<KernelWork> work = sourceWriterOf(program.graph())->kernelWork(program);
   const double total = std::accumulate(seconds.begin(), seconds.end(), 0.0);
   std::string table = fmt::format("{:>10} {:>6} {:>8} {:>7} {:>7}  kernel\n", "ms", "share",
                                   "GFLOP/s", "GB/s", "parts");

@@ -57,8 +57,8 @@ ValueTable<bool> findFinalValues(const Graph &graph) {
     isFinal[output.value] = true;
   for (std::size_t index = graph.nodes().size(); index-- > 0;) {
     const Node &node = graph.nodes()[index];
-    const bool passesOn =
-        onlyMoves(node) || node.op == Op::Add || node.op == Op::AddN || node.op == Op::Concat;
+    const bool passesOn = onlyMoves(node) || node.op == Op::Add || node.op == Op::AddN ||
+                          node.op == Op::Concat || node.op == Op::StridedSlice;
     for (const ValueId operand : node.operands) {
       isFinal[operand] |= passesOn && isFinal[node.result()];
       for (const Ref &ref : node.refs())

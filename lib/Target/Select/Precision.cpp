@@ -2,6 +2,7 @@
 
 #include "Select/HalfValues.h"
 #include "gradfuse/Support/Error.h"
+#include "gradfuse/Target/FormatRules.h"
 #include "gradfuse/Target/NodeRows.h"
 
 #include <llvm/ADT/STLExtras.h>
@@ -23,6 +24,11 @@ void reportChanges(const Node &node, const Types &logical, const DTypes &dtypes,
                                 dtypeName(to)),
                     context);
   }
+}
+
+/// How many of the first operands are multiplied.
+std::size_t factorsOf(const Node &node) {
+  return node.op == Op::AttentionGrad ? 4 : node.op == Op::Attention ? 3 : 2;
 }
 
 } // namespace
@@ -80,20 +86,24 @@ void halveProducts(Graph &graph, const TargetContext &context) {
       isBFloat ? findFinalValues(graph) : ValueTable<bool>(graph, true);
   std::optional<Converter> converter;
   std::optional<HalfFinder> findHalf;
-  const Uses uses(graph);
+  const std::optional<Uses> uses = isBFloat ? std::optional<Uses>(graph) : std::nullopt;
   rewriteWhere(
       graph,
       [&](const Node &node) {
-        const bool attends = isBFloat && isAttention(node.op) &&
-                             graph.type(node.operands[0]).dtype == DType::Float32;
+        const bool attends =
+            isAttention(node.op) && (isBFloat || context.backend.attendsInFloat16) &&
+            graph.type(node.operands[0]).dtype == DType::Float32 &&
+            llvm::all_of(ValuesRef(node.operands).take_front(factorsOf(node)),
+                         [&](ValueId operand) -> bool { return reducible[operand]; });
         return (attends || canReadHalves(graph, node, reducible)) && needsRow(node) &&
                !isPinned(graph, node);
       },
       [&](Rewriter &rewriter, const Node &node) {
         // A vendor's kernels give the type that they read.
         const bool isWide = context.backend.library == nullptr &&
-                            (staysWide[node.result()] || onlyGetsBias(graph, uses, node.result()));
-        const std::size_t factors = node.op == Op::AttentionGrad ? 4 : isAttention(node.op) ? 3 : 2;
+                            (context.backend.widensConvolutions || isMatrixProduct(node.op)) &&
+                            (staysWide[node.result()] || onlyGetsBias(graph, *uses, node.result()));
+        const std::size_t factors = factorsOf(node);
         DTypes dtypes(node.operands.size() + node.resultCount,
                       isWide && !isAttention(node.op) ? graph.type(node.result()).dtype : half);
         for (std::size_t slot = 0; slot < node.operands.size(); ++slot)

@@ -1,4 +1,4 @@
-// What a back end gets from Loops. The tests in Cpu/ run the loops, and check their numbers.
+// What a back end gets from Loops. The tests in Native/ run the loops, and check their numbers.
 #include "Catch.h"
 
 #include "gradfuse/IR/TextForm.h"

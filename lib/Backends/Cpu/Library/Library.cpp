@@ -1,5 +1,6 @@
 #include "Library/Library.h"
 
+#include "Library/Attention.h"
 #include "Library/Winograd.h"
 #include "MODEL_internal.h"
 
@@ -14,7 +15,7 @@ template <MathLibrary Library> DType factorDType(DType from, DType to) {
   const bool isTaken = Library == MathLibrary::Builtin ? isHalf(from) : from == DType::BFloat16;
   if (isTaken && widenHalf(to) == DType::Float32)
     return from;
-  return from == DType::Float64 || isFloat(from) != isFloat(to) ? DType::Float64 : widenHalf(to);
+  return loops::wideDTypeBetween(from, to);
 }
 
 /// Into how many pieces to cut a long sum whose result has too few parts for the threads.
@@ -58,16 +59,6 @@ template <MathLibrary Library> Array multiplyOnCpu(Arrays &arrays, const loops::
   return arrays.cast(result, type.dtype);
 }
 
-Convolution withFactorsAs(Arrays &arrays, Convolution convolution, DType dtype) {
-  for (Array *tensor : {&convolution.x, &convolution.w, &convolution.y}) {
-    if (tensor == &convolution[convolution.computed])
-      tensor->dtype = widenHalf(dtype);
-    else
-      *tensor = arrays.cast(*tensor, dtype);
-  }
-  return convolution;
-}
-
 /// At stride 1 the gradient of x is a convolution of that of y with the filter turned round, which
 /// has no overlapping windows to add up.
 Convolution asForward(Arrays &arrays, const Convolution &gradient) {
@@ -96,7 +87,8 @@ template <MathLibrary Library> Array convolveOnCpu(Arrays &arrays, const Convolu
   const DType to = given[given.computed].dtype, dtype = factorDType<Library>(from, to);
   if (Library == MathLibrary::OneDnn && widenHalf(dtype) == DType::Float32)
     return arrays.cast(convolveByCall(arrays, withFactorsAs(arrays, given, dtype),
-                                      to == dtype ? to : DType::Float32),
+                                      to == dtype ? to : DType::Float32,
+                                      loops::ChannelsLast::InImages),
                        to);
   if (given.isDepthwise())
     return arrays.cast(convolveDepthwise(arrays, withFactorsAs(arrays, given, widenHalf(dtype))),
@@ -116,11 +108,10 @@ template <MathLibrary Library> Array convolveOnCpu(Arrays &arrays, const Convolu
   return arrays.cast(convolveByProducts(arrays, asForward(arrays, convolution), multiply), to);
 }
 
-/// A block of attention has two arrays of floats, and leaves as much again for its mask.
 template <MathLibrary Library>
 constexpr loops::Library libraryLowering{.multiply = multiplyOnCpu<Library>,
                                          .convolve = convolveOnCpu<Library>,
-                                         .mostScoresOfBlock = GF_SUMS_BYTES / 12};
+                                         .attend = attendInBlocks};
 
 } // namespace
 

@@ -36,7 +36,7 @@ bool suitsWinograd(const loops::Convolution &convolution) {
 }
 
 Array convolveByWinograd(loops::Arrays &arrays, const loops::Convolution &convolution) {
-  return convolveByCall(arrays, convolution, DType::Float32,
+  return convolveByCall(arrays, convolution, DType::Float32, loops::ChannelsLast::InImages,
                         arrays.kernel().addBuffer(DType::Float32, workspaceElements(convolution)));
 }
 

@@ -2,11 +2,7 @@
 #ifndef MODEL_GRADFUSE_INTERNAL_H
 #define MODEL_GRADFUSE_INTERNAL_H
 
-#include "MODEL.h"
-
-#define GF_UNUSED __attribute__((unused))
-#define GF_INLINE static inline __attribute__((always_inline, unused))
-#define GF_HIDDEN __attribute__((visibility("hidden")))
+#include "MODEL_plan.h"
 
 #define GF_KERNEL(name)                                                                            \
   GF_HIDDEN void name(GF_UNUSED gf_context *context, GF_UNUSED void *const *arguments)
@@ -36,7 +32,7 @@ GF_INLINE int64_t gf_packed_bytes(int64_t k, int64_t n) {
 }
 
 /* What kernels know of their model. */
-typedef struct gf_context {
+struct gf_context {
   char *scratch;
   char *workspace;
   int threads;
@@ -54,7 +50,10 @@ typedef struct gf_context {
   /* Set by the first index that is out of range. */
   int failed;
   int64_t bad_index, bad_size;
-} gf_context;
+};
+
+/* Where a kernel reports an index that is out of range. */
+typedef gf_context *gf_reporter;
 
 GF_INLINE void *gf_scratch(gf_context *context, int64_t offset) {
   return context->scratch + offset;
@@ -63,70 +62,18 @@ GF_INLINE void *gf_scratch(gf_context *context, int64_t offset) {
 GF_INLINE int64_t gf_least(int64_t a, int64_t b) { return a < b ? a : b; }
 GF_INLINE int64_t gf_count_of(int64_t size, int64_t unit) { return (size + unit - 1) / unit; }
 
-/* The tables hold offsets, not pointers, so that they need no relocation and stay read-only. */
-
-/* Buffer 0 is the arena. The others start as `content_bytes` of the content, repeated. */
-typedef struct gf_buffer {
-  int64_t bytes, content, content_bytes;
-} gf_buffer;
-
-typedef struct gf_place {
-  int64_t buffer, offset;
-} gf_place;
-
-typedef struct gf_port {
-  int64_t name, name_bytes, shape, bytes;
-  gf_place place;
-  char dtype[8];
-  int rank, element_bytes;
-  MODEL_role role;
-  /* Unless this is 0, the port has int64 labels that must be below it, or -100. */
-  int64_t classes;
-  /* Unless this is 0, an old checkpoint has this port's value in the earlier port merged_with - 1.
-   */
-  size_t merged_with;
-} gf_port;
-
-typedef enum gf_action {
-  GF_CALL,       /* Kernel function `operand`. */
-  GF_COPY,       /* `operand` bytes from the first argument to the second. */
-  GF_JUMP,       /* To instruction `operand`. */
-  GF_JUMP_UNLESS /* The same, if the argument is false. */
-} gf_action;
-
-typedef struct gf_instruction {
-  gf_action action;
-  int64_t operand, first_argument, kernel;
-  /* The buffer that holds the call's gf_packed, or 0. */
-  int64_t packed;
-} gf_instruction;
-
-typedef struct gf_plan {
-  const gf_buffer *buffers;
-  const gf_port *ports;
-  const gf_place *arguments;
-  const gf_instruction *instructions;
-  const int64_t *dims;
-  const char *content;
-  size_t buffer_count, port_count, argument_count, instruction_count, kernel_count;
-  /* The scratch memory of kernels is the end of the arena. */
-  size_t scratch_offset, arena_bytes;
-} gf_plan;
-
 struct MODEL_model {
   gf_context context;
   gf_plan plan;
   void *memory;
   char **buffers;
-  /* Null in the first place after a buffer has moved, or a weight has lost its value. */
+  /* Null in the first place after a buffer has moved. */
   void **arguments;
   MODEL_tensor *tensors;
   /* For each tensor, whether it was loaded or bound. */
   char *has_value;
   char error[512];
 };
-
-typedef enum gf_type { GF_F32, GF_BF16, GF_F16 } gf_type;
 
 GF_INLINE int64_t gf_size_of(gf_type type) { return type == GF_F32 ? 4 : 2; }
 
@@ -222,9 +169,6 @@ typedef struct gf_convolution_3x3 {
   int64_t batch, inputs, outputs, x_height, x_width, y_height, y_width, top, left;
 } gf_convolution_3x3;
 
-#define gf_describe MODEL_gf_describe
-#define gf_call MODEL_gf_call
-#define gf_fail MODEL_gf_fail
 #define gf_report_index MODEL_gf_report_index
 #define gf_multiply MODEL_gf_multiply
 #define gf_multiply_alone MODEL_gf_multiply_alone
@@ -235,12 +179,6 @@ typedef struct gf_convolution_3x3 {
 #define gf_dropout_mask MODEL_gf_dropout_mask
 #define gf_top_k MODEL_gf_top_k
 
-GF_HIDDEN gf_plan gf_describe(void);
-GF_HIDDEN void gf_call(int64_t function, gf_context *context, void *const *arguments);
-
-/* Sets the model's error, and returns -1. */
-GF_HIDDEN int gf_fail(MODEL_model *model, const char *format, ...)
-    __attribute__((format(printf, 2, 3)));
 /* Makes the step fail once the kernel has ended. Returns 0, as an index to go on with. */
 GF_HIDDEN int64_t gf_report_index(gf_context *context, int64_t index, int64_t size);
 

@@ -51,18 +51,12 @@ typedef struct gf_ranking {
   int smallest;
 } gf_ranking;
 
-/* NaN counts as the largest value, and ties go by index. */
+/* Ties go by index. */
 static int gf_comes_after(const gf_ranking *ranking, int64_t i, int64_t j) {
-  union {
-    double f;
-    int64_t i;
-    uint64_t u;
-  } a, b;
+  gf_key a, b;
   __builtin_memcpy(&a, ranking->keys + 8 * i * ranking->stride, 8);
   __builtin_memcpy(&b, ranking->keys + 8 * j * ranking->stride, 8);
-  const int order = ranking->kind == 'i'   ? gf_order_signed(a.i, b.i)
-                    : ranking->kind == 'u' ? gf_order_unsigned(a.u, b.u)
-                                           : (a.f > b.f) - (a.f < b.f) + !isnan(b.f) - !isnan(a.f);
+  const int order = gf_order_keys(ranking->kind, a, b);
   return order == 0 ? i > j : (order > 0) == ranking->smallest;
 }
 

@@ -1,9 +1,8 @@
 /* A model's memory, and the loop that runs its instructions. */
 #define _DEFAULT_SOURCE
-#include "MODEL_internal.h"
+#include "MODEL_ports.h"
 
 #include <inttypes.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,17 +16,7 @@
 #include <sys/mman.h>
 #endif
 
-enum { GF_CACHE_LINE = 64, GF_PAGE = 4096, GF_HUGE_PAGE = 2 << 20, GF_IGNORED_LABEL = -100 };
-
-static size_t gf_round_up(size_t value, size_t unit) { return (value + unit - 1) / unit * unit; }
-
-int gf_fail(MODEL_model *model, const char *format, ...) {
-  va_list values;
-  va_start(values, format);
-  vsnprintf(model->error, sizeof model->error, format, values);
-  va_end(values);
-  return -1;
-}
+enum { GF_CACHE_LINE = 64, GF_PAGE = 4096, GF_HUGE_PAGE = 2 << 20 };
 
 int64_t gf_report_index(gf_context *context, int64_t index, int64_t size) {
   if (!__atomic_exchange_n(&context->failed, 1, __ATOMIC_RELAXED)) {
@@ -136,9 +125,9 @@ static int64_t gf_second_cache_bytes(void) {
   return 512 * 1024;
 }
 
-size_t MODEL_arena_bytes(void) { return gf_describe().arena_bytes; }
-size_t MODEL_kernel_count(void) { return gf_describe().kernel_count; }
-const char *MODEL_error(const MODEL_model *model) { return model->error; }
+const char *MODEL_error(const MODEL_model *model) {
+  return model ? model->error : "there is not enough memory, or the arena is not aligned";
+}
 
 MODEL_model *MODEL_create(void *arena) {
   MODEL_model *model = (size_t)arena % 16 == 0 ? calloc(1, sizeof *model) : NULL;
@@ -161,15 +150,7 @@ MODEL_model *MODEL_create(void *arena) {
     MODEL_destroy(model);
     return NULL;
   }
-  for (size_t i = 0; i < plan.port_count; ++i) {
-    const gf_port *port = &plan.ports[i];
-    model->tensors[i] = (MODEL_tensor){.name = plan.content + port->name,
-                                       .bytes = (size_t)port->bytes,
-                                       .dtype = port->dtype,
-                                       .shape = plan.dims + port->shape,
-                                       .rank = port->rank,
-                                       .role = port->role};
-  }
+  gf_list_tensors(model);
   gf_point_tensors(model);
   return model;
 }
@@ -187,28 +168,11 @@ void MODEL_destroy(MODEL_model *model) {
   free(model);
 }
 
-const MODEL_tensor *MODEL_tensor_at(const MODEL_model *model, size_t index) {
-  return index < model->plan.port_count ? &model->tensors[index] : NULL;
-}
-
-const MODEL_tensor *MODEL_find(const MODEL_model *model, const char *name) {
-  for (size_t i = 0; i < model->plan.port_count; ++i)
-    if (strcmp(model->tensors[i].name, name) == 0)
-      return &model->tensors[i];
-  return NULL;
-}
-
 int MODEL_bind(MODEL_model *model, const MODEL_tensor *tensor, void *data) {
-  const size_t index = ((size_t)tensor - (size_t)model->tensors) / sizeof *tensor;
-  if (index >= model->plan.port_count)
-    return gf_fail(model, "cannot bind a tensor that is not one of this model's");
-  const gf_port *port = &model->plan.ports[index];
-  if (tensor->role == MODEL_OUTPUT)
-    return gf_fail(model, "cannot bind '%s': it is an output", tensor->name);
-  if (!data || (size_t)data % (size_t)port->element_bytes != 0)
-    return gf_fail(model, "cannot bind '%s': its data must be aligned for %s", tensor->name,
-                   tensor->dtype);
-  model->has_value[index] = 1;
+  const gf_port *port = gf_port_to_bind(model, tensor, data);
+  if (!port)
+    return -1;
+  model->has_value[tensor - model->tensors] = 1;
   model->context.weights_version += tensor->role == MODEL_WEIGHT;
   if (data != tensor->data) {
     model->buffers[port->place.buffer] = data;
@@ -217,23 +181,26 @@ int MODEL_bind(MODEL_model *model, const MODEL_tensor *tensor, void *data) {
   return 0;
 }
 
-static int gf_prepare(MODEL_model *model) {
-  for (size_t i = 0; i < model->plan.port_count; ++i)
-    if (model->tensors[i].role == MODEL_WEIGHT && !model->has_value[i])
-      return gf_fail(model, "the weight '%s' has no value; load or bind it", model->tensors[i].name);
-  for (size_t i = 0; i < model->plan.argument_count; ++i)
-    model->arguments[i] = gf_address(model, model->plan.arguments[i]);
+int gf_copy_in(MODEL_model *model, const MODEL_tensor *tensor, size_t offset, const void *from,
+               size_t bytes) {
+  model->context.weights_version += tensor->role == MODEL_WEIGHT;
+  memmove((char *)tensor->data + offset, from, bytes);
   return 0;
 }
 
-static int gf_check_labels(MODEL_model *model) {
-  for (size_t i = 0; i < model->plan.port_count; ++i) {
-    const int64_t classes = model->plan.ports[i].classes, *labels = model->tensors[i].data;
-    for (size_t j = 0; classes > 0 && j < model->tensors[i].bytes / sizeof *labels; ++j)
-      if (labels[j] != GF_IGNORED_LABEL && (labels[j] < 0 || labels[j] >= classes))
-        return gf_fail(model, "'%s' holds %" PRId64 ", but there are only %" PRId64 " classes",
-                       model->tensors[i].name, labels[j], classes);
-  }
+int gf_copy_out(GF_UNUSED MODEL_model *model, const MODEL_tensor *tensor, size_t offset, void *to,
+                size_t bytes) {
+  memmove(to, (const char *)tensor->data + offset, bytes);
+  return 0;
+}
+
+static int gf_prepare(MODEL_model *model) {
+  for (size_t i = 0; i < model->plan.port_count; ++i)
+    if (gf_check_value(model, i) != 0 || gf_check_labels(model, i, model->tensors[i].data) != 0)
+      return -1;
+  if (!model->arguments[0])
+    for (size_t i = 0; i < model->plan.argument_count; ++i)
+      model->arguments[i] = gf_address(model, model->plan.arguments[i]);
   return 0;
 }
 
@@ -245,7 +212,7 @@ static double gf_now(void) {
 
 int MODEL_profile_step(MODEL_model *model, double *seconds) {
   gf_context *context = &model->context;
-  if ((!model->arguments[0] && gf_prepare(model) != 0) || gf_check_labels(model) != 0)
+  if (gf_prepare(model) != 0)
     return -1;
   context->failed = 0;
   context->problem = NULL;
@@ -265,9 +232,7 @@ int MODEL_profile_step(MODEL_model *model, double *seconds) {
     if (context->problem)
       return gf_fail(model, "kernel %" PRId64 ": %s", instruction->kernel, context->problem);
     if (context->failed)
-      return gf_fail(model,
-                     "kernel %" PRId64 ": index %" PRId64 " is out of range for an axis of size %" PRId64,
-                     instruction->kernel, context->bad_index, context->bad_size);
+      return gf_fail_at_index(model, instruction->kernel, context->bad_index, context->bad_size);
   }
   return 0;
 }

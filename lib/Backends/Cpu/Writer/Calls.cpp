@@ -1,20 +1,13 @@
 #include "Writer/Calls.h"
 
 #include "MODEL_internal.h"
-#include "Writer/Formulas.h"
+#include "gradfuse/Backends/Source/CallText.h"
+#include "gradfuse/Backends/Source/Formulas.h"
 
 #include <fmt/format.h>
 
-#include <cmath>
-
 namespace gradfuse::codegen {
 namespace {
-
-std::string listText(IntsRef numbers) { return fmt::format("{{{}}}", fmt::join(numbers, ", ")); }
-
-std::string startOf(const loops::BufferView &array) {
-  return fmt::format("{} + {}", pointerName(array.buffer), array.view.offset);
-}
 
 /// The initializer of a gf_matrix.
 std::string matrixText(const loops::BufferView &matrix, bool isComputed,
@@ -32,8 +25,7 @@ std::string headsText(const loops::BufferView &heads) {
 
 /// The initializer of a gf_dropout.
 std::string dropoutText(const loops::DropoutDraw &draw) {
-  return fmt::format("{{*{}, {}u, {}ull, {}ull}}", pointerName(draw.step), draw.stream, draw.seed,
-                     static_cast<std::uint64_t>(std::ceil(std::ldexp(draw.keep, 32))));
+  return fmt::format("{{*{}, {}}}", pointerName(draw.step), drawText(draw));
 }
 
 struct CallPrinter {
@@ -44,8 +36,7 @@ struct CallPrinter {
 
   /// The name that follows GF_ in gf_type, and GF_HAS_ in a feature.
   std::string_view typeOf(loops::BufferId buffer) const {
-    const DType dtype = kernel.buffers[buffer].dtype;
-    return dtype == DType::BFloat16 ? "BF16" : dtype == DType::Float16 ? "F16" : "F32";
+    return typeName(kernel.buffers[buffer].dtype);
   }
 
   CallCode operator()(const loops::ProductCall &call) const {
@@ -92,7 +83,7 @@ struct CallPrinter {
                             dropoutText(*call.dropout));
     if (call.backward)
       fields += fmt::format(", .dy = {}, .dk = {}, .dv = {}", headsText(call.backward->dy),
-                            pointerName(call.backward->dk), pointerName(call.backward->dv));
+                            startOf(call.backward->dk), startOf(call.backward->dv));
     return {fmt::format("gf_attend(context, &(gf_attention){{{}}});", fields),
             elementCount(queries.drop_back(2)) * call.groups,
             static_cast<double>(elementCount(queries)) * static_cast<double>(values[3]),
@@ -101,9 +92,7 @@ struct CallPrinter {
 
   /// The builtin library gets only Winograd's. convolveByCall() has chosen the layouts.
   CallCode operator()(const loops::ConvolutionCall &call) const {
-    const char computed = call.computed == loops::ConvolutionTensor::X   ? 'x'
-                          : call.computed == loops::ConvolutionTensor::W ? 'w'
-                                                                         : 'y';
+    const char computed = letterOf(call.computed);
     const std::string tensors =
         fmt::format("'{}', {}, {}, {}", computed, pointerName(call.x.buffer),
                     pointerName(call.w.buffer), pointerName(call.y.buffer));
@@ -138,33 +127,15 @@ struct CallPrinter {
   }
 
   CallCode operator()(const loops::TopKCall &call) const {
-    return {fmt::format("gf_top_k(context, {}, '{}', {}, {}, {}, {}, {:d}, {});",
-                        pointerName(call.keys),
-                        dtypeShortName(kernel.buffers[call.keys].dtype).front(), call.outer,
-                        call.size, call.inner, call.k, call.smallest, pointerName(target)),
-            call.outer * call.inner, 8 * static_cast<double>(kernel.buffers[call.keys].elements)};
+    return {topKText(call, target, kernel.buffers[call.keys].dtype), call.outer * call.inner,
+            8 * static_cast<double>(kernel.buffers[call.keys].elements)};
   }
 
   /// The runtime has no routine for a scan, since it would need one for each dtype.
   CallCode operator()(const loops::ScanCall &call) const {
-    const DType dtype = kernel.buffers[target].dtype;
-    const std::string element = pointerName(call.input) + "[at]";
-    const std::string loop = fmt::format(
-        R"(for (int64_t line = 0; line < {lines}; ++line) {{
-  {type} total = {start};
-  for (int64_t step = 0; step < {size}; ++step) {{
-    const int64_t at = (line / {inner} * {size} + {position}) * {inner} + line % {inner};
-    const {type} next = {next};
-    {to}[at] = {result};
-    total = next;
-  }}
-}})",
-        fmt::arg("lines", call.outer * call.inner), fmt::arg("size", call.size),
-        fmt::arg("inner", call.inner), fmt::arg("type", scalarType(dtype)),
-        fmt::arg("start", call.combine == Op::Add ? 0 : 1), fmt::arg("to", pointerName(target)),
-        fmt::arg("position", call.reverse ? fmt::format("{} - step", call.size - 1) : "step"),
-        fmt::arg("next", scalarFormula(call.combine, dtype, dtype, {"total", element})),
-        fmt::arg("result", call.exclusive ? "total" : "next"));
+    const std::string loop =
+        fmt::format("for (int64_t line = 0; line < {}; ++line) {{\n{}\n}}", call.outer * call.inner,
+                    scanText(call, target, kernel.buffers[target].dtype));
     constexpr std::int64_t fewestShared = 1 << 14;
     const std::int64_t elements = kernel.buffers[target].elements;
     const bool isShared = elements >= fewestShared;

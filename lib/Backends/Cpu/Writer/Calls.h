@@ -7,8 +7,7 @@
 
 namespace gradfuse::codegen {
 
-/// Stands for the kernel's symbol in its code, and begins the names of its tile functions.
-inline constexpr std::string_view ownSymbol = "@";
+/// These begin with ownSymbol.
 inline constexpr std::array<std::string_view, 3> tileFunctionNames{"@_a", "@_b", "@_c"};
 
 struct CallCode {

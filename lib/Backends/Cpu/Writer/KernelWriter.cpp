@@ -7,11 +7,10 @@
 #include "Facts.h"
 #include "MODEL_internal.h"
 #include "Writer/Calls.h"
-#include "Writer/Formulas.h"
 #include "Writer/NestWriter.h"
+#include "Writer/Vectors.h"
 
 #include <llvm/ADT/STLExtras.h>
-#include <llvm/ADT/StringExtras.h>
 
 #include <algorithm>
 #include <bit>
@@ -20,7 +19,7 @@
 namespace gradfuse::codegen {
 namespace {
 
-using loops::Buffer, loops::BufferId, loops::Job, loops::JobId, loops::LoweredKernel, loops::Nest,
+using loops::BufferId, loops::Job, loops::JobId, loops::LoweredKernel, loops::Nest,
     loops::NestValue, loops::NestWrite, loops::Phase, loops::Term;
 
 class KernelWriter {
@@ -34,33 +33,19 @@ public:
       product_.tiles = takeTileNests(kernel_, tasks, vectorsInC);
     writeTasks(std::move(tasks));
 
-    CodeText pointers;
-    for (const BufferId id : used_) {
-      const Buffer &buffer = kernel_.buffers[id];
-      if (livesInTiles(id))
-        continue;
-      const std::string place = buffer.argument
-                                    ? fmt::format("arguments[{}]", *buffer.argument)
-                                    : fmt::format("gf_scratch(context, {})", result_.scratchBytes);
-      pointers.line("GF_UNUSED {} *const {} = {};", storageType(buffer.dtype), pointerName(id),
-                    place);
-      if (!buffer.argument)
-        result_.scratchBytes += cpuFacts.allocationBytes(bytesOf(buffer));
-    }
+    std::string pointers;
+    for (const BufferId id : used_)
+      if (!livesInTiles(id))
+        pointers += declarePointer(kernel_, id, cpuFacts, result_);
     for (const auto &[name, body] : tileFunctions_)
-      result_.text += fmt::format("\nGF_TILE_FUNCTION({}) {{\n{}{}}}\n", name, pointers.text, body);
-    result_.text +=
-        fmt::format("\nGF_KERNEL({}) {{\n{}{}}}\n", ownSymbol, pointers.text, code_.text);
+      result_.text += fmt::format("\nGF_TILE_FUNCTION({}) {{\n{}{}}}\n", name, pointers, body);
+    result_.text += fmt::format("\nGF_KERNEL({}) {{\n{}{}}}\n", ownSymbol, pointers, code_.text);
     if (kernel_.productFlops > 0)
       result_.work.flops = kernel_.productFlops;
     return std::move(result_);
   }
 
 private:
-  static std::int64_t bytesOf(const Buffer &buffer) {
-    return buffer.elements * static_cast<std::int64_t>(byteWidth(buffer.dtype));
-  }
-
   bool livesInTiles(BufferId id) const {
     const auto &[prologues, epilogue, needsTarget] = product_.tiles;
     return (!needsTarget && epilogue->matrix == id) ||
@@ -81,10 +66,8 @@ private:
 
   void writeCallJob(const Job &job) {
     const loops::LibraryCall &call = kernel_.calls[job.call];
-    const JobId id = kernel_.buffers[job.target].writers.front();
-    for (BufferId buffer = 0; buffer < kernel_.buffers.size(); ++buffer)
-      if (llvm::is_contained(kernel_.buffers[buffer].writers, id))
-        used_.insert(buffer);
+    for (const BufferId result : resultsOf(kernel_, job))
+      used_.insert(result);
     for (const BufferId operand : operandsOf(call))
       used_.insert(operand);
     std::vector<JobId> joins;
@@ -228,23 +211,18 @@ private:
   void clear(const Job &reduction, std::string_view part, std::int64_t elements) {
     code_.open("for (int64_t i = 0; i < {}; ++i) {{", elements);
     code_.line("{}[{} * {} + i] = {};", pointerName(reduction.target), part, elements,
-               neutralText(kernel_, reduction));
+               neutralText(*reduction.combine, kernel_.buffers[reduction.target].dtype));
     code_.close();
   }
 
   /// Notes the buffers that the nest uses, and counts its arithmetic.
   void account(const Nest &nest) {
-    double operations = 0;
-    for (const NestValue &value : nest.values) {
+    for (const NestValue &value : nest.values)
       if (value.term.readsBuffer())
         used_.insert(value.term.buffer);
-      operations += value.term.kind == Term::Kind::Map ? 1 : 0;
-    }
-    for (const NestWrite &write : nest.writes) {
+    for (const NestWrite &write : nest.writes)
       used_.insert(write.job.target);
-      operations += write.job.combine ? 1 : 0;
-    }
-    result_.work.flops += operations * static_cast<double>(elementCount(nest.sizes));
+    result_.work.flops += nest.operations();
   }
 
   LoweredKernel kernel_;
@@ -258,10 +236,6 @@ private:
 };
 
 } // namespace
-
-std::string KernelCode::definition(std::string_view symbol) const {
-  return llvm::join(llvm::split(text, ownSymbol), symbol);
-}
 
 KernelCode writeKernel(LoweredKernel kernel, MathLibrary library) {
   return KernelWriter(std::move(kernel), library).write();

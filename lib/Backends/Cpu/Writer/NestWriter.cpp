@@ -2,7 +2,8 @@
 // along the vector loop.
 #include "Writer/NestWriter.h"
 
-#include "Writer/Formulas.h"
+#include "Writer/Vectors.h"
+#include "gradfuse/Backends/Source/Indexing.h"
 
 #include <llvm/ADT/STLExtras.h>
 
@@ -37,7 +38,7 @@ public:
 
   void write() {
     code_.open("{{");
-    declareCounters(nest_.rowLoops, "row", 1);
+    declareCounters(nest_, nest_.rowLoops, "int64_t", "row", 1, code_);
     writeBody(0);
     code_.close();
   }
@@ -48,7 +49,7 @@ public:
     const std::int64_t run = nest_.sizes[*nest_.vectorLoop];
     const std::string_view type = storageType(kernel_.buffers[tiled.matrix].dtype);
     code_.open("for (int64_t row = tile.row; row < tile.row + tile.rows; ++row) {{");
-    declareCounters(nest_.rowLoops, "row", 1);
+    declareCounters(nest_, nest_.rowLoops, "int64_t", "row", 1, code_);
     code_.line("GF_UNUSED const int64_t part = row / {0} * {2} + row % {0} / {1};",
                totals.rowsOfMatrix, totals.rowsOfTotal,
                ceilDiv(totals.rowsOfMatrix, totals.rowsOfTotal));
@@ -56,7 +57,7 @@ public:
     code_.line("const int64_t column = tile.column + done, first = column % {};", run);
     code_.line("const int64_t end = gf_least(first + tile.columns - done, {});", run);
     code_.line("{0} *const run = ({0} *)tile.data + (row - tile.row) * tile.stride + done;", type);
-    declareCounters(tiled.runLoops, "column", run);
+    declareCounters(nest_, tiled.runLoops, "int64_t", "column", run, code_);
     writeBody(0);
     code_.line("done += end - first;");
     code_.close();
@@ -64,16 +65,6 @@ public:
   }
 
 private:
-  /// Takes a number apart into the counters of those loops, of which the last steps by `unit`.
-  void declareCounters(llvm::ArrayRef<std::size_t> loops, std::string_view number,
-                       std::int64_t unit) {
-    for (const std::size_t loop : llvm::reverse(loops)) {
-      code_.line("GF_UNUSED const int64_t i{} = {} / {}{};", loop, number, unit,
-                 loop == loops.front() ? "" : fmt::format(" % {}", nest_.sizes[loop]));
-      unit *= nest_.sizes[loop];
-    }
-  }
-
   void writeBody(std::size_t depth) {
     for (std::size_t id = 0; id < nest_.values.size(); ++id)
       if (depthOf_[id] == depth)
@@ -189,8 +180,9 @@ private:
     if (term.kind == Term::Kind::Splat)
       return splatText(term);
     if (term.kind == Term::Kind::Position)
-      return isVector_[id] ? fmt::format("gf_ramp({}, {})", position(access), strideOfLanes(access))
-                           : fmt::format("({})({})", scalarType(term.dtype), position(access));
+      return isVector_[id]
+                 ? fmt::format("gf_ramp({}, {})", positionText(access), strideOfLanes(access))
+                 : fmt::format("({})({})", scalarType(term.dtype), positionText(access));
     if (term.kind != Term::Kind::Map)
       return load(term.dtype, address(term.buffer, access, term.indices), access, isVector_[id]);
     llvm::SmallVector<std::string, 3> operands;
@@ -198,14 +190,14 @@ private:
       operands.push_back(operand(other, isVector_[id]));
     const DType from = dtypeOf(term.operands.back());
     return isVector_[id] ? vectorFormula(term.op, from, term.dtype, operands)
-                         : scalarFormula(term.op, from, term.dtype, operands);
+                         : laneFormula(term.op, from, term.dtype, operands);
   }
 
   std::string combined(const NestWrite &write, const std::string &old, const std::string &value,
                        bool isVector) const {
     const DType dtype = dtypeOf(write.job.value);
     return isVector ? vectorFormula(*write.job.combine, dtype, dtype, {old, value})
-                    : scalarFormula(*write.job.combine, dtype, dtype, {old, value});
+                    : laneFormula(*write.job.combine, dtype, dtype, {old, value});
   }
 
   std::string operand(std::size_t id, bool asVector) const {
@@ -215,28 +207,16 @@ private:
   }
 
   std::string neutral(const NestWrite &write) const {
-    const std::string value = neutralText(kernel_, write.job);
+    const std::string value = neutralText(*write.job.combine, dtypeOf(write.job.value));
     return byVectors() ? "gf_splat(" + value + ")" : value;
-  }
-
-  static std::string position(const Access &access) {
-    std::string text;
-    for (std::size_t loop = 0; loop < access.strides.size(); ++loop)
-      if (const std::int64_t stride = access.strides[loop]; stride != 0)
-        text +=
-            stride == 1 ? fmt::format("i{} + ", loop) : fmt::format("i{} * {} + ", loop, stride);
-    return access.offset == 0 && !text.empty() ? text.substr(0, text.size() - 3)
-                                               : text + std::to_string(access.offset);
   }
 
   std::string address(BufferId buffer, const Access &access, const Indices &indices) const {
     if (buffer == tileMatrix_)
       return fmt::format("run + (i{} - first)", *nest_.vectorLoop);
-    std::string text = fmt::format("{} + ({})", pointerName(buffer), position(access));
+    std::string text = fmt::format("{} + ({})", pointerName(buffer), positionText(access));
     for (const Index &index : indices)
-      text += fmt::format(" + gf_index_{}(context, v{}, {}) * {}",
-                          isUnsigned(dtypeOf(index.term)) ? "unsigned" : "signed", index.term,
-                          index.size, index.stride);
+      text += indexText(nest_, index, operand(index.term, false));
     return text;
   }
 
@@ -279,11 +259,6 @@ bool accumulatesInMemory(const Nest &nest, const NestWrite &write) {
           llvm::any_of(
               llvm::ArrayRef<std::size_t>(nest.innerLoops).take_front(depthOfTotal(nest, write)),
               [&](std::size_t loop) { return write.access.strides[loop] == 0; }));
-}
-
-std::string neutralText(const LoweredKernel &kernel, const Job &reduction) {
-  const DType dtype = kernel.buffers[reduction.target].dtype;
-  return splatText(loops::splatTerm(loops::neutralOf(*reduction.combine, dtype)));
 }
 
 void writeNest(const LoweredKernel &kernel, const Nest &nest, std::int64_t parts, CodeText &code) {

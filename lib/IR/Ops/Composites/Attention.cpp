@@ -29,16 +29,31 @@ Types inferAttention(const Operation &operation, TypesRef operands) {
   if (operands.size() > 3 && broadcastShapes(operands[3].shape, shape) != shape)
     fail("the bias {} does not broadcast to the scores {}", toString(operands[3].shape),
          toString(shape));
+  Type sums{widenHalf(query.dtype), {2}};
+  sums.shape.append(shape.begin(), shape.end() - 1);
   shape.back() = value.dim(-1);
-  return {Type{query.dtype, shape}};
+  const Type y{query.dtype, shape};
+  return operation.attrs.get(attr::keepsSums) ? Types{y, sums} : Types{y};
+}
+
+std::size_t countAttentionResults(const Operation &operation, std::size_t /*operands*/) {
+  return operation.attrs.get(attr::keepsSums) ? 2 : 1;
 }
 
 Types inferAttentionGrad(const Operation &operation, TypesRef operands) {
-  const Type y = inferAttention(operation, operands.drop_front()).front();
-  requireSameDType(operands.take_front(2));
+  const std::size_t first = positionOfQueries(operation.op, operation.attrs);
+  if (operands.size() < first + 3 || operands.size() > first + 5)
+    fail("it needs {} to {} operands, but has {}", first + 3, first + 5, operands.size());
+  const Types forward = inferAttention(operation, operands.drop_front(first));
+  for (std::size_t index = 1; index < first; ++index)
+    if (operands[index].plain() != forward[index - 1])
+      fail("operand {} must be {}, but is {}", index, toString(forward[index - 1]),
+           toString(operands[index]));
+  const Type &y = forward.front();
+  requireSameDType({operands[0], y});
   requireShape(operands[0], y.shape, "the gradient");
   Types results;
-  for (const Type &operand : operands.slice(1, 3)) {
+  for (const Type &operand : operands.slice(first, 3)) {
     Shape shape(y.shape.begin(), y.shape.end() - 2);
     shape.append({operand.dim(-2), operand.dim(-1)});
     results.push_back({y.dtype, shape});
@@ -70,7 +85,7 @@ public:
       isBlind_ = equal(best, -HUGE_VAL);
       bias = where(isBlind_, 0, bias);
     }
-    const Expr logits = bias ? scores + bias : scores;
+    const Expr logits = logits_ = bias ? scores + bias : scores;
     weights = build_.create(Op::Softmax, {logits}, {{attr::axis, logits.rank() - 1}});
     if (!isFloat(in.back().dtype()))
       step_ = in.back();
@@ -83,10 +98,17 @@ public:
   Expr dropped(Expr x) const {
     if (!attrs_.has(attr::keepProb))
       return x;
-    const Attrs draw = attrs_.without(attr::scale).without(attr::causal);
+    const Attrs draw = attrs_.without(attr::scale).without(attr::causal).without(attr::keepsSums);
     x = broadcastTo(x, allHeads_);
     return step_ ? opInfo(Op::Dropout).expand(build_, draw, {x, step_})[0]
                  : build_.create(Op::Dropout, {x}, draw);
+  }
+
+  Expr sums() const {
+    const Expr all = unsqueeze(broadcastTo(logits_, allHeads_), 0);
+    const Expr shift = reduce(Op::ReduceMax, all, {-1}, true);
+    const Expr logarithm = log(reduceSum(exp(all - shift), {-1}, false));
+    return concat({reshape(shift, logarithm.shape()), logarithm}, 0);
   }
 
   Expr factor() const { return cast(dropped(weights), dtype_); }
@@ -105,13 +127,14 @@ private:
   Builder &build_;
   const Attrs &attrs_;
   DType dtype_;
-  Expr isBlind_, step_;
+  Expr logits_, isBlind_, step_;
   Shape allHeads_;
 };
 
 Exprs expandAttention(Builder & /*build*/, const Attrs &attrs, ExprsRef in) {
   const AttentionWeights attention(attrs, in);
-  return {attention.zeroIfBlind(matMul(attention.factor(), in[2]))};
+  const Expr y = attention.zeroIfBlind(matMul(attention.factor(), in[2]));
+  return attrs.get(attr::keepsSums) ? Exprs{y, attention.sums()} : Exprs{y};
 }
 
 Exprs expandAttentionGrad(Builder & /*build*/, const Attrs &attrs, ExprsRef in) {
@@ -124,11 +147,18 @@ Exprs expandAttentionGrad(Builder & /*build*/, const Attrs &attrs, ExprsRef in) 
 
 OpRows attentionOps() {
   const std::array<const AttrSpec *, 8> attrs{&attr::scale, &attr::causal, &attr::keepProb,
-                                              &attr::seed, &attr::stream};
-  return {{Op::Attention, OpKind::Other, {3, 5}, inferAttention, attrs, expandAttention},
+                                              &attr::seed,  &attr::stream, &attr::keepsSums};
+  return {{Op::Attention,
+           OpKind::Other,
+           {3, 5},
+           inferAttention,
+           attrs,
+           expandAttention,
+           1,
+           countAttentionResults},
           {Op::AttentionGrad,
            OpKind::Other,
-           {4, 6},
+           {4, 8},
            inferAttentionGrad,
            attrs,
            expandAttentionGrad,
@@ -140,7 +170,7 @@ OpRows attentionOps() {
 namespace gradfuse {
 
 Exprs attentionGradients(const Attrs &attrs, llvm::ArrayRef<Expr> operands) {
-  const llvm::ArrayRef<Expr> in = operands.drop_front();
+  const llvm::ArrayRef<Expr> in = operands.drop_front(positionOfQueries(Op::AttentionGrad, attrs));
   const composite::AttentionWeights attention(attrs, in);
   const Expr dy = attention.zeroIfBlind(operands[0]);
   const Expr dweights = attention.dropped(

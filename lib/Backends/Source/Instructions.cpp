@@ -1,0 +1,142 @@
+// Turns launches into calls of functions, and If and While into copies and jumps.
+#include "gradfuse/Backends/Source/Tables.h"
+
+#include "Functions.h"
+#include "gradfuse/IR/DeviceShape.h"
+#include "gradfuse/Support/Error.h"
+#include "gradfuse/Support/Text.h"
+
+#include <llvm/ADT/DenseMap.h>
+#include <llvm/ADT/STLExtras.h>
+
+namespace gradfuse::codegen {
+namespace {
+
+class StepMaker {
+public:
+  StepMaker(const Program &program, const KernelPrinter &printer)
+      : functions_(program, printer), step_{BufferMap(program.graph())} {
+    addKernels(program.graph().kernels);
+  }
+
+  Step finish(unsigned threads) && {
+    step_.functions = functions_.write(threads);
+    for (const Instruction &instruction : step_.instructions)
+      if (instruction.action == Action::Call)
+        step_.work[instruction.kernel] = step_.functions[instruction.operand].work;
+    return std::move(step_);
+  }
+
+private:
+  using Action = Instruction::Action;
+  using Names = llvm::ArrayRef<std::string>;
+
+  void addKernels(llvm::ArrayRef<KernelEntry> kernels) {
+    for (const KernelEntry &kernel : kernels) {
+      const std::size_t number = step_.work.size();
+      step_.work.emplace_back();
+      withContext([&] { return "kernel " + quote(kernel.name); },
+                  [&] {
+                    if (kernel.op != Op::If && kernel.op != Op::While)
+                      return addCall(kernel, number);
+                    if (kernel.blocks.size() != 2)
+                      fail("it needs two blocks, but has {}", kernel.blocks.size());
+                    return kernel.op == Op::If ? addIf(kernel, number) : addWhile(kernel, number);
+                  });
+    }
+  }
+
+  void addCall(const KernelEntry &kernel, std::size_t number) {
+    Instruction call{Action::Call, 0, number};
+    loops::LaunchTensors tensors;
+    llvm::SmallDenseMap<const TensorEntry *, std::size_t> argumentOf;
+    const auto pass = [&](Names names, Types &types, bool isWritten) {
+      for (const std::string &name : names) {
+        const Place &place = step_.places[name];
+        const auto known = argumentOf.try_emplace(place.owner, argumentOf.size());
+        if (known.second)
+          call.arguments.push_back({place, false});
+        call.arguments[known.first->second].isWritten |= isWritten;
+        tensors.arguments.push_back(known.first->second);
+        types.push_back(place.tensor->type);
+      }
+    };
+    pass(kernel.inputs, tensors.inputs, false);
+    pass(kernel.outputs, tensors.outputs, true);
+    call.operand = functions_.numberOf(kernel, std::move(tensors));
+    step_.instructions.push_back(std::move(call));
+  }
+
+  void addCopies(Names from, Names to, std::size_t number) {
+    if (from.size() != to.size())
+      fail("it has {} where {} are needed", plural(to.size(), "tensor"), from.size());
+    for (const auto [source, target] : llvm::zip(from, to)) {
+      const Type &type = step_.places[source].tensor->type,
+                 &room = step_.places[target].tensor->type;
+      if (type.dtype != room.dtype || deviceBytes(type) != deviceBytes(room))
+        fail("{} does not fit the buffer of {}", toString(type), toString(room));
+      step_.instructions.push_back({Action::Copy,
+                                    static_cast<std::size_t>(deviceBytes(type)),
+                                    number,
+                                    {{step_.places[source], false}, {step_.places[target], true}}});
+    }
+  }
+
+  /// Adds a jump and returns its position, so that land() can set its target later.
+  std::size_t addJump(std::size_t number, std::size_t target = 0) {
+    step_.instructions.push_back({Action::Jump, target, number});
+    return step_.instructions.size() - 1;
+  }
+
+  std::size_t addJumpUnless(Names condition, std::size_t number) {
+    const Type *type = condition.empty() ? nullptr : &step_.places[condition.front()].tensor->type;
+    if (!type || type->dtype != DType::Bool || type->elements() != 1)
+      fail("its condition must be one bool");
+    step_.instructions.push_back(
+        {Action::JumpUnless, 0, number, {{step_.places[condition.front()], false}}});
+    return step_.instructions.size() - 1;
+  }
+
+  void land(std::size_t jump) { step_.instructions[jump].operand = step_.instructions.size(); }
+
+  void addIf(const KernelEntry &kernel, std::size_t number) {
+    const auto addArm = [&](const BlockEntry &arm) {
+      addCopies(Names(kernel.inputs).drop_front(), arm.parameters, number);
+      addKernels(arm.kernels);
+      addCopies(arm.results, kernel.outputs, number);
+    };
+    const std::size_t toElse = addJumpUnless(kernel.inputs, number);
+    addArm(kernel.blocks[0]);
+    const std::size_t toEnd = addJump(number);
+    land(toElse);
+    addArm(kernel.blocks[1]);
+    land(toEnd);
+  }
+
+  /// The loop's state is copied between the parameters of the two blocks, never within one block,
+  /// so no copy overwrites what a later one still reads.
+  void addWhile(const KernelEntry &kernel, std::size_t number) {
+    const BlockEntry &condition = kernel.blocks[0], &body = kernel.blocks[1];
+    addCopies(kernel.inputs, condition.parameters, number);
+    const std::size_t start = step_.instructions.size();
+    addCopies(condition.parameters, body.parameters, number);
+    addKernels(condition.kernels);
+    const std::size_t toEnd = addJumpUnless(condition.results, number);
+    addKernels(body.kernels);
+    addCopies(body.results, condition.parameters, number);
+    addJump(number, start);
+    land(toEnd);
+    addCopies(body.parameters, kernel.outputs, number);
+  }
+
+  Functions functions_;
+  Step step_;
+};
+
+} // namespace
+
+Step makeStep(const Program &program, const KernelPrinter &printer, unsigned threads) {
+  return StepMaker(program, printer).finish(threads);
+}
+
+} // namespace gradfuse::codegen

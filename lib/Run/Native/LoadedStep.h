@@ -1,0 +1,65 @@
+// A step whose generated code is built and loaded, on any device.
+#pragma once
+
+#include "MODEL.h"
+#include "Native/CCompiler.h"
+#include "Native/Native.h"
+
+namespace gradfuse {
+
+/// It stays loaded, because the threads of OpenMP and of CUDA outlive a model.
+class SharedLibrary {
+public:
+  explicit SharedLibrary(const std::string &path);
+  /// Null if there is no such function.
+  template <class Function> Function *find(const char *name) const {
+    return reinterpret_cast<Function *>(symbol(name));
+  }
+
+private:
+  void *symbol(const char *name) const;
+  void *handle_;
+};
+
+/// The function of that name in `library_`, with the type that its header gives it.
+#define GRADFUSE_GENERATED(function) library_.find<decltype(function)>(#function)
+
+/// The folder's source code, with MODEL as its name.
+CCompiler::Files sourceOf(const FolderContents &contents, const NativeOptions &options);
+
+class LoadedStep : public Executable {
+public:
+  LoadedStep(const FolderContents &contents, SharedLibrary library, const NativeOptions &options);
+
+  void set(std::size_t port, const Literal &value) override;
+  Tensor peek(std::size_t port) const override;
+  Literal output(std::size_t index) const override { return get(ports.size() + index); }
+  void step() override;
+  std::vector<double> secondsOfLaunches() const override;
+
+protected:
+  /// Explains the failure of a generated function, if its result says that it has failed.
+  int checked(int result) const;
+
+  const Program &program_;
+  SharedLibrary library_;
+  std::unique_ptr<MODEL_model, decltype(&MODEL_destroy)> model_;
+  /// The ports, then the outputs.
+  std::vector<const MODEL_tensor *> tensors_;
+  std::vector<const Type *> types_;
+  /// Empty unless the steps are profiled.
+  std::vector<double> seconds_;
+
+private:
+  decltype(&MODEL_write) write_ = GRADFUSE_GENERATED(MODEL_write);
+  decltype(&MODEL_profile_step) step_ = GRADFUSE_GENERATED(MODEL_profile_step);
+  std::int64_t steps_ = 0;
+};
+
+/// Each returns null, after a note that says why, if this machine cannot run the step.
+std::unique_ptr<Executable> loadOnCpu(const FolderContents &contents, const NativeOptions &options,
+                                      const Diagnostics &diagnostics);
+std::unique_ptr<Executable> loadOnGpu(const FolderContents &contents, const NativeOptions &options,
+                                      const Diagnostics &diagnostics);
+
+} // namespace gradfuse
