@@ -9,7 +9,7 @@ function(_gradfuse_generated_files variable name folder language)
          _library.c _products.c _winograd.c _kernels0.c _kernels1.c _kernels2.c _kernels3.c)
   else()
     list(APPEND files _cuda.h _cudnn.h _attention.cuh _device.cuh _ptx.cuh _tiles.cuh
-         _convolutions.c _cublas.c _cudnn.c _step.c _library.cu)
+         _convolutions.c _cublas.c _cudnn.c _cudnn_attention.c _step.c _library.cu)
     foreach(number RANGE 7)
       list(APPEND files _kernels${number}.cu)
     endforeach()

@@ -5,42 +5,84 @@
 #include "gradfuse/IR/Attention.h"
 #include "gradfuse/IR/Math.h"
 #include "gradfuse/IR/Rewriter.h"
+#include "gradfuse/Tensor/Strided.h"
 
 #include <llvm/ADT/DenseMap.h>
 #include <llvm/ADT/STLExtras.h>
+
+#include <cstring>
+#include <utility>
 
 namespace gradfuse {
 namespace {
 
 /// A mask takes only a few ops to make.
-constexpr int deepestMask = 12;
-constexpr std::int64_t largestEvaluatedMask = 1 << 24;
+constexpr std::size_t mostMaskOps = 64;
+constexpr std::int64_t largestEvaluatedMask = 1 << 26;
 
-/// The value if it comes from constants alone, and is not too large to compute.
-std::optional<Tensor> valueOf(const Graph &graph, ValueId value, int depth, int &budget) {
-  const Node *node = graph.producer(value);
-  if (node == nullptr || depth > deepestMask || --budget < 0 || !node->regions.empty() ||
-      graph.type(value).elements() > largestEvaluatedMask)
-    return std::nullopt;
-  Tensors operands;
-  for (const ValueId operand : node->operands) {
-    std::optional<Tensor> known = valueOf(graph, operand, depth + 1, budget);
-    if (!known)
-      return std::nullopt;
-    operands.push_back(std::move(*known));
+/// The nodes that compute the value from constants alone, in their order. None if they do not.
+std::vector<const Node *> constantRecipeOf(const Graph &graph, ValueId value) {
+  std::vector<const Node *> nodes{graph.producer(value)};
+  for (std::size_t next = 0; next < nodes.size(); ++next) {
+    if (nodes[next] == nullptr || next == mostMaskOps || !nodes[next]->regions.empty() ||
+        graph.type(nodes[next]->result()).elements() > largestEvaluatedMask)
+      return {};
+    for (const ValueId operand : nodes[next]->operands)
+      if (!llvm::is_contained(nodes, graph.producer(operand)))
+        nodes.push_back(graph.producer(operand));
   }
-  return evaluate(*node, operands, graph.types(node->results()))[graph.resultIndex(value)];
+  llvm::sort(nodes, [](const Node *a, const Node *b) { return a->id.index < b->id.index; });
+  return nodes;
+}
+
+/// The tensor's first slice along its first axis, if all slices equal that, or else all of it.
+Tensor withoutRepeats(const Tensor &tensor) {
+  Type type = tensor.type();
+  if (type.rank() == 0 || type.elements() == 0)
+    return tensor;
+  const std::size_t slice = tensor.byteSize() / std::exchange(type.shape[0], 1);
+  if (std::memcmp(tensor.bytes(), tensor.bytes() + slice, tensor.byteSize() - slice) != 0)
+    return tensor;
+  return readView(tensor, StridedView::box(tensor.type().shape, type.shape));
+}
+
+/// A tensor that broadcasts to the value, if that comes from constants alone. Elementwise ops work
+/// on one row of a batch of equal ones, which keeps the time of a large mask in bounds.
+std::optional<Tensor> valueOf(const Graph &graph, ValueId value) {
+  llvm::DenseMap<std::uint32_t, Tensor> known;
+  for (const Node *node : constantRecipeOf(graph, value)) {
+    const bool isElementwise = opInfo(node->op).kind == OpKind::Elementwise;
+    Tensors operands;
+    Types types;
+    for (const ValueId operand : node->operands) {
+      const Tensor &own = known.find(operand.index)->second;
+      const Shape &shape = graph.type(operand).shape;
+      operands.push_back(isElementwise || node->op == Op::BroadcastTo
+                             ? withoutRepeats(own)
+                             : readView(own, StridedView::broadcast(own.type().shape, shape)));
+      types.push_back(operands.back().type());
+    }
+    Operation operation = *node;
+    if (node->op == Op::BroadcastTo && types[0].rank() == graph.type(node->result()).rank() &&
+        types[0].rank() > 0) {
+      Shape shape = graph.type(node->result()).shape;
+      shape[0] = types[0].dim(0);
+      operation.attrs.set({attr::shape, shape});
+    }
+    const Tensors results = evaluate(operation, operands, inferTypes(operation, types));
+    for (const auto [result, tensor] : llvm::zip(node->results(), results))
+      known.try_emplace(result.index, tensor);
+  }
+  return known.empty() ? std::nullopt : std::optional(known.find(value.index)->second);
 }
 
 /// Whether the bias is zero for the keys up to each query, and out of any score's reach after it.
 bool isCausalMask(const Graph &graph, ValueId bias) {
-  const Type &type = graph.type(bias);
-  int budget = 4 * deepestMask;
-  const std::optional<Tensor> mask = type.dtype == DType::Float32 && type.rank() >= 2
-                                         ? valueOf(graph, bias, 0, budget)
-                                         : std::nullopt;
-  if (!mask)
+  const std::optional<Tensor> mask =
+      graph.type(bias).dtype == DType::Float32 ? valueOf(graph, bias) : std::nullopt;
+  if (!mask || IntsRef(mask->type().shape).take_back(2) != IntsRef(graph.type(bias).shape).take_back(2))
     return false;
+  const Type &type = mask->type();
   const std::int64_t queries = type.dim(-2), keys = type.dim(-1);
   const auto *next = mask->data<float>();
   for (std::int64_t row = 0; row * keys < type.elements(); ++row)
@@ -51,24 +93,25 @@ bool isCausalMask(const Graph &graph, ValueId bias) {
 }
 
 /// The smallest tensor that broadcasts to the same elements as `x`.
-Expr unbroadcast(Expr x, int depth, int &budget) {
+Expr unbroadcast(Expr x, std::size_t &budget) {
   Builder &build = x.builder();
   const Node *producer = build.graph().producer(x);
-  if (producer == nullptr || depth > deepestMask || --budget < 0)
+  if (producer == nullptr || budget == 0)
     return x;
+  --budget;
   const Node node = *producer;
   if (const Literal *literal = build.graph().constantOf(x))
     return literal->isSplat() && isFloat(x.dtype()) && x.rank() > 0 && x.type().elements() > 0
                ? build.scalar(x.dtype(), literal->doubleAt(0))
                : x;
   if (node.op == Op::BroadcastTo)
-    return unbroadcast(build(node.operands[0]), depth + 1, budget);
+    return unbroadcast(build(node.operands[0]), budget);
   if (node.op != Op::Select && node.op != Op::Cast && node.op != Op::Add && node.op != Op::Sub &&
       node.op != Op::Mul && node.op != Op::LogicalAnd && node.op != Op::LogicalNot)
     return x;
   Values operands;
   for (const ValueId operand : node.operands)
-    operands.push_back(unbroadcast(build(operand), depth + 1, budget));
+    operands.push_back(unbroadcast(build(operand), budget));
   return ValuesRef(operands) == ValuesRef(node.operands) ? x : build.createAll(node, operands)[0];
 }
 
@@ -94,9 +137,9 @@ void simplifyAttentionMasks(Graph &graph) {
                              type.dim(-2) == graph.type(node.operands[position - 3]).dim(-2) &&
                              type.dim(-1) == graph.type(node.operands[position - 2]).dim(-2);
         const auto [known, isNew] = masks.try_emplace({bias.index, isWhole});
-        int budget = 4 * deepestMask;
+        std::size_t budget = mostMaskOps;
         if (isNew && !(isWhole && isCausalMask(graph, bias)))
-          known->second = unbroadcast(rewriter[bias], 0, budget);
+          known->second = unbroadcast(rewriter[bias], budget);
         Operation operation = node;
         Values operands = idsOf(rewriter[node.operands]);
         if (known->second) {

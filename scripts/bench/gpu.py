@@ -74,7 +74,7 @@ class Gradfuse:
         text = process.communicate()[0]
         if process.returncode != 0 or "reference engine" in text:
             sys.exit(text)
-        return float(re.findall(r"loss:? (\S+)", text)[-1]), float(
+        return float(re.findall(r"loss +(\S+)", text)[-1]), float(
             re.findall(r"step_ms: (\S+)", text)[0]
         )
 
@@ -125,13 +125,14 @@ def race(name: str, team: dict[str, Gradfuse | PyTorch], options: argparse.Names
     memory = {who: 1 if options.rehearse else each.mebibytes() for who, each in team.items()}
     for who, each in team.items():
         print(
-            f"{name:10} {who:9} {step_ms[who]:8.3f} ms a step {each.first_step_s:6.1f} s to the first"
-            f" {memory[who]:6} MiB   loss {each.losses[0]:.4f} to {each.losses[1]:.4f}"
+            f"{name:10} {who:9} {step_ms[who]:8.3f} ms a step"
+            f" {each.first_step_s:6.1f} s to the first {memory[who]:6} MiB"
+            f"   loss {each.losses[0]:.4f} to {each.losses[1]:.4f}"
         )
     rival = min("eager", "compile", key=step_ms.__getitem__)
     print(
         f"{name:10} beside {rival}: step {step_ms[rival] / step_ms['gradfuse']:.2f}x,"
-        f" first step {team[rival].first_step_s / team['gradfuse'].first_step_s:.1f}x,"
+        f" first step {team['compile'].first_step_s / team['gradfuse'].first_step_s:.1f}x,"
         f" memory {memory['gradfuse'] / max(memory[rival], 1):.0%}\n",
         flush=True,
     )

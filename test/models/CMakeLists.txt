@@ -31,7 +31,8 @@ foreach(name bert lenet)
   gradfuse_model_test(model-${name}-gpu-O0 check_case.py
                       "${PROJECT_SOURCE_DIR}/testdata/cases/${name}" --target=gpu -O0)
   gradfuse_model_test(model-${name}-gpu-native check_case.py
-                      "${PROJECT_SOURCE_DIR}/testdata/cases/${name}" --target=gpu --codegen=native)
+                      "${PROJECT_SOURCE_DIR}/testdata/cases/${name}" --target=gpu --codegen=native
+                      --engine=reference)
   gradfuse_model_test(model-${name}-gpu-bf16 check_case.py
                       "${PROJECT_SOURCE_DIR}/testdata/cases/${name}" --target=gpu --precision=bf16)
   gradfuse_model_test(model-${name}-onednn check_case.py

@@ -83,7 +83,10 @@ def compare_with_autocast(actual, expected, their_error):
 def check(gradfuse, case, flags, scratch):
     def results_of(*words):
         result = scratch / "result.safetensors"
-        call(gradfuse, "run", *words, "--inputs", case / "inputs.safetensors", "--outputs", result)
+        files = ["--inputs", case / "inputs.safetensors", "--outputs", result]
+        # Only the native engine prints its time under --quiet.
+        printed = call(gradfuse, "run", *words, *files, "--quiet")
+        assert "step_ms" in printed or "--engine=native" not in words, "it did not run natively"
         return tensors.load(result)
 
     def results_of_graph(text):
@@ -100,6 +103,9 @@ def check(gradfuse, case, flags, scratch):
     if graph["target"] == "ascend" and "--precision=fp32" not in flags:
         compare_mixed(actual, expected)
         compare(actual, results_of_graph(final_graph), 1e-5)
+        compare(results_of_graph(re.sub(r"\bf16\b", "f32", final_graph)), expected)
+    elif "--precision=mixed" in flags:
+        compare_mixed(actual, expected)
         compare(results_of_graph(re.sub(r"\bf16\b", "f32", final_graph)), expected)
     elif "--precision=bf16" in flags:
         compare_with_autocast(actual, expected, AUTOCAST_ERRORS[case.name])

@@ -85,6 +85,8 @@ struct Backend {
   bool widensConvolutions = true;
   /// Whether attention reads float16 under mixed precision, as it reads bfloat16 under bf16.
   bool attendsInFloat16 = false;
+  /// Whether MaxPool and its gradient read bfloat16 where that is all their input holds.
+  bool poolsInBFloat16 = false;
   /// Whether formats cut axes into blocks. Weights are then stored in such formats too.
   bool hasBlockedFormats = false;
 

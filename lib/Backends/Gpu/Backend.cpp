@@ -44,6 +44,7 @@ Backend nativeBackendBeside(Backend backend) {
   backend.facts = cuda::nativeFacts;
   backend.widensConvolutions = false;
   backend.attendsInFloat16 = true;
+  backend.poolsInBFloat16 = true;
   backend.makeOpTable = makeNativeOpTable;
   backend.rewritePasses = rewritePasses;
   backend.selectPasses = selectPasses;

@@ -69,18 +69,25 @@ ValueTable<bool> findFinalValues(const Graph &graph) {
   return isFinal;
 }
 
-void roundSharedActivations(Graph &graph) {
+void roundSharedActivations(Graph &graph, bool poolsInHalves) {
   const Uses uses(graph);
   const ValueTable<bool> isCoarse = findCoarseValues(graph), isFinal = findFinalValues(graph);
   // A mask of float32's lowest number would round to an infinity.
   const ValueTable<bool> isModest = findReducibleValues(graph);
+  const auto takesHalves = [&](const Node &node) {
+    return poolsInHalves && (node.op == Op::MaxPool || node.op == Op::MaxPoolGrad) &&
+           !isFinal[node.result()];
+  };
+  const auto needsFloats = [&](NodeId user) {
+    return isPool(graph.node(user)) && !takesHalves(graph.node(user));
+  };
   const auto isRounded = [&](const Node &node) {
     const ValueId value = node.result();
     return node.resultCount > 0 && isCoarse[value] && !isFinal[value] && isModest[value] &&
            !uses.escapes(value) &&
            (uses.users(value).size() > 1 || opInfo(node.op).kind == OpKind::Contraction) &&
            !onlyGetsBias(graph, uses, value) &&
-           llvm::none_of(uses.users(value), [&](NodeId user) { return isPool(graph.node(user)); });
+           llvm::none_of(uses.users(value), needsFloats);
   };
   Rewriter rewriter(graph);
   HalfFinder findHalf(rewriter.builder());
@@ -97,6 +104,10 @@ void roundSharedActivations(Graph &graph) {
       Exprs results = rewriter.builder().createAll(node, operands);
       results[0] = cast(results[0], DType::Float32);
       rewriter.replace(node, idsOf(results));
+    } else if (takesHalves(node) && halves[node.operands[0]]) {
+      for (ValueId &operand : operands)
+        operand = cast(findHalf(rewriter.builder()(operand)), DType::BFloat16);
+      rewriter.replace(node, {cast(rewriter.builder().createAll(node, operands)[0], DType::Float32)});
     } else {
       rewriter.keep(node, node, operands);
     }

@@ -18,7 +18,7 @@ bool onlyGetsBias(const Graph &graph, const Uses &uses, ValueId product);
 /// Rounds each activation that comes from products and has several readers, as one that the
 /// backward pass needs has. Each reader widens it for itself, so it lies in memory as bfloat16.
 /// PyTorch's autocast rounds these values too, and those between them.
-void roundSharedActivations(Graph &graph);
+void roundSharedActivations(Graph &graph, bool poolsInHalves);
 
 /// Finds the bfloat16 value that a float32 one was widened from, and repeats on it the reshapes and
 /// transposes between them.

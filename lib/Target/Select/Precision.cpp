@@ -79,7 +79,7 @@ void halveProducts(Graph &graph, const TargetContext &context) {
   const bool isBFloat = context.options.precision == Precision::Bf16;
   const DType half = isBFloat ? DType::BFloat16 : DType::Float16;
   if (isBFloat && context.backend.library == nullptr)
-    roundSharedActivations(graph);
+    roundSharedActivations(graph, context.backend.poolsInBFloat16);
   const ValueTable<bool> reducible =
       isBFloat ? ValueTable<bool>(graph, true) : findReducibleValues(graph);
   const ValueTable<bool> staysWide =

@@ -35,6 +35,8 @@ struct Preference {
   std::uint32_t reductions = CUBLASLT_REDUCTION_SCHEME_MASK;
   /// Of A, B, C and D.
   std::array<std::uint32_t, 4> alignments{256, 256, 256, 256};
+  /// The heuristic takes this from the address that it sees.
+  std::uint32_t biasAlignment = 256;
 };
 
 template <class Own, class Opaque> Own &as(Opaque *pointer) {
@@ -202,6 +204,9 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristic(
     return refuse(CUBLAS_STATUS_NOT_SUPPORTED, why);
   Preference chosen = as<Preference>(preference);
   chosen.workspaceBytes = std::min<std::uint64_t>(chosen.workspaceBytes, as<Layout>(Ddesc).rows);
+  chosen.biasAlignment = std::gcd(reinterpret_cast<std::uintptr_t>(as<Matmul>(operationDesc).bias), 256);
+  if ((chosen.reductions & (CUBLASLT_REDUCTION_SCHEME_INPLACE | CUBLASLT_REDUCTION_SCHEME_OUTPUT_TYPE)) != 0)
+    return refuse(CUBLAS_STATUS_NOT_SUPPORTED, "sums in the type of the result are not imitated");
   *heuristicResultsArray = {};
   heuristicResultsArray->workspaceSize = chosen.workspaceBytes;
   std::memcpy(&heuristicResultsArray->algo, &chosen, sizeof chosen);
@@ -236,16 +241,15 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t /*lightHandle*/, cublasLtMatmulDe
   const bool hasBias = matmul.epilogue == CUBLASLT_EPILOGUE_BIAS;
   if (hasBias &&
       (!host::isOnDevice(matmul.bias, layouts[3].rows * host::bytesOf(layouts[3].type)) ||
-       !isAligned(matmul.bias, 16)))
+       !isAligned(matmul.bias, chosen.biasAlignment)))
     return refuse(CUBLAS_STATUS_INVALID_VALUE, "the bias is not on the device, or not aligned");
   if (host::readElement(matmul.scale, alpha, 0) != 1 ||
       host::readElement(matmul.scale, beta, 0) != 0)
     return refuse(CUBLAS_STATUS_NOT_SUPPORTED, "only an alpha of 1 and a beta of 0 are imitated");
 
-  host::enqueue(stream, [=] {
+  host::enqueueWithWorkspace(stream, workspace, workspaceSizeInBytes, [=] {
     const Layout &d = layouts[3];
     const std::int64_t depth = depthOf(matmul, layouts[0]);
-    std::memset(workspace, 0xff, workspaceSizeInBytes);
     // The result is written while the operands are still being read.
     std::memset(D, 0xff, d.leading == d.rows ? d.bytes() : 0);
     for (std::int64_t matrix = 0; matrix < d.batch; ++matrix) {

@@ -2,10 +2,12 @@
 // forbids, and whatever else it does not imitate.
 //
 // The heuristic offers three engines. The first says that it is not deterministic, and the second
-// that it uses tensor cores. Each does what it says, so that choosing it wrongly shows.
+// that it uses tensor cores. Each does what it says, so that choosing it wrongly shows. With
+// HOST_CUDNN_DECLINES set, only the fallback heuristic answers, and only for a single operation.
 #include "Cudnn.h"
 
 #include <array>
+#include <cstdlib>
 
 // NOLINTNEXTLINE(readability-identifier-naming)
 struct cudnnContext {
@@ -58,6 +60,30 @@ std::vector<AttributeRule> rulesOf(cudnnBackendDescriptorType_t kind) {
     return convolutionRules(CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_ALPHA);
   case CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_FILTER_DESCRIPTOR:
     return convolutionRules(CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_ALPHA);
+  case CUDNN_BACKEND_MATMUL_DESCRIPTOR:
+    return {{CUDNN_ATTR_MATMUL_COMP_TYPE, CUDNN_TYPE_DATA_TYPE}};
+  case CUDNN_BACKEND_OPERATION_MATMUL_DESCRIPTOR:
+    return {{CUDNN_ATTR_OPERATION_MATMUL_DESC, link},
+            {CUDNN_ATTR_OPERATION_MATMUL_ADESC, link},
+            {CUDNN_ATTR_OPERATION_MATMUL_BDESC, link},
+            {CUDNN_ATTR_OPERATION_MATMUL_CDESC, link}};
+  case CUDNN_BACKEND_REDUCTION_DESCRIPTOR:
+    return {{CUDNN_ATTR_REDUCTION_COMP_TYPE, CUDNN_TYPE_DATA_TYPE},
+            {CUDNN_ATTR_REDUCTION_OPERATOR, CUDNN_TYPE_REDUCTION_OPERATOR_TYPE}};
+  case CUDNN_BACKEND_OPERATION_REDUCTION_DESCRIPTOR:
+    return {{CUDNN_ATTR_OPERATION_REDUCTION_DESC, link},
+            {CUDNN_ATTR_OPERATION_REDUCTION_XDESC, link},
+            {CUDNN_ATTR_OPERATION_REDUCTION_YDESC, link}};
+  case CUDNN_BACKEND_POINTWISE_DESCRIPTOR:
+    return {{CUDNN_ATTR_POINTWISE_MODE, CUDNN_TYPE_POINTWISE_MODE},
+            {CUDNN_ATTR_POINTWISE_MATH_PREC, CUDNN_TYPE_DATA_TYPE},
+            {CUDNN_ATTR_POINTWISE_AXIS, number, false}};
+  case CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR:
+    return {{CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR, link},
+            {CUDNN_ATTR_OPERATION_POINTWISE_XDESC, link},
+            {CUDNN_ATTR_OPERATION_POINTWISE_YDESC, link},
+            {CUDNN_ATTR_OPERATION_POINTWISE_BDESC, link, false},
+            {CUDNN_ATTR_OPERATION_POINTWISE_TDESC, link, false}};
   case CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR:
     return {{CUDNN_ATTR_OPERATIONGRAPH_OPS, link},
             {CUDNN_ATTR_OPERATIONGRAPH_HANDLE, CUDNN_TYPE_HANDLE}};
@@ -96,6 +122,13 @@ const char *objectionToTensor(const Descriptor &tensor) {
   return nullptr;
 }
 
+bool declines(const Descriptor &heuristic) {
+  const Descriptor &graph = heuristic.link(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH);
+  return std::getenv("HOST_CUDNN_DECLINES") != nullptr &&
+         (heuristic.one<cudnnBackendHeurMode_t>(CUDNN_ATTR_ENGINEHEUR_MODE) != CUDNN_HEUR_MODE_FALLBACK ||
+          graph.list<Descriptor *>(CUDNN_ATTR_OPERATIONGRAPH_OPS).size() > 1);
+}
+
 constexpr std::int64_t workspaceBytes = 512;
 constexpr std::array engineNotes{CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC,
                                  CUDNN_NUMERICAL_NOTE_TENSOR_CORE};
@@ -130,6 +163,8 @@ void run(const std::vector<Descriptor *> &operations, int engine, TensorValues v
 using host::Descriptor, host::isSet, host::objectionToTensor, host::refuse;
 
 const char *cudnnGetErrorString(cudnnStatus_t /*status*/) { return "the stand-in has refused it"; }
+
+std::size_t cudnnGetVersion() { return CUDNN_VERSION; }
 
 cudnnStatus_t cudnnCreate(cudnnHandle_t *handle) {
   *handle = new cudnnContext;
@@ -187,6 +222,8 @@ cudnnStatus_t cudnnBackendFinalize(cudnnBackendDescriptor_t descriptor) {
   if (const char *why =
           own.kind == CUDNN_BACKEND_TENSOR_DESCRIPTOR ? objectionToTensor(own) : objectionTo(own))
     return refuse(CUDNN_STATUS_BAD_PARAM, why);
+  if (own.kind == CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR && host::declines(own))
+    return CUDNN_STATUS_NOT_SUPPORTED;
   own.isFinal = true;
   return CUDNN_STATUS_SUCCESS;
 }
@@ -267,8 +304,7 @@ cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle, cudnnBackendDescriptor_t
         return refuse(CUDNN_STATUS_BAD_PARAM, "a tensor is not on the device, or not aligned");
     }
   }
-  host::enqueue(handle->stream, [=, engine = configuration.engine] {
-    std::memset(workspace, 0xff, host::workspaceBytes);
+  host::enqueueWithWorkspace(handle->stream, workspace, host::workspaceBytes, [=, engine = configuration.engine] {
     host::run(operations, engine, byValue, data);
   });
   return CUDNN_STATUS_SUCCESS;

@@ -10,6 +10,8 @@
 
 namespace host {
 
+using Numbers = std::vector<std::int64_t>;
+
 struct Descriptor {
   cudnnBackendDescriptorType_t kind;
   bool isFinal = false;
@@ -60,5 +62,10 @@ std::vector<const Descriptor *> tensorsOf(const Descriptor &operation);
 /// Why cuDNN does not take the operation, or null.
 const char *objectionTo(const Descriptor &operation);
 std::vector<double> compute(const Descriptor &operation, const TensorValues &values);
+
+/// The same three for convolutions. Any other descriptor gets no objection.
+std::vector<const Descriptor *> tensorsOfConvolution(const Descriptor &operation);
+const char *objectionToConvolution(const Descriptor &operation);
+std::vector<double> convolve(const Descriptor &operation, const TensorValues &values);
 
 } // namespace host

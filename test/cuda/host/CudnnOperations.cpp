@@ -1,128 +1,96 @@
-// What cuDNN's operations compute, straight from their definitions.
+// cuDNN's tensors, and the operations of which attention is made.
 #include "Cudnn.h"
 
-#include <optional>
+#include <array>
+#include <cmath>
 
 namespace host {
 namespace {
 
-using Numbers = std::vector<std::int64_t>;
-
-/// y = x * w, of which `computed` is the result.
-struct Convolution {
-  const Descriptor *window, *x, *w, *y, *computed;
-  float alpha, beta;
-};
-
-std::optional<Convolution> convolutionOf(const Descriptor &operation) {
-  const auto with = [&](auto alpha, auto beta, auto window, auto x, auto w, auto y, auto computed) {
-    return Convolution{&operation.link(window),   &operation.link(x),
-                       &operation.link(w),        &operation.link(y),
-                       &operation.link(computed), operation.one<float>(alpha),
-                       operation.one<float>(beta)};
-  };
-#define NAMED(prefix, x, w, y, computed)                                                           \
-  with(prefix##ALPHA, prefix##BETA, prefix##CONV_DESC, prefix##x, prefix##w, prefix##y,            \
-       prefix##computed)
-  if (operation.kind == CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR)
-    return NAMED(CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_, X, W, Y, Y);
-  if (operation.kind == CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_DATA_DESCRIPTOR)
-    return NAMED(CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_, DX, W, DY, DX);
-  if (operation.kind == CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_FILTER_DESCRIPTOR)
-    return NAMED(CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_, X, DW, DY, DW);
-#undef NAMED
-  return std::nullopt;
+/// The element of `tensor` that the element `number` of `whole` meets by broadcasting.
+std::int64_t broadcastNumber(const TensorView &tensor, const TensorView &whole, std::int64_t number) {
+  std::int64_t own = 0, unit = 1;
+  for (std::size_t axis = whole.dims.size(); axis-- > 0; number /= whole.dims[axis]) {
+    own += number % whole.dims[axis] % tensor.dims[axis] * unit;
+    unit *= tensor.dims[axis];
+  }
+  return own;
 }
 
-struct Window {
-  explicit Window(const Descriptor &window)
-      : before(window.list<std::int64_t>(CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS)),
-        after(window.list<std::int64_t>(CUDNN_ATTR_CONVOLUTION_POST_PADDINGS)),
-        dilations(window.list<std::int64_t>(CUDNN_ATTR_CONVOLUTION_DILATIONS)),
-        strides(window.list<std::int64_t>(CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES)) {}
-  Numbers before, after, dilations, strides;
-};
-
-const char *objectionToConvolution(const Convolution &c) {
-  const TensorView x(*c.x), w(*c.w), y(*c.y);
-  const Window window(*c.window);
-  const auto rank = c.window->one<std::size_t>(CUDNN_ATTR_CONVOLUTION_SPATIAL_DIMS);
-  for (const std::size_t size :
-       {x.dims.size() - 2, w.dims.size() - 2, y.dims.size() - 2, window.before.size(),
-        window.after.size(), window.dilations.size(), window.strides.size()})
-    if (size != rank || rank < 2 || rank > 3)
-      return "a convolution needs two or three spatial axes throughout";
-  if (x.type != w.type || x.type != y.type || c.alpha != 1 || c.beta != 0 ||
-      c.window->one<cudnnDataType_t>(CUDNN_ATTR_CONVOLUTION_COMP_TYPE) != CUDNN_DATA_FLOAT ||
-      c.window->one<cudnnConvolutionMode_t>(CUDNN_ATTR_CONVOLUTION_CONV_MODE) !=
-          CUDNN_CROSS_CORRELATION)
-    return "only plain cross-correlations of one type, with sums in float32, are imitated";
-  if (x.dims[0] != y.dims[0] || w.dims[0] != y.dims[1] || x.dims[1] % w.dims[1] != 0 ||
-      w.dims[0] % (x.dims[1] / w.dims[1]) != 0)
-    return "the images or channels of a convolution do not fit each other";
-  for (std::size_t axis = 0; axis < rank; ++axis) {
-    const std::int64_t room = x.dims[axis + 2] + window.before[axis] + window.after[axis] -
-                              (w.dims[axis + 2] - 1) * window.dilations[axis] - 1;
-    if (window.before[axis] < 0 || window.after[axis] < 0 || window.strides[axis] < 1 ||
-        window.dilations[axis] < 1 || room < 0 ||
-        room / window.strides[axis] + 1 != y.dims[axis + 2])
-      return "the size of y does not follow from x and the window";
-  }
-  return nullptr;
+bool broadcastsTo(const TensorView &tensor, const TensorView &whole) {
+  return std::equal(tensor.dims.begin(), tensor.dims.end(), whole.dims.begin(), whole.dims.end(),
+                    [](std::int64_t own, std::int64_t size) { return own == 1 || own == size; });
 }
 
-/// For each pixel of y and cell of w, the pixel of x that they meet, or -1 in the padding.
-Numbers pixelsMet(const TensorView &x, const TensorView &w, const TensorView &y,
-                  const Window &window) {
-  Numbers met;
-  for (std::int64_t pixel = 0; pixel < y.elements() / y.dims[0] / y.dims[1]; ++pixel) {
-    for (std::int64_t cell = 0; cell < w.elements() / w.dims[0] / w.dims[1]; ++cell) {
-      const Numbers stop = y.coordinatesOf(pixel), offset = w.coordinatesOf(cell);
-      std::int64_t place = 0;
-      for (std::size_t axis = 2; axis < x.dims.size() && place >= 0; ++axis) {
-        const std::int64_t at = stop[axis] * window.strides[axis - 2] +
-                                offset[axis] * window.dilations[axis - 2] - window.before[axis - 2];
-        place = at >= 0 && at < x.dims[axis] ? place * x.dims[axis] + at : -1;
-      }
-      met.push_back(place);
-    }
-  }
-  return met;
+std::vector<TensorView> viewsOf(const Descriptor &operation) {
+  std::vector<TensorView> views;
+  for (const Descriptor *tensor : tensorsOf(operation))
+    views.emplace_back(*tensor);
+  return views;
 }
 
-std::vector<double> convolve(const Convolution &c, const TensorValues &values) {
-  const TensorView x(*c.x), w(*c.w), y(*c.y);
-  std::vector<double> result(TensorView(*c.computed).elements());
-  const auto dataOf = [&](const Descriptor *tensor) {
-    return tensor == c.computed ? nullptr : values.at(TensorView(*tensor).id).data();
-  };
-  const double *xs = dataOf(c.x), *ws = dataOf(c.w), *ys = dataOf(c.y);
-  const Numbers met = pixelsMet(x, w, y, Window(*c.window));
-  const std::int64_t inputs = w.dims[1], outputsOfGroup = w.dims[0] / (x.dims[1] / inputs);
-  const std::int64_t xPixels = x.elements() / x.dims[0] / x.dims[1];
-  const std::int64_t cells = w.elements() / w.dims[0] / inputs, yPixels = std::ssize(met) / cells;
-  for (std::int64_t plane = 0; plane < y.dims[0] * y.dims[1]; ++plane) {
-    const std::int64_t output = plane % y.dims[1];
-    for (std::int64_t input = 0; input < inputs; ++input) {
-      const std::int64_t xPlane =
-          plane / y.dims[1] * x.dims[1] + output / outputsOfGroup * inputs + input;
-      for (std::int64_t pixel = 0; pixel < yPixels; ++pixel) {
-        for (std::int64_t cell = 0; cell < cells; ++cell) {
-          if (met[pixel * cells + cell] < 0)
-            continue;
-          const std::int64_t i = xPlane * xPixels + met[pixel * cells + cell];
-          const std::int64_t j = (output * inputs + input) * cells + cell,
-                             k = plane * yPixels + pixel;
-          if (ys == nullptr)
-            result[k] += xs[i] * ws[j];
-          else if (xs == nullptr)
-            result[i] += ys[k] * ws[j];
-          else
-            result[j] += ys[k] * xs[i];
-        }
-      }
-    }
+double apply(cudnnPointwiseMode_t mode, double x, double b, double t) {
+  switch (mode) {
+  case CUDNN_POINTWISE_ADD:
+    return x + b;
+  case CUDNN_POINTWISE_SUB:
+    return x - b;
+  case CUDNN_POINTWISE_MUL:
+    return x * b;
+  case CUDNN_POINTWISE_DIV:
+    return x / b;
+  case CUDNN_POINTWISE_EXP:
+    return std::exp(x);
+  case CUDNN_POINTWISE_LOG:
+    return std::log(x);
+  case CUDNN_POINTWISE_CMP_GE:
+    return x >= b ? 1 : 0;
+  case CUDNN_POINTWISE_BINARY_SELECT:
+    return t != 0 ? x : b;
+  default:
+    fault("this pointwise mode is not imitated");
   }
+}
+
+std::vector<double> computePointwise(const Descriptor &operation, const TensorValues &values) {
+  const Descriptor &kind = operation.link(CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR);
+  const auto mode = kind.one<cudnnPointwiseMode_t>(CUDNN_ATTR_POINTWISE_MODE);
+  const std::vector<TensorView> views = viewsOf(operation);
+  std::vector<double> result(views.back().elements());
+  for (std::int64_t number = 0; number < std::ssize(result); ++number) {
+    std::array in{double{NAN}, double{NAN}, double{NAN}};
+    for (std::size_t index = 0; index + 1 < views.size(); ++index)
+      in.at(index) = values.at(views[index].id)[broadcastNumber(views[index], views.back(), number)];
+    result[number] = mode == CUDNN_POINTWISE_GEN_INDEX
+                         ? static_cast<double>(views.back().coordinatesOf(number).at(
+                               kind.one<std::int64_t>(CUDNN_ATTR_POINTWISE_AXIS)))
+                         : apply(mode, in[0], in[1], in[2]);
+  }
+  return result;
+}
+
+std::vector<double> computeReduction(const Descriptor &operation, const TensorValues &values) {
+  const bool adds = operation.link(CUDNN_ATTR_OPERATION_REDUCTION_DESC)
+                        .one<cudnnReduceTensorOp_t>(CUDNN_ATTR_REDUCTION_OPERATOR) == CUDNN_REDUCE_TENSOR_ADD;
+  const std::vector<TensorView> views = viewsOf(operation);
+  const std::vector<double> &terms = values.at(views[0].id);
+  std::vector<double> result(views[1].elements(), adds ? 0 : -HUGE_VAL);
+  for (std::int64_t number = 0; number < std::ssize(terms); ++number) {
+    double &total = result[broadcastNumber(views[1], views[0], number)];
+    total = adds ? total + terms[number] : std::max(total, terms[number]);
+  }
+  return result;
+}
+
+std::vector<double> computeProduct(const Descriptor &operation, const TensorValues &values) {
+  const std::vector<TensorView> views = viewsOf(operation);
+  const std::vector<double> &a = values.at(views[0].id), &b = values.at(views[1].id);
+  const std::int64_t m = views[0].dims[2], k = views[0].dims[3], n = views[1].dims[3];
+  std::vector<double> result(views[2].elements());
+  for (std::int64_t row = 0; row * n < std::ssize(result); ++row)
+    for (std::int64_t step = 0; step < k; ++step)
+      for (std::int64_t column = 0; column < n; ++column)
+        result[row * n + column] += a[row * k + step] * b[(row / m * k + step) * n + column];
   return result;
 }
 
@@ -171,20 +139,40 @@ void TensorView::write(void *data, const std::vector<double> &values) const {
 }
 
 std::vector<const Descriptor *> tensorsOf(const Descriptor &operation) {
-  const Convolution c = *convolutionOf(operation);
-  std::vector tensors{c.x, c.w, c.y};
-  std::erase(tensors, c.computed);
-  tensors.push_back(c.computed);
-  return tensors;
+  std::vector<const Descriptor *> tensors;
+  for (const auto name :
+       {CUDNN_ATTR_OPERATION_POINTWISE_XDESC, CUDNN_ATTR_OPERATION_POINTWISE_BDESC,
+        CUDNN_ATTR_OPERATION_POINTWISE_TDESC, CUDNN_ATTR_OPERATION_POINTWISE_YDESC,
+        CUDNN_ATTR_OPERATION_REDUCTION_XDESC, CUDNN_ATTR_OPERATION_REDUCTION_YDESC,
+        CUDNN_ATTR_OPERATION_MATMUL_ADESC, CUDNN_ATTR_OPERATION_MATMUL_BDESC,
+        CUDNN_ATTR_OPERATION_MATMUL_CDESC})
+    if (operation.has(name))
+      tensors.push_back(&operation.link(name));
+  return tensors.empty() ? tensorsOfConvolution(operation) : tensors;
 }
 
 const char *objectionTo(const Descriptor &operation) {
-  const std::optional<Convolution> convolution = convolutionOf(operation);
-  return convolution ? objectionToConvolution(*convolution) : nullptr;
+  if (operation.kind == CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR) {
+    const std::vector<TensorView> views = viewsOf(operation);
+    const auto fits = [&](const TensorView &view) { return broadcastsTo(view, views.back()); };
+    return std::all_of(views.begin(), views.end(), fits) ? nullptr : "an operand does not broadcast";
+  }
+  if (operation.kind == CUDNN_BACKEND_OPERATION_REDUCTION_DESCRIPTOR)
+    return broadcastsTo(viewsOf(operation)[1], viewsOf(operation)[0]) ? nullptr : "a total does not fit its terms";
+  if (operation.kind != CUDNN_BACKEND_OPERATION_MATMUL_DESCRIPTOR)
+    return objectionToConvolution(operation);
+  const std::vector<TensorView> views = viewsOf(operation);
+  const Numbers &a = views[0].dims, &c = views[2].dims;
+  const bool fits = a.size() == 4 && c.size() == 4 && std::equal(a.begin(), a.end() - 1, c.begin()) &&
+                    views[1].dims == Numbers{a[0], a[1], a[3], c[3]};
+  return fits ? nullptr : "the sizes of a product do not fit each other";
 }
 
 std::vector<double> compute(const Descriptor &operation, const TensorValues &values) {
-  return convolve(*convolutionOf(operation), values);
+  return operation.kind == CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR ? computePointwise(operation, values)
+         : operation.kind == CUDNN_BACKEND_OPERATION_REDUCTION_DESCRIPTOR ? computeReduction(operation, values)
+         : operation.kind == CUDNN_BACKEND_OPERATION_MATMUL_DESCRIPTOR ? computeProduct(operation, values)
+                                                                       : convolve(operation, values);
 }
 
 } // namespace host

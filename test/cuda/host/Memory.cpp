@@ -148,12 +148,12 @@ cudaError_t cudaMemcpyAsync(void *dst, const void *src, std::size_t count, cudaM
       (fromDevice && !host::isOnDevice(src, count)) ||
       (from < static_cast<char *>(dst) + count && dst < from + count))
     return host::refuse(cudaErrorInvalidValue, "a copy leaves its allocation, or overlaps itself");
-  // Memory that is not pinned is read at once, and written before the call returns.
+  // Memory that is not pinned is read at once.
   if (!fromDevice && !host::isPinned(src))
     host::enqueue(stream, [dst, bytes = std::vector(from, from + count)] {
       std::memcpy(dst, bytes.data(), bytes.size());
     });
   else
     host::enqueue(stream, [=] { std::memcpy(dst, src, count); });
-  return toDevice || host::isPinned(dst) ? cudaSuccess : cudaStreamSynchronize(stream);
+  return cudaSuccess;
 }

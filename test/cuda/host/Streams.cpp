@@ -47,8 +47,8 @@ struct CUevent_st {
 namespace host {
 namespace {
 
-CUstream_st defaultStream;
-std::set<CUstream_st *> streams{&defaultStream};
+CUstream_st defaultStream, destroyedStreams;
+std::set<CUstream_st *> streams{&defaultStream, &destroyedStreams};
 
 CUstream_st &streamOf(cudaStream_t stream) {
   if (stream != nullptr && !streams.contains(stream))
@@ -116,6 +116,18 @@ void enqueue(cudaStream_t stream, std::function<void()> work) {
     own.capture->nodes.push_back(own.last.front());
 }
 
+void enqueueWithWorkspace(cudaStream_t stream, void *workspace, std::size_t bytes, std::function<void()> work) {
+  static char calls = 0;
+  auto *start = static_cast<char *>(workspace);
+  const char token = ++calls;
+  enqueue(stream, [=] { std::fill_n(start, bytes, token); });
+  enqueue(stream, [=, work = std::move(work)] {
+    if (std::count(start, start + bytes, token) != static_cast<std::ptrdiff_t>(bytes))
+      fault("two library calls use one workspace at once");
+    work();
+  });
+}
+
 void finishAllWork() {
   for (const CUstream_st *stream : streams)
     finish(stream->capture != nullptr ? stream->beforeCapture : stream->last);
@@ -138,10 +150,12 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
 }
 
 cudaError_t cudaStreamDestroy(cudaStream_t stream) {
-  const cudaError_t status = cudaStreamSynchronize(stream);
+  // Its work goes on.
+  host::Nodes &orphans = host::destroyedStreams.last;
+  orphans.insert(orphans.end(), streamOf(stream).last.begin(), stream->last.end());
   host::streams.erase(stream);
   delete stream;
-  return status;
+  return cudaSuccess;
 }
 
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t *event, unsigned flags) {

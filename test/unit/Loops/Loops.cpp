@@ -75,7 +75,7 @@ TEST_CASE("a product reaches the library in its own dtype, with transposes as st
   const std::vector<Task> tasks = scheduleJobs(kernel);
   REQUIRE(tasks.size() == 1);
   const Job &job = kernel.jobs[std::get<JobId>(tasks[0])];
-  const auto &[a, b] = std::get<ProductCall>(kernel.calls[job.call]);
+  const auto &[a, b, bias] = std::get<ProductCall>(kernel.calls[job.call]);
   CHECK(kernel.buffers[a.buffer].argument == 0U);
   CHECK(kernel.buffers[b.buffer].argument == 1U);
   CHECK(kernel.buffers[job.target].argument == 2U);

@@ -89,6 +89,14 @@ TEST_CASE("attention on wide heads agrees with its definition", "[cuda]") {
                    2, 0x1p-8);
 }
 
+// A GPU leaves these forward passes to cuDNN.
+TEST_CASE("attention on long rows agrees with its definition", "[cuda]") {
+  const Shapes shapes{"[2,512,16]", "[2,512,16]", "[2,512,16]", "[2,512,16]"};
+  checkAgainstEval(attention("causal", "bf16", shapes, "scale = 2, causal = true") +
+                       attention("plain", "f16", shapes, "scale = 1"),
+                   2, 0x1p-8);
+}
+
 // The sums that the backward pass takes over, and heads that are slices of one product.
 TEST_CASE("attention between transposes agrees with its definition", "[cuda]") {
   checkAgainstEval(R"(graph @g(%x: bf16[2,75,144], %dy: bf16[2,75,3,16]) {

@@ -2,6 +2,10 @@
 
 #include "Facts.h"
 
+#include <llvm/ADT/STLExtras.h>
+
+#include <array>
+
 namespace gradfuse::cuda {
 namespace {
 
@@ -68,6 +72,29 @@ bool suitsAttention(const StridedView &heads) {
     if (heads.shape[axis] > 1 && heads.strides[axis] % alignedElements != 0)
       return false;
   return heads.strides.back() == 1 && heads.offset % alignedElements == 0;
+}
+
+StridedView asBatchOfHeads(const StridedView &heads) {
+  StridedView view{loops::joined({IntsRef(heads.shape).drop_front()}),
+                   loops::joined({IntsRef(heads.strides).drop_front()})};
+  // cuDNN wants a positive stride also where there is nowhere to go.
+  for (std::size_t axis = 0; axis < 2; ++axis)
+    if (view.shape[axis] == 1)
+      view.strides[axis] = view.shape[2] * view.strides[2];
+  return view;
+}
+
+bool suitsCudnn(const AttentionCall &call) {
+  // For fewer queries, cuDNN's second of planning is not worth its gain.
+  constexpr std::int64_t fewestQueries = 512;
+  const Shape &queries = call.queries.view.shape;
+  const auto isPlain = [&](const BufferView *heads) {
+    return heads->view.shape == queries &&
+           llvm::all_of(asBatchOfHeads(heads->view).strides, [](auto stride) { return stride > 0; });
+  };
+  return !call.backward && !call.bias && !call.dropout && queries[0] == 1 && !knob("OWN", 0) &&
+         queries[3] >= fewestQueries && queries[3] % 64 == 0 &&
+         llvm::all_of(std::array{&call.queries, &call.keys, &call.values, &call.result}, isPlain);
 }
 
 loops::ArrayList attend(Arrays &arrays, const Attention &attention) {

@@ -14,7 +14,7 @@ bool areAll(IntsRef numbers, std::int64_t value) {
 }
 
 /// cuDNN has no engines for some kinds of volumes.
-bool suitsCudnn(const Convolution &convolution, DType dtype) {
+bool hasEngines(const Convolution &convolution, DType dtype) {
   const Window &window = convolution.window;
   return widenHalf(dtype) == DType::Float32 &&
          (window.kernel.size() == 2 || (convolution.groups == 1 && areAll(window.dilations, 1)));
@@ -73,14 +73,19 @@ Array convolve(Arrays &arrays, const Convolution &given) {
   // cuDNN's results have the type of its operands.
   const DType dtype = from == to ? from : loops::wideDTypeBetween(from, to);
   Convolution convolution = withFactorsAs(arrays, given, dtype);
-  if (suitsCudnn(convolution, dtype)) {
+  const Window &window = given.window;
+  const bool isProduct = areAll(window.kernel, 1) && areAll(window.strides, 1) &&
+                         areAll(window.padBefore, 0) && given.groups == 1 &&
+                         IntsRef(given.x.shape).drop_front(2) == IntsRef(given.y.shape).drop_front(2) &&
+                         (knob("PRODUCT", 0) >> static_cast<int>(given.computed) & 1) != 0;
+  if (!isProduct && hasEngines(convolution, dtype)) {
     convolution.x.dtype = dtype;
     return arrays.cast(hasPlainPadding(convolution) ? callCudnn(arrays, convolution)
                                                     : callCudnnOnCopy(arrays, convolution),
                        to);
   }
-  const auto product = [](Arrays &into, const Array &a, const Array &b) {
-    return multiplyMatrices(into, a, b, widenHalf(a.dtype));
+  const auto product = [&](Arrays &into, const Array &a, const Array &b) {
+    return multiplyMatrices(into, a, b, isProduct ? dtype : widenHalf(dtype));
   };
   return arrays.cast(convolveByProducts(arrays, convolution, product), to);
 }

@@ -26,6 +26,10 @@ loops::ArrayList attend(loops::Arrays &arrays, const loops::Attention &attention
 bool takesAttention(DType dtype, std::int64_t keyWidth, std::int64_t valueWidth, double scale);
 /// Whether attention's kernels can read or write the heads there, 16 bytes at a time.
 bool suitsAttention(const StridedView &heads);
+/// Whether cuDNN computes exactly this, faster than our own kernels, and the same in each run.
+bool suitsCudnn(const loops::AttentionCall &call);
+/// The heads of such a call as [batch, heads, rows, columns].
+StridedView asBatchOfHeads(const StridedView &heads);
 
 inline constexpr loops::Library library{multiply, convolve, attend, true};
 

@@ -52,6 +52,9 @@ void sinkCasts(Graph &graph, const target::TargetContext &context) {
           result = cast(result, DType::Float32);
         return results;
       });
+  // Selection has moved some of the same halves already.
+  eliminateCommonSubexpressions(graph);
+  removeDeadNodes(graph);
 }
 
 } // namespace gradfuse::cuda

@@ -44,6 +44,8 @@ static void gf_plan_convolution(gf_graph *graph, const gf_convolution *c) {
                   {names.alpha, CUDNN_TYPE_FLOAT, 1, &(float){1}},
                   {names.beta, CUDNN_TYPE_FLOAT, 1, &(float){0}});
   gf_plan_graph(graph, &operation, 1, c->type != GF_F32);
+  if (!graph->plan)
+    gf_complain(graph->context, "planning a convolution with cuDNN", graph->refusal);
 }
 
 void gf_convolve(gf_context *context, const gf_convolution *convolution, void *x, void *w, void *y) {

@@ -95,7 +95,7 @@ static void gf_choose_algorithm(gf_context *context, cublasLtHandle_t handle,
 }
 
 static void gf_plan_product(gf_context *context, cublasLtHandle_t handle, const gf_product *product,
-                            const void *bias, gf_product_plan *plan) {
+                            gf_product_plan *plan) {
   const int is_double = product->type == GF_F64;
   const int32_t batch = (int32_t)product->batch;
   const gf_matrix c = {0, product->n, product->m * product->n, 16};
@@ -111,9 +111,11 @@ static void gf_plan_product(gf_context *context, cublasLtHandle_t handle, const 
                 product->b.is_transposed ? CUBLAS_OP_T : CUBLAS_OP_N);
   gf_set_option(context, plan, CUBLASLT_MATMUL_DESC_TRANSB,
                 product->a.is_transposed ? CUBLAS_OP_T : CUBLAS_OP_N);
-  if (product->has_bias)
+  if (product->has_bias) {
     gf_set_option(context, plan, CUBLASLT_MATMUL_DESC_EPILOGUE, CUBLASLT_EPILOGUE_BIAS);
-  gf_set_bias(context, plan, bias);
+    /* The heuristic takes the alignment of all later biases from this address. */
+    gf_set_bias(context, plan, (const void *)16);
+  }
   gf_choose_algorithm(context, handle, product, plan);
 }
 
@@ -128,7 +130,7 @@ void gf_multiply(gf_context *context, const gf_product *product, const void *a, 
   if (!plan)
     return;
   if (!plan->operation)
-    gf_plan_product(context, *handle, product, bias, plan);
+    gf_plan_product(context, *handle, product, plan);
   void *workspace = gf_workspace(context, plan->choice.workspaceSize);
   if (context->is_planning)
     return;

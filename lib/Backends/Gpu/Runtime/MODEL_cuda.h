@@ -8,6 +8,9 @@
  * - MODEL_bind takes the host's or the device's memory for an input. For a weight or state it takes
  *   only the device's, aligned to 16 bytes.
  * - An arena for MODEL_create is the device's memory, aligned to 256 bytes.
+ * - The first step, and the first after a weight has moved, builds a CUDA graph and so allocates.
+ *   Meanwhile no other thread may synchronize the device, as MODEL_destroy does.
+ * - Steps come after the work in the legacy default stream, unless you give them another stream.
  */
 #ifndef MODEL_GRADFUSE_CUDA_H
 #define MODEL_GRADFUSE_CUDA_H
@@ -33,8 +36,8 @@ int MODEL_wait(MODEL_model *model);
 /* Sends the inputs on the host ahead, for the next step to take. */
 int MODEL_upload(MODEL_model *model);
 
-/* Returns 1 if none of the tensors holds a NaN or an infinity, and 0 if one does. It looks at them
- * on the device. */
+/* Returns 1 if none of these weights, states and outputs holds a NaN or an infinity, and 0 if one
+ * does. It looks on the device, where an output lasts until the arena is used again. */
 int MODEL_are_finite(MODEL_model *model, const MODEL_tensor *const *tensors, size_t count);
 
 #ifdef __cplusplus

@@ -2,12 +2,20 @@
 #include "MODEL_cudnn.h"
 
 #include <stdbool.h>
+#include <string.h>
 
 #define GF_TRY_CUDNN(context, function, ...)                                                       \
   gf_cudnn_succeeds(context, function(__VA_ARGS__), #function)
 
 static int gf_cudnn_succeeds(gf_context *context, cudnnStatus_t status, const char *call) {
   return status == CUDNN_STATUS_SUCCESS || gf_complain(context, call, cudnnGetErrorString(status));
+}
+
+/* Makes a problem of planning the graph's `refusal`, so that another way can be tried. */
+static void gf_set_refusal_aside(gf_graph *graph) {
+  if (graph->context->problem[0])
+    memcpy(graph->refusal, graph->context->problem, sizeof graph->refusal);
+  graph->context->problem[0] = 0;
 }
 
 static void gf_release_handle(void *content) {
@@ -79,7 +87,8 @@ static int64_t gf_ask(gf_graph *graph, cudnnBackendDescriptor_t descriptor,
   return count < most ? count : most;
 }
 
-/* Whether the engine gives the same bits in each run, and rounds no more than the types say. */
+/* Whether the engine gives the same bits in each run, and neither rounds its operands nor its sums
+ * to a narrower type. */
 static int gf_is_faithful(gf_graph *graph, cudnnBackendDescriptor_t configuration,
                           int may_use_tensor_cores) {
   cudnnBackendDescriptor_t engine = gf_draft(graph, CUDNN_BACKEND_ENGINE_DESCRIPTOR, NULL);
@@ -97,8 +106,8 @@ static int gf_is_faithful(gf_graph *graph, cudnnBackendDescriptor_t configuratio
 }
 
 /* An engine may still refuse the graph at this point, which is no problem. */
-static void gf_try_configuration(gf_graph *graph, cudnnBackendDescriptor_t configuration) {
-  const int64_t most_workspace_bytes = 256 << 20;
+static void gf_try_configuration(gf_graph *graph, cudnnBackendDescriptor_t configuration,
+                                 int64_t most_workspace_bytes) {
   cudnnBackendDescriptor_t plan = gf_draft(
       graph, CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR,
       (const gf_setting[]){{CUDNN_ATTR_EXECUTION_PLAN_HANDLE, CUDNN_TYPE_HANDLE, 1, &graph->handle},
@@ -128,12 +137,13 @@ static void gf_follow_heuristic(gf_graph *graph, cudnnBackendDescriptor_t operat
   for (int64_t i = 0; i < count; ++i) {
     const int kept = graph->count;
     if (gf_is_faithful(graph, configurations[i], may_use_tensor_cores))
-      gf_try_configuration(graph, configurations[i]);
+      gf_try_configuration(graph, configurations[i], mode == CUDNN_HEUR_MODE_A ? 256 << 20 : INT64_MAX);
     if (graph->plan)
       return;
     gf_drop_descriptors(graph, kept);
   }
   gf_drop_descriptors(graph, before);
+  gf_set_refusal_aside(graph);
 }
 
 void gf_plan_graph(gf_graph *graph, const cudnnBackendDescriptor_t *operations, int64_t count,
@@ -142,11 +152,10 @@ void gf_plan_graph(gf_graph *graph, const cudnnBackendDescriptor_t *operations, 
       graph, CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR,
       {CUDNN_ATTR_OPERATIONGRAPH_OPS, CUDNN_TYPE_BACKEND_DESCRIPTOR, count, operations},
       {CUDNN_ATTR_OPERATIONGRAPH_HANDLE, CUDNN_TYPE_HANDLE, 1, &graph->handle});
+  strcpy(graph->refusal, "none of its engines is deterministic and exact enough");
   gf_follow_heuristic(graph, all, CUDNN_HEUR_MODE_A, may_use_tensor_cores);
-  if (!graph->plan)
+  if (all && !graph->plan)
     gf_follow_heuristic(graph, all, CUDNN_HEUR_MODE_FALLBACK, may_use_tensor_cores);
-  if (!graph->plan)
-    gf_complain(graph->context, "cuDNN", "it has no deterministic engine for these shapes");
 }
 
 void gf_run_graph(gf_graph *graph, void *const *data, int64_t count) {

@@ -6,7 +6,7 @@
 
 #include <cudnn.h>
 
-enum { GF_MOST_DESCRIPTORS = 96 };
+enum { GF_MOST_DESCRIPTORS = 128 };
 
 /* An execution plan, and all the descriptors that went into it. */
 typedef struct gf_graph {
@@ -15,6 +15,8 @@ typedef struct gf_graph {
   cudnnBackendDescriptor_t descriptors[GF_MOST_DESCRIPTORS], plan;
   int count;
   int64_t workspace_bytes;
+  /* Why there is no plan, once planning is over. */
+  char refusal[sizeof((gf_context *)0)->problem];
 } gf_graph;
 
 typedef struct gf_setting {
@@ -58,7 +60,8 @@ typedef enum gf_storage { GF_IN_MEMORY, GF_VIRTUAL, GF_BY_VALUE } gf_storage;
 GF_HIDDEN cudnnBackendDescriptor_t gf_add_tensor(gf_graph *graph, int64_t id, cudnnDataType_t type,
                                                  int64_t rank, const gf_array *array,
                                                  gf_storage storage);
-/* Without `may_use_tensor_cores`, float32 is not rounded to TF32. */
+/* If cuDNN refuses the graph, this leaves no plan and no problem, but a refusal.
+ * Without `may_use_tensor_cores`, float32 is not rounded to TF32. */
 GF_HIDDEN void gf_plan_graph(gf_graph *graph, const cudnnBackendDescriptor_t *operations,
                              int64_t count, int may_use_tensor_cores);
 /* `data` has a pointer for each id. */

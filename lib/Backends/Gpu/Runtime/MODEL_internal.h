@@ -95,7 +95,8 @@ struct MODEL_model {
   /* For each tensor, whether it was loaded or bound. */
   char *has_value;
   gf_report *report_on_host;
-  cudaStream_t stream, upload_stream;
+  /* `stream` is the own one, or the caller's. */
+  cudaStream_t stream, own_stream, upload_stream;
   /* The running step has copied its inputs to their places. */
   cudaEvent_t inputs_taken;
   /* NULL until the first step, and after a buffer has moved. */
@@ -140,6 +141,12 @@ typedef struct gf_convolution {
   int64_t strides[3], dilations[3], pads[3];
 } gf_convolution;
 
+/* Attention without a bias or dropout. The arrays are [batch, heads, rows, columns]. */
+typedef struct gf_plain_attention {
+  int64_t type, is_causal;
+  gf_array q, k, v, y;
+} gf_plain_attention;
+
 /* An element is kept if its 32 random bits are below `threshold`. */
 typedef struct gf_dropout {
   const uint32_t *step;
@@ -157,6 +164,7 @@ typedef struct gf_dropout {
 #define gf_enqueue MODEL_gf_enqueue
 #define gf_multiply MODEL_gf_multiply
 #define gf_convolve MODEL_gf_convolve
+#define gf_attend_by_cudnn MODEL_gf_attend_by_cudnn
 #define gf_dropout_mask MODEL_gf_dropout_mask
 #define gf_top_k MODEL_gf_top_k
 #define gf_look_for_flaws MODEL_gf_look_for_flaws
@@ -186,6 +194,10 @@ GF_LINKAGE void gf_multiply(gf_context *context, const gf_product *product, cons
                             const void *b, const void *bias, void *c);
 GF_LINKAGE void gf_convolve(gf_context *context, const gf_convolution *convolution, void *x,
                             void *w, void *y);
+/* Returns 0, and does nothing, if cuDNN has no engine for it on this device. */
+GF_LINKAGE int gf_attend_by_cudnn(gf_context *context, const gf_plain_attention *attention,
+                                  const void *q, const void *k, const void *v, void *y, float *sums,
+                                  float scale);
 GF_LINKAGE void gf_dropout_mask(gf_context *context, uint8_t *mask, int64_t count,
                                 gf_dropout dropout);
 /* Keys are [outer, size, inner] and of 64 bits; their `kind` is 'f', 'i' or 'u'. */

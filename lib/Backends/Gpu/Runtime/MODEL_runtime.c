@@ -128,8 +128,25 @@ static void gf_fill_buffer(MODEL_model *model, size_t index) {
     gf_send(model, start + done, start, done < bytes - done ? done : bytes - done, model->stream);
 }
 
+/* Whether the memory is that of the model's device. */
+static int gf_is_local(MODEL_model *model, const void *data) {
+  struct cudaPointerAttributes memory;
+  return GF_TRY(&model->context, cudaPointerGetAttributes, &memory, data) &&
+         (memory.type == cudaMemoryTypeManaged ||
+          (memory.type == cudaMemoryTypeDevice && memory.device == model->device));
+}
+
+/* Whether the host can read the memory. */
+static int gf_is_of_host(MODEL_model *model, const void *data) {
+  struct cudaPointerAttributes memory;
+  return GF_TRY(&model->context, cudaPointerGetAttributes, &memory, data) &&
+         (memory.type == cudaMemoryTypeHost || memory.type == cudaMemoryTypeUnregistered);
+}
+
 static int gf_lay_out(MODEL_model *model, char *arena) {
   gf_context *context = &model->context;
+  if (arena && !gf_is_local(model, arena))
+    return gf_complain(context, "MODEL_create", "the arena is not the current device's memory");
   gf_pool device = {0}, pinned = {0}, pageable = {0};
   gf_deal_out(model, &device, &pinned, &pageable, arena);
   if (!GF_TRY(context, cudaMalloc, (void **)&model->memory, device.bytes) ||
@@ -164,7 +181,9 @@ static int gf_make_streams(MODEL_model *model) {
   gf_context *context = &model->context;
   for (int lane = 0; lane < GF_LANE_COUNT; ++lane)
     GF_TRY(context, cudaStreamCreateWithFlags, &context->lanes[lane].stream, cudaStreamNonBlocking);
-  model->stream = context->lanes[0].stream;
+  /* This one follows the default stream, in which a caller may have filled bound memory. */
+  GF_TRY(context, cudaStreamCreateWithFlags, &model->own_stream, cudaStreamDefault);
+  model->stream = model->own_stream;
   GF_TRY(context, cudaStreamCreateWithFlags, &model->upload_stream, cudaStreamNonBlocking);
   GF_TRY(context, cudaEventCreateWithFlags, &model->inputs_taken, cudaEventDisableTiming);
   return !context->problem[0];
@@ -219,6 +238,8 @@ static void gf_free_on_device(MODEL_model *model) {
     if (model->context.lanes[lane].stream)
       cudaStreamDestroy(model->context.lanes[lane].stream);
   }
+  if (model->own_stream)
+    cudaStreamDestroy(model->own_stream);
   if (model->upload_stream)
     cudaStreamDestroy(model->upload_stream);
   if (model->inputs_taken)
@@ -243,13 +264,12 @@ void MODEL_destroy(MODEL_model *model) {
 
 int MODEL_bind(MODEL_model *model, const MODEL_tensor *tensor, void *data) {
   const gf_port *port = gf_port_to_bind(model, tensor, data);
-  struct cudaPointerAttributes memory;
   if (!port || gf_enter(model) != 0)
     return -1;
-  if (!GF_TRY(&model->context, cudaPointerGetAttributes, &memory, data))
-    return gf_conclude(model);
+  const int is_on_device = !gf_is_of_host(model, data), is_local = gf_is_local(model, data);
+  if (gf_conclude(model) != 0)
+    return -1;
   const size_t index = (size_t)(tensor - model->tensors);
-  const int is_on_device = memory.type == cudaMemoryTypeDevice || memory.type == cudaMemoryTypeManaged;
   if (tensor->role == MODEL_INPUT) {
     /* Steps copy it, so that another batch needs no other graph. */
     model->tensors[index].data = data;
@@ -257,7 +277,7 @@ int MODEL_bind(MODEL_model *model, const MODEL_tensor *tensor, void *data) {
     model->is_uploaded = 0;
     return 0;
   }
-  if (!is_on_device || (size_t)data % 16 != 0)
+  if (!is_local || (size_t)data % 16 != 0)
     return gf_fail(model,
                    "cannot bind '%s': it needs the device's memory, aligned to 16 bytes; "
                    "MODEL_write copies from the host's",
@@ -360,8 +380,10 @@ static int gf_fetch_report(MODEL_model *model) {
   gf_report *report = model->context.reporter.report;
   if (gf_copy(model, model->report_on_host, report, sizeof *report) != 0)
     return -1;
-  if (model->report_on_host->has_bad_index || model->report_on_host->is_not_finite)
+  if (model->report_on_host->has_bad_index || model->report_on_host->is_not_finite) {
     GF_TRY(&model->context, cudaMemsetAsync, report, 0, sizeof *report, model->stream);
+    GF_TRY(&model->context, cudaStreamSynchronize, model->stream);
+  }
   return gf_conclude(model);
 }
 
@@ -391,9 +413,12 @@ int MODEL_profile_step(MODEL_model *model, double *seconds) {
 int MODEL_step(MODEL_model *model) { return MODEL_profile_step(model, NULL); }
 
 int MODEL_are_finite(MODEL_model *model, const MODEL_tensor *const *tensors, size_t count) {
-  for (size_t i = 0; i < count; ++i)
+  for (size_t i = 0; i < count; ++i) {
     if (!gf_port_of(model, tensors[i], "check"))
       return -1;
+    if (tensors[i]->role == MODEL_INPUT)
+      return gf_fail(model, "cannot check '%s': it is an input", tensors[i]->name);
+  }
   if (gf_enter(model) != 0)
     return -1;
   gf_look_for_flaws(model, tensors, count);

@@ -70,6 +70,19 @@ struct CallPrinter {
                     listText(window.padBefore), startOf(call.x), startOf(call.w), startOf(call.y))};
   }
 
+  /// Offers the attention to cuDNN, and has `own` do it if that declines.
+  std::string afterCudnn(const loops::AttentionCall &call, const std::string &own) const {
+    std::string arrays, starts;
+    for (BufferView heads : {call.queries, call.keys, call.values, call.result}) {
+      arrays += ", " + arrayText({heads.buffer, asBatchOfHeads(heads.view)});
+      starts += ", " + startOf(heads);
+    }
+    return fmt::format("{{ static const gf_plain_attention plain = {{GF_{}, {:d}{}}};\n"
+                       "  if (!gf_attend_by_cudnn(context, &plain{}, {}, {}))\n    {} }}",
+                       codegen::typeName(dtypeOf(target)), call.causal, arrays, starts,
+                       pointerName(*call.sums), floatText(call.scale), own);
+  }
+
   CallCode operator()(const loops::AttentionCall &call) const {
     std::string shapes =
         fmt::format("{}, {}, {}, {}, {}{}{}{}{}{}", dtypeOf(target) == DType::BFloat16,
@@ -90,9 +103,9 @@ struct CallPrinter {
       }
     }
     data += call.backward ? ", " + pointerName(*call.workspace) : ", NULL, NULL, NULL, NULL, NULL";
-    return {.text = fmt::format("gf_attend{}<gf_attention<{}>>(context,\n      {{{}}});",
-                                call.backward ? "_back" : "", shapes, data),
-            .family = call.backward ? 1 : 0};
+    const std::string own = fmt::format("gf_attend{}<gf_attention<{}>>(context,\n      {{{}}});",
+                                        call.backward ? "_back" : "", shapes, data);
+    return {.text = suitsCudnn(call) ? afterCudnn(call, own) : own, .family = call.backward ? 1 : 0};
   }
 
   CallCode operator()(const loops::DropoutMaskCall &call) const {
