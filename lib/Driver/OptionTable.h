@@ -59,7 +59,7 @@ inline void addMethodRows(FlagTable &table, CompileOptions &options) {
   table.add("op-info=FILE", options.device.opInfoFiles,
             "Extends or overrides the target's op table");
   table.add("name=NAME", options.name,
-            "For generated C: the prefix of its files and symbols (default: the model's stem)");
+            "For generated code: the prefix of its files and symbols (default: the model's stem)");
   table.add(
       "cpu=KIND", options.cpu,
       "For generated C: generic, avx2, avx512 or neon (default: as the C compiler's flags say)");

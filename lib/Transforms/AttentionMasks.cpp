@@ -80,7 +80,8 @@ std::optional<Tensor> valueOf(const Graph &graph, ValueId value) {
 bool isCausalMask(const Graph &graph, ValueId bias) {
   const std::optional<Tensor> mask =
       graph.type(bias).dtype == DType::Float32 ? valueOf(graph, bias) : std::nullopt;
-  if (!mask || IntsRef(mask->type().shape).take_back(2) != IntsRef(graph.type(bias).shape).take_back(2))
+  if (!mask ||
+      IntsRef(mask->type().shape).take_back(2) != IntsRef(graph.type(bias).shape).take_back(2))
     return false;
   const Type &type = mask->type();
   const std::int64_t queries = type.dim(-2), keys = type.dim(-1);

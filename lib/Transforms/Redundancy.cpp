@@ -9,7 +9,8 @@
 namespace gradfuse {
 
 /// For each value, the first one that is computed in the same way from the same values.
-static ValueTable<ValueId> findFirstEquals(const Graph &graph) {
+static ValueTable<ValueId> findFirstEquals(const Graph &graph,
+                                           llvm::function_ref<bool(const Node &)> mayMerge = {}) {
   ValueTable<ValueId> firsts(graph);
   for (ValueId value{0}; value.index < graph.valueCount(); ++value.index)
     firsts[value] = value;
@@ -21,6 +22,7 @@ static ValueTable<ValueId> findFirstEquals(const Graph &graph) {
   for (const Node &node : graph.nodes()) {
     const bool mayDraw = isRandom(node.op) || node.op == Op::Attention;
     if (!node.regions.empty() || node.op == Op::TensorMove || hasEffect(node) || mayDraw ||
+        (mayMerge && !mayMerge(node)) ||
         llvm::any_of(node.results(), [&](ValueId value) { return aliased[value]; }))
       continue;
     std::uint64_t hash = mixHash(node.attrs.hash(), static_cast<std::uint64_t>(node.op));
@@ -42,7 +44,11 @@ static ValueTable<ValueId> findFirstEquals(const Graph &graph) {
 
 void eliminateCommonSubexpressions(Graph &graph) {
   transformBlocks(graph, eliminateCommonSubexpressions);
-  const ValueTable<ValueId> firsts = findFirstEquals(graph);
+  mergeEqualNodes(graph, {});
+}
+
+void mergeEqualNodes(Graph &graph, llvm::function_ref<bool(const Node &)> mayMerge) {
+  const ValueTable<ValueId> firsts = findFirstEquals(graph, mayMerge);
   const auto isFirst = [&](const Node &node) { return firsts[node.result()] == node.result(); };
   if (llvm::all_of(graph.nodes(), isFirst))
     return;

@@ -49,7 +49,8 @@ def environment_in(folder: Path) -> dict[str, str]:
 
 class Gradfuse:
     def __init__(self, program: Path, folder: Path) -> None:
-        self.command = [program, "run", folder / "out", "--inputs", folder / "inputs.safetensors"]
+        inputs = folder / "inputs.safetensors"
+        self.command: list[str | Path] = [program, "run", folder / "out", "--inputs", inputs]
         self.environment = environment_in(folder / "gradfuse")
         start = time.perf_counter()
         subprocess.run(

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Compare how far gradfuse's bfloat16 gradients and PyTorch's under autocast are from float64's.
 
-usage: bfloat16.py GRADFUSE [CASE...]
+usage: bfloat16.py GRADFUSE [--target=gpu] [CASE...]
 needs: torch, torchvision, transformers, onnx, onnxscript, safetensors
 
 A figure is the median over the tensors of the relative L2 error. The script fails if gradfuse's
@@ -42,12 +42,14 @@ def median_error(actual: Tensors, exact: Tensors) -> float:
     )
 
 
-def compare(gradfuse: str, build: Callable[[], onnx_cases.Case], folder: Path) -> float:
+def compare(
+    gradfuse: str, target: str, build: Callable[[], onnx_cases.Case], folder: Path
+) -> float:
     """Print both errors, and return their ratio."""
     case = onnx_cases.write_case(build, folder)
     inputs, out = folder / "inputs.safetensors", folder / "out"
     flags = json.loads((folder / "case.json").read_text())["flags"]
-    flags += ["--target=cpu", "--precision=bf16", "--grad=all", "--quiet"]
+    flags += [target, "--codegen=native", "--precision=bf16", "--grad=all", "--quiet"]
     subprocess.run([gradfuse, "compile", folder / "model.onnx", "-o", out, *flags], check=True)
     results = folder / "results.safetensors"
     subprocess.run(
@@ -70,10 +72,11 @@ def compare(gradfuse: str, build: Callable[[], onnx_cases.Case], folder: Path) -
 
 def main() -> None:
     gradfuse, *names = sys.argv[1:]
+    target = names.pop(0) if names and names[0].startswith("--target") else "--target=cpu"
     ratios = []
     for build in [getattr(onnx_cases, name) for name in names] or onnx_cases.SMALL:
         with tempfile.TemporaryDirectory() as folder:
-            ratios.append(compare(gradfuse, build, Path(folder)))
+            ratios.append(compare(gradfuse, target, build, Path(folder)))
     mean = statistics.geometric_mean(ratios)
     print(f"gradfuse's error is {mean:.2f} of autocast's")
     sys.exit(mean > 1)

@@ -67,7 +67,9 @@ def check_training():
     assert "cannot build with cuBLAS and cuDNN" in run("out", *epochs, CUDACXX="false")
     assert "no CUDA-capable device" in run("out", *epochs, CUDA_VISIBLE_DEVICES="")
     if ON_HOST:
-        assert "cudaMalloc failed: out of memory" in run("out", *epochs, status=1, HOST_CUDA_BYTES="1")
+        assert "cudaMalloc failed: out of memory" in run(
+            "out", *epochs, status=3, HOST_CUDA_BYTES="1"
+        )
 
     tensors.save("first", weights | {"w": Tensor("F32", [128, 5], [3e38] * 640)})
     assert "training stops: step 1" in run("out", *epochs, status=1)
@@ -77,7 +79,8 @@ def check_control_flow():
     compile_text(
         """graph @g(%x: f32[3], %n: i64[], %flip: bool[]) {
   %y, %left = While(%x, %n)
-    region(%a: f32[3], %i: i64[]) { %zero = Constant(0) : i64[] %go = Greater(%i, %zero) return %go }
+    region(%a: f32[3], %i: i64[]) {
+      %zero = Constant(0) : i64[] %go = Greater(%i, %zero) return %go }
     region(%a: f32[3], %i: i64[]) {
       %one = Constant(1) : i64[] %j = Sub(%i, %one) %b = Add(%a, %a) return %b, %j }
   %z = If(%flip, %y)
@@ -90,20 +93,28 @@ def check_control_flow():
         inputs = {"n": Tensor("I64", [], [turns]), "flip": Tensor("BOOL", [], [flip])}
         tensors.save("data", inputs | {"x": Tensor("F32", [3], [1, 2, 3])})
         assert "reference engine" not in run("out", "--outputs=y")
-        assert list(tensors.load(Path("y"))["z"].values) == [(-1) ** flip * x * 2**turns for x in (1, 2, 3)]
+        assert list(tensors.load(Path("y"))["z"].values) == [
+            (-1) ** flip * x * 2**turns for x in (1, 2, 3)
+        ]
 
 
 def check_padded_classes():
     """The gradients of a language model's head, against their formula."""
     rows, width, classes = 6, 8, 1027
     compile_text(
-        f"""graph @g(%h: f32[2,3,{width}], %w: weight f32[{classes},{width}], %b: weight f32[{classes}]) {{
+        f"""graph @g(%h: f32[2,3,{width}], %w: weight f32[{classes},{width}],
+    %b: weight f32[{classes}]) {{
   %flat = Reshape(%h) {{shape = [{rows}, {width}]}} %p = MatMul(%flat, %w) {{transpose_b = true}}
   %sum = Add(%p, %b) %logits = Reshape(%sum) {{shape = [2, 3, {classes}]}} return %logits }}""",
         *("--loss=softmax-ce", "--loss-only", "--grad=all", "--precision=bf16"),
     )
     assert "[6,1032]" in Path("out/kernel_graph.ir").read_text()
-    h, w, b, labels = floats(2, 3, width), floats(classes, width), floats(classes), wholes(classes, 2, 3)
+    h, w, b, labels = (
+        floats(2, 3, width),
+        floats(classes, width),
+        floats(classes),
+        wholes(classes, 2, 3),
+    )
     labels.values[0] = classes - 1
     tensors.save("data", {"h": h, "w": w, "b": b, "labels": labels})
     run("out", "--outputs=y")
@@ -126,7 +137,9 @@ def check_padded_classes():
     expected = {"loss": [loss], "h.grad": dh, "w.grad": dw, "b.grad": db}
     assert actual.keys() == expected.keys()
     for name, values in expected.items():
-        assert tensors.relative_error(actual[name], Tensor("F32", actual[name].shape, values)) < 2**-7, name
+        assert (
+            tensors.relative_error(actual[name], Tensor("F32", actual[name].shape, values)) < 2**-7
+        ), name
 
 
 if __name__ == "__main__":

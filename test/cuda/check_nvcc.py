@@ -2,8 +2,8 @@
 
 usage: check_nvcc.py GRADFUSE NVCC cmake|MODEL
 
-`cmake` builds and links program/ for sm_80 and sm_90, and then a folder's own CMake file. A MODEL of
-testdata/full_size is built as the benchmark trains it, and no kernel may spill a register.
+`cmake` builds and links program/ for sm_80 and sm_90, and then a folder's own CMake file. A MODEL
+of testdata/full_size is built as the benchmark trains it, and no kernel may spill a register.
 """
 
 import re
@@ -38,7 +38,16 @@ def check_registers(gradfuse, nvcc, model, scratch):
     # One file spares nvcc its headers.
     source = scratch / "all.cu"
     source.write_text("".join(f'#include "{path}"\n' for path in scratch.glob("*_kernels*.cu")))
-    command = [nvcc, *STRICT, "-arch=sm_90", "-Xptxas=-v", "-cubin", source, "-o", scratch / "cubin"]
+    command = [
+        nvcc,
+        *STRICT,
+        "-arch=sm_90",
+        "-Xptxas=-v",
+        "-cubin",
+        source,
+        "-o",
+        scratch / "cubin",
+    ]
     built = subprocess.run(command, capture_output=True, text=True)
     assert built.returncode == 0, built.stderr
     kernels = re.findall(r"properties for (\S+)\s+(\d+) bytes stack frame", built.stderr)

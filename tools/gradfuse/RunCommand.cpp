@@ -108,7 +108,7 @@ void runCommand(CommandLine &line) {
   const std::vector<std::string> paths = line.parse(
       runFlags(options),
       {"PATH",
-       "Runs a compiled folder, a model or an AKG kernel on this machine's CPU.\n\n"
+       "Runs a compiled folder, a model or an AKG kernel on this machine.\n\n"
        "  gradfuse run out --inputs data.safetensors --epochs 3 --save-weights w.safetensors\n"});
   if (paths.empty() || paths.front().empty())
     fail("run needs a compiled folder, a model or a kernel: gradfuse run PATH --inputs FILE");

@@ -5,7 +5,10 @@
 #include "gradfuse/Loops/LoweredKernel.h"
 
 #include <cstdlib> // KNOB
-inline long knob(const char *n, long d) { const char *v = std::getenv(n); return v ? std::atol(v) : d; } // KNOB
+inline long knob(const char *n, long d) {
+  const char *v = std::getenv(n);
+  return v ? std::atol(v) : d;
+} // KNOB
 namespace gradfuse::loops {
 
 /// A term with a shape, in row-major order.

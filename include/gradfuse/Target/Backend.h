@@ -81,8 +81,10 @@ struct Backend {
   DeviceFacts facts;
   bool mixedPrecisionByDefault = false;
   bool multipliesBFloat16 = true;
-  /// Whether a convolution of 16-bit floats can give float32, where a back end has no `library`.
+  /// Whether a convolution of 16-bit floats can give float32, in native code.
   bool widensConvolutions = true;
+  /// Up to so many elements, a product's result takes no more time in float32 than in 16 bits.
+  std::int64_t largestFreeWideResult = INT64_MAX;
   /// Whether attention reads float16 under mixed precision, as it reads bfloat16 under bf16.
   bool attendsInFloat16 = false;
   /// Whether MaxPool and its gradient read bfloat16 where that is all their input holds.

@@ -34,10 +34,8 @@ inline constexpr TargetPass sparseRowsPass{
     "sparse-rows", "updates only the rows of an embedding that were looked up",
     [](Graph &graph, const TargetContext &) { updateRowsSparsely(graph); }, 2};
 
-/// Makes the sum of a matrix product and a row one op. The sums over rows that `isBiasGradient`
-/// picks become BiasAddGrad.
-void foldBiasesIntoProducts(Graph &graph,
-                            llvm::function_ref<bool(const Node &)> isBiasGradient = {});
+/// Makes the sum of a matrix product and a row one op, if `wants` that sum.
+void foldBiasesIntoProducts(Graph &graph, llvm::function_ref<bool(const Node &)> wants);
 
 /// For a device whose kernels take any type: under mixed precision, products read float16.
 void halveProducts(Graph &graph, const TargetContext &context);

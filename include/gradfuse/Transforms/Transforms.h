@@ -48,6 +48,8 @@ void swapTransposedProducts(Graph &graph);
 
 /// Merges nodes with the same op, attributes, operands and types. In-place writes never merge.
 void eliminateCommonSubexpressions(Graph &graph);
+/// The same for the nodes that `mayMerge` picks, if it is given, and not inside regions.
+void mergeEqualNodes(Graph &graph, llvm::function_ref<bool(const Node &)> mayMerge);
 
 /// Removes what no output, alias or in-place write needs.
 void eliminateDeadCode(Graph &graph);

@@ -24,8 +24,7 @@ Backend nativeBackendBeside(Backend backend) {
   static constexpr std::array rewritePasses{
       keepChannelRankPass.fromLevel(1),
       swapProductsPass,
-      TargetPass{"fold-biases", "makes a product and its bias one op",
-                 [](Graph &graph, const TargetContext &) { foldBiasesIntoProducts(graph); }, 1},
+      TargetPass{"fold-biases", "makes a product and its bias one op", cuda::foldBiases, 1},
       TargetPass{"simplify-masks", "makes attention's masks causal or smaller",
                  [](Graph &graph, const TargetContext &) { simplifyAttentionMasks(graph); }, 1},
       TargetPass{"pad-classes", "gives logits a width that suits the tensor cores",
@@ -43,6 +42,7 @@ Backend nativeBackendBeside(Backend backend) {
   backend.codegen = Codegen::Native;
   backend.facts = cuda::nativeFacts;
   backend.widensConvolutions = false;
+  backend.largestFreeWideResult = 1 << 19;
   backend.attendsInFloat16 = true;
   backend.poolsInBFloat16 = true;
   backend.makeOpTable = makeNativeOpTable;

@@ -27,21 +27,16 @@ std::optional<std::size_t> biasedProductIn(const Graph &graph, const Uses &uses,
 
 } // namespace
 
-void foldBiasesIntoProducts(Graph &graph, llvm::function_ref<bool(const Node &)> isBiasGradient) {
+void foldBiasesIntoProducts(Graph &graph, llvm::function_ref<bool(const Node &)> wants) {
   const Uses uses(graph);
   rewriteWhere(
-      graph,
-      [&](const Node &node) {
-        return biasedProductIn(graph, uses, node) || (isBiasGradient && isBiasGradient(node));
-      },
-      [&](Rewriter &rewriter, const Node &node) -> Exprs {
-        const Shape &shape = graph.type(node.result()).shape;
-        const std::optional<std::size_t> index = biasedProductIn(graph, uses, node);
-        if (!index)
-          return {reshape(unary(Op::BiasAddGrad, rewriter[node.operands[0]]), shape)};
-        const Node &product = *graph.producer(node.operands[*index]);
+      graph, [&](const Node &node) { return biasedProductIn(graph, uses, node) && wants(node); },
+      [&](Rewriter &rewriter, const Node &node) {
+        const std::size_t index = *biasedProductIn(graph, uses, node);
+        const Node &product = *graph.producer(node.operands[index]);
         Exprs operands = rewriter[product.operands];
-        operands.push_back(reshapeFolded(rewriter[node.operands[1 - *index]], {shape.back()}));
+        operands.push_back(
+            reshapeFolded(rewriter[node.operands[1 - index]], {graph.type(node.result()).dim(-1)}));
         return rewriter.at(product).createAll(product, idsOf(operands));
       });
 }

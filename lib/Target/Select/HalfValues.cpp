@@ -86,8 +86,7 @@ void roundSharedActivations(Graph &graph, bool poolsInHalves) {
     return node.resultCount > 0 && isCoarse[value] && !isFinal[value] && isModest[value] &&
            !uses.escapes(value) &&
            (uses.users(value).size() > 1 || opInfo(node.op).kind == OpKind::Contraction) &&
-           !onlyGetsBias(graph, uses, value) &&
-           llvm::none_of(uses.users(value), needsFloats);
+           !onlyGetsBias(graph, uses, value) && llvm::none_of(uses.users(value), needsFloats);
   };
   Rewriter rewriter(graph);
   HalfFinder findHalf(rewriter.builder());
@@ -107,7 +106,8 @@ void roundSharedActivations(Graph &graph, bool poolsInHalves) {
     } else if (takesHalves(node) && halves[node.operands[0]]) {
       for (ValueId &operand : operands)
         operand = cast(findHalf(rewriter.builder()(operand)), DType::BFloat16);
-      rewriter.replace(node, {cast(rewriter.builder().createAll(node, operands)[0], DType::Float32)});
+      rewriter.replace(node,
+                       {cast(rewriter.builder().createAll(node, operands)[0], DType::Float32)});
     } else {
       rewriter.keep(node, node, operands);
     }

@@ -100,9 +100,13 @@ void halveProducts(Graph &graph, const TargetContext &context) {
       },
       [&](Rewriter &rewriter, const Node &node) {
         // A vendor's kernels give the type that they read.
-        const bool isWide = context.backend.library == nullptr &&
-                            (context.backend.widensConvolutions || isMatrixProduct(node.op)) &&
-                            (staysWide[node.result()] || onlyGetsBias(graph, *uses, node.result()));
+        const Backend &backend = context.backend;
+        const bool isWide =
+            backend.library == nullptr &&
+            (backend.widensConvolutions || isMatrixProduct(node.op)) &&
+            (staysWide[node.result()] ||
+             (graph.type(node.result()).elements() <= backend.largestFreeWideResult &&
+              onlyGetsBias(graph, *uses, node.result())));
         const std::size_t factors = factorsOf(node);
         DTypes dtypes(node.operands.size() + node.resultCount,
                       isWide && !isAttention(node.op) ? graph.type(node.result()).dtype : half);

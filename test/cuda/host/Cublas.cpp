@@ -204,8 +204,10 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristic(
     return refuse(CUBLAS_STATUS_NOT_SUPPORTED, why);
   Preference chosen = as<Preference>(preference);
   chosen.workspaceBytes = std::min<std::uint64_t>(chosen.workspaceBytes, as<Layout>(Ddesc).rows);
-  chosen.biasAlignment = std::gcd(reinterpret_cast<std::uintptr_t>(as<Matmul>(operationDesc).bias), 256);
-  if ((chosen.reductions & (CUBLASLT_REDUCTION_SCHEME_INPLACE | CUBLASLT_REDUCTION_SCHEME_OUTPUT_TYPE)) != 0)
+  chosen.biasAlignment =
+      std::gcd(reinterpret_cast<std::uintptr_t>(as<Matmul>(operationDesc).bias), 256);
+  if ((chosen.reductions &
+       (CUBLASLT_REDUCTION_SCHEME_INPLACE | CUBLASLT_REDUCTION_SCHEME_OUTPUT_TYPE)) != 0)
     return refuse(CUBLAS_STATUS_NOT_SUPPORTED, "sums in the type of the result are not imitated");
   *heuristicResultsArray = {};
   heuristicResultsArray->workspaceSize = chosen.workspaceBytes;

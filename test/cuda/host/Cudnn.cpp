@@ -125,7 +125,8 @@ const char *objectionToTensor(const Descriptor &tensor) {
 bool declines(const Descriptor &heuristic) {
   const Descriptor &graph = heuristic.link(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH);
   return std::getenv("HOST_CUDNN_DECLINES") != nullptr &&
-         (heuristic.one<cudnnBackendHeurMode_t>(CUDNN_ATTR_ENGINEHEUR_MODE) != CUDNN_HEUR_MODE_FALLBACK ||
+         (heuristic.one<cudnnBackendHeurMode_t>(CUDNN_ATTR_ENGINEHEUR_MODE) !=
+              CUDNN_HEUR_MODE_FALLBACK ||
           graph.list<Descriptor *>(CUDNN_ATTR_OPERATIONGRAPH_OPS).size() > 1);
 }
 
@@ -304,8 +305,8 @@ cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle, cudnnBackendDescriptor_t
         return refuse(CUDNN_STATUS_BAD_PARAM, "a tensor is not on the device, or not aligned");
     }
   }
-  host::enqueueWithWorkspace(handle->stream, workspace, host::workspaceBytes, [=, engine = configuration.engine] {
-    host::run(operations, engine, byValue, data);
-  });
+  host::enqueueWithWorkspace(
+      handle->stream, workspace, host::workspaceBytes,
+      [=, engine = configuration.engine] { host::run(operations, engine, byValue, data); });
   return CUDNN_STATUS_SUCCESS;
 }

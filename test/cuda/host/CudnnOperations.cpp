@@ -8,7 +8,8 @@ namespace host {
 namespace {
 
 /// The element of `tensor` that the element `number` of `whole` meets by broadcasting.
-std::int64_t broadcastNumber(const TensorView &tensor, const TensorView &whole, std::int64_t number) {
+std::int64_t broadcastNumber(const TensorView &tensor, const TensorView &whole,
+                             std::int64_t number) {
   std::int64_t own = 0, unit = 1;
   for (std::size_t axis = whole.dims.size(); axis-- > 0; number /= whole.dims[axis]) {
     own += number % whole.dims[axis] % tensor.dims[axis] * unit;
@@ -60,7 +61,8 @@ std::vector<double> computePointwise(const Descriptor &operation, const TensorVa
   for (std::int64_t number = 0; number < std::ssize(result); ++number) {
     std::array in{double{NAN}, double{NAN}, double{NAN}};
     for (std::size_t index = 0; index + 1 < views.size(); ++index)
-      in.at(index) = values.at(views[index].id)[broadcastNumber(views[index], views.back(), number)];
+      in.at(index) =
+          values.at(views[index].id)[broadcastNumber(views[index], views.back(), number)];
     result[number] = mode == CUDNN_POINTWISE_GEN_INDEX
                          ? static_cast<double>(views.back().coordinatesOf(number).at(
                                kind.one<std::int64_t>(CUDNN_ATTR_POINTWISE_AXIS)))
@@ -70,8 +72,9 @@ std::vector<double> computePointwise(const Descriptor &operation, const TensorVa
 }
 
 std::vector<double> computeReduction(const Descriptor &operation, const TensorValues &values) {
-  const bool adds = operation.link(CUDNN_ATTR_OPERATION_REDUCTION_DESC)
-                        .one<cudnnReduceTensorOp_t>(CUDNN_ATTR_REDUCTION_OPERATOR) == CUDNN_REDUCE_TENSOR_ADD;
+  const bool adds =
+      operation.link(CUDNN_ATTR_OPERATION_REDUCTION_DESC)
+          .one<cudnnReduceTensorOp_t>(CUDNN_ATTR_REDUCTION_OPERATOR) == CUDNN_REDUCE_TENSOR_ADD;
   const std::vector<TensorView> views = viewsOf(operation);
   const std::vector<double> &terms = values.at(views[0].id);
   std::vector<double> result(views[1].elements(), adds ? 0 : -HUGE_VAL);
@@ -155,24 +158,31 @@ const char *objectionTo(const Descriptor &operation) {
   if (operation.kind == CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR) {
     const std::vector<TensorView> views = viewsOf(operation);
     const auto fits = [&](const TensorView &view) { return broadcastsTo(view, views.back()); };
-    return std::all_of(views.begin(), views.end(), fits) ? nullptr : "an operand does not broadcast";
+    return std::all_of(views.begin(), views.end(), fits) ? nullptr
+                                                         : "an operand does not broadcast";
   }
   if (operation.kind == CUDNN_BACKEND_OPERATION_REDUCTION_DESCRIPTOR)
-    return broadcastsTo(viewsOf(operation)[1], viewsOf(operation)[0]) ? nullptr : "a total does not fit its terms";
+    return broadcastsTo(viewsOf(operation)[1], viewsOf(operation)[0])
+               ? nullptr
+               : "a total does not fit its terms";
   if (operation.kind != CUDNN_BACKEND_OPERATION_MATMUL_DESCRIPTOR)
     return objectionToConvolution(operation);
   const std::vector<TensorView> views = viewsOf(operation);
   const Numbers &a = views[0].dims, &c = views[2].dims;
-  const bool fits = a.size() == 4 && c.size() == 4 && std::equal(a.begin(), a.end() - 1, c.begin()) &&
+  const bool fits = a.size() == 4 && c.size() == 4 &&
+                    std::equal(a.begin(), a.end() - 1, c.begin()) &&
                     views[1].dims == Numbers{a[0], a[1], a[3], c[3]};
   return fits ? nullptr : "the sizes of a product do not fit each other";
 }
 
 std::vector<double> compute(const Descriptor &operation, const TensorValues &values) {
-  return operation.kind == CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR ? computePointwise(operation, values)
-         : operation.kind == CUDNN_BACKEND_OPERATION_REDUCTION_DESCRIPTOR ? computeReduction(operation, values)
-         : operation.kind == CUDNN_BACKEND_OPERATION_MATMUL_DESCRIPTOR ? computeProduct(operation, values)
-                                                                       : convolve(operation, values);
+  return operation.kind == CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR
+             ? computePointwise(operation, values)
+         : operation.kind == CUDNN_BACKEND_OPERATION_REDUCTION_DESCRIPTOR
+             ? computeReduction(operation, values)
+         : operation.kind == CUDNN_BACKEND_OPERATION_MATMUL_DESCRIPTOR
+             ? computeProduct(operation, values)
+             : convolve(operation, values);
 }
 
 } // namespace host

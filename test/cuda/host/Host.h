@@ -33,7 +33,8 @@ void setPoisoned(void *start, std::size_t bytes, bool isPoisoned);
 /// The work runs only when something waits for it, so that a missing wait shows.
 void enqueue(cudaStream_t stream, std::function<void()> work);
 /// The same in two nodes, between which nothing else may use the workspace.
-void enqueueWithWorkspace(cudaStream_t stream, void *workspace, std::size_t bytes, std::function<void()> work);
+void enqueueWithWorkspace(cudaStream_t stream, void *workspace, std::size_t bytes,
+                          std::function<void()> work);
 void finishAllWork();
 
 /// Prints why a call is refused, and returns the status.

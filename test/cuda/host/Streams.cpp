@@ -116,7 +116,8 @@ void enqueue(cudaStream_t stream, std::function<void()> work) {
     own.capture->nodes.push_back(own.last.front());
 }
 
-void enqueueWithWorkspace(cudaStream_t stream, void *workspace, std::size_t bytes, std::function<void()> work) {
+void enqueueWithWorkspace(cudaStream_t stream, void *workspace, std::size_t bytes,
+                          std::function<void()> work) {
   static char calls = 0;
   auto *start = static_cast<char *>(workspace);
   const char token = ++calls;

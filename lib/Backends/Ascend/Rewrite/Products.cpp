@@ -48,8 +48,13 @@ void foldBiases(Graph &graph, const TargetContext & /*context*/) {
   for (const Node &node : graph.nodes())
     if (node.op == Op::MatMul)
       inProduct[node.operands[0]] = inProduct[node.operands[1]] = true;
-  foldBiasesIntoProducts(graph,
-                         [&](const Node &node) { return isBiasGradient(graph, inProduct, node); });
+  rewriteWhere(
+      graph, [&](const Node &node) { return isBiasGradient(graph, inProduct, node); },
+      [&](Rewriter &rewriter, const Node &node) -> Exprs {
+        return {reshape(unary(Op::BiasAddGrad, rewriter[node.operands[0]]),
+                        graph.type(node.result()).shape)};
+      });
+  foldBiasesIntoProducts(graph, [](const Node &) { return true; });
 }
 
 } // namespace gradfuse::target::ascend

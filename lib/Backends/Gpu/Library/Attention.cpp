@@ -89,8 +89,8 @@ bool suitsCudnn(const AttentionCall &call) {
   constexpr std::int64_t fewestQueries = 512;
   const Shape &queries = call.queries.view.shape;
   const auto isPlain = [&](const BufferView *heads) {
-    return heads->view.shape == queries &&
-           llvm::all_of(asBatchOfHeads(heads->view).strides, [](auto stride) { return stride > 0; });
+    return heads->view.shape == queries && llvm::all_of(asBatchOfHeads(heads->view).strides,
+                                                        [](auto stride) { return stride > 0; });
   };
   return !call.backward && !call.bias && !call.dropout && queries[0] == 1 && !knob("OWN", 0) &&
          queries[3] >= fewestQueries && queries[3] % 64 == 0 &&

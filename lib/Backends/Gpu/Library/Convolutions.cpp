@@ -74,10 +74,11 @@ Array convolve(Arrays &arrays, const Convolution &given) {
   const DType dtype = from == to ? from : loops::wideDTypeBetween(from, to);
   Convolution convolution = withFactorsAs(arrays, given, dtype);
   const Window &window = given.window;
-  const bool isProduct = areAll(window.kernel, 1) && areAll(window.strides, 1) &&
-                         areAll(window.padBefore, 0) && given.groups == 1 &&
-                         IntsRef(given.x.shape).drop_front(2) == IntsRef(given.y.shape).drop_front(2) &&
-                         (knob("PRODUCT", 0) >> static_cast<int>(given.computed) & 1) != 0;
+  const bool isProduct =
+      areAll(window.kernel, 1) && areAll(window.strides, 1) && areAll(window.padBefore, 0) &&
+      given.groups == 1 &&
+      IntsRef(given.x.shape).drop_front(2) == IntsRef(given.y.shape).drop_front(2) &&
+      (knob("PRODUCT", 0) >> static_cast<int>(given.computed) & 1) != 0;
   if (!isProduct && hasEngines(convolution, dtype)) {
     convolution.x.dtype = dtype;
     return arrays.cast(hasPlainPadding(convolution) ? callCudnn(arrays, convolution)

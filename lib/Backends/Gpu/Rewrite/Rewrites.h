@@ -6,6 +6,10 @@
 
 namespace gradfuse::cuda {
 
+/// Gives each product its bias, unless the sum goes straight into a residual connection. The kernel
+/// of that adds the bias at no cost, and without rounding it.
+void foldBiases(Graph &graph, const target::TargetContext &context);
+
 /// Gives a large product whose result goes to a cross-entropy more classes, up to a number that the
 /// tensor cores take. The new classes have a bias of minus infinity, and so no weight.
 ///

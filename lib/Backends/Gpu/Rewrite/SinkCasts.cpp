@@ -52,8 +52,9 @@ void sinkCasts(Graph &graph, const target::TargetContext &context) {
           result = cast(result, DType::Float32);
         return results;
       });
-  // Selection has moved some of the same halves already.
-  eliminateCommonSubexpressions(graph);
+  // Selection has moved some of the same halves already. Each reader keeps its own Cast, or fusion
+  // would store the wide value.
+  mergeEqualNodes(graph, onlyPicks);
   removeDeadNodes(graph);
 }
 

@@ -13,6 +13,8 @@
 #define GF_KNOB_STEP 32
 #endif
 #define GF_LOG2_E 1.44269504f
+/* Left to itself, ptxas keeps to the registers that let three blocks share a multiprocessor. */
+#define GF_TILE_KERNEL static __global__ void __launch_bounds__(GF_TILE_THREADS)
 
 /* The classes are of gf_heads. Result is that of y, or of the gradient of the queries. */
 template <bool IsBFloat, int Heads, bool IsCausal, bool HasBias, bool Drops, class Q, class K,
@@ -121,7 +123,7 @@ GF_SCALAR float gf_sum_of_row(float x) {
 }
 
 template <class A>
-GF_GLOBAL(GF_TILE_THREADS) gf_attend_forward(const __grid_constant__ gf_attention_data data) {
+GF_TILE_KERNEL gf_attend_forward(const __grid_constant__ gf_attention_data data) {
   constexpr int strips = A::forward_strips, step = A::forward_step;
   const gf_head<A> head{data, (int)(blockIdx.x % A::heads)};
   /* The last queries go first, since under a causal mask they take longest. */
@@ -201,7 +203,7 @@ template <bool IsBFloat> GF_SCALAR float gf_dot_of_pairs(uint32_t a, uint32_t b)
 }
 
 template <class A>
-GF_GLOBAL(GF_TILE_THREADS) gf_attend_back_to_queries(const __grid_constant__ gf_attention_data data) {
+GF_TILE_KERNEL gf_attend_back_to_queries(const __grid_constant__ gf_attention_data data) {
   constexpr int step = A::backward_step;
   const gf_head<A> head{data, (int)(blockIdx.x % A::heads)};
   const int top = (int)((gridDim.x - 1 - blockIdx.x) / A::heads) * 64;
@@ -267,7 +269,7 @@ GF_GLOBAL(GF_TILE_THREADS) gf_attend_back_to_queries(const __grid_constant__ gf_
 
 /* Here a line is a key, and a column a query. */
 template <class A>
-GF_GLOBAL(GF_TILE_THREADS) gf_attend_back_to_keys(const __grid_constant__ gf_attention_data data) {
+GF_TILE_KERNEL gf_attend_back_to_keys(const __grid_constant__ gf_attention_data data) {
   constexpr int step = A::backward_step;
   const gf_head<A> head{data, (int)(blockIdx.x % A::heads)};
   const int top = (int)(blockIdx.x / A::heads) * 64, own = top + (int)threadIdx.x / 32 * 16;

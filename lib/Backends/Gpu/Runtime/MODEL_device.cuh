@@ -9,7 +9,8 @@
 
 #define GF_SCALAR static __device__ __forceinline__ GF_UNUSED
 #define GF_RARE static __device__ inline GF_UNUSED
-#ifdef GF_KNOB_BLOCKS
+/* Without the 1, ptxas would rather spill a register than lose a block of a multiprocessor. */
+#ifndef GF_KNOB_BLOCKS
 #define GF_GLOBAL(threads) static __global__ void __launch_bounds__(threads, 1)
 #else
 #define GF_GLOBAL(threads) static __global__ void __launch_bounds__(threads)

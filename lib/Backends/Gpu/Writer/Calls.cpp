@@ -105,7 +105,8 @@ struct CallPrinter {
     data += call.backward ? ", " + pointerName(*call.workspace) : ", NULL, NULL, NULL, NULL, NULL";
     const std::string own = fmt::format("gf_attend{}<gf_attention<{}>>(context,\n      {{{}}});",
                                         call.backward ? "_back" : "", shapes, data);
-    return {.text = suitsCudnn(call) ? afterCudnn(call, own) : own, .family = call.backward ? 1 : 0};
+    return {.text = suitsCudnn(call) ? afterCudnn(call, own) : own,
+            .family = call.backward ? 1 : 0};
   }
 
   CallCode operator()(const loops::DropoutMaskCall &call) const {
