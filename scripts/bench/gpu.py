@@ -8,8 +8,8 @@ last, cuDNN's own benchmark, the fused optimizer, and inputs that are on the dev
 
 Each contestant starts with empty caches, which gives the time to its first step. The small models
 start side by side. Then the contestants take turns, and each step time is the median of the turns.
-Memory is what nvidia-smi gives for the process. All start from the same weights, and the script
-fails if gradfuse's loss does not move as eager's does.
+Memory is the device's that a process frees by ending. All start from the same weights, and the
+script fails if gradfuse's loss does not move as eager's does.
 
 --rehearse runs one small model with PyTorch on the CPU, for a gradfuse that has no GPU either.
 Needs torch, torchvision, transformers and safetensors.
@@ -36,10 +36,14 @@ FLAGS += ["--optimizer=sgd", "--lr=0.001", "--quiet"]
 FIRST_STEPS = 10
 
 
-def mebibytes_of(process: subprocess.Popen[str]) -> int:
-    query = ["nvidia-smi", "--query-compute-apps=pid,used_memory", "--format=csv,noheader,nounits"]
-    rows = [line.split(", ") for line in subprocess.check_output(query, text=True).splitlines()]
-    return sum(int(used) for pid, used in rows if int(pid) == process.pid)
+def mebibytes_freed_by_ending(process: subprocess.Popen[str]) -> int:
+    """In a container, nvidia-smi may not know the process itself."""
+    query = ["nvidia-smi", "--id=0", "--query-gpu=memory.used", "--format=csv,noheader,nounits"]
+    before = int(subprocess.check_output(query))
+    process.kill()
+    process.wait()
+    time.sleep(0.5)
+    return before - int(subprocess.check_output(query))
 
 
 def environment_in(folder: Path) -> dict[str, str]:
@@ -87,9 +91,7 @@ class Gradfuse:
         with self.start(10**6) as process:
             assert process.stdout is not None
             next(line for line in process.stdout if line.startswith("step "))
-            used = mebibytes_of(process)
-            process.kill()
-        return used
+            return mebibytes_freed_by_ending(process)
 
 
 class PyTorch:
@@ -113,7 +115,7 @@ class PyTorch:
         return float(self.answer())
 
     def mebibytes(self) -> int:
-        return mebibytes_of(self.process)
+        return mebibytes_freed_by_ending(self.process)
 
 
 def race(name: str, team: dict[str, Gradfuse | PyTorch], options: argparse.Namespace) -> bool:

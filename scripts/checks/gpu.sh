@@ -12,7 +12,7 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 export PYTHONPATH=$PWD/test/python XDG_CACHE_HOME=$scratch/cache
 source scripts/checks/cuda_libraries.sh "$scratch/libraries"
-sanitizer="compute-sanitizer --error-exitcode 9 --tool"
+sanitizer="compute-sanitizer --error-exitcode 9 --kernel-name kns=gf_ --tool"
 if [ "${2:-}" = --rehearse ]; then
   export CUDACXX=$PWD/test/cuda/host-nvcc
   sanitizer="env -u"
