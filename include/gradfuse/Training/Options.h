@@ -43,6 +43,13 @@ struct TrainingOptions {
   bool lossOnly = false;
   OptimizerOptions optimizer;
 
+  /// The step updates the weights only on every so many calls.
+  std::optional<std::int64_t> accumulate;
+  /// Globs of the weights that get adapters.
+  std::vector<std::string> lora;
+  std::optional<std::int64_t> loraRank;
+  std::optional<double> loraAlpha;
+
   std::optional<NewHead> newHead;
   bool trainMode = false, evalMode = false;
   std::int64_t seed = 0;
@@ -53,7 +60,7 @@ struct TrainingOptions {
   /// Whether the user asked for something that only the bprop stage can do.
   bool needsBpropStage() const {
     return grad.value_or(GradSet::None) != GradSet::None || !wrt.empty() || !freeze.empty() ||
-           loss != LossKind::None || hasOptimizer() || newHead || trainMode || evalMode;
+           loss != LossKind::None || hasOptimizer() || newHead || !lora.empty() || trainMode || evalMode;
   }
 
   /// Adds a row for each option to the table of lib/Driver/OptionTable.h. A row gives the option
@@ -92,6 +99,10 @@ template <class Table> void TrainingOptions::addRows(Table &table) {
   table.add("clip-norm=X", optimizer.clipNorm, "Scales gradients down to this global norm");
   table.add("loss-scale=X", optimizer.lossScale,
             "Scales the loss, and skips an update that overflows");
+  table.add("accumulate=N", accumulate, "Updates on every Nth step, as one batch N times as large");
+  table.add("lora=GLOB", lora, "Trains only adapters, on the weights of these matrix products");
+  table.add("lora-rank=N", loraRank, "The rank of the adapters (default 8)");
+  table.add("lora-alpha=X", loraAlpha, "Adapters are scaled by this over their rank (default 8)");
   table.add("seed=N", seed, "For dropout and --new-head");
   table.add("train-mode", trainMode, "BatchNorm uses batch statistics, unless it is frozen");
   table.add("eval-mode", evalMode, "Turns dropout off, and BatchNorm uses its running statistics");
