@@ -31,8 +31,7 @@ Literal toHost(const Tensor &tensor) {
 }
 
 bool StepInterface::trains() const {
-  return llvm::any_of(ports,
-                      [](const Port &port) { return port.isWritten && port.role == Role::Weight; });
+  return llvm::any_of(ports, [](const Port &port) { return port.isTrained(); });
 }
 
 std::optional<std::size_t> StepInterface::findOutput(std::string_view name) const {

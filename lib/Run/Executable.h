@@ -28,6 +28,8 @@ struct Port {
   std::vector<OtherName> otherNames{};
   /// Whether a step overwrites it.
   bool isWritten = false;
+
+  bool isTrained() const { return isWritten && role == Role::Weight; }
 };
 
 /// Refuses a label that is neither a class nor ignoredLabel.

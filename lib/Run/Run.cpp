@@ -27,7 +27,8 @@ void checkRunOptions(const RunOptions &options) {
   if (const std::int64_t count = options.steps.value_or(options.epochs.value_or(1));
       count < 1 || count > mostSteps)
     fail("{} must be from 1 to {}", options.steps ? "--steps" : "--epochs", mostSteps);
-  std::vector<std::string> read{options.path, options.inputs, options.loadWeights, options.check};
+  std::vector<std::string> read{options.path, options.inputs, options.check};
+  llvm::append_range(read, options.loadWeights);
   for (const auto &input : options.npyInputs)
     read.push_back(input.second);
   if (llvm::count(read, "-") > 1)
@@ -238,6 +239,8 @@ private:
       diagnostics_.warn(fmt::format("the loss of the last step is {}", *summary_.loss));
     if (!options_.saveWeights.empty() && savedSteps_ != summary_.steps)
       save();
+    if (!options_.saveTrained.empty())
+      saveTrained(*executable_, options_.saveTrained);
     if (subject_.modelSaver())
       subject_.modelSaver()->save(*executable_, options_.saveModel, diagnostics_);
     if (!options_.outputs.empty() && summary_.stepsLeft == 0)
@@ -259,7 +262,7 @@ private:
   }
 
   LiteralMap readStartAgain() const {
-    if (options_.loadWeights == "-")
+    if (llvm::is_contained(options_.loadWeights, "-"))
       fail("standard input cannot be read again");
     const StepInterface step =
         isFolder(options_.path) ? readFolder(FolderReader(options_.path)).interface : StepInterface(*executable_);

@@ -34,9 +34,11 @@ FlagTable runFlags(RunOptions &options) {
   flags.addParsed("input=NAME=FILE.npy", options.npyInputs, "One input tensor, as a NumPy file",
                   parseNpyInput);
   flags.add("outputs=FILE", options.outputs, "Where the last step's outputs go");
-  flags.add("load-weights=FILE", options.loadWeights, "Weights and optimizer state to start from");
+  flags.add("load-weights=FILE", options.loadWeights,
+            "Weights and optimizer state to start from; later files win");
   flags.add("save-weights=FILE", options.saveWeights, "Where weights and optimizer state go");
   flags.add("save-every=N", options.saveEvery, "Writes --save-weights every N steps");
+  flags.add("save-trained=FILE", options.saveTrained, "Where the trained weights alone go");
   flags.add("save-model=OUT.onnx", options.saveModel,
             "Where the source model with the trained weights goes");
   flags.add("check=MODEL", options.check,
@@ -126,7 +128,8 @@ void runCommand(CommandLine &line) {
       progress.show(step);
   });
   // Standard output may be where the tensors went.
-  const std::array files{options.outputs, options.saveWeights, options.saveModel};
+  const std::array files{options.outputs, options.saveWeights, options.saveTrained,
+                         options.saveModel};
   if (summary.stepsLeft > 0)
     diagnostics.warn(describeStop(summary, options, line.words()));
   else if (!llvm::is_contained(files, "/dev/stdout"))

@@ -10,7 +10,9 @@ enum class Engine : std::uint8_t { Reference, Native };
 struct RunOptions {
   std::string path;
   /// Paths of files; each is empty when it is not given.
-  std::string inputs, outputs, loadWeights, saveWeights, saveModel;
+  std::string inputs, outputs, saveWeights, saveTrained, saveModel;
+  /// Checkpoints to start from. A later one overrides the earlier.
+  std::vector<std::string> loadWeights;
   /// .npy files, by the name of the input.
   std::map<std::string, std::string> npyInputs;
   /// A model to compare the first step of a folder with.

@@ -6,7 +6,8 @@
 #include "gradfuse/Support/Text.h"
 #include "gradfuse/Tensor/TensorFile.h"
 
-#include <llvm/ADT/StringRef.h>
+#include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringExtras.h>
 
 namespace gradfuse {
 namespace {
@@ -15,6 +16,8 @@ namespace {
 // optimizer's.
 constexpr const char *dataKey = "gradfuse.data";
 constexpr const char *stepKey = "gradfuse.step";
+/// Marks a file of --save-trained, which lacks the frozen weights on purpose.
+constexpr const char *trainedOnlyKey = "gradfuse.trained_only";
 
 std::optional<DataPosition> positionIn(Metadata &metadata) {
   DataPosition position;
@@ -34,42 +37,85 @@ Literal initialValue(const Port &port) {
   return Literal::splat(port.type.dtype, port.type.shape, 0);
 }
 
-} // namespace
+/// The weights and state that no input gives, in the order in which SavedTensors must be asked.
+std::vector<const Port *> portsToLoad(const StepInterface &step, const GivenTensors &given) {
+  std::vector<const Port *> ports;
+  for (const Port &port : step.ports)
+    if (port.role != Role::Input && !given.find(port.name))
+      ports.push_back(&port);
+  std::stable_partition(ports.begin(), ports.end(),
+                        [](const Port *port) { return !port->name.ends_with(".optim.step"); });
+  return ports;
+}
 
-StartingState readStartingState(const StepInterface &step, const GivenTensors &given,
-                                const std::string &path, const Diagnostics &diagnostics) {
-  TensorFile saved = path.empty() ? TensorFile() : readTensorFile(path, diagnostics);
+/// Overrides the values of `state` with those of one checkpoint, and returns its metadata.
+Metadata loadCheckpoint(const std::string &path, llvm::ArrayRef<const Port *> ports,
+                        StartingState &state, const Diagnostics &diagnostics) {
+  TensorFile saved = readTensorFile(path, diagnostics);
   SavedTensors checkpoint(saved.tensors, saved.metadata);
-  StartingState state{{}, positionIn(saved.metadata), saved.paths, saved.isSafetensors, {}};
-  std::vector<std::string> kept;
-  Ints order = axisRange(0, std::ssize(step.ports));
-  std::stable_partition(order.begin(), order.end(), [&](std::int64_t index) {
-    return !step.ports[index].name.ends_with(".optim.step");
-  });
-  for (const std::int64_t index : order) {
-    const Port &port = step.ports[index];
-    if (port.role == Role::Input)
-      continue;
-    std::optional<Literal> value = findInFile(port, given.tensors, given.fileOf(port.name));
-    if (!value)
-      value = withContext([&] { return path; }, [&] { return checkpoint.find(port); });
-    if (!value && port.role == Role::Weight)
-      kept.push_back(port.name);
-    state.values.emplace(port.name, value ? *value : initialValue(port));
+  LoadedCheckpoint loaded{saved.paths, saved.isSafetensors};
+  std::vector<std::string> missing;
+  for (const Port *port : ports) {
+    const std::optional<Literal> value =
+        withContext([&] { return path; }, [&] { return checkpoint.find(*port); });
+    if (value)
+      state.values.insert_or_assign(port->name, *value);
+    if (value && !port->isTrained())
+      loaded.untrained.push_back(port->name);
+    if (!value && port->role == Role::Weight)
+      missing.push_back(port->name);
   }
-  if (path.empty())
-    return state;
-
-  if (checkpoint.used().empty() && !kept.empty())
-    fail("{} holds none of the weights, which are {}", path, quoteList(kept));
-  if (!kept.empty())
-    diagnostics.warn(fmt::format("{} lacks {}; the initial values stay", path, quoteList(kept)));
+  if (checkpoint.used().empty() && !missing.empty())
+    fail("{} holds none of the weights, which are {}", path, quoteList(missing));
   if (!checkpoint.unverified().empty())
     diagnostics.note(
         fmt::format("{} matches {} only by the exporter's numbering, which is right if "
                     "it comes from this very export",
                     path, quoteList(checkpoint.unverified())));
-  state.unused = warnOfUnused(path, saved.tensors, checkpoint.used(), diagnostics);
+  loaded.unused = warnOfUnused(path, saved.tensors, checkpoint.used(), diagnostics);
+  state.checkpoints.push_back(std::move(loaded));
+  return std::move(saved.metadata);
+}
+
+void savePorts(const Executable &executable, llvm::function_ref<bool(const Port &)> isSaved,
+               Metadata metadata, const std::string &path) {
+  LiteralMap tensors;
+  for (std::size_t index = 0; index < executable.ports.size(); ++index)
+    if (isSaved(executable.ports[index]))
+      addToCheckpoint(executable.ports[index], hostView(executable.peek(index)), tensors, metadata);
+  writeSafetensors(path, tensors, metadata);
+}
+
+} // namespace
+
+StartingState readStartingState(const StepInterface &step, const GivenTensors &given,
+                                llvm::ArrayRef<std::string> paths, const Diagnostics &diagnostics) {
+  StartingState state;
+  for (const Port &port : step.ports)
+    if (port.role != Role::Input)
+      if (const auto value = findInFile(port, given.tensors, given.fileOf(port.name)))
+        state.values.emplace(port.name, *value);
+
+  const std::vector<const Port *> ports = portsToLoad(step, given);
+  bool expectsFrozen = false;
+  for (const std::string &path : paths) {
+    Metadata metadata = loadCheckpoint(path, ports, state, diagnostics);
+    expectsFrozen |= !metadata.contains(trainedOnlyKey);
+    if (const std::optional<DataPosition> position = positionIn(metadata))
+      state.position = position;
+  }
+
+  std::vector<std::string> kept;
+  for (const Port *port : ports) {
+    if (state.values.contains(port->name))
+      continue;
+    state.values.emplace(port->name, initialValue(*port));
+    if (port->role == Role::Weight && (expectsFrozen || port->isTrained()))
+      kept.push_back(port->name);
+  }
+  if (!paths.empty() && !kept.empty())
+    diagnostics.warn(fmt::format("{} {} {}; the initial values stay", llvm::join(paths, " and "),
+                                 paths.size() == 1 ? "lacks" : "lack", quoteList(kept)));
   return state;
 }
 
@@ -94,11 +140,14 @@ void saveWeights(const Executable &executable, const std::optional<DataPosition>
   if (position)
     metadata = {{dataKey, std::to_string(position->fingerprint)},
                 {stepKey, std::to_string(position->step)}};
-  LiteralMap tensors;
-  for (std::size_t index = 0; index < executable.ports.size(); ++index)
-    if (executable.ports[index].role != Role::Input)
-      addToCheckpoint(executable.ports[index], hostView(executable.peek(index)), tensors, metadata);
-  writeSafetensors(path, tensors, metadata);
+  savePorts(
+      executable, [](const Port &port) { return port.role != Role::Input; }, metadata, path);
+}
+
+void saveTrained(const Executable &executable, const std::string &path) {
+  savePorts(
+      executable, [](const Port &port) { return port.isTrained(); }, {{trainedOnlyKey, "true"}},
+      path);
 }
 
 std::vector<std::string> warnOfUnused(const std::string &path, LiteralMap tensors,

@@ -12,21 +12,26 @@ struct DataPosition {
   std::int64_t step = 0;
 };
 
+/// What a run has read from one --load-weights.
+struct LoadedCheckpoint {
+  std::vector<std::string> paths;
+  /// Whether the checkpoint is one safetensors file.
+  bool isSafetensors = false;
+  /// Its tensors that the step has no use for, and those that the step uses but does not train.
+  std::vector<std::string> unused{}, untrained{};
+};
+
 /// What a run starts from.
 struct StartingState {
   /// The value of each weight and each piece of state, by its port's name.
   LiteralMap values;
   std::optional<DataPosition> position;
-  /// The files of the checkpoint.
-  std::vector<std::string> paths;
-  /// Whether the checkpoint is one safetensors file, and its tensors that the step has no use for.
-  bool isSafetensors = false;
-  std::vector<std::string> unused;
+  std::vector<LoadedCheckpoint> checkpoints;
 };
 
-/// Takes each value from the inputs, else from the checkpoint at `path`, else from its port.
+/// Takes each value from the inputs, else from the last checkpoint that has it, else from its port.
 StartingState readStartingState(const StepInterface &step, const GivenTensors &given,
-                                const std::string &path, const Diagnostics &diagnostics);
+                                llvm::ArrayRef<std::string> paths, const Diagnostics &diagnostics);
 
 /// Sets each port that has a value of its type among `values`.
 void setPorts(Executable &executable, const LiteralMap &values);
@@ -36,6 +41,9 @@ LiteralMap weightsOf(const Executable &executable);
 
 void saveWeights(const Executable &executable, const std::optional<DataPosition> &position,
                  const std::string &path);
+
+/// Writes only the weights that a step overwrites.
+void saveTrained(const Executable &executable, const std::string &path);
 
 /// Warns of the tensors of a file that are not among `used`, and returns their names.
 std::vector<std::string> warnOfUnused(const std::string &path, LiteralMap tensors,

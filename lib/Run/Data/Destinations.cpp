@@ -45,14 +45,18 @@ void requireWritable(const Destination &destination) {
 }
 
 std::vector<Destination> destinationsOf(const RunOptions &options, const StepInterface &step) {
-  std::int64_t outputs = 0, weights = 0, state = 0;
+  std::int64_t outputs = 0, weights = 0, state = 0, trained = 0;
   for (const auto &output : step.outputs)
     outputs += deviceBytes(output.second);
-  for (const Port &port : step.ports)
+  for (const Port &port : step.ports) {
     if (port.role != Role::Input)
       (port.role == Role::Weight ? weights : state) += deviceBytes(port.type);
+    if (port.isTrained())
+      trained += deviceBytes(port.type);
+  }
   std::vector<Destination> all{{"--outputs", options.outputs, outputs},
                                {"--save-weights", options.saveWeights, weights + state},
+                               {"--save-trained", options.saveTrained, trained},
                                {"--save-model", options.saveModel, weights}};
   llvm::erase_if(all, [](const Destination &destination) {
     return destination.path.empty() || isCharacterDevice(destination.path);
@@ -64,6 +68,9 @@ std::vector<Destination> destinationsOf(const RunOptions &options, const StepInt
 
 void checkDestinations(const RunOptions &options, const StepInterface &step,
                        const StartingState &start, std::vector<std::string> read) {
+  if (!options.saveTrained.empty() && !step.trains())
+    fail("--save-trained has nothing to write: {} trains no weight; compile with --optimizer",
+         options.path);
   const std::string folderWeights = joinPath(options.path, folder::weights);
   if (isFolder(options.path)) {
     llvm::append_range(read, StagedFolder::filesIn(options.path));
@@ -85,12 +92,19 @@ void checkDestinations(const RunOptions &options, const StepInterface &step,
     const bool isCheckpoint = destination.flag == "--save-weights";
     if (!isCheckpoint)
       refuseIfSame(folderWeights, isRead);
-    for (const std::string &path : start.paths)
-      if (!isCheckpoint || !start.isSafetensors)
-        refuseIfSame(path, isRead);
-      else if (!start.unused.empty())
-        refuseIfSame(path, fmt::format("and lose {}, which this step does not have",
-                                       quoteList(start.unused, 3)));
+    const bool isTrainedOnly = destination.flag == "--save-trained";
+    for (const LoadedCheckpoint &loaded : start.checkpoints) {
+      for (const std::string &path : loaded.paths) {
+        if ((!isCheckpoint && !isTrainedOnly) || !loaded.isSafetensors)
+          refuseIfSame(path, isRead);
+        else if (!loaded.unused.empty())
+          refuseIfSame(path, fmt::format("and lose {}, which this step does not have",
+                                         quoteList(loaded.unused, 3)));
+        else if (isTrainedOnly && !loaded.untrained.empty())
+          refuseIfSame(path, fmt::format("and lose {}, which this step does not train",
+                                         quoteList(loaded.untrained, 3)));
+      }
+    }
     for (const Destination &other : destinations) {
       if (&other < &destination && isSameFile(other.path, destination.path))
         fail("{} and {} name the same file", other.flag, destination.flag);

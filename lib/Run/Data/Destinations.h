@@ -7,8 +7,8 @@
 namespace gradfuse {
 
 /// Refuses a destination that cannot be written, or that is another one, or one of the files `read`
-/// or a part of the folder. A checkpoint may replace the folder's weights, or the checkpoint of
-/// `start` if all of that is saved again.
+/// or a part of the folder. A checkpoint may replace the folder's weights. It, or the trained
+/// weights, may replace a checkpoint of `start` if all of that is saved again.
 void checkDestinations(const RunOptions &options, const StepInterface &step,
                        const StartingState &start, std::vector<std::string> read);
 
