@@ -14,6 +14,8 @@ namespace gradfuse {
 /// The input that holds the right answers, and the output that holds the loss.
 inline constexpr const char *labelsName = "labels";
 inline constexpr const char *lossName = "loss";
+/// The input that holds the learning rate.
+inline constexpr const char *rateName = "lr";
 
 /// An input, a weight or a piece of state.
 struct Port {

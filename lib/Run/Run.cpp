@@ -1,6 +1,7 @@
 #include "gradfuse/Run/Run.h"
 
 #include "Data/Destinations.h"
+#include "Data/Schedule.h"
 #include "Data/Scores.h"
 #include "Divergence/Origin.h"
 #include "Divergence/RestartPoint.h"
@@ -35,6 +36,8 @@ void checkRunOptions(const RunOptions &options) {
     fail("only one file can come from standard input");
   if (!options.collect.empty() && options.outputs.empty() && !options.accuracy)
     fail("--collect needs --outputs, the file to gather into");
+  if (options.warmup && *options.warmup < 0)
+    fail("--warmup is a number of updates, and cannot be negative");
   if (options.saveEvery && *options.saveEvery < 1)
     fail("--save-every must be at least 1");
   if (options.saveEvery && options.saveWeights.empty())
@@ -95,7 +98,7 @@ void warnIfScoredInTrainingMode(const StepInterface &step, const RunOptions &opt
   const auto hasPort = [&](std::string_view name) {
     return llvm::any_of(step.ports, [&](const Port &port) { return port.name == name; });
   };
-  const bool learns = hasPort("lr") || llvm::any_of(step.outputs, [](const auto &output) {
+  const bool learns = hasPort(rateName) || llvm::any_of(step.outputs, [](const auto &output) {
                         return output.first.ends_with(".grad");
                       });
   if (!options.accuracy && (learns || !step.lossOutput()))
@@ -163,36 +166,51 @@ public:
     reviewInputs(step, feed, given_, options, diagnostics);
     warnIfScoredInTrainingMode(step, options, diagnostics);
     firstPosition_ = startingPosition(step, feed, start.position);
+    planSteps(step, start);
     std::tie(summary_.engine, executable_) = subject_.start();
     setPorts(*executable_, start.values);
   }
 
   RunSummary run(const std::function<void(const StepProgress &)> &onStep) {
-    const std::int64_t steps =
-        options_.steps.value_or(options_.epochs.value_or(1) * feed_->stepsPerEpoch());
     const std::int64_t rows = rowsOfBatch(*executable_, *feed_);
     const DivergenceWatch watch(*executable_);
     std::optional<StopRequest> stop(std::in_place);
-    while (summary_.steps < steps && (summary_.steps == 0 || stop->signal() == 0)) {
-      const Batch batch = makeStep(summary_.steps + 1 == steps);
+    while (summary_.steps < steps_ && (summary_.steps == 0 || stop->signal() == 0)) {
+      const Batch batch = makeStep(summary_.steps + 1 == steps_);
       if (const std::optional<Divergence> divergence = watch.look()) {
         stop.reset();
         failAt(*divergence, batch);
       }
       if (onStep)
-        onStep({summary_.steps, steps, rows, summary_.loss});
-      if (summary_.steps < steps)
+        onStep({summary_.steps, steps_, rows, summary_.loss});
+      if (summary_.steps < steps_)
         keepProgress();
     }
-    summary_.stepsLeft = steps - summary_.steps;
+    summary_.stepsLeft = steps_ - summary_.steps;
     finish();
     summary_.signal = stop->signal();
     return summary_;
   }
 
 private:
+  void planSteps(const StepInterface &step, const StartingState &start) {
+    steps_ = options_.steps.value_or(options_.epochs.value_or(1) * feed_->stepsPerEpoch());
+    if (Schedule::isAskedFor(options_)) {
+      const bool isSameData = firstPosition_ ? firstPosition_->step > 0 : !start.position;
+      steps_ = schedule_.emplace(step, given_, start, isSameData, steps_, options_, diagnostics_)
+                   .steps();
+    } else if (step.trains() && start.schedule && start.schedule->isUnfinished()) {
+      diagnostics_.warn(fmt::format("this run has no schedule, but the checkpoint stopped within "
+                                    "one; to go on with it, give {}",
+                                    start.schedule->flags));
+    }
+  }
+
   Batch loadBatch(std::int64_t step) {
-    return feed_->load(step + (firstPosition_ ? firstPosition_->step : 0), *executable_);
+    Batch batch = feed_->load(step + (firstPosition_ ? firstPosition_->step : 0), *executable_);
+    if (schedule_)
+      schedule_->load(step, *executable_);
+    return batch;
   }
 
   Batch makeStep(bool isLast) {
@@ -220,7 +238,10 @@ private:
     std::optional<DataPosition> position = firstPosition_;
     if (position)
       position->step += summary_.steps;
-    saveWeights(*executable_, position, options_.saveWeights);
+    std::optional<SchedulePosition> schedule;
+    if (schedule_)
+      schedule = schedule_->positionAfter(summary_.steps);
+    saveWeights(*executable_, position, schedule, options_.saveWeights);
     savedSteps_ = summary_.steps;
   }
 
@@ -308,6 +329,9 @@ private:
   std::optional<Collector> collector_;
   std::optional<Accuracy> accuracy_;
   std::optional<DataPosition> firstPosition_;
+  std::optional<Schedule> schedule_;
+  /// How many steps the run is to make.
+  std::int64_t steps_ = 0;
   std::unique_ptr<Executable> executable_;
   /// The next batch, if the engine has taken it during the last step.
   std::optional<Batch> loadedAhead_;

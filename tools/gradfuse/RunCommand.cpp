@@ -50,6 +50,13 @@ FlagTable runFlags(RunOptions &options) {
   flags.add("profile", options.profile, "Prints what each kernel costs on the native engine");
   flags.add("seed=N", options.seed, "For --shuffle, and for Dropout in a model");
 
+  flags.heading("Learning rate");
+  flags.addChoice("lr-schedule=KIND", options.lrSchedule,
+                  "Lowers the rate to zero over the run's updates",
+                  {{"linear", LrSchedule::Linear, "in a straight line"},
+                   {"cosine", LrSchedule::Cosine, "along half a cosine"}});
+  flags.add("warmup=N", options.warmup, "First raises the rate from zero over N updates");
+
   flags.heading("Data sets");
   flags.add("steps=N", options.steps, "How many batches to run (default: one epoch)");
   flags.add("epochs=N", options.epochs, "How many passes to make over the data");

@@ -6,6 +6,7 @@
 namespace gradfuse {
 
 enum class Engine : std::uint8_t { Reference, Native };
+enum class LrSchedule : std::uint8_t { Linear, Cosine };
 
 struct RunOptions {
   std::string path;
@@ -25,6 +26,9 @@ struct RunOptions {
   std::optional<std::int64_t> steps, epochs;
   /// How many steps pass between two writes of `saveWeights`.
   std::optional<std::int64_t> saveEvery;
+  /// How the learning rate falls, after it has risen for `warmup` updates.
+  std::optional<LrSchedule> lrSchedule;
+  std::optional<std::int64_t> warmup;
   bool shuffle = false;
   std::int64_t seed = 0;
   std::vector<std::string> collect;

@@ -16,6 +16,9 @@ namespace {
 // optimizer's.
 constexpr const char *dataKey = "gradfuse.data";
 constexpr const char *stepKey = "gradfuse.step";
+constexpr const char *scheduleKey = "gradfuse.schedule";
+constexpr const char *scheduleStepKey = "gradfuse.schedule_step";
+constexpr const char *scheduleStepsKey = "gradfuse.schedule_steps";
 /// Marks a file of --save-trained, which lacks the frozen weights on purpose.
 constexpr const char *trainedOnlyKey = "gradfuse.trained_only";
 
@@ -27,6 +30,14 @@ std::optional<DataPosition> positionIn(Metadata &metadata) {
     return std::nullopt;
   position.step = step;
   return position;
+}
+
+std::optional<SchedulePosition> scheduleIn(Metadata &metadata) {
+  std::uint32_t step = 0, steps = 0;
+  if (llvm::StringRef(metadata[scheduleStepKey]).getAsInteger(10, step) ||
+      llvm::StringRef(metadata[scheduleStepsKey]).getAsInteger(10, steps))
+    return std::nullopt;
+  return SchedulePosition{metadata[scheduleKey], step, steps};
 }
 
 Literal initialValue(const Port &port) {
@@ -101,8 +112,12 @@ StartingState readStartingState(const StepInterface &step, const GivenTensors &g
   for (const std::string &path : paths) {
     Metadata metadata = loadCheckpoint(path, ports, state, diagnostics);
     expectsFrozen |= !metadata.contains(trainedOnlyKey);
-    if (const std::optional<DataPosition> position = positionIn(metadata))
+    const std::optional<DataPosition> position = positionIn(metadata);
+    if (const std::optional<SchedulePosition> schedule = scheduleIn(metadata);
+        position || schedule) {
       state.position = position;
+      state.schedule = schedule;
+    }
   }
 
   std::vector<std::string> kept;
@@ -135,11 +150,15 @@ LiteralMap weightsOf(const Executable &executable) {
 }
 
 void saveWeights(const Executable &executable, const std::optional<DataPosition> &position,
-                 const std::string &path) {
+                 const std::optional<SchedulePosition> &schedule, const std::string &path) {
   Metadata metadata;
   if (position)
     metadata = {{dataKey, std::to_string(position->fingerprint)},
                 {stepKey, std::to_string(position->step)}};
+  if (schedule)
+    metadata.insert({{scheduleKey, schedule->flags},
+                     {scheduleStepKey, std::to_string(schedule->step)},
+                     {scheduleStepsKey, std::to_string(schedule->steps)}});
   savePorts(
       executable, [](const Port &port) { return port.role != Role::Input; }, metadata, path);
 }

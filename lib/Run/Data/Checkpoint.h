@@ -12,6 +12,16 @@ struct DataPosition {
   std::int64_t step = 0;
 };
 
+/// How far training has come through a schedule of the learning rate.
+struct SchedulePosition {
+  /// The flags that shape the schedule, as a message shows them.
+  std::string flags;
+  /// The steps that were made, and the schedule's whole length.
+  std::int64_t step = 0, steps = 0;
+
+  bool isUnfinished() const { return step < steps; }
+};
+
 /// What a run has read from one --load-weights.
 struct LoadedCheckpoint {
   std::vector<std::string> paths;
@@ -26,6 +36,7 @@ struct StartingState {
   /// The value of each weight and each piece of state, by its port's name.
   LiteralMap values;
   std::optional<DataPosition> position;
+  std::optional<SchedulePosition> schedule;
   std::vector<LoadedCheckpoint> checkpoints;
 };
 
@@ -40,7 +51,7 @@ void setPorts(Executable &executable, const LiteralMap &values);
 LiteralMap weightsOf(const Executable &executable);
 
 void saveWeights(const Executable &executable, const std::optional<DataPosition> &position,
-                 const std::string &path);
+                 const std::optional<SchedulePosition> &schedule, const std::string &path);
 
 /// Writes only the weights that a step overwrites.
 void saveTrained(const Executable &executable, const std::string &path);
