@@ -14,6 +14,8 @@ namespace gradfuse {
 /// The input that holds the right answers, and the output that holds the loss.
 inline constexpr const char *labelsName = "labels";
 inline constexpr const char *lossName = "loss";
+/// The input that holds the learning rate.
+inline constexpr const char *rateName = "lr";
 
 /// An input, a weight or a piece of state.
 struct Port {
@@ -28,6 +30,8 @@ struct Port {
   std::vector<OtherName> otherNames{};
   /// Whether a step overwrites it.
   bool isWritten = false;
+
+  bool isTrained() const { return isWritten && role == Role::Weight; }
 };
 
 /// Refuses a label that is neither a class nor ignoredLabel.

@@ -6,11 +6,14 @@
 namespace gradfuse {
 
 enum class Engine : std::uint8_t { Reference, Native };
+enum class LrSchedule : std::uint8_t { Linear, Cosine };
 
 struct RunOptions {
   std::string path;
   /// Paths of files; each is empty when it is not given.
-  std::string inputs, outputs, loadWeights, saveWeights, saveModel;
+  std::string inputs, outputs, saveWeights, saveTrained, saveModel;
+  /// Checkpoints to start from. A later one overrides the earlier.
+  std::vector<std::string> loadWeights;
   /// .npy files, by the name of the input.
   std::map<std::string, std::string> npyInputs;
   /// A model to compare the first step of a folder with.
@@ -23,6 +26,9 @@ struct RunOptions {
   std::optional<std::int64_t> steps, epochs;
   /// How many steps pass between two writes of `saveWeights`.
   std::optional<std::int64_t> saveEvery;
+  /// How the learning rate falls, after it has risen for `warmup` updates.
+  std::optional<LrSchedule> lrSchedule;
+  std::optional<std::int64_t> warmup;
   bool shuffle = false;
   std::int64_t seed = 0;
   std::vector<std::string> collect;
