@@ -1,6 +1,7 @@
-// The three losses. Each takes logits and gives the mean.
+// The losses of --loss. Each is a mean.
 #include "TrainingStep.h"
 
+#include "gradfuse/IR/Labels.h"
 #include "gradfuse/IR/Math.h"
 #include "gradfuse/Support/Error.h"
 #include "gradfuse/Support/Text.h"
@@ -73,6 +74,50 @@ Expr softmaxCrossEntropy(Interface &interface, const Prediction &prediction,
   return interface.builder().create(Op::SparseSoftmaxCrossEntropyWithLogits, {logits, labels});
 }
 
+/// The labels move one position to the left, which spares a copy of the far larger logits.
+Expr nextTokenLoss(Interface &interface, const Prediction &prediction,
+                   const TrainingContext &context) {
+  const Type type = prediction.value.type();
+  if (type.rank() < 2 || type.dim(-2) < 2 || type.dim(-1) < 2)
+    fail("--loss=next-token needs logits [..., positions, classes] with two or more of each, but "
+         "{} is {}; see --loss-on",
+         quote(prediction.name), toString(type));
+  const std::int64_t axis = type.rank() - 2, classes = type.dim(-1);
+  Shape rows(type.shape.begin(), type.shape.end() - 1);
+  const Expr labels = interface.addParameter("labels", {DType::Int64, rows}, {.classes = classes});
+  context.diagnostics.note(
+      fmt::format("next-token loss on {}, with {} classes; 'labels' is {}, and the step shifts it",
+                  quote(prediction.name), classes, toString(labels.type())));
+  warnAfter(Op::Softmax, prediction, context.diagnostics);
+
+  Builder &build = interface.builder();
+  const Expr later = slice(labels, axis, 1, type.dim(axis));
+  rows.back() = 1;
+  const Expr next = concat({later, build.splat(DType::Int64, rows, ignoredLabel)}, axis);
+  const Expr logits = atLeastFloat32(prediction.value);
+  return build.create(Op::SparseSoftmaxCrossEntropyWithLogits, {logits, next});
+}
+
+Expr meanOf(Expr terms) { return reduce(Op::ReduceMean, terms, axisRange(0, terms.rank()), false); }
+
+/// A model's own output `loss` gives way to the step's, if both are the same number.
+Expr outputLoss(Interface &interface, const Prediction &prediction,
+                const TrainingContext &context) {
+  const Type type = prediction.value.type();
+  if (type.elements() == 0)
+    fail("--loss=output has nothing to average: {} is {}", quote(prediction.name), toString(type));
+  for (const Output &output : interface.builder().graph().outputs)
+    if (output.name.str() == "loss" && output.value != prediction.value.id())
+      fail("--loss=output reads {}, but the model has an output 'loss'; choose that with "
+           "--loss-on=loss, or give it another name with --rename=loss=NEW",
+           quote(prediction.name));
+  if (type.elements() == 1)
+    interface.dropOutput("loss");
+  context.diagnostics.note(fmt::format("the loss is the mean of {}, which is {}",
+                                       quote(prediction.name), toString(type)));
+  return meanOf(atLeastFloat32(prediction.value));
+}
+
 Expr elementwiseLoss(Interface &interface, const Prediction &prediction,
                      const TrainingContext &context) {
   const bool isBinary = context.options.loss == LossKind::BinaryCrossEntropy;
@@ -87,7 +132,20 @@ Expr elementwiseLoss(Interface &interface, const Prediction &prediction,
   const Expr labels = atLeastFloat32(given);
   const Expr each = isBinary ? binary(Op::SigmoidCrossEntropyWithLogits, value, labels)
                              : unary(Op::Square, value - labels);
-  return reduce(Op::ReduceMean, each, axisRange(0, each.rank()), false);
+  return meanOf(each);
+}
+
+Expr buildLoss(Interface &interface, const Prediction &prediction, const TrainingContext &context) {
+  switch (context.options.loss) {
+  case LossKind::SoftmaxCrossEntropy:
+    return softmaxCrossEntropy(interface, prediction, context);
+  case LossKind::NextToken:
+    return nextTokenLoss(interface, prediction, context);
+  case LossKind::Output:
+    return outputLoss(interface, prediction, context);
+  default:
+    return elementwiseLoss(interface, prediction, context);
+  }
 }
 
 } // namespace
@@ -95,9 +153,7 @@ Expr elementwiseLoss(Interface &interface, const Prediction &prediction,
 Expr attachLoss(Interface &interface, const TrainingContext &context) {
   const Prediction prediction = findPrediction(interface.builder(), context.options);
   interface.builder().location = {"loss"};
-  const Expr loss = context.options.loss == LossKind::SoftmaxCrossEntropy
-                        ? softmaxCrossEntropy(interface, prediction, context)
-                        : elementwiseLoss(interface, prediction, context);
+  const Expr loss = buildLoss(interface, prediction, context);
   interface.builder().location = {};
   if (context.options.lossOnly)
     interface.builder().graph().outputs.clear();

@@ -46,4 +46,10 @@ void Interface::addOutput(const std::string &name, ValueId value) {
   build_.graph().outputs.push_back({value, name});
 }
 
+void Interface::dropOutput(const std::string &name) {
+  if (std::erase_if(build_.graph().outputs,
+                    [&](const Output &output) { return output.name.str() == name; }) > 0)
+    taken_.erase(name);
+}
+
 } // namespace gradfuse::training

@@ -18,6 +18,8 @@ public:
   Builder &builder() const { return build_; }
   Expr addParameter(const std::string &name, const Type &type, Parameter parameter = {});
   void addOutput(const std::string &name, ValueId value);
+  /// Removes the output of that name, if there is one, and frees the name.
+  void dropOutput(const std::string &name);
 
 private:
   void claim(const std::string &name);

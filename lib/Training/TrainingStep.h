@@ -53,7 +53,7 @@ void applyEvalMode(Graph &graph, const TrainingContext &context);
 /// Applies --train-mode, and with an optimizer makes BatchNorm keep its running statistics.
 void prepareBatchNorms(Graph &graph, const Choices &choices, const TrainingContext &context);
 
-/// Adds the input `labels` and the output `loss`, and returns the latter.
+/// Adds the output `loss` and returns it. A loss that needs them also adds the input `labels`.
 Expr attachLoss(Interface &interface, const TrainingContext &context);
 
 } // namespace gradfuse::training

@@ -11,7 +11,9 @@ enum class LossKind : std::uint8_t {
   None,
   SoftmaxCrossEntropy,
   MeanSquaredError,
-  BinaryCrossEntropy
+  BinaryCrossEntropy,
+  NextToken,
+  Output
 };
 
 struct NewHead {
@@ -60,7 +62,8 @@ struct TrainingOptions {
   /// Whether the user asked for something that only the bprop stage can do.
   bool needsBpropStage() const {
     return grad.value_or(GradSet::None) != GradSet::None || !wrt.empty() || !freeze.empty() ||
-           loss != LossKind::None || hasOptimizer() || newHead || !lora.empty() || trainMode || evalMode;
+           loss != LossKind::None || hasOptimizer() || newHead || !lora.empty() || trainMode ||
+           evalMode;
   }
 
   /// Adds a row for each option to the table of lib/Driver/OptionTable.h. A row gives the option
@@ -80,10 +83,12 @@ template <class Table> void TrainingOptions::addRows(Table &table) {
 
   table.heading("Training");
   table.addChoice(
-      "loss=KIND", loss, "Adds the input `labels` and the output `loss`",
+      "loss=KIND", loss, "Adds the output `loss`, and the input `labels` if it needs them",
       {{"softmax-ce", LossKind::SoftmaxCrossEntropy, "cross-entropy of logits and int64 classes"},
        {"mse", LossKind::MeanSquaredError, "mean squared error"},
-       {"bce", LossKind::BinaryCrossEntropy, "binary cross-entropy of logits"}});
+       {"bce", LossKind::BinaryCrossEntropy, "binary cross-entropy of logits"},
+       {"next-token", LossKind::NextToken, "cross-entropy of each position and the next label"},
+       {"output", LossKind::Output, "the mean of a loss that the model computes"}});
   table.add("loss-on=TENSOR", lossOn, "The tensor that the loss reads (default: the first output)");
   table.add("class-axis=N", classAxis, "That tensor's axis of classes (default: the last)");
   table.add("loss-only", lossOnly, "Leaves the model's own outputs out of the step");

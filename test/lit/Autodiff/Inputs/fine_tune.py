@@ -1,0 +1,56 @@
+"""Makes the runs of testdata/fine_tuning, and compares their losses and weights with PyTorch's.
+
+usage: fine_tune.py FIXTURES SCRATCH PREFIX_OF_RUNS [COMPILE_FLAG...]
+"""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import tensors
+
+TOLERANCE = 1e-4
+fixtures, scratch, prefix = Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3]
+
+
+def gradfuse(*words):
+    subprocess.run(["gradfuse", *words, "--quiet"], cwd=scratch, check=True)
+
+
+def train(checkpoint, *flags):
+    gradfuse("run", "step", "--inputs=data", "--save-weights", checkpoint, *flags)
+    return tensors.load(scratch / checkpoint)
+
+
+def save_inputs(run):
+    data = tensors.load(fixtures / "data.safetensors")
+    inputs = {"ids": data["ids"], "mask": data["mask"]}
+    if run["target"]:
+        inputs[run["target"][0]] = data[run["target"][1]]
+    tensors.save(scratch / "data", inputs)
+
+
+def check(name, run, expected):
+    save_inputs(run)
+    flags = [*run["flags"].split(), *sys.argv[4:]]
+    gradfuse("compile", fixtures / run["model"], "-o", "step", "--dump-ir=none", *flags)
+    actual = train("unbroken", "--outputs=out", "--collect=loss")
+    actual["loss"] = tensors.load(scratch / "out")["loss"]
+    errors = {key: tensors.relative_error(actual[key], value) for key, value in expected.items()}
+    assert all(error <= TOLERANCE for error in errors.values()), f"{name}: {errors}"
+    print(f"{name}: largest error {max(errors.values()):.1e}")
+
+
+def main():
+    scratch.mkdir(parents=True, exist_ok=True)
+    stored = tensors.load(fixtures / "expected.safetensors")
+    runs = json.loads((fixtures / "runs.json").read_text())
+    names = [name for name in runs if name.startswith(prefix)]
+    assert names, f"no run starts with {prefix}"
+    for name in names:
+        expected = {k.split("/")[1]: v for k, v in stored.items() if k.startswith(f"{name}/")}
+        check(name, runs[name], expected)
+
+
+main()
