@@ -74,10 +74,11 @@ public:
       makeScale(updates);
     makeScalars(updates.front().weight);
 
-    Attrs attrs{{attr::skipOverflow, options_.lossScale.has_value()}};
-    if (const double decay = options_.weightDecay.value_or(optimizer_.weightDecay); decay != 0)
-      attrs.set({attr::weightDecay, decay});
+    const double decay = options_.weightDecay.value_or(optimizer_.weightDecay);
     for (const Update &update : updates) {
+      Attrs attrs{{attr::skipOverflow, options_.lossScale.has_value()}};
+      if (decay != 0 && update.group.decays)
+        attrs.set({attr::weightDecay, decay});
       build_.location = {build_.graph().name(update.weight)};
       Values operands = operandsFor(update);
       if (scale_)
@@ -153,6 +154,16 @@ private:
       scalars_[Beta2Power] = pow(scalars_.at(Beta2), step);
   }
 
+  Expr rateOf(const ParameterGroup &group) {
+    const Expr rate = scalars_.at(UpdateOperand::LearningRate);
+    if (group.rateScale == 1)
+      return rate;
+    Expr &scaled = scaledRates_[group.rateScale];
+    if (!scaled)
+      scaled = cast(rate, dtype_) * group.rateScale;
+    return scaled;
+  }
+
   Values operandsFor(const Update &update) {
     const Expr weight = update.weight;
     const Type stateType{widenHalf(weight.dtype()), weight.shape()};
@@ -160,8 +171,9 @@ private:
     for (const std::string_view name : optimizer_.state)
       operands.push_back(addState(weight, name, stateType));
     for (const UpdateOperand operand : optimizer_.operands)
-      operands.push_back(operand == UpdateOperand::Gradient ? update.gradient
-                                                            : scalars_.at(operand));
+      operands.push_back(operand == UpdateOperand::Gradient       ? update.gradient
+                         : operand == UpdateOperand::LearningRate ? rateOf(update.group)
+                                                                  : scalars_.at(operand));
     return operands;
   }
 
@@ -172,6 +184,8 @@ private:
   /// The type of the scalars that all weights share.
   DType dtype_ = DType::Float32;
   std::map<UpdateOperand, Expr> scalars_;
+  /// The learning rate times each factor of --lr-scale.
+  std::map<double, Expr> scaledRates_;
   /// The factor of every gradient, and whether all gradients are finite. Null unless a flag asks.
   Expr scale_, finite_;
 };

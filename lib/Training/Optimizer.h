@@ -33,10 +33,17 @@ struct Optimizer {
 
 llvm::ArrayRef<Optimizer> allOptimizers();
 
+/// How the update of one weight differs from what the optimizer's flags say.
+struct ParameterGroup {
+  bool decays = true;
+  double rateScale = 1;
+};
+
 struct Update {
   Expr weight;
   /// The weight's gradient, still multiplied by the loss scale.
   Expr gradient;
+  ParameterGroup group;
 };
 
 /// Adds the input `lr`, the optimizer's state, and an op that updates each weight.

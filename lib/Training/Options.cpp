@@ -54,6 +54,10 @@ void checkOptimizer(const OptimizerOptions &options, GradSet set) {
   checkNumber("--lr", options.learningRate, notNegative, any, "--optimizer");
   checkNumber("--weight-decay", options.weightDecay, notNegative, any, "--optimizer");
   checkNumber("--clip-norm", options.clipNorm, positive, any, "--optimizer");
+  if (!any && !options.noDecay.empty())
+    fail("--no-decay applies only with --optimizer");
+  for (const auto &[pattern, factor] : options.rateScales)
+    checkNumber("--lr-scale", factor, notNegative, any, "--optimizer");
   checkSetting("--momentum", options.momentum, notNegative, Momentum, options.name);
   checkSetting("--beta1", options.beta1, fraction, Beta1, options.name);
   checkSetting("--beta2", options.beta2, fraction, Beta2, options.name);
@@ -118,6 +122,15 @@ namespace gradfuse {
 void parseNewHead(llvm::StringRef text, std::string_view form, std::optional<NewHead> &head) {
   const auto [tensor, classes] = splitAtLastColon(text, form);
   head = NewHead{tensor, parseCount(classes, form)};
+}
+
+void parseRateScale(llvm::StringRef text, std::string_view form, RateScales &scales) {
+  const auto [pattern, number] = text.rsplit('=');
+  if (pattern.empty() || number.empty())
+    fail("expected {}, found {}", form, quote(text));
+  double factor = 1;
+  parseFlagValue(number, form, factor);
+  scales.emplace_back(pattern.str(), factor);
 }
 
 FlagChoices<std::string> optimizerChoices() {

@@ -60,8 +60,11 @@ Values listVariables(const Graph &graph, const Choices &choices, TrainingReport 
 
 /// Hands the gradient of each weight to the optimizer, if there is one, and makes the rest outputs.
 void deliverGradients(Interface &interface, ValuesRef variables, llvm::ArrayRef<Expr> gradients,
-                      const TrainingContext &context) {
+                      const Choices &choices, const TrainingContext &context) {
   Builder &build = interface.builder();
+  ValueTable<ParameterGroup> groups(build.graph());
+  for (const auto [parameter, choice] : llvm::zip(build.graph().parameters(), choices))
+    groups[parameter.value] = choice.group;
   const OptimizerOptions &optimizer = context.options.optimizer;
   const bool trains = context.options.hasOptimizer();
   std::vector<Update> updates;
@@ -73,7 +76,7 @@ void deliverGradients(Interface &interface, ValuesRef variables, llvm::ArrayRef<
     if (trains && build.graph().parameterOf(variable)->role == Role::Weight) {
       // As in PyTorch, a weight without a gradient does not decay either.
       if (gradient)
-        updates.push_back({build(variable), gradient});
+        updates.push_back({build(variable), gradient, groups[variable]});
     } else if (!gradient) {
       interface.addOutput(name + ".grad", fullLike(build(variable), 0));
     } else {
@@ -111,7 +114,8 @@ void checkTrainedWeights(const Graph &graph, ValuesRef variables) {
 void buildTrainingStep(Graph &graph, const TrainingContext &context) {
   const TrainingOptions &options = context.options;
   const GradSet set = checkOptions(graph, options);
-  const Choices choices = chooseVariables(graph, set, options);
+  Choices choices = chooseVariables(graph, set, options);
+  chooseGroups(graph, choices, context);
   prepareBatchNorms(graph, choices, context);
   graph.header.usesBatchStatistics = usesBatchStatistics(graph);
   lowerDropouts(graph, options.seed);
@@ -130,7 +134,7 @@ void buildTrainingStep(Graph &graph, const TrainingContext &context) {
         loss ? seedFromLoss(loss, options.optimizer) : seedFromInputs(interface, options.optimizer);
     const Exprs gradients = backpropagate(build, seeds.outputs, seeds.gradients, variables,
                                           options.autodiff, context.report.autodiff);
-    deliverGradients(interface, variables, gradients, context);
+    deliverGradients(interface, variables, gradients, choices, context);
   }
   build.inferAll();
   context.report.autodiff.nodesInferred += static_cast<std::int64_t>(build.inferenceCount());

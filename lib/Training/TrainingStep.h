@@ -3,6 +3,7 @@
 #pragma once
 
 #include "Names.h"
+#include "Optimizer.h"
 #include "gradfuse/IR/Analysis.h"
 #include "gradfuse/Training/Training.h"
 
@@ -36,11 +37,15 @@ struct VariableChoice {
   bool frozen = false;
   /// There are --wrt patterns, and none matches it.
   bool passedOver = false;
+  ParameterGroup group{};
 };
 /// A choice for each parameter, in order. Rewriting a graph keeps that order.
 using Choices = std::vector<VariableChoice>;
 
 Choices chooseVariables(const Graph &graph, GradSet set, const TrainingOptions &options);
+
+/// Applies --no-decay and --lr-scale to the choices.
+void chooseGroups(const Graph &graph, Choices &choices, const TrainingContext &context);
 
 /// Where BatchNorm has these.
 inline constexpr std::size_t scaleOperand = 1, meanOperand = 3, varianceOperand = 4;

@@ -1,4 +1,4 @@
-// Chooses the tensors that get a gradient: by kind, by name and by position.
+// Chooses the tensors that get a gradient, and their groups: by kind, by name and by position.
 #include "TrainingStep.h"
 
 #include "gradfuse/IR/Analysis.h"
@@ -132,6 +132,29 @@ Choices chooseVariables(const Graph &graph, GradSet set, const TrainingOptions &
   if (isEmpty())
     fail("--freeze leaves nothing to differentiate; for the forward graph alone, pass --grad=none");
   return choices;
+}
+
+void chooseGroups(const Graph &graph, Choices &choices, const TrainingContext &context) {
+  const OptimizerOptions &options = context.options.optimizer;
+  if (options.noDecay.empty() && options.rateScales.empty())
+    return;
+  const Matcher matcher(graph);
+  const auto groupsOf = [&](std::string_view flag, const std::string &pattern) {
+    std::vector<ParameterGroup *> groups;
+    for (const Match &match : matcher.find(flag, pattern))
+      if (choices[match.position].chosen && graph.parameters()[match.position].role == Role::Weight)
+        groups.push_back(&choices[match.position].group);
+    if (groups.empty())
+      context.diagnostics.warn(fmt::format("{}: {} matches no trained weight, so it has no effect",
+                                           flag, quote(pattern)));
+    return groups;
+  };
+  for (const std::string &pattern : options.noDecay)
+    for (ParameterGroup *group : groupsOf("--no-decay", pattern))
+      group->decays = false;
+  for (const auto &[pattern, factor] : options.rateScales)
+    for (ParameterGroup *group : groupsOf("--lr-scale", pattern))
+      group->rateScale = factor;
 }
 
 } // namespace gradfuse::training

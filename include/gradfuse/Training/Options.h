@@ -23,6 +23,11 @@ struct NewHead {
 
 void parseNewHead(llvm::StringRef text, std::string_view form, std::optional<NewHead> &head);
 
+/// Globs of weights, each with the factor of their learning rate.
+using RateScales = std::vector<std::pair<std::string, double>>;
+
+void parseRateScale(llvm::StringRef text, std::string_view form, RateScales &scales);
+
 FlagChoices<std::string> optimizerChoices();
 
 struct OptimizerOptions {
@@ -31,6 +36,9 @@ struct OptimizerOptions {
   /// A setting that is unset takes the optimizer's own default.
   std::optional<double> learningRate, momentum, beta1, beta2, epsilon, weightDecay;
   std::optional<double> clipNorm, lossScale;
+  /// Globs of the weights that do not decay.
+  std::vector<std::string> noDecay;
+  RateScales rateScales;
 };
 
 struct TrainingOptions {
@@ -101,6 +109,9 @@ template <class Table> void TrainingOptions::addRows(Table &table) {
   table.add("beta2=X", optimizer.beta2, "Decay of the second moment");
   table.add("epsilon=X", optimizer.epsilon, "Added to the root of the second moment");
   table.add("weight-decay=X", optimizer.weightDecay, "Shrinks the weights, as in PyTorch");
+  table.add("no-decay=GLOB", optimizer.noDecay, "Exempts these weights from decay");
+  table.addParsed("lr-scale=GLOB=F", optimizer.rateScales,
+                  "Multiplies the learning rate of these weights by F", parseRateScale);
   table.add("clip-norm=X", optimizer.clipNorm, "Scales gradients down to this global norm");
   table.add("loss-scale=X", optimizer.lossScale,
             "Scales the loss, and skips an update that overflows");
