@@ -3,6 +3,7 @@
 #pragma once
 
 #include "Names.h"
+#include "Optimizer.h"
 #include "gradfuse/IR/Analysis.h"
 #include "gradfuse/Training/Training.h"
 
@@ -36,11 +37,15 @@ struct VariableChoice {
   bool frozen = false;
   /// There are --wrt patterns, and none matches it.
   bool passedOver = false;
+  ParameterGroup group{};
 };
 /// A choice for each parameter, in order. Rewriting a graph keeps that order.
 using Choices = std::vector<VariableChoice>;
 
 Choices chooseVariables(const Graph &graph, GradSet set, const TrainingOptions &options);
+
+/// Applies --no-decay and --lr-scale to the choices.
+void chooseGroups(const Graph &graph, Choices &choices, const TrainingContext &context);
 
 /// Where BatchNorm has these.
 inline constexpr std::size_t scaleOperand = 1, meanOperand = 3, varianceOperand = 4;
@@ -53,7 +58,7 @@ void applyEvalMode(Graph &graph, const TrainingContext &context);
 /// Applies --train-mode, and with an optimizer makes BatchNorm keep its running statistics.
 void prepareBatchNorms(Graph &graph, const Choices &choices, const TrainingContext &context);
 
-/// Adds the input `labels` and the output `loss`, and returns the latter.
+/// Adds the output `loss` and returns it. A loss that needs them also adds the input `labels`.
 Expr attachLoss(Interface &interface, const TrainingContext &context);
 
 } // namespace gradfuse::training

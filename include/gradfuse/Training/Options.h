@@ -11,7 +11,9 @@ enum class LossKind : std::uint8_t {
   None,
   SoftmaxCrossEntropy,
   MeanSquaredError,
-  BinaryCrossEntropy
+  BinaryCrossEntropy,
+  NextToken,
+  Output
 };
 
 struct NewHead {
@@ -21,6 +23,11 @@ struct NewHead {
 
 void parseNewHead(llvm::StringRef text, std::string_view form, std::optional<NewHead> &head);
 
+/// Globs of weights, each with the factor of their learning rate.
+using RateScales = std::vector<std::pair<std::string, double>>;
+
+void parseRateScale(llvm::StringRef text, std::string_view form, RateScales &scales);
+
 FlagChoices<std::string> optimizerChoices();
 
 struct OptimizerOptions {
@@ -29,6 +36,9 @@ struct OptimizerOptions {
   /// A setting that is unset takes the optimizer's own default.
   std::optional<double> learningRate, momentum, beta1, beta2, epsilon, weightDecay;
   std::optional<double> clipNorm, lossScale;
+  /// Globs of the weights that do not decay.
+  std::vector<std::string> noDecay;
+  RateScales rateScales;
 };
 
 struct TrainingOptions {
@@ -60,7 +70,8 @@ struct TrainingOptions {
   /// Whether the user asked for something that only the bprop stage can do.
   bool needsBpropStage() const {
     return grad.value_or(GradSet::None) != GradSet::None || !wrt.empty() || !freeze.empty() ||
-           loss != LossKind::None || hasOptimizer() || newHead || !lora.empty() || trainMode || evalMode;
+           loss != LossKind::None || hasOptimizer() || newHead || !lora.empty() || trainMode ||
+           evalMode;
   }
 
   /// Adds a row for each option to the table of lib/Driver/OptionTable.h. A row gives the option
@@ -80,10 +91,12 @@ template <class Table> void TrainingOptions::addRows(Table &table) {
 
   table.heading("Training");
   table.addChoice(
-      "loss=KIND", loss, "Adds the input `labels` and the output `loss`",
+      "loss=KIND", loss, "Adds the output `loss`, and the input `labels` if it needs them",
       {{"softmax-ce", LossKind::SoftmaxCrossEntropy, "cross-entropy of logits and int64 classes"},
        {"mse", LossKind::MeanSquaredError, "mean squared error"},
-       {"bce", LossKind::BinaryCrossEntropy, "binary cross-entropy of logits"}});
+       {"bce", LossKind::BinaryCrossEntropy, "binary cross-entropy of logits"},
+       {"next-token", LossKind::NextToken, "cross-entropy of each position and the next label"},
+       {"output", LossKind::Output, "the mean of a loss that the model computes"}});
   table.add("loss-on=TENSOR", lossOn, "The tensor that the loss reads (default: the first output)");
   table.add("class-axis=N", classAxis, "That tensor's axis of classes (default: the last)");
   table.add("loss-only", lossOnly, "Leaves the model's own outputs out of the step");
@@ -96,6 +109,9 @@ template <class Table> void TrainingOptions::addRows(Table &table) {
   table.add("beta2=X", optimizer.beta2, "Decay of the second moment");
   table.add("epsilon=X", optimizer.epsilon, "Added to the root of the second moment");
   table.add("weight-decay=X", optimizer.weightDecay, "Shrinks the weights, as in PyTorch");
+  table.add("no-decay=GLOB", optimizer.noDecay, "Exempts these weights from decay");
+  table.addParsed("lr-scale=GLOB=F", optimizer.rateScales,
+                  "Multiplies the learning rate of these weights by F", parseRateScale);
   table.add("clip-norm=X", optimizer.clipNorm, "Scales gradients down to this global norm");
   table.add("loss-scale=X", optimizer.lossScale,
             "Scales the loss, and skips an update that overflows");
