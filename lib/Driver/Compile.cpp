@@ -1,12 +1,16 @@
 #include "gradfuse/Driver/Compile.h"
 
 #include "CompileJob.h"
+#include "gradfuse/Driver/Entries.h"
 #include "gradfuse/Interchange/Load.h"
 #include "gradfuse/Interchange/OnnxSave.h"
 #include "gradfuse/Support/Depfile.h"
 #include "gradfuse/Support/Error.h"
 #include "gradfuse/Support/File.h"
 #include "gradfuse/Support/Stopwatch.h"
+
+#include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringExtras.h>
 
 namespace gradfuse {
 
@@ -31,14 +35,25 @@ int exitStatusOf(const std::exception &error) {
 
 CompileSummary compile(Graph graph, const std::string &folder, const CompileOptions &options,
                        const Diagnostics &diagnostics) {
-  CompileJob job(std::move(graph), folder, options, diagnostics);
+  const EntryDiagnostics messages(diagnostics);
+  CompileJob job(graph.header, folder, options, messages);
+  job.addShape(std::move(graph), {});
   job.stage();
   return job.finish();
+}
+
+static Graph importEntry(const Bytes &file, const std::string &path, const CompileOptions &options,
+                         const Diagnostics &diagnostics) {
+  std::vector<Graph> graphs = importGraphs(file, path, options, diagnostics, /*joinEnvelope=*/true);
+  if (graphs.size() != 1)
+    fail("{} holds {} graphs; compile takes one", path, graphs.size());
+  return std::move(graphs.front());
 }
 
 CompileSummary compile(const std::string &path, const std::string &folder, CompileOptions options,
                        const Diagnostics &diagnostics) {
   Stopwatch stopwatch;
+  const auto shapes = combinationsOfDims(options);
   std::set<std::string> filesRead(options.device.opInfoFiles.begin(),
                                   options.device.opInfoFiles.end());
   filesRead.insert(path);
@@ -46,19 +61,31 @@ CompileSummary compile(const std::string &path, const std::string &folder, Compi
   std::int64_t storedConstants = 0;
   options.import.onConstants = [&](std::int64_t count) { storedConstants = count; };
   const Bytes file = mapFile(path);
-  std::vector<Graph> graphs = importGraphs(file, path, options, diagnostics, /*joinEnvelope=*/true);
-  if (graphs.size() != 1)
-    fail("{} holds {} graphs; compile takes one", path, graphs.size());
+  const FileKind kind = kindOfFile(file.view());
+  if (shapes.size() > 1 && (kind == FileKind::TextIr || kind == FileKind::AkgKernel))
+    fail("--dim cannot give several entries: {} has no named dims; compile the model itself", path);
+  const EntryDiagnostics messages(diagnostics);
+  Graph graph = importEntry(file, path, options, messages.ofFirst);
   if (path != "-")
     options.modelName =
         pathStem(path.substr(0, path.ends_with(".zst") ? path.size() - 4 : path.size()));
-  FolderWriter::Text source;
-  if (kindOfFile(file.view()) == FileKind::Onnx)
-    source = skeletonOf(file, path, graphs.front(), options);
-  const PassTime import{"import", stopwatch.lap()};
+  PassTime import{"import", stopwatch.lap()};
 
-  CompileJob job(std::move(graphs.front()), folder, options, diagnostics);
-  withContext([&] { return path; }, [&] { job.stage(std::move(source)); });
+  CompileJob job(graph.header, folder, options, messages);
+  if (kind == FileKind::Onnx)
+    job.addSource(skeletonOf(file, path, graph, options), graph);
+  withContext([&] { return path; }, [&] { job.addShape(std::move(graph), shapes.front()); });
+  for (const auto &dims : llvm::drop_begin(shapes)) {
+    options.import.dims = dims;
+    const auto add = [&] {
+      stopwatch.lap();
+      Graph later = importEntry(file, path, options, messages.ofLater);
+      import.seconds += stopwatch.lap();
+      job.addShape(std::move(later), dims);
+    };
+    withContext([&] { return "with " + llvm::join(options.import.inputFlags(), " "); }, add);
+  }
+  withContext([&] { return path; }, [&] { job.stage(); });
   if (!options.depfile.empty())
     writeFile(options.depfile, depfileRule(joinPath(folder, job.stamp()), filesRead));
   CompileSummary summary = job.finish();

@@ -4,6 +4,8 @@
 #include "gradfuse/Support/Error.h"
 #include "gradfuse/Support/Text.h"
 
+#include <llvm/ADT/STLExtras.h>
+
 namespace gradfuse {
 
 /// Takes 2x3x4, 2,3,4, [2, 3, 4] and Python's (2,).
@@ -38,8 +40,23 @@ void parseInputShape(llvm::StringRef text, std::string_view form,
 }
 
 void parseDim(llvm::StringRef text, std::string_view form,
-              std::map<std::string, std::int64_t> &dims) {
-  bindName(text, form, parseCount, dims);
+              std::map<std::string, std::int64_t> &dims, DimLists *lists) {
+  const auto [name, valueText] = splitAtLastColon(text, form);
+  llvm::SmallVector<llvm::StringRef> words;
+  llvm::StringRef(valueText).trim().ltrim("[(").rtrim("]), ").split(words, ',');
+  Ints values;
+  for (const llvm::StringRef word : words) {
+    const std::int64_t value = parseCount(word, form);
+    if (llvm::is_contained(values, value))
+      fail("--dim lists {} twice for {}", value, quote(name));
+    values.push_back(value);
+  }
+  if (lists == nullptr && values.size() > 1)
+    fail("--dim takes a list only in `gradfuse compile`; give {} one value here", quote(name));
+  if (dims.emplace(name, values.front()).first->second != values.front() ||
+      (lists != nullptr && lists->emplace(name, values).first->second != values))
+    fail("--dim gives {} two different values{}", quote(name),
+         lists != nullptr ? "; for an entry of each, list them with commas" : "");
 }
 
 void parseBind(llvm::StringRef text, std::string_view form, BoundValues &values) {
@@ -79,7 +96,8 @@ FlagChoices<Precision> precisionChoices() {
 
 void addCompileFlags(FlagTable &table, CompileOptions &options) {
   addFolderRows(table, options);
-  addPassFlags(table, options);
+  addSourceRows(table, options, &options.dimLists);
+  addMethodRows(table, options);
 }
 
 void addPassFlags(FlagTable &table, CompileOptions &options) {

@@ -3,6 +3,7 @@
 #include "Normalize.h"
 #include "Report.h"
 #include "gradfuse/Backends/Backends.h"
+#include "gradfuse/Driver/Entries.h"
 #include "gradfuse/IR/DeviceShape.h"
 #include "gradfuse/IR/TextForm.h"
 #include "gradfuse/Support/Error.h"
@@ -61,11 +62,23 @@ bool isLargeGraph(const Graph &graph) { return graph.nodes().size() >= 1000; }
 
 } // namespace
 
-CompileJob::CompileJob(Graph graph, const std::string &folder, const CompileOptions &options,
-                       const Diagnostics &diagnostics)
-    : graph_(std::move(graph)), backend_(backendOf(graph_.header)), diagnostics_(diagnostics),
-      pipeline_(withPrecisionOf(graph_.header, options), backend_, diagnostics),
-      options_(pipeline_.options()), writer_(folder, options_.compress, options_.threads) {}
+EntryDiagnostics::EntryDiagnostics(const Diagnostics &user) {
+  const auto seen = std::make_shared<std::set<std::string>>();
+  ofFirst = Diagnostics([&user, seen](Severity severity, const std::string &message) {
+    seen->insert(message);
+    severity == Severity::Note ? user.note(message) : user.warn(message);
+  });
+  ofLater = Diagnostics([&user, seen](Severity severity, const std::string &message) {
+    if (severity == Severity::Warning && seen->insert(message).second)
+      user.warn(message);
+  });
+}
+
+CompileJob::CompileJob(GraphHeader header, const std::string &folder, const CompileOptions &options,
+                       const EntryDiagnostics &diagnostics)
+    : backend_(backendOf(header)), diagnostics_(diagnostics),
+      options_(resolveOptions(withPrecisionOf(header, options), backend_)),
+      writer_(folder, options_.compress, options_.threads) {}
 
 void CompileJob::timed(std::string_view name, llvm::function_ref<void()> work) {
   Stopwatch stopwatch;
@@ -73,19 +86,55 @@ void CompileJob::timed(std::string_view name, llvm::function_ref<void()> work) {
   times_.push_back({name, stopwatch.lap()});
 }
 
-void CompileJob::stage(FolderWriter::Text source) {
-  refuseLateTrainingFlags(graph_, options_.training);
+void CompileJob::addSource(FolderWriter::Text source, const Graph &graph) {
+  writer_.writeText(folder::source, isLargeGraph(graph), std::move(source));
+}
+
+void CompileJob::addShape(Graph graph, const std::map<std::string, std::int64_t> &dims) {
+  if (!options_.withEval)
+    return addEntry(std::move(graph), options_, {false, dims});
+  addEntry(graph, options_, {false, dims});
+  if (program_.entries.back().label.evaluates)
+    fail("--with-eval adds nothing, since the step does not train; use --eval-mode");
+  addEntry(std::move(graph), forEvaluation(options_), {true, dims});
+}
+
+void CompileJob::addEntry(Graph graph, CompileOptions options, EntryLabel label) {
+  graph_ = std::move(graph);
+  const bool isFirst = program_.entries.empty();
+  if (!isFirst)
+    for (const TensorEntry &tensor : program_.graph().tensors)
+      if (tensor.role == TensorRole::Weight || tensor.role == TensorRole::State)
+        options.device.settledLayouts[tensor.name] = tensor.type.layout;
+  Pipeline pipeline(withPrecisionOf(graph_.header, std::move(options)), backend_,
+                    isFirst ? diagnostics_.ofFirst : diagnostics_.ofLater);
+  refuseLateTrainingFlags(graph_, pipeline.options().training);
   nameInterface(graph_);
   normalize(graph_);
-  if (source)
-    writer_.writeText(folder::source, isLargeGraph(graph_), std::move(source));
-  runStages();
-  timed("emit", [&] { emitKernels(); });
-  summary_.target = *graph_.header.target;
+  runStages(pipeline);
+  timed("emit", [&] { emitKernels(std::move(label)); });
+  if (isFirst)
+    summary_.passes = pipeline.takeReport();
+  else
+    llvm::append_range(summary_.passes.times, pipeline.report().times);
+}
+
+void CompileJob::stage() {
+  // The name of a lone entry is the same whether it comes from a model or from a dump.
+  if (program_.entries.size() == 1)
+    program_.entries.front().label.dims.clear();
+  timed("emit", [&] {
+    writer_.writeProgram(program_, isLargeGraph(graph_));
+    if (backend_.source != nullptr)
+      emitSource(*backend_.source);
+  });
+  for (const EntryPoint &entry : program_.entries)
+    summary_.entries.push_back(entry.label.name());
+  summary_.distinctFusedKernels = std::ssize(program_.bodies);
+  summary_.target = backend_.kind;
   summary_.codegen = backend_.codegen;
   summary_.precision = *options_.precision;
   summary_.level = options_.level;
-  summary_.passes = pipeline_.takeReport();
   timed("writing", [&] {
     writer_.writeText(folder::report, false,
                       [&](TextSink sink) { writeReport(summary_, options_, sink); });
@@ -97,36 +146,36 @@ void CompileJob::stage(FolderWriter::Text source) {
 }
 
 CompileSummary CompileJob::finish() {
-  timed("commit", [&] { writer_.commit(diagnostics_); });
+  timed("commit", [&] { writer_.commit(diagnostics_.ofFirst); });
   llvm::append_range(summary_.passes.times, times_);
   return std::move(summary_);
 }
 
 void CompileJob::dump(std::string_view name) {
   timed("dumps", [&] {
-    writer_.writeCompressible(name, isLargeGraph(graph_),
+    writer_.writeCompressible(folder::ofEntry(program_.entries.size(), name), isLargeGraph(graph_),
                               [graph = graph_](TextSink sink) { printGraph(graph, sink); });
   });
 }
 
-void CompileJob::runStages() {
+void CompileJob::runStages(Pipeline &pipeline) {
+  const bool isFirst = program_.entries.empty();
   if (options_.dumps == DumpLevel::Passes)
-    pipeline_.afterPass = [this, count = 0](const Pipeline::BoundPass &step,
-                                            const Graph &) mutable {
+    pipeline.afterPass = [this, count = 0](const Pipeline::BoundPass &step, const Graph &) mutable {
       dump(fmt::format("ir/passes/{:02}_{}_{}.ir", ++count, stageName(step.stage), step.name));
     };
   // A graph that was planned is planned again, since text may have been edited.
   const Stage first = std::min(graph_.header.stage, Stage::Fuse);
   for (Stage stage = first; stage != Stage::Plan;) {
     // No stage after bprop changes a weight's logical value, so they are written meanwhile.
-    if (stage == std::max(first, Stage::Bprop))
+    if (isFirst && stage == std::max(first, Stage::Bprop))
       timed("writing", [&] { writeWeights(); });
     if (options_.dumps != DumpLevel::None)
       dump(fmt::format("ir/{:02}_{}.ir", static_cast<int>(stage), stageName(stage)));
-    if (stage == std::max(first, Stage::Ref))
+    if (isFirst && stage == std::max(first, Stage::Ref))
       timed("emit", [&] { summary_.beforeFusion = countLaunches(graph_, backend_.facts); });
     stage = static_cast<Stage>(static_cast<int>(stage) + 1);
-    pipeline_.runStage(graph_, stage);
+    pipeline.runStage(graph_, stage);
   }
   dump(folder::plannedGraph);
 }
@@ -135,7 +184,7 @@ void CompileJob::writeWeights() {
   for (const Parameter &parameter : graph_.parameters())
     if (parameter.role == Role::Weight)
       summary_.weightBytes += deviceBytes(graph_.type(parameter.value).plain());
-  writer_.writeWeights(weightsOf(graph_, diagnostics_));
+  writer_.writeWeights(weightsOf(graph_, diagnostics_.ofFirst));
 }
 
 void CompileJob::emitSource(const SourceWriter &source) {
@@ -155,37 +204,38 @@ BodyFile CompileJob::storeBody(const Node &fused) {
   BodyFile file =
       writer_.writeBody(fused, backend_.kind, isRejected ? backend_.codegen : Codegen::Akg);
   if (isRejected && backend_.codegen == Codegen::Akg)
-    diagnostics_.warn(fmt::format("{} was given as it is and cannot be split, but AKG may fail on "
-                                  "it: {}",
-                                  file.path, verdict.reason));
+    diagnostics_.ofLater.warn(
+        fmt::format("{} was given as it is and cannot be split, but AKG may fail on "
+                    "it: {}",
+                    file.path, verdict.reason));
   return file;
 }
 
-void CompileJob::emitKernels() {
-  BuiltProgram built =
-      buildProgram(graph_, backend_.facts,
-                   {[&](const Node &fused) { return storeBody(fused); },
-                    [&](const Graph &graph) { return bytesMovedIn(graph, backend_.facts); },
-                    backend_.library != nullptr ? backend_.library->callOf : nullptr});
-  program_ = std::move(built.program);
-  KernelGraph &kernels = program_.entries.front().graph;
+void CompileJob::emitKernels(EntryLabel label) {
+  const std::int64_t peakLiveBytes =
+      gradfuse::addEntry(program_, graph_, backend_.facts,
+                         {[&](const Node &fused) { return storeBody(fused); },
+                          [&](const Graph &graph) { return bytesMovedIn(graph, backend_.facts); },
+                          backend_.library != nullptr ? backend_.library->callOf : nullptr});
+  EntryPoint &entry = program_.entries.back();
+  KernelGraph &kernels = entry.graph;
   kernels.codegen = backend_.codegen;
   kernels.library = options_.library.value_or(MathLibrary::Builtin);
   kernels.packsFrozenWeights = backend_.source != nullptr &&
                                backend_.source->language == SourceLanguage::C &&
                                options_.precision == Precision::Bf16;
   kernels.usesBatchStatistics = graph_.header.usesBatchStatistics;
-  writer_.writeProgram(program_, isLargeGraph(graph_));
-  if (backend_.source != nullptr)
-    emitSource(*backend_.source);
-  for (const KernelEntry *kernel : launchesInOrder(program_.graph()))
+  entry.label = {label.evaluates || onlyEvaluates(kernels), std::move(label.dims)};
+  if (program_.entries.size() == 1)
+    summary_.afterFusion = countLaunches(graph_, backend_.facts);
+  else
+    requireSharedInterface(program_.entries.front(), entry);
+  for (const KernelEntry *kernel : launchesInOrder(kernels))
     if (backend_.library != nullptr && !kernel->call && kernel->bodyFile.empty() &&
         kernel->blocks.empty())
       summary_.opsWithoutCall.insert(opName(kernel->op));
-  summary_.afterFusion = countLaunches(graph_, backend_.facts);
-  summary_.distinctFusedKernels = std::ssize(program_.bodies);
-  summary_.arenaBytes = program_.graph().arenaBytes;
-  summary_.peakLiveBytes = built.peakLiveBytes;
+  summary_.arenaBytes = std::max(summary_.arenaBytes, kernels.arenaBytes);
+  summary_.peakLiveBytes = std::max(summary_.peakLiveBytes, peakLiveBytes);
 }
 
 } // namespace gradfuse

@@ -5,33 +5,44 @@
 
 namespace gradfuse {
 
-/// Takes one graph through the stages, and into an output folder.
+/// Later entries would repeat the messages of the first, so they give only warnings that are new.
+struct EntryDiagnostics {
+  explicit EntryDiagnostics(const Diagnostics &user);
+  Diagnostics ofFirst, ofLater;
+};
+
+/// Takes the graph of each entry through the stages, and all into an output folder.
 class CompileJob {
 public:
-  CompileJob(Graph graph, const std::string &folder, const CompileOptions &options,
-             const Diagnostics &diagnostics);
+  /// `header` is that of the first graph.
+  CompileJob(GraphHeader header, const std::string &folder, const CompileOptions &options,
+             const EntryDiagnostics &diagnostics);
 
-  /// Writes every file, with the source model if there is one, but leaves an earlier output in
-  /// place.
-  void stage(FolderWriter::Text source = {});
+  /// Keeps the source model in the folder.
+  void addSource(FolderWriter::Text source, const Graph &graph);
+  /// Adds the entry of a graph that was imported with these dims, and under --with-eval its twin.
+  void addShape(Graph graph, const std::map<std::string, std::int64_t> &dims);
+  /// Writes every file that is left, but leaves an earlier output in place.
+  void stage();
   /// The file that finish() writes last, relative to the folder.
   std::string stamp() const { return writer_.stamp(); }
   CompileSummary finish();
 
 private:
   void timed(std::string_view name, llvm::function_ref<void()> work);
-  void runStages();
+  void addEntry(Graph graph, CompileOptions options, EntryLabel label);
+  void runStages(Pipeline &pipeline);
   void dump(std::string_view name);
   void writeWeights();
   BodyFile storeBody(const Node &fused);
-  void emitKernels();
+  void emitKernels(EntryLabel label);
   void emitSource(const SourceWriter &source);
 
+  /// The graph of the entry that is being added.
   Graph graph_;
   const Backend &backend_;
-  const Diagnostics &diagnostics_;
-  Pipeline pipeline_;
-  const CompileOptions &options_;
+  const EntryDiagnostics &diagnostics_;
+  const CompileOptions options_;
   Program program_;
   CompileSummary summary_;
   std::vector<PassTime> times_;

@@ -13,25 +13,34 @@ namespace gradfuse {
 
 void parseInputShape(llvm::StringRef text, std::string_view form,
                      std::map<std::string, Shape> &shapes);
+using DimLists = std::map<std::string, Ints>;
+/// `dims` gets the first value. A list is refused unless there are `lists` to take it.
 void parseDim(llvm::StringRef text, std::string_view form,
-              std::map<std::string, std::int64_t> &dims);
+              std::map<std::string, std::int64_t> &dims, DimLists *lists);
 void parseBind(llvm::StringRef text, std::string_view form, BoundValues &values);
 void parseRename(llvm::StringRef text, std::string_view form, std::vector<Rename> &renames);
 FlagChoices<TargetKind> targetChoices();
 FlagChoices<Precision> precisionChoices();
 
-template <class Table> void addShapeRows(Table &table, ImportOptions &options) {
+template <class Table>
+void addShapeRows(Table &table, ImportOptions &options, DimLists *lists = nullptr) {
   table.heading("The model");
   table.addParsed("input-shape=NAME:2x3x4", options.inputShapes,
                   "Binds the dims of an input, or raises a batch of 1", parseInputShape);
-  table.addParsed("dim=NAME:8", options.dims, "Binds a named dim", parseDim);
+  table.addParsed("dim=NAME:8", options.dims,
+                  lists ? "Binds a named dim; a list such as 8,1 gives an entry for each"
+                        : "Binds a named dim",
+                  [lists](llvm::StringRef text, std::string_view form, auto &dims) {
+                    parseDim(text, form, dims, lists);
+                  });
   table.addParsed("bind=NAME=VALUE", options.values,
                   "Makes an input a constant: a number, a list or a .npy file", parseBind);
 }
 
 /// The options that decide what is computed. report.json records these as `source`.
-template <class Table> void addSourceRows(Table &table, CompileOptions &options) {
-  addShapeRows(table, options.import);
+template <class Table>
+void addSourceRows(Table &table, CompileOptions &options, DimLists *lists = nullptr) {
+  addShapeRows(table, options.import, lists);
   table.addParsed("rename=OLD=NEW", options.renames, "Renames a tensor of the model", parseRename);
   options.training.addRows(table);
 }
@@ -92,6 +101,8 @@ inline void addMethodRows(FlagTable &table, CompileOptions &options) {
 
 /// The options that only matter when an output folder is written.
 inline void addFolderRows(FlagTable &table, CompileOptions &options) {
+  table.add("with-eval", options.withEval,
+            "Adds a forward entry in evaluation mode beside each training entry");
   table.add("depfile=FILE", options.depfile, "Lists the files that were read, for Make and Ninja");
   table.add("compress", options.compress, "Writes dumps and the kernel graph as .zst");
 }

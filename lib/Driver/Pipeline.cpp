@@ -10,6 +10,8 @@
 #include "gradfuse/Support/Text.h"
 #include "gradfuse/Transforms/Transforms.h"
 
+#include <llvm/ADT/STLExtras.h>
+
 namespace gradfuse {
 
 static Precision defaultPrecisionOf(const Backend &backend) {
@@ -29,7 +31,7 @@ CompileOptions withPrecisionOf(GraphHeader &header, CompileOptions options) {
   return options;
 }
 
-static CompileOptions resolveOptions(CompileOptions options, const Backend &backend) {
+CompileOptions resolveOptions(CompileOptions options, const Backend &backend) {
   if (options.level < 0 || options.level > 3)
     fail("there is no -O{}; the levels are -O0 to -O3", options.level);
   const TargetKind target = backend.kind;
@@ -47,8 +49,8 @@ static CompileOptions resolveOptions(CompileOptions options, const Backend &back
   if (!options.device.opInfoFiles.empty() && !backend.takesOpInfo)
     fail("--op-info cannot apply: the kernels of --target={} take any type and format",
          targetName(target));
-  options.device.opInfoTexts.clear();
-  for (const std::string &path : options.device.opInfoFiles)
+  for (const std::string &path :
+       llvm::drop_begin(options.device.opInfoFiles, options.device.opInfoTexts.size()))
     options.device.opInfoTexts.push_back(mapFile(path));
   options.target = target;
   options.fusion.backend = &backend;

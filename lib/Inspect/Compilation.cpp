@@ -23,11 +23,19 @@ std::int64_t addBytes(std::int64_t sum, std::int64_t bytes) {
   return sum;
 }
 
+const EntryPoint &entryNamed(llvm::ArrayRef<EntryPoint> entries, const std::string &name) {
+  std::vector<std::string> names;
+  for (const EntryPoint &entry : entries)
+    if (names.emplace_back(entry.label.name()) == name || name.empty())
+      return entry;
+  fail("there is no entry {}; there are {}", quote(name), quoteList(names, names.size()));
+}
+
 } // namespace
 
-Compilation::Compilation(std::string path) : reader(std::move(path)) {
-  EntryPoint entry = std::move(reader.readEntries().front());
-  graph = std::move(entry.graph);
+Compilation::Compilation(std::string path, const std::string &entry)
+    : reader(std::move(path)), entries(reader.readEntries()), shown(entryNamed(entries, entry)),
+      graph(shown.graph) {
   readReport();
   for (const TensorEntry &tensor : graph.tensors)
     tensors_[tensor.name] = &tensor;
@@ -38,7 +46,7 @@ Compilation::Compilation(std::string path) : reader(std::move(path)) {
   for (std::size_t step = 0; step < launches.size(); ++step)
     totalCost_ += costOf(step);
   if (!launches.empty())
-    addBuffers(entry.lifetimes);
+    addBuffers(shown.lifetimes);
   sumLiveBytes();
 }
 
@@ -46,9 +54,12 @@ void Compilation::readReport() {
   const auto read = [&](const Json &report) {
     report.at("precision").get_to(precision_);
     report.at("opt_level").get_to(level_);
-    report.at("before_fusion").at("launches").get_to(kernelsBeforeFusion_);
     for (const Json &name : report.at("variables"))
       variables_.insert(name.get<std::string>());
+    // The rest of the report is about the first entry.
+    if (&shown != entries.data())
+      return;
+    report.at("before_fusion").at("launches").get_to(kernelsBeforeFusion_);
     for (const Json &entry : report.at("conversions"))
       conversions.push_back({entry.at("tensor"), entry.at("from"), entry.at("to"),
                              entry.at("reason"), addBytes(0, entry.at("bytes"))});
@@ -101,8 +112,9 @@ const Graph &Compilation::body(const KernelEntry &kernel) const {
 }
 
 std::string Compilation::settings() const {
-  return fmt::format("{}, {}, -O{}", targetName(graph.target),
-                     precision_ == "mixed" || precision_ == "bf16" ? precision_ : "fp32", level_);
+  return fmt::format("{}, {}, -O{}{}", targetName(graph.target),
+                     precision_ == "mixed" || precision_ == "bf16" ? precision_ : "fp32", level_,
+                     entries.size() > 1 ? ", entry " + quote(shown.label.name()) : "");
 }
 
 std::string Compilation::Figure::text() const {
@@ -127,15 +139,15 @@ std::vector<Compilation::Figure> Compilation::figures() const {
   }
   for (const Conversion &conversion : conversions)
     converted = addBytes(converted, conversion.bytes);
-  return {
+  std::vector<Figure> all{
       {"kernels", llvm::count_if(launches, [](auto *kernel) { return kernel->blocks.empty(); }),
        false},
       {"fused kernels",
        llvm::count_if(launches, [](auto *kernel) { return kernel->op == Op::Fused; }), false},
-      {"kernels before fusion", kernelsBeforeFusion_, false},
+      {"kernels before fusion", kernelsBeforeFusion_, false, true},
       {"bytes moved", bytesMoved_, true},
-      {"conversions (TransData)", std::ssize(conversions), false},
-      {"bytes converted", converted, true},
+      {"conversions (TransData)", std::ssize(conversions), false, true},
+      {"bytes converted", converted, true, true},
       {"memory peak", launches.empty() ? 0 : liveBytes[peakStep], true},
       {"arena", graph.arenaBytes, true},
       {"weights", bytesOf(TensorRole::Weight), true},
@@ -144,6 +156,24 @@ std::vector<Compilation::Figure> Compilation::figures() const {
       {"trained tensors", variables_.size(), false},
       {"trained numbers", trained, false},
   };
+  if (&shown != entries.data())
+    std::erase_if(all, [](const Figure &figure) { return figure.isFromReport; });
+  return all;
+}
+
+std::vector<std::vector<std::string>> Compilation::entryRows() const {
+  std::vector<std::vector<std::string>> rows;
+  for (const EntryPoint &entry : entries) {
+    std::string inputs;
+    for (const TensorEntry &tensor : entry.graph.tensors)
+      if (tensor.role == TensorRole::Input && tensor.type.rank() > 0)
+        inputs += fmt::format("{}{} {}", inputs.empty() ? "" : ", ", tensor.name,
+                              toString(tensor.type.shape));
+    if (entries.size() > 1)
+      rows.push_back({entry.label.name(), std::to_string(launchesInOrder(entry.graph).size()),
+                      formatBytes(entry.graph.arenaBytes), inputs});
+  }
+  return rows;
 }
 
 double Compilation::costOf(std::size_t step) const {

@@ -11,8 +11,9 @@ namespace gradfuse::inspect {
 
 class Compilation {
 public:
-  /// Reads the kernel graph, the report and any profile. Errors name the file.
-  explicit Compilation(std::string path);
+  /// Reads the kernel graph, the report and any profile. Errors name the file. An empty `entry`
+  /// means the first.
+  explicit Compilation(std::string path, const std::string &entry = {});
   Compilation(const Compilation &) = delete;
   Compilation &operator=(const Compilation &) = delete;
 
@@ -31,6 +32,8 @@ public:
     std::string_view name;
     std::int64_t value;
     bool isBytes;
+    /// Such a figure is known only of the first entry.
+    bool isFromReport = false;
     std::string text() const;
   };
 
@@ -48,11 +51,16 @@ public:
   std::vector<std::size_t> stepsByCost() const;
   /// That cost as a share of all steps': "12.5%".
   std::string shareOf(double cost) const;
+  /// A row for each entry if there are several: its name, kernels, arena and inputs.
+  std::vector<std::vector<std::string>> entryRows() const;
   /// The buffers that are in use at the memory peak, the largest first.
   std::vector<Buffer> buffersAtPeak() const;
 
   FolderReader reader;
-  KernelGraph graph;
+  std::vector<EntryPoint> entries;
+  /// The entry that all else describes, and its graph.
+  const EntryPoint &shown;
+  const KernelGraph &graph;
   /// The launch at each step.
   std::vector<const KernelEntry *> launches;
   /// The measured time of each step; empty without a profile.

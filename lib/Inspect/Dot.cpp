@@ -225,10 +225,10 @@ void drawTopLevel(const Graph &graph, Drawing &drawing) {
 namespace gradfuse {
 
 std::string drawPath(const std::string &path, const ImportOptions &options,
-                     const Diagnostics &diagnostics) {
+                     const Diagnostics &diagnostics, const std::string &entry) {
   using namespace inspect;
   if (isFolder(path))
-    return FolderDrawing(Compilation(path)).draw();
+    return FolderDrawing(Compilation(path, entry)).draw();
   Drawing drawing;
   for (const Graph &graph : loadModel(mapFile(path), path, options, diagnostics).graphs)
     drawTopLevel(graph, drawing);

@@ -24,6 +24,13 @@ std::string summarySection(const Compilation &compiled) {
   return table.section("summary");
 }
 
+std::string entrySection(const Compilation &compiled) {
+  Table table("<>><", {"entry", "kernels", "arena", "inputs"});
+  for (const std::vector<std::string> &row : compiled.entryRows())
+    table.add(row);
+  return table.section("entries, of which --entry=NAME shows another");
+}
+
 std::string interfaceSection(const Compilation &compiled) {
   Table table("<<<");
   for (const TensorEntry &tensor : compiled.graph.tensors)
@@ -131,12 +138,13 @@ Table interfaceChanges(const Pair &both) {
 
 namespace gradfuse {
 
-std::string describeFolder(const std::string &folder) {
+std::string describeFolder(const std::string &folder, const std::string &entry) {
   using namespace inspect;
-  const Compilation compiled(folder);
-  return fmt::format("{}: compiled for {}\n{}{}{}{}{}", printable(folder), compiled.settings(),
-                     summarySection(compiled), kernelSection(compiled), conversionSection(compiled),
-                     peakSection(compiled), interfaceSection(compiled));
+  const Compilation compiled(folder, entry);
+  return fmt::format("{}: compiled for {}\n{}{}{}{}{}{}", printable(folder), compiled.settings(),
+                     entrySection(compiled), summarySection(compiled), kernelSection(compiled),
+                     conversionSection(compiled), peakSection(compiled),
+                     interfaceSection(compiled));
 }
 
 std::string compareFolders(const std::string &first, const std::string &second) {

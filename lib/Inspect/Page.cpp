@@ -68,10 +68,11 @@ public:
     return fmt::format(
         fmt::runtime(pageTemplate), fmt::arg("style", pageStyle), fmt::arg("script", pageScript),
         fmt::arg("folder", htmlName(compiled_.reader.folder())),
-        fmt::arg("settings", compiled_.settings()), fmt::arg("summary", summary()),
-        fmt::arg("phases", phases()), fmt::arg("trained", trained()), fmt::arg("plot", plot()),
-        fmt::arg("peak", peak()), fmt::arg("most", mostKernelsShown),
-        fmt::arg("kernels", kernels()), fmt::arg("conversions", conversions()));
+        fmt::arg("settings", escapeHtml(compiled_.settings())), fmt::arg("entries", entries()),
+        fmt::arg("summary", summary()), fmt::arg("phases", phases()),
+        fmt::arg("trained", trained()), fmt::arg("plot", plot()), fmt::arg("peak", peak()),
+        fmt::arg("most", mostKernelsShown), fmt::arg("kernels", kernels()),
+        fmt::arg("conversions", conversions()));
   }
 
 private:
@@ -80,6 +81,16 @@ private:
     for (const Compilation::Figure &figure : compiled_.figures())
       cards += fmt::format("<div><dt>{}</dt><dd>{}</dd></div>\n", figure.name, figure.text());
     return cards;
+  }
+
+  std::string entries() const {
+    std::string rows;
+    for (const std::vector<std::string> &row : compiled_.entryRows())
+      rows += "<tr>" + llvm::join(llvm::map_range(row, textCell), "") + "</tr>\n";
+    if (rows.empty())
+      return "";
+    return "<h2>Entries</h2>\n" +
+           htmlTable("entries", {"Entry", "Kernels", "Arena", "Inputs"}, rows);
   }
 
   /// The cell of a time, if there is a profile, and that of a share.
@@ -228,8 +239,8 @@ private:
 
 namespace gradfuse {
 
-std::string pageOfFolder(const std::string &folder) {
-  return inspect::PageWriter(inspect::Compilation(folder)).write();
+std::string pageOfFolder(const std::string &folder, const std::string &entry) {
+  return inspect::PageWriter(inspect::Compilation(folder, entry)).write();
 }
 
 } // namespace gradfuse

@@ -22,7 +22,7 @@ inline constexpr std::string_view pageTemplate = R"html(<!DOCTYPE html>
 {summary}</dl>
 <details><summary>What is trained</summary>
 {trained}</details>
-<h2>Forward, backward and update</h2>
+{entries}<h2>Forward, backward and update</h2>
 {phases}<h2 id="memory">Memory over time</h2>
 {plot}
 <details><summary>Temps that are live at the peak</summary>

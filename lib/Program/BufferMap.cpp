@@ -8,21 +8,34 @@
 
 namespace gradfuse {
 
-BufferMap::BufferMap(const KernelGraph &graph) : aliases_(graph) {
-  places_.reserve(graph.tensors.size());
-  for (const TensorEntry &entry : graph.tensors) {
-    const std::size_t owner = aliases_.ownerOf(places_.size());
-    Place place = owner == places_.size() ? allocate(entry) : places_[owner];
-    place.tensor = &entry;
-    places_.push_back(place);
+BufferMap::BufferMap(const Program &program) {
+  for (const EntryPoint &entry : program.entries) {
+    auto &[aliases, places] = entries_.emplace_back(EntryPlaces{Aliases(entry.graph)});
+    places.reserve(entry.graph.tensors.size());
+    for (const TensorEntry &tensor : entry.graph.tensors) {
+      const std::size_t owner = aliases.ownerOf(places.size());
+      Place place = owner == places.size() ? allocate(tensor) : places[owner];
+      place.tensor = &tensor;
+      places.push_back(place);
+    }
   }
 }
 
-Place BufferMap::allocate(const TensorEntry &entry) {
-  if (entry.role != TensorRole::Temp) {
+std::size_t BufferMap::bufferFor(const TensorEntry &entry) {
+  std::size_t buffer = owners_.size() + 1;
+  // The name of a constant that is not stored means nothing outside its entry.
+  if (entry.role != TensorRole::Constant || !entry.fill)
+    buffer = shared_.try_emplace({entry.role, entry.name}, buffer).first->second;
+  if (buffer > owners_.size())
     owners_.push_back(&entry);
-    return {&entry, &entry, owners_.size()};
-  }
+  else if (deviceBytes(entry.type) > deviceBytes(owners_[buffer - 1]->type))
+    owners_[buffer - 1] = &entry;
+  return buffer;
+}
+
+Place BufferMap::allocate(const TensorEntry &entry) {
+  if (entry.role != TensorRole::Temp)
+    return {&entry, &entry, bufferFor(entry)};
   if (deviceBytes(entry.type) == 0)
     return {&entry, &entry};
   if (!entry.offset)

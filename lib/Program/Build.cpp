@@ -53,6 +53,7 @@ public:
         scope.outputName[output.value] = output.name;
       }
     }
+    findEarlierConstants();
     for (const Parameter &parameter : graph.parameters())
       addParameter(scope, parameter);
     result_.kernels = addNodes(scope);
@@ -76,6 +77,28 @@ private:
     NodeTable<std::int64_t> bytesMoved;
     KindCache<BodyFile> bodyFiles;
   };
+
+  /// A stored constant's name means one content in all entries.
+  void findEarlierConstants() {
+    for (const EntryPoint &entry : program_.entries)
+      for (const TensorEntry &tensor : entry.graph.tensors)
+        if (tensor.role == TensorRole::Constant && !tensor.fill &&
+            taken_.insert(tensor.name).second)
+          earlierConstants_.push_back(&tensor);
+  }
+
+  std::string nameOfConstant(const Graph &graph, const Node &node) {
+    const Literal &content = node.attrs.get(attr::value);
+    const auto equal = llvm::find_if(earlierConstants_, [&](const TensorEntry *earlier) {
+      return !content.isSplat() && earlier->type == graph.type(node.result()) &&
+             program_.constants.at(earlier->name) == content;
+    });
+    if (equal == earlierConstants_.end())
+      return freshName(graph.name(node.result()));
+    std::string name = (*equal)->name;
+    earlierConstants_.erase(equal);
+    return name;
+  }
 
   TensorEntry &entryOf(const Scope &scope, ValueId value) {
     return result_.tensors[scope.tensor[value]];
@@ -107,6 +130,7 @@ private:
         addTensor(scope, parameter.value, name.str(), tensorRoleOf(parameter.role));
     entry.otherNames = parameter.otherNames;
     entry.classes = parameter.classes;
+    entry.isShifted = parameter.isShifted;
     if (parameter.initial && parameter.role == Role::Input)
       setContent(entry, *parameter.initial);
   }
@@ -131,8 +155,8 @@ private:
     kernels.reserve(llvm::count_if(scope.graph.nodes(), isLaunch));
     for (const Node &node : scope.graph.nodes()) {
       if (node.op == Op::Constant) {
-        TensorEntry &entry = addTensor(
-            scope, node.result(), freshName(scope.graph.name(node.result())), TensorRole::Constant);
+        TensorEntry &entry = addTensor(scope, node.result(), nameOfConstant(scope.graph, node),
+                                       TensorRole::Constant);
         setContent(entry, node.attrs.get(attr::value));
       } else if (isView(node)) {
         std::string viewed = entryOf(scope, node.operands[0]).name;
@@ -219,6 +243,8 @@ private:
   const BuildHooks &hooks_;
   KernelGraph result_;
   llvm::StringSet<> taken_;
+  /// The stored constants of earlier entries that this one does not use yet.
+  std::vector<const TensorEntry *> earlierConstants_;
   /// The names of outputs that are not also names of parameters.
   llvm::StringSet<> namesOfOutputs_;
   std::int64_t launches_ = 0, nextNumber_ = 0;
@@ -240,14 +266,14 @@ std::int64_t placeTemps(EntryPoint &entry, const DeviceFacts &facts) {
 
 } // namespace
 
-BuiltProgram buildProgram(const Graph &graph, const DeviceFacts &facts, const BuildHooks &hooks) {
+std::int64_t addEntry(Program &program, const Graph &graph, const DeviceFacts &facts,
+                      const BuildHooks &hooks) {
   ensure(graph.header.target.has_value(), "a planned graph has a target");
-  BuiltProgram built;
-  EntryPoint &entry = built.program.entries.emplace_back();
-  entry.graph = KernelGraphBuilder(built.program, hooks).build(graph);
+  KernelGraph kernels = KernelGraphBuilder(program, hooks).build(graph);
+  EntryPoint &entry = program.entries.emplace_back();
+  entry.graph = std::move(kernels);
   entry.lifetimes = tempLifetimes(entry.graph);
-  built.peakLiveBytes = placeTemps(entry, facts);
-  return built;
+  return placeTemps(entry, facts);
 }
 
 } // namespace gradfuse

@@ -29,12 +29,20 @@ Program FolderReader::readProgram() const {
 }
 
 std::vector<EntryPoint> FolderReader::readEntries() const {
-  return read(folder::kernelGraph, [](std::string_view json) {
-    std::vector<EntryPoint> entries(1);
-    entries.front().graph = readKernelGraph(json);
-    entries.front().lifetimes = tempLifetimes(entries.front().graph);
-    return entries;
-  });
+  std::vector<EntryPoint> entries;
+  std::vector<EntryLabel> labels;
+  do {
+    const std::size_t index = entries.size();
+    read(folder::ofEntry(index, folder::kernelGraph), [&](std::string_view json) {
+      EntryPoint &entry = entries.emplace_back();
+      entry.graph = readKernelGraph(json, index == 0 ? &labels : nullptr);
+      entry.lifetimes = tempLifetimes(entry.graph);
+      entry.label = labels.empty() ? EntryLabel{onlyEvaluates(entry.graph)} : labels[index];
+      if (index > 0)
+        requireSharedInterface(entries.front(), entry);
+    });
+  } while (entries.size() < labels.size());
+  return entries;
 }
 
 static Operation parseNativeBody(std::string_view text) {

@@ -63,8 +63,14 @@ BodyFile FolderWriter::writeBody(const Operation &fused, TargetKind target, Code
 }
 
 void FolderWriter::writeProgram(const Program &program, bool isLarge) {
-  writeCompressible(folder::kernelGraph, isLarge,
-                    [&program](TextSink sink) { writeKernelGraph(program.graph(), sink); });
+  std::vector<EntryLabel> labels;
+  for (const EntryPoint &entry : program.entries)
+    if (program.entries.size() > 1)
+      labels.push_back(entry.label);
+  for (std::size_t index = 0; index < program.entries.size(); ++index)
+    writeCompressible(folder::ofEntry(index, folder::kernelGraph), isLarge,
+                      [&graph = program.entries[index].graph, listed = std::exchange(labels, {})](
+                          TextSink sink) { writeKernelGraph(graph, sink, listed); });
   if (!program.constants.empty())
     writeTensors(folder::constants, program.constants);
 }

@@ -93,6 +93,7 @@ TensorEntry tensorFromJson(const Json &entry) {
     tensor.offset = integerFromJson(entry.at("offset"));
   if (entry.contains("classes"))
     tensor.classes = integerFromJson(entry.at("classes"));
+  tensor.isShifted = entry.value("shifted", false) && type.rank() > 0;
   for (const Json &other : entry.value("other_names", Json::array()))
     tensor.otherNames.push_back({wordFromJson(other.at("kind"), parseOtherNameKind, "kind of name"),
                                  other.at("name").get<std::string>()});
@@ -104,6 +105,18 @@ TensorEntry tensorFromJson(const Json &entry) {
             ? Literal::splat(type.dtype, type.shape, floatFromJson(entry.at("fill")))
             : Literal::ofIntegers(type.dtype, type.shape, integerFromJson(entry.at("fill")));
   return tensor;
+}
+
+std::vector<EntryLabel> labelsFromJson(const Json &entries) {
+  if (entries.size() > mostEntries)
+    fail("it lists {} entries, and the most is {}", entries.size(), mostEntries);
+  std::vector<EntryLabel> labels;
+  for (const Json &entry : entries) {
+    EntryLabel &label = labels.emplace_back();
+    entry.at("evaluates").get_to(label.evaluates);
+    entry.at("dims").get_to(label.dims);
+  }
+  return labels;
 }
 
 class KernelGraphReader {
@@ -196,9 +209,13 @@ private:
 
 } // namespace
 
-KernelGraph readKernelGraph(std::string_view json) {
+KernelGraph readKernelGraph(std::string_view json, std::vector<EntryLabel> *entries) {
   KernelGraph graph;
-  readJson(json, [&](const Json &document) { graph = KernelGraphReader().read(document); });
+  readJson(json, [&](const Json &document) {
+    graph = KernelGraphReader().read(document);
+    if (entries != nullptr)
+      *entries = labelsFromJson(document.value("entries", Json::array()));
+  });
   return graph;
 }
 

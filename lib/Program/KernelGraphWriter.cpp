@@ -84,13 +84,15 @@ class KernelGraphWriter {
 public:
   KernelGraphWriter(const KernelGraph &graph, TextSink sink) : graph_(graph), json_(sink) {}
 
-  void write() {
+  void write(llvm::ArrayRef<EntryLabel> entries) {
     json_.object([&] {
       json_.key("arena_bytes").value(graph_.arenaBytes);
       if (graph_.usesBatchStatistics)
         json_.key("batch_statistics").boolean(true);
       if (graph_.codegen)
         json_.key("codegen").value(codegenName(*graph_.codegen));
+      if (!entries.empty())
+        writeEntries(entries);
       json_.key("format").value(kernelGraphTag);
       json_.key("kernels");
       writeKernels(graph_.kernels);
@@ -113,6 +115,15 @@ public:
   }
 
 private:
+  void writeEntries(llvm::ArrayRef<EntryLabel> entries) {
+    json_.key("entries").arrayOf(entries, [&](const EntryLabel &entry) {
+      json_.document({{"dims", entry.dims},
+                      {"evaluates", entry.evaluates},
+                      {"graph", folder::ofEntry(&entry - entries.begin(), folder::kernelGraph)},
+                      {"name", entry.name()}});
+    });
+  }
+
   void writeTensor(const TensorEntry &tensor) {
     const Type &type = tensor.type;
     json_.key("bytes").value(deviceBytes(type));
@@ -141,6 +152,8 @@ private:
       json_.key("reshape_type").value(type.layout.reshapeType.str());
     json_.key("role").value(roleName(tensor.role));
     json_.key("shape").list(type.shape);
+    if (tensor.isShifted)
+      json_.key("shifted").boolean(true);
     if (tensor.viewOf)
       json_.key("view_of").value(*tensor.viewOf);
   }
@@ -219,8 +232,8 @@ std::string_view roleName(TensorRole role) {
   return tensorRoleNames[static_cast<std::size_t>(role)];
 }
 
-void writeKernelGraph(const KernelGraph &graph, TextSink sink) {
-  KernelGraphWriter(graph, sink).write();
+void writeKernelGraph(const KernelGraph &graph, TextSink sink, llvm::ArrayRef<EntryLabel> entries) {
+  KernelGraphWriter(graph, sink).write(entries);
 }
 
 std::string writeKernelGraph(const KernelGraph &graph) {

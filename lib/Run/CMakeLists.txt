@@ -1,7 +1,8 @@
 gradfuse_library(Run
   SOURCES AkgReview.cpp Executable.cpp FolderContents.cpp Run.cpp StopRequest.cpp Subject.cpp
           Check/Check.cpp Check/Tolerances.cpp Check/Widen.cpp
-          Data/Checkpoint.cpp Data/Destinations.cpp Data/Feed.cpp Data/Fit.cpp Data/Given.cpp
+          Data/Checkpoint.cpp Data/Destinations.cpp Data/Epoch.cpp Data/Feed.cpp Data/Intake.cpp Data/Trim.cpp
+          Data/Validation.cpp Data/Fit.cpp Data/Given.cpp
           Data/ModelSaver.cpp Data/SavedTensors.cpp Data/Schedule.cpp Data/Scores.cpp
           Divergence/Origin.cpp Divergence/RestartPoint.cpp Divergence/Watch.cpp
           Native/BuildCache.cpp Native/CCompiler.cpp Native/LoadedStep.cpp Native/OnCpu.cpp

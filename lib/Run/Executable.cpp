@@ -5,6 +5,7 @@
 #include "gradfuse/Tensor/Convert.h"
 
 #include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringMap.h>
 
 namespace gradfuse {
 
@@ -28,6 +29,47 @@ Literal hostView(const Tensor &tensor) {
 Literal toHost(const Tensor &tensor) {
   const Literal view = hostView(tensor);
   return view.bytes().data() == tensor.bytes() ? Tensor::of(view).clone().literal() : view;
+}
+
+void StepInterface::addEntry(EntryLabel label, const StepInterface &own) {
+  EntryInterface entry{.label = std::move(label), .usesBatchStatistics = own.usesBatchStatistics};
+  llvm::StringMap<std::size_t> positions;
+  for (std::size_t i = 0; i < ports.size(); ++i)
+    positions[ports[i].name] = i;
+  for (const Port &port : own.ports) {
+    if (port.role == Role::Input)
+      entry.inputs.emplace(positions.lookup(port.name), port);
+    else if (port.isWritten)
+      entry.written.push_back(positions.lookup(port.name));
+  }
+  llvm::StringMap<const Type *> types;
+  for (const auto &[name, type] : own.outputs)
+    types.try_emplace(name, &type);
+  for (const auto &[name, type] : outputs) {
+    const Type *found = entries.empty() ? &type : types.lookup(name);
+    entry.outputs.push_back(found != nullptr ? std::optional(*found) : std::nullopt);
+  }
+  entries.push_back(std::move(entry));
+}
+
+void StepInterface::describe(std::size_t entry) {
+  const EntryInterface &own = entries[selected = entry];
+  for (Port &port : ports)
+    port.isWritten = false;
+  for (const std::size_t port : own.written)
+    ports[port].isWritten = true;
+  for (const auto &[index, first] : entries.front().inputs)
+    ports[index] = own.inputs.contains(index) ? own.inputs.at(index) : first;
+  for (std::size_t i = 0; i < outputs.size(); ++i)
+    outputs[i].second = own.outputs[i].value_or(Type{outputs[i].second.dtype, {0}});
+  usesBatchStatistics = own.usesBatchStatistics;
+}
+
+void Executable::select(std::size_t entry) {
+  if (entry == selected)
+    return;
+  describe(entry);
+  switchEntry();
 }
 
 bool StepInterface::trains() const {

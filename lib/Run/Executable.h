@@ -4,6 +4,7 @@
 
 #include "gradfuse/IR/Graph.h"
 #include "gradfuse/IR/Labels.h"
+#include "gradfuse/Program/KernelGraph.h"
 #include "gradfuse/Tensor/Safetensors.h"
 #include "gradfuse/Tensor/Tensor.h"
 
@@ -30,6 +31,8 @@ struct Port {
   std::vector<OtherName> otherNames{};
   /// Whether a step overwrites it.
   bool isWritten = false;
+  /// As Parameter::isShifted.
+  bool isShifted = false;
 
   bool isTrained() const { return isWritten && role == Role::Weight; }
 };
@@ -37,13 +40,31 @@ struct Port {
 /// Refuses a label that is neither a class nor ignoredLabel.
 void checkLabel(std::string_view tensor, std::int64_t label, std::int64_t classes);
 
-/// What a step takes and gives.
+/// What is particular to one entry of a step.
+struct EntryInterface {
+  EntryLabel label;
+  /// The inputs that it has, and the other ports that it writes, by their positions.
+  std::map<std::size_t, Port> inputs{};
+  std::vector<std::size_t> written{};
+  /// Nothing for an output that it lacks.
+  std::vector<std::optional<Type>> outputs{};
+  bool usesBatchStatistics = false;
+};
+
+/// What a step takes and gives. All entries have the same lists of ports and outputs, whose shapes
+/// and marks are those of the selected entry.
 struct StepInterface {
   std::vector<Port> ports;
   /// The name and logical type of each output.
   std::vector<std::pair<std::string, Type>> outputs;
   bool usesBatchStatistics = false;
+  std::vector<EntryInterface> entries;
+  std::size_t selected = 0;
 
+  /// Adds an entry that has some or all of the ports and outputs, as `own` describes them.
+  void addEntry(EntryLabel label, const StepInterface &own);
+  void describe(std::size_t entry);
+  bool hasOutput(std::size_t index) const { return entries[selected].outputs[index].has_value(); }
   /// Whether a step overwrites a weight.
   bool trains() const;
   std::optional<std::size_t> findOutput(std::string_view name) const;
@@ -51,11 +72,19 @@ struct StepInterface {
   std::optional<std::size_t> lossOutput() const;
 };
 
+struct EntryProfile {
+  std::size_t entry;
+  /// The mean time of each launch.
+  std::vector<double> seconds;
+};
+
 class Executable : public StepInterface {
 public:
   explicit Executable(StepInterface interface = {}) : StepInterface(std::move(interface)) {}
   virtual ~Executable() = default;
 
+  /// Has later steps run this entry. Its inputs must be set afterwards.
+  void select(std::size_t entry);
   /// `value` has the port's type. Every port must be set before the first step.
   virtual void set(std::size_t port, const Literal &value) = 0;
   /// The port's buffer, in the device's layout. The next step may change it.
@@ -70,8 +99,12 @@ public:
   }
   /// An output of the last step. Later steps do not change the returned value.
   virtual Literal output(std::size_t index) const = 0;
-  /// The mean time of each launch, if the engine was asked to keep them.
-  virtual std::vector<double> secondsOfLaunches() const { return {}; }
+  /// The profile of the entry that took the most time, if the engine was asked to keep one.
+  virtual std::optional<EntryProfile> profile() const { return std::nullopt; }
+
+protected:
+  /// Called after another entry has become the selected one.
+  virtual void switchEntry() {}
 };
 
 /// Converts a value to the layout of `type`. The result may share the literal's bytes.

@@ -4,24 +4,27 @@
 #include "gradfuse/Support/Error.h"
 #include "gradfuse/Support/Text.h"
 
+#include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringMap.h>
 #include <llvm/ADT/StringSet.h>
 
 namespace gradfuse {
 namespace {
 
-void readPortsAndConstants(const FolderReader &reader, FolderContents &contents) {
+/// Weights and state get their first values from `weights`.
+void readPortsAndConstants(const FolderReader &reader, const KernelGraph &graph,
+                           const LiteralMap &weights, LiteralMap &constants,
+                           StepInterface &interface) {
   const std::string weightsPath = reader.pathOf(folder::weights);
   const std::string constantsPath = reader.pathOf(folder::constants);
-  const LiteralMap weights = reader.readTensors(folder::weights);
-  LiteralMap &constants = contents.program.constants;
-  for (const TensorEntry &entry : contents.program.graph().tensors) {
+  for (const TensorEntry &entry : graph.tensors) {
     if (entry.role == TensorRole::Temp || entry.role == TensorRole::Output || entry.viewOf)
       continue;
     Port port{.name = entry.name,
               .type = entry.type.plain(),
               .classes = entry.classes,
-              .otherNames = entry.otherNames};
+              .otherNames = entry.otherNames,
+              .isShifted = entry.isShifted};
     if (entry.role == TensorRole::Weight || entry.role == TensorRole::State)
       port.role = entry.role == TensorRole::Weight ? Role::Weight : Role::State;
     if (entry.fill)
@@ -32,7 +35,7 @@ void readPortsAndConstants(const FolderReader &reader, FolderContents &contents)
       port.initial = findInFile(port, weights, weightsPath);
 
     if (entry.role != TensorRole::Constant)
-      contents.interface.ports.push_back(std::move(port));
+      interface.ports.push_back(std::move(port));
     else if (!port.initial)
       fail("{} lacks the constant {}", constantsPath, quote(entry.name));
     else if (!entry.fill)
@@ -63,11 +66,26 @@ void readOutputsAndWrites(const KernelGraph &graph, StepInterface &interface) {
 
 } // namespace
 
+const std::string &tensorOfOutput(const Program &program, std::size_t entry, std::size_t index) {
+  const OutputEntry &first = program.graph().outputs[index];
+  const auto isSame = [&](const OutputEntry &output) { return output.name == first.name; };
+  return entry == 0 ? first.tensor
+                    : llvm::find_if(program.entries[entry].graph.outputs, isSame)->tensor;
+}
+
 FolderContents readFolder(const FolderReader &reader) {
   FolderContents contents{reader.pathOf(folder::kernelGraph), reader.readProgram(), {}};
-  readPortsAndConstants(reader, contents);
-  readOutputsAndWrites(contents.program.graph(), contents.interface);
-  contents.interface.usesBatchStatistics = contents.program.graph().usesBatchStatistics;
+  LiteralMap weights = reader.readTensors(folder::weights);
+  for (const EntryPoint &entry : contents.program.entries) {
+    StepInterface own;
+    readPortsAndConstants(reader, entry.graph, std::exchange(weights, {}),
+                          contents.program.constants, own);
+    readOutputsAndWrites(entry.graph, own);
+    own.usesBatchStatistics = entry.graph.usesBatchStatistics;
+    if (contents.interface.entries.empty())
+      contents.interface = own;
+    contents.interface.addEntry(entry.label, own);
+  }
   return contents;
 }
 

@@ -18,4 +18,7 @@ struct FolderContents {
 
 FolderContents readFolder(const FolderReader &reader);
 
+/// The entry's tensor for an output, which it must have. `index` counts the first entry's outputs.
+const std::string &tensorOfOutput(const Program &program, std::size_t entry, std::size_t index);
+
 } // namespace gradfuse

@@ -2,7 +2,7 @@
 
 #include "Data/Destinations.h"
 #include "Data/Schedule.h"
-#include "Data/Scores.h"
+#include "Data/Validation.h"
 #include "Divergence/Origin.h"
 #include "Divergence/RestartPoint.h"
 #include "Native/Profile.h"
@@ -12,6 +12,7 @@
 #include "gradfuse/Support/Text.h"
 #include "gradfuse/Training/Training.h"
 
+#include <fmt/format.h>
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringExtras.h>
 
@@ -28,7 +29,7 @@ void checkRunOptions(const RunOptions &options) {
   if (const std::int64_t count = options.steps.value_or(options.epochs.value_or(1));
       count < 1 || count > mostSteps)
     fail("{} must be from 1 to {}", options.steps ? "--steps" : "--epochs", mostSteps);
-  std::vector<std::string> read{options.path, options.inputs, options.check};
+  std::vector<std::string> read{options.path, options.inputs, options.check, options.validate};
   llvm::append_range(read, options.loadWeights);
   for (const auto &input : options.npyInputs)
     read.push_back(input.second);
@@ -36,6 +37,8 @@ void checkRunOptions(const RunOptions &options) {
     fail("only one file can come from standard input");
   if (!options.collect.empty() && options.outputs.empty() && !options.accuracy)
     fail("--collect needs --outputs, the file to gather into");
+  if (options.evaluates && !options.saveTrained.empty())
+    fail("--save-trained cannot apply: --eval trains nothing");
   if (options.warmup && *options.warmup < 0)
     fail("--warmup is a number of updates, and cannot be negative");
   if (options.saveEvery && *options.saveEvery < 1)
@@ -78,9 +81,10 @@ void reviewInputs(const StepInterface &step, const Feed &feed, const GivenTensor
     diagnostics.warn("--shuffle changes nothing: no input has more rows than one batch");
   if (feed.droppedRows() > 0)
     diagnostics.note(fmt::format("training drops the remainder of {} in each epoch: {} do not "
-                                 "divide into batches of {}",
+                                 "divide into batches of {}{}",
                                  plural(feed.droppedRows(), "row"), plural(feed.rows(), "row"),
-                                 feed.batchSize()));
+                                 fmt::join(feed.compiledSizes(), " and "),
+                                 step.entries.size() > 1 ? "; add 1 to the list of --dim" : ""));
 }
 
 /// Training goes on where the checkpoint left these very data; all else starts at their top.
@@ -101,7 +105,8 @@ void warnIfScoredInTrainingMode(const StepInterface &step, const RunOptions &opt
   const bool learns = hasPort(rateName) || llvm::any_of(step.outputs, [](const auto &output) {
                         return output.first.ends_with(".grad");
                       });
-  if (!options.accuracy && (learns || !step.lossOutput()))
+  const bool hasOwnEntry = step.selected > 0 || !options.validate.empty();
+  if (hasOwnEntry || (!options.accuracy && (learns || !step.lossOutput())))
     return;
   const bool draws = hasPort(randomStepName), normalizes = step.usesBatchStatistics;
   if (draws || normalizes)
@@ -116,7 +121,8 @@ void writeOutputs(const Executable &executable, const Collector &collector,
                   const std::string &path) {
   LiteralMap results;
   for (std::size_t i = 0; i < executable.outputs.size(); ++i)
-    results.emplace(executable.outputs[i].first, executable.output(i));
+    if (executable.hasOutput(i))
+      results.emplace(executable.outputs[i].first, executable.output(i));
   collector.finish(results);
   writeSafetensors(path, results);
 }
@@ -137,9 +143,9 @@ std::string describeRows(llvm::ArrayRef<std::int64_t> rows) {
 }
 
 /// Without a data set, a batch is the first dim of the first input.
-std::int64_t rowsOfBatch(const StepInterface &step, const Feed &feed) {
-  if (feed.rows() > 0)
-    return feed.batchSize();
+std::int64_t rowsOfBatch(const StepInterface &step, const Batch &batch) {
+  if (!batch.rows.empty())
+    return std::ssize(batch.rows);
   for (const Port &port : step.ports)
     if (port.role == Role::Input && port.type.rank() > 0)
       return port.type.dim(0);
@@ -152,16 +158,21 @@ public:
   Runner(const RunOptions &options, const Diagnostics &diagnostics)
       : options_(options), diagnostics_(diagnostics), given_(options, diagnostics),
         subject_(options, given_, diagnostics), restart_([this] { return readStartAgain(); }) {
-    const StepInterface &step = subject_.interface();
+    const StepInterface step =
+        options.evaluates ? evaluationOf(subject_.interface(), "--eval") : subject_.interface();
     given_.adoptUnnamedInput(step, diagnostics);
-    const Feed &feed = feed_.emplace(step, given_, options);
+    const Feed &feed = feed_.emplace(step, given_, options, diagnostics);
     collector_.emplace(step, feed, options.collect);
-    if (options.accuracy)
+    if (!options.validate.empty())
+      validation_.emplace(step, options, diagnostics);
+    else if (options.accuracy)
       accuracy_.emplace(step, feed, given_.tensors, options.collect);
     const StartingState start = readStartingState(step, given_, options.loadWeights, diagnostics);
     std::vector<std::string> read = given_.paths;
     llvm::append_range(read, subject_.paths());
     read.push_back(options.check);
+    if (validation_)
+      llvm::append_range(read, validation_->given().paths);
     checkDestinations(options, step, start, std::move(read));
     reviewInputs(step, feed, given_, options, diagnostics);
     warnIfScoredInTrainingMode(step, options, diagnostics);
@@ -169,26 +180,33 @@ public:
     planSteps(step, start);
     std::tie(summary_.engine, executable_) = subject_.start();
     setPorts(*executable_, start.values);
+    executable_->select(step.selected);
   }
 
-  RunSummary run(const std::function<void(const StepProgress &)> &onStep) {
-    const std::int64_t rows = rowsOfBatch(*executable_, *feed_);
+  RunSummary run(const std::function<void(const StepProgress &)> &onStep,
+                 const std::function<void(const ValidationScore &)> &onScore) {
     const DivergenceWatch watch(*executable_);
     std::optional<StopRequest> stop(std::in_place);
     while (summary_.steps < steps_ && (summary_.steps == 0 || stop->signal() == 0)) {
-      const Batch batch = makeStep(summary_.steps + 1 == steps_);
+      const Batch batch = makeStep();
       if (const std::optional<Divergence> divergence = watch.look()) {
         stop.reset();
         failAt(*divergence, batch);
       }
       if (onStep)
-        onStep({summary_.steps, steps_, rows, summary_.loss});
-      if (summary_.steps < steps_)
-        keepProgress();
+        onStep({summary_.steps, steps_, rowsOfBatch(*executable_, batch), summary_.loss});
+      if (summary_.steps == steps_)
+        break;
+      keepProgress();
+      if (validatesAfter(summary_.steps))
+        validate(onScore);
     }
     summary_.stepsLeft = steps_ - summary_.steps;
     finish();
     summary_.signal = stop->signal();
+    stop.reset();
+    if (validation_ && summary_.signal == 0)
+      validate(onScore);
     return summary_;
   }
 
@@ -206,24 +224,51 @@ private:
     }
   }
 
+  /// The position in the data of a step of this run.
+  std::int64_t positionOf(std::int64_t step) const {
+    return step + (firstPosition_ ? firstPosition_->step : 0);
+  }
+
+  /// The epoch that ends with so many steps of this run, or zero.
+  std::int64_t epochEndedBy(std::int64_t steps) const {
+    const std::int64_t length = feed_->stepsPerEpoch();
+    const bool hasEpochs = feed_->rows() > 0 || options_.epochs;
+    return hasEpochs && positionOf(steps) % length == 0 ? positionOf(steps) / length : 0;
+  }
+
+  bool validatesAfter(std::int64_t steps) const { return validation_ && epochEndedBy(steps) > 0; }
+
+  void validate(const std::function<void(const ValidationScore &)> &onScore) {
+    ValidationScore score = validation_->score(*executable_);
+    score.step = summary_.steps;
+    score.epoch = epochEndedBy(summary_.steps);
+    if (onScore)
+      onScore(score);
+  }
+
   Batch loadBatch(std::int64_t step) {
-    Batch batch = feed_->load(step + (firstPosition_ ? firstPosition_->step : 0), *executable_);
+    Batch batch = feed_->batchOf(positionOf(step));
+    feed_->load(batch, positionOf(step), *executable_);
     if (schedule_)
       schedule_->load(step, *executable_);
     return batch;
   }
 
-  Batch makeStep(bool isLast) {
+  Batch makeStep() {
     constexpr std::size_t mostTimes = 1 << 20;
     Batch batch = loadedAhead_ ? std::move(*loadedAhead_) : loadBatch(summary_.steps);
     loadedAhead_.reset();
+    const std::int64_t next = summary_.steps + 1;
+    const bool keepsEntry = next < steps_ && !validatesAfter(next) &&
+                            feed_->batchOf(positionOf(next)).intake == batch.intake;
     Stopwatch stopwatch;
     if (summary_.steps == 0 && subject_.checker())
-      summary_.checkError = subject_.checker()->step(*executable_);
-    else if (isLast)
-      executable_->step();
+      summary_.checkError =
+          subject_.checker()->step(*executable_, subject_.graph(executable_->selected));
+    else if (keepsEntry)
+      executable_->stepWhile([&] { loadedAhead_ = loadBatch(next); });
     else
-      executable_->stepWhile([&] { loadedAhead_ = loadBatch(summary_.steps + 1); });
+      executable_->step();
     seconds_.resize(std::min(seconds_.size() + 1, mostTimes));
     seconds_[summary_.steps++ % mostTimes] = stopwatch.lap();
     collector_->add(*executable_, batch);
@@ -269,14 +314,19 @@ private:
     if (accuracy_ && summary_.stepsLeft == 0)
       summary_.accuracy = accuracy_->result();
     summary_.stepSeconds = medianOf(std::move(seconds_));
-    if (const std::vector<double> seconds = executable_->secondsOfLaunches(); !seconds.empty())
-      reportProfile(seconds);
+    if (const std::optional<EntryProfile> profile = executable_->profile())
+      reportProfile(*profile);
   }
 
-  void reportProfile(llvm::ArrayRef<double> seconds) {
-    summary_.profile = profileTable(subject_.program(), seconds);
+  void reportProfile(const EntryProfile &profile) {
+    const Program &program = subject_.program();
+    const EntryPoint &entry = program.entries[profile.entry];
+    if (program.entries.size() > 1)
+      summary_.profile =
+          fmt::format("The entry {} took the most time:\n", quote(entry.label.name()));
+    summary_.profile += profileTable(program, profile.entry, profile.seconds);
     try {
-      writeProfile(options_.path, subject_.program().graph(), seconds);
+      writeProfile(options_.path, entry.graph, profile.seconds);
     } catch (const Error &error) {
       diagnostics_.warn(fmt::format("inspect will not show these times: {}", error.what()));
     }
@@ -292,14 +342,15 @@ private:
 
   std::string findOrigin(const Divergence &divergence) {
     try {
-      const Graph graph = subject_.graph();
+      const std::size_t entry = executable_->selected;
+      const Graph graph = subject_.graph(entry);
       setPorts(*executable_, restart_.values());
       for (std::int64_t step = restart_.steps(); step + 1 < summary_.steps; ++step) {
         loadBatch(step);
         executable_->step();
       }
       const Batch batch = loadBatch(summary_.steps - 1);
-      return explainOrigin(divergence, graph, subject_.kernels(), *executable_, batch)
+      return explainOrigin(divergence, graph, subject_.kernels(entry), *executable_, batch)
           .value_or("the reference engine, which rounds differently, stays finite in this step");
     } catch (const Error &error) {
       return fmt::format("its origin is unknown, because {}", error.what());
@@ -328,6 +379,7 @@ private:
   std::optional<Feed> feed_;
   std::optional<Collector> collector_;
   std::optional<Accuracy> accuracy_;
+  std::optional<Validation> validation_;
   std::optional<DataPosition> firstPosition_;
   std::optional<Schedule> schedule_;
   /// How many steps the run is to make.
@@ -342,12 +394,36 @@ private:
   std::int64_t savedSteps_ = 0;
 };
 
+/// --validate without data to train on.
+RunSummary validateAlone(const RunOptions &options, const Diagnostics &diagnostics,
+                         const std::function<void(const ValidationScore &)> &onScore) {
+  if (options.steps || options.epochs || !options.check.empty() || options.profile ||
+      !(options.outputs + options.saveWeights + options.saveTrained + options.saveModel).empty())
+    fail("without --inputs, --validate only scores; give the data to run on with --inputs");
+  const GivenTensors none(options, diagnostics);
+  Subject subject(options, none, diagnostics);
+  Validation validation(subject.interface(), options, diagnostics);
+  const StartingState start = readStartingState(evaluationOf(subject.interface(), "--validate"),
+                                                none, options.loadWeights, diagnostics);
+  const auto [engine, executable] = subject.start();
+  setPorts(*executable, start.values);
+  const ValidationScore score = validation.score(*executable);
+  if (onScore)
+    onScore(score);
+  RunSummary summary;
+  summary.engine = engine;
+  return summary;
+}
+
 } // namespace
 
 RunSummary run(const RunOptions &options, const Diagnostics &diagnostics,
-               const std::function<void(const StepProgress &)> &onStep) {
+               const std::function<void(const StepProgress &)> &onStep,
+               const std::function<void(const ValidationScore &)> &onScore) {
   checkRunOptions(options);
-  return Runner(options, diagnostics).run(onStep);
+  if (!options.validate.empty() && options.inputs.empty() && options.npyInputs.empty())
+    return validateAlone(options, diagnostics, onScore);
+  return Runner(options, diagnostics).run(onStep, onScore);
 }
 
 } // namespace gradfuse

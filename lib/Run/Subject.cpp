@@ -27,9 +27,11 @@ Subject::Subject(const RunOptions &options, const GivenTensors &given,
   reviewAkgKernels(folder_->program, diagnostics);
   if (!options.check.empty())
     checker_.emplace(*reader, *folder_, given, options);
-  if (const std::string path = reader->pathOf(folder::plannedGraph);
-      folder_->interface.trains() && pathExists(path))
-    plannedText_ = mapFile(path);
+  for (std::size_t entry = 0; entry < folder_->program.entries.size(); ++entry) {
+    const std::string path = reader->pathOf(folder::ofEntry(entry, folder::plannedGraph));
+    if (checker_ || (!folder_->program.entries[entry].label.evaluates && pathExists(path)))
+      plannedTexts_[entry] = mapFile(path);
+  }
 }
 
 void Subject::importFile(const GivenTensors &given) {
@@ -72,14 +74,18 @@ std::pair<Engine, std::unique_ptr<Executable>> Subject::start() {
   return {Engine::Reference, executableOfFolder(*folder_)};
 }
 
-Graph Subject::graph() const {
-  if (folder_ && plannedText_.size() == 0)
-    fail("the folder has no {}", folder::plannedGraph);
-  return folder_ ? parseGraph(plannedText_.view()) : graph_;
+Graph Subject::graph(std::size_t entry) const {
+  if (!folder_)
+    return graph_;
+  const std::string name = folder::ofEntry(entry, folder::plannedGraph);
+  if (!plannedTexts_.contains(entry))
+    fail("the folder has no {}", name);
+  return withContext([&] { return joinPath(options_.path, name); },
+                     [&] { return parseGraph(plannedTexts_.at(entry).view()); });
 }
 
-llvm::ArrayRef<KernelEntry> Subject::kernels() const {
-  return folder_ ? llvm::ArrayRef<KernelEntry>(folder_->program.graph().kernels)
+llvm::ArrayRef<KernelEntry> Subject::kernels(std::size_t entry) const {
+  return folder_ ? llvm::ArrayRef<KernelEntry>(folder_->program.entries[entry].graph.kernels)
                  : llvm::ArrayRef<KernelEntry>();
 }
 

@@ -22,9 +22,10 @@ public:
   /// interface has no first values of weights.
   std::pair<Engine, std::unique_ptr<Executable>> start();
 
-  /// The graph of a training step, and the launches that stand for its nodes in a folder.
-  Graph graph() const;
-  llvm::ArrayRef<KernelEntry> kernels() const;
+  /// The graph of an entry that trains or is checked, and the launches that stand for its nodes in
+  /// a folder.
+  Graph graph(std::size_t entry) const;
+  llvm::ArrayRef<KernelEntry> kernels(std::size_t entry) const;
   /// Only a folder has one.
   const Program &program() const { return folder_->program; }
 
@@ -35,7 +36,8 @@ private:
   const Diagnostics &diagnostics_;
   std::vector<std::string> paths_;
   std::optional<FolderContents> folder_;
-  Bytes plannedText_;
+  /// The text of each such graph, by its entry.
+  std::map<std::size_t, Bytes> plannedTexts_;
   std::optional<ModelSaver> modelSaver_;
   std::optional<Checker> checker_;
   Graph graph_;

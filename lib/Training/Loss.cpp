@@ -84,7 +84,8 @@ Expr nextTokenLoss(Interface &interface, const Prediction &prediction,
          quote(prediction.name), toString(type));
   const std::int64_t axis = type.rank() - 2, classes = type.dim(-1);
   Shape rows(type.shape.begin(), type.shape.end() - 1);
-  const Expr labels = interface.addParameter("labels", {DType::Int64, rows}, {.classes = classes});
+  const Expr labels = interface.addParameter("labels", {DType::Int64, rows},
+                                             {.classes = classes, .isShifted = true});
   context.diagnostics.note(
       fmt::format("next-token loss on {}, with {} classes; 'labels' is {}, and the step shifts it",
                   quote(prediction.name), classes, toString(labels.type())));

@@ -31,6 +31,7 @@ units=${gradfuse%/*}/unit-native
 {
   echo "python3 test/cuda/check_api.py '$gradfuse'"
   echo "python3 test/cuda/check_engine.py '$gradfuse'"
+  echo "python3 test/models/check_entries.py '$gradfuse' --target=gpu --codegen=native --engine=native"
   if [ -x "$units" ]; then
     { "$units" '[cuda]' --list-test-names-only || true; } |
       sed "s/,/\\\\,/g; s|.*|GRADFUSE_TEST_CUDA=1 '$units' '&'|"

@@ -48,6 +48,7 @@ foreach(case gpt2 lenet)
 endforeach()
 
 gradfuse_cuda_test(engine cuda/check_engine.py)
+gradfuse_cuda_test(entries models/check_entries.py --target=gpu --codegen=native --engine=native)
 gradfuse_cuda_test(api cuda/check_api.py)
 
 add_test(NAME cuda-units COMMAND unit-native "[cuda]")

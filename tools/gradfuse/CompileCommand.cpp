@@ -36,6 +36,9 @@ static std::string describeSummary(const CompileSummary &summary) {
       count > 0 && !training.variables.empty())
     text += fmt::format("  untrained  {}; `gradfuse inspect MODEL` says why\n",
                         plural(count, "float tensor"));
+  if (const std::vector<std::string> &entries = summary.entries; entries.size() > 1)
+    text += fmt::format("  entries    {}; the launches below are those of {}\n", entries.size(),
+                        quote(entries.front()));
   text += fmt::format("  kernels    {} before fusion, {} after ({} fused, {} distinct)\n",
                       summary.beforeFusion.all.launches, summary.afterFusion.all.launches,
                       summary.afterFusion.fused, summary.distinctFusedKernels);

@@ -40,11 +40,13 @@ static void requireFolder(const std::string &path, std::string_view purpose) {
 void inspectCommand(CommandLine &line) {
   bool ops = false;
   std::optional<std::string> html, dot;
+  std::string entry;
   ImportOptions options;
   FlagTable flags;
   flags.add("ops", ops, "Lists each op with what supports it");
   flags.add("html=FILE", html, "Writes a page about a compiled folder");
   flags.add("dot[=FILE]", dot, "Draws the graph for Graphviz, to a file or to standard output");
+  flags.add("entry=NAME", entry, "The entry of a folder to show (default: the first)");
   addShapeFlags(flags, options);
   std::vector<std::string> paths =
       line.parse(std::move(flags), {.arguments = "PATH [OTHER]",
@@ -69,13 +71,16 @@ void inspectCommand(CommandLine &line) {
   if ((ops || isFolder(paths[0])) && !(options.dims.empty() && options.inputShapes.empty()))
     fail("--dim and --input-shape apply only to a model");
 
+  if (!entry.empty() && (paths.size() != 1 || !isFolder(paths[0])))
+    fail("--entry applies only to one compiled folder");
+
   const Diagnostics diagnostics = line.terminal().diagnostics();
   if (writesPage) {
     requireFolder(paths[0], "--html");
-    deliver(*html, pageOfFolder(paths[0]));
+    deliver(*html, pageOfFolder(paths[0], entry));
   }
   if (draws)
-    deliver(*dot, drawPath(paths[0], options, diagnostics));
+    deliver(*dot, drawPath(paths[0], options, diagnostics, entry));
   if (writesPage || draws)
     return;
 
@@ -86,7 +91,7 @@ void inspectCommand(CommandLine &line) {
       requireFolder(path, "comparing");
     print(compareFolders(paths[0], paths[1]));
   } else {
-    print(isFolder(paths[0]) ? describeFolder(paths[0])
+    print(isFolder(paths[0]) ? describeFolder(paths[0], entry)
                              : describeFile(paths[0], options, diagnostics));
   }
 }

@@ -10,6 +10,7 @@
 
 #include <array>
 #include <csignal>
+#include <cstdio>
 
 namespace gradfuse::tool {
 namespace {
@@ -61,6 +62,11 @@ FlagTable runFlags(RunOptions &options) {
   flags.add("steps=N", options.steps, "How many batches to run (default: one epoch)");
   flags.add("epochs=N", options.epochs, "How many passes to make over the data");
   flags.add("shuffle", options.shuffle, "Takes the rows in a new order in each epoch");
+  flags.add("trim=INPUT", options.trim,
+            "Cuts each batch to the shortest compiled length that holds this mask");
+  flags.add("validate=FILE", options.validate,
+            "Scores this data after each epoch, on the evaluation entries");
+  flags.add("eval", options.evaluates, "Runs the evaluation entries instead of training");
   flags.add("collect=GLOB", options.collect, "Gathers these outputs over every row");
   flags.addChoice("metric=KIND", options.accuracy, "Scores an output against the tensor `labels`",
                   {{"accuracy", true, "the share of labels that are predicted right"}});
@@ -91,6 +97,18 @@ std::string describeStop(const RunSummary &summary, const RunOptions &options,
     return text + "; without --save-weights there is no checkpoint to resume from";
   return fmt::format("{}, and saved {}; resume with\n  {}", text, options.saveWeights,
                      commandToResume(words, options, summary.stepsLeft));
+}
+
+std::string describeScore(const ValidationScore &score) {
+  std::string text = "validation";
+  if (score.step > 0)
+    text += score.epoch > 0 ? fmt::format(" after epoch {}", score.epoch)
+                            : fmt::format(" after step {}", score.step);
+  if (score.loss)
+    text += fmt::format("  loss {:.6g}", *score.loss);
+  if (score.accuracy)
+    text += fmt::format("  accuracy {:.4f}", *score.accuracy);
+  return text + "\n";
 }
 
 /// --quiet leaves only what a flag asked for, and the native engine's time, which scripts read.
@@ -130,16 +148,23 @@ void runCommand(CommandLine &line) {
     progress.endLine();
     severity == Severity::Note ? messages.note(message) : messages.warn(message);
   });
-  const RunSummary summary = run(options, diagnostics, [&](const StepProgress &step) {
-    if (!terminal.quiet && terminal.format == MessageFormat::Text)
-      progress.show(step);
-  });
-  // Standard output may be where the tensors went.
+  // Standard output may be where the tensors go.
   const std::array files{options.outputs, options.saveWeights, options.saveTrained,
                          options.saveModel};
+  const bool mayPrint = !llvm::is_contained(files, "/dev/stdout");
+  const auto onStep = [&](const StepProgress &step) {
+    if (!terminal.quiet && terminal.format == MessageFormat::Text)
+      progress.show(step);
+  };
+  const auto onScore = [&](const ValidationScore &score) {
+    progress.endLine();
+    std::fputs(describeScore(score).c_str(), mayPrint ? stdout : stderr);
+    std::fflush(stdout);
+  };
+  const RunSummary summary = run(options, diagnostics, onStep, onScore);
   if (summary.stepsLeft > 0)
     diagnostics.warn(describeStop(summary, options, line.words()));
-  else if (!llvm::is_contained(files, "/dev/stdout"))
+  else if (mayPrint && summary.steps > 0)
     print(describeRun(summary, terminal.quiet));
   // A shell goes on with its script unless the command has died of the signal.
   if (summary.signal != 0) {

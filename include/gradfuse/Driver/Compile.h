@@ -22,7 +22,10 @@ struct LaunchCounts {
   std::int64_t transData = 0;
 };
 
+/// The launches and the passes are those of the first entry.
 struct CompileSummary {
+  /// The name of each entry.
+  std::vector<std::string> entries;
   TargetKind target = defaultTarget;
   Codegen codegen = Codegen::Akg;
   Precision precision = Precision::Fp32;

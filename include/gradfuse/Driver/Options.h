@@ -37,6 +37,9 @@ struct CompileOptions {
   std::string depfile;
   /// Zero means one for each core. The output does not depend on it.
   unsigned threads = 0;
+  /// Each value of each --dim. `import` has the first ones.
+  std::map<std::string, Ints> dimLists;
+  bool withEval = false;
   /// Applied on import. All other options but `import` use the new names.
   std::vector<Rename> renames;
   /// The name that a tensor had before `renames`.

@@ -17,6 +17,9 @@ std::vector<Graph> importGraphs(const Bytes &bytes, const std::string &path,
 /// Gives the options the precision of a dump unless they name one, and records theirs in `header`.
 CompileOptions withPrecisionOf(GraphHeader &header, CompileOptions options);
 
+/// Refuses what the back end cannot do, fills in the defaults, and reads the files of --op-info.
+CompileOptions resolveOptions(CompileOptions options, const Backend &backend);
+
 struct PassTime {
   std::string_view pass;
   double seconds = 0;

@@ -82,6 +82,8 @@ struct Parameter {
   /// For an input of class labels, the number of classes. The loss does not check that the labels
   /// are in range, so whatever runs the step must.
   std::optional<std::int64_t> classes{};
+  /// Whether each label is the target of the position before it, as under --loss=next-token.
+  bool isShifted = false;
 };
 
 struct Output {

@@ -22,13 +22,10 @@ struct BuildHooks {
   std::optional<OperatorCall> (*callOf)(const Graph &graph, const Node &node) = nullptr;
 };
 
-struct BuiltProgram {
-  Program program;
-  /// The largest total of temps that are live at once, which no arena can go below.
-  std::int64_t peakLiveBytes = 0;
-};
-
-/// Names the tensors of a scheduled graph and places its temps in the arena.
-BuiltProgram buildProgram(const Graph &graph, const DeviceFacts &facts, const BuildHooks &hooks);
+/// Adds a scheduled graph to the program as an entry: names its tensors, and places its temps in
+/// the arena. Returns the largest total of temps that are live at once, which no arena can go
+/// below.
+std::int64_t addEntry(Program &program, const Graph &graph, const DeviceFacts &facts,
+                      const BuildHooks &hooks);
 
 } // namespace gradfuse

@@ -19,7 +19,7 @@ public:
 
   /// Reads the entries, every body and the constants, but not the weights.
   Program readProgram() const;
-  /// Reads only the kernel graph, which is enough to describe the program.
+  /// Reads only the kernel graphs, which are enough to describe the program.
   std::vector<EntryPoint> readEntries() const;
   /// Reads the Fused operation from the file that KernelEntry::bodyFile names.
   Operation readBody(const std::string &file) const;

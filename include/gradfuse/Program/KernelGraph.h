@@ -5,6 +5,8 @@
 #include "gradfuse/IR/OperatorCall.h"
 #include "gradfuse/Support/TextStream.h"
 
+#include <map>
+
 namespace gradfuse {
 
 /// The newest version. A folder has the oldest one whose readers can run it.
@@ -20,6 +22,8 @@ inline constexpr std::string_view report = "report.json";
 inline constexpr std::string_view source = "source.onnx";
 /// Written by `run --profile`.
 inline constexpr std::string_view profile = "kernel_profile.json";
+/// The name of an entry's own file: in the folder for the first entry, else under entries/INDEX.
+std::string ofEntry(std::size_t index, std::string_view name);
 } // namespace folder
 
 enum class TensorRole : std::uint8_t { Input, Weight, State, Constant, Temp, Output };
@@ -39,6 +43,8 @@ struct TensorEntry {
   /// For an input of class labels, the number of classes. `run` checks the labels against it.
   std::optional<std::int64_t> classes{};
   std::vector<OtherName> otherNames{};
+  /// As Parameter::isShifted.
+  bool isShifted = false;
 };
 
 struct KernelEntry;
@@ -103,9 +109,23 @@ struct KernelGraph {
   bool usesBatchStatistics = false;
 };
 
-void writeKernelGraph(const KernelGraph &graph, TextSink sink);
+/// What tells an entry from the others.
+struct EntryLabel {
+  /// Whether it neither trains nor gives gradients.
+  bool evaluates = false;
+  std::map<std::string, std::int64_t> dims{};
+
+  /// Such as "train,batch=8".
+  std::string name() const;
+};
+
+inline constexpr std::size_t mostEntries = 256;
+
+/// The first graph of several entries lists them all.
+void writeKernelGraph(const KernelGraph &graph, TextSink sink,
+                      llvm::ArrayRef<EntryLabel> entries = {});
 std::string writeKernelGraph(const KernelGraph &graph);
 /// Checks the version, that every name is defined once, and that temps lie inside the arena.
-KernelGraph readKernelGraph(std::string_view json);
+KernelGraph readKernelGraph(std::string_view json, std::vector<EntryLabel> *entries = nullptr);
 
 } // namespace gradfuse

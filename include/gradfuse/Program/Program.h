@@ -29,10 +29,18 @@ std::vector<const KernelEntry *> launchesInOrder(const KernelGraph &graph);
 struct EntryPoint {
   KernelGraph graph;
   std::vector<TempLifetime> lifetimes;
+  EntryLabel label{};
 };
 
+/// Whether a step overwrites no weight and gives no gradient.
+bool onlyEvaluates(const KernelGraph &graph);
+
+/// Refuses a later entry with an input, weight, state or output that the first lacks, or holds in
+/// another form. Only the shapes of inputs and outputs may differ.
+void requireSharedInterface(const EntryPoint &first, const EntryPoint &later);
+
 struct Program {
-  /// The entries share the bodies and the constants.
+  /// The entries share the bodies and the arena, and by their names all other tensors but temps.
   std::vector<EntryPoint> entries;
   /// Each distinct Fused operation, under the path that KernelEntry::bodyFile gives.
   std::map<std::string, Operation> bodies;

@@ -33,8 +33,18 @@ struct RunOptions {
   std::int64_t seed = 0;
   std::vector<std::string> collect;
   bool accuracy = false;
+  /// Whether the steps run the evaluation entries.
+  bool evaluates = false;
+  /// The name of the mask to cut batches by, and a file to score after each epoch; empty for none.
+  std::string trim, validate;
   /// How to import `path` if it is a model and not a folder.
   ImportOptions import;
+};
+
+struct ValidationScore {
+  /// The steps before it, and the epoch that they end; zero if they end none.
+  std::int64_t step = 0, epoch = 0;
+  std::optional<double> loss, accuracy;
 };
 
 struct StepProgress {
@@ -61,6 +71,7 @@ struct RunSummary {
 /// From the first step on, SIGINT, SIGTERM and SIGHUP end the run after the step in progress, with
 /// its weights saved. The caller should then end the process by RunSummary::signal.
 RunSummary run(const RunOptions &options, const Diagnostics &diagnostics,
-               const std::function<void(const StepProgress &)> &onStep);
+               const std::function<void(const StepProgress &)> &onStep,
+               const std::function<void(const ValidationScore &)> &onScore = {});
 
 } // namespace gradfuse

@@ -60,8 +60,8 @@ struct SourceWriter {
   void (*checkOptions)(const SourceOptions &options);
   /// The content of each file, by its name.
   std::map<std::string, std::string> (*write)(const Program &program, const SourceOptions &options);
-  /// For each launch, with an If or While before those of its blocks.
-  std::vector<KernelWork> (*kernelWork)(const Program &program);
+  /// For each launch of an entry, with an If or While before those of its blocks.
+  std::vector<KernelWork> (*kernelWork)(const Program &program, std::size_t entry);
 };
 
 /// The operators of a vendor, who runs the launches that are not fused.

@@ -3,6 +3,8 @@
 
 #include "gradfuse/IR/Pass.h"
 
+#include <map>
+
 namespace gradfuse {
 
 enum class WeightLayout : std::uint8_t { Device, Plain };
@@ -11,6 +13,8 @@ enum class LayoutSearch : std::uint8_t { Global, Greedy };
 struct TargetOptions {
   Precision precision = Precision::Fp32;
   WeightLayout weightLayout = WeightLayout::Device;
+  /// By name, the layouts that an earlier entry has given to weights and state.
+  std::map<std::string, Layout> settledLayouts;
   LayoutSearch layout = LayoutSearch::Global;
   /// Files that extend or override the op table.
   std::vector<std::string> opInfoFiles;

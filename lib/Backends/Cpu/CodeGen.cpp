@@ -40,21 +40,32 @@ Step stepInC(const Program &program, unsigned threads) {
 }
 
 /// Lets a product keep its b packed if that comes only from weights which no launch writes.
+/// Products with the same b share the copy, also across entries.
 void packFrozenWeights(const Program &program, Step &step) {
-  llvm::DenseSet<const TensorEntry *> written;
-  for (const RefPair &pair : program.graph().refPairs)
-    written.insert(step.places[pair.origin].owner);
-  for (Instruction &instruction : step.instructions) {
-    if (instruction.action != Instruction::Action::Call)
-      continue;
-    const KernelCode &function = step.functions[instruction.operand];
-    const auto isFrozen = [&](std::size_t argument) {
-      const TensorEntry *owner = instruction.arguments[argument].place.owner;
-      return owner->role == TensorRole::Weight && !written.contains(owner);
-    };
-    if (llvm::all_of(function.packedArguments, isFrozen))
-      instruction.packedBytes = function.packedBytes;
-  }
+  llvm::DenseSet<std::size_t> written;
+  for (std::size_t entry = 0; entry < program.entries.size(); ++entry)
+    for (const RefPair &pair : program.entries[entry].graph.refPairs)
+      written.insert(step.places.ofEntry(entry)[pair.origin].buffer);
+  std::map<std::pair<std::string_view, std::vector<std::size_t>>, std::size_t> copies;
+  const auto pack = [&](Instruction &call) {
+    const KernelCode &function = step.functions[call.operand];
+    std::vector<std::size_t> buffers;
+    for (const std::size_t argument : function.packedArguments) {
+      const Place &place = call.arguments[argument].place;
+      if (place.owner->role != TensorRole::Weight || written.contains(place.buffer))
+        return;
+      buffers.push_back(place.buffer);
+    }
+    const auto [copy, isNew] = copies.try_emplace({function.packedForm, buffers}, copies.size());
+    if (isNew)
+      step.packedBytes.push_back(function.packedBytes);
+    call.packed = copy->second;
+  };
+  for (EntryCode &entry : step.entries)
+    for (Instruction &instruction : entry.instructions)
+      if (instruction.action == Instruction::Action::Call &&
+          step.functions[instruction.operand].packedBytes > 0)
+        pack(instruction);
 }
 
 std::map<std::string, std::string> generateC(const Program &program, const SourceOptions &options) {
@@ -83,6 +94,7 @@ const SourceWriter cWriter{
     .language = SourceLanguage::C,
     .checkOptions = [](const SourceOptions &options) { lanesLineOf(options); },
     .write = generateC,
-    .kernelWork = [](const Program &program) { return stepInC(program, 1).work; }};
+    .kernelWork = [](const Program &program,
+                     std::size_t entry) { return stepInC(program, 1).entries[entry].work; }};
 
 } // namespace gradfuse::codegen

@@ -55,6 +55,7 @@ const SourceWriter cudaWriter{
     .language = SourceLanguage::Cuda,
     .checkOptions = [](const SourceOptions &) {},
     .write = generateCuda,
-    .kernelWork = [](const Program &program) { return stepInCuda(program, 1).work; }};
+    .kernelWork = [](const Program &program,
+                     std::size_t entry) { return stepInCuda(program, 1).entries[entry].work; }};
 
 } // namespace gradfuse::cuda

@@ -91,16 +91,20 @@ Lanes assignLanes(const codegen::Step &step) {
   const auto isCall = [](const Instruction &each) {
     return each.action == Instruction::Action::Call;
   };
-  const bool isGraph = llvm::all_of(step.instructions, isCall);
+  const bool isGraph = llvm::all_of(step.entries, [&](const codegen::EntryCode &entry) {
+    return llvm::all_of(entry.instructions, isCall);
+  });
   Lanes lanes;
-  LaneAssigner assigner;
-  for (const Instruction &instruction : step.instructions) {
-    const std::int64_t scratch =
-        isCall(instruction) ? step.functions[instruction.operand].scratchBytes : 0;
-    if (isGraph)
-      lanes.orders.push_back(assigner.add(rangesOf(instruction), scratch > mostScratchOfAnyLane));
-    std::int64_t &room = lanes.scratchBytes[isGraph ? lanes.orders.back().lane : 0];
-    room = std::max(room, scratch);
+  for (const codegen::EntryCode &entry : step.entries) {
+    LaneAssigner assigner;
+    for (const Instruction &instruction : entry.instructions) {
+      const std::int64_t scratch =
+          isCall(instruction) ? step.functions[instruction.operand].scratchBytes : 0;
+      if (isGraph)
+        lanes.orders.push_back(assigner.add(rangesOf(instruction), scratch > mostScratchOfAnyLane));
+      std::int64_t &room = lanes.scratchBytes[isGraph ? lanes.orders.back().lane : 0];
+      room = std::max(room, scratch);
+    }
   }
   return lanes;
 }

@@ -18,7 +18,7 @@ struct Order {
 };
 
 struct Lanes {
-  /// One for each instruction, or none if the step has jumps.
+  /// One for each instruction of each entry, or none if an entry has jumps.
   std::vector<Order> orders{};
   std::array<std::int64_t, laneCount> scratchBytes{};
 };

@@ -12,19 +12,14 @@
 namespace gradfuse::codegen {
 namespace {
 
-class StepMaker {
+class EntryMaker {
 public:
-  StepMaker(const Program &program, const KernelPrinter &printer)
-      : functions_(program, printer), step_{BufferMap(program.graph())} {
-    addKernels(program.graph().kernels);
-  }
+  EntryMaker(const EntryPlaces &places, Functions &functions)
+      : places_(places), functions_(functions) {}
 
-  Step finish(unsigned threads) && {
-    step_.functions = functions_.write(threads);
-    for (const Instruction &instruction : step_.instructions)
-      if (instruction.action == Action::Call)
-        step_.work[instruction.kernel] = step_.functions[instruction.operand].work;
-    return std::move(step_);
+  EntryCode make(const KernelGraph &graph) && {
+    addKernels(graph.kernels);
+    return std::move(code_);
   }
 
 private:
@@ -33,8 +28,8 @@ private:
 
   void addKernels(llvm::ArrayRef<KernelEntry> kernels) {
     for (const KernelEntry &kernel : kernels) {
-      const std::size_t number = step_.work.size();
-      step_.work.emplace_back();
+      const std::size_t number = code_.work.size();
+      code_.work.emplace_back();
       withContext([&] { return "kernel " + quote(kernel.name); },
                   [&] {
                     if (kernel.op != Op::If && kernel.op != Op::While)
@@ -52,7 +47,7 @@ private:
     llvm::SmallDenseMap<const TensorEntry *, std::size_t> argumentOf;
     const auto pass = [&](Names names, Types &types, bool isWritten) {
       for (const std::string &name : names) {
-        const Place &place = step_.places[name];
+        const Place &place = places_[name];
         const auto known = argumentOf.try_emplace(place.owner, argumentOf.size());
         if (known.second)
           call.arguments.push_back({place, false});
@@ -64,40 +59,39 @@ private:
     pass(kernel.inputs, tensors.inputs, false);
     pass(kernel.outputs, tensors.outputs, true);
     call.operand = functions_.numberOf(kernel, std::move(tensors));
-    step_.instructions.push_back(std::move(call));
+    code_.instructions.push_back(std::move(call));
   }
 
   void addCopies(Names from, Names to, std::size_t number) {
     if (from.size() != to.size())
       fail("it has {} where {} are needed", plural(to.size(), "tensor"), from.size());
     for (const auto [source, target] : llvm::zip(from, to)) {
-      const Type &type = step_.places[source].tensor->type,
-                 &room = step_.places[target].tensor->type;
+      const Type &type = places_[source].tensor->type, &room = places_[target].tensor->type;
       if (type.dtype != room.dtype || deviceBytes(type) != deviceBytes(room))
         fail("{} does not fit the buffer of {}", toString(type), toString(room));
-      step_.instructions.push_back({Action::Copy,
+      code_.instructions.push_back({Action::Copy,
                                     static_cast<std::size_t>(deviceBytes(type)),
                                     number,
-                                    {{step_.places[source], false}, {step_.places[target], true}}});
+                                    {{places_[source], false}, {places_[target], true}}});
     }
   }
 
   /// Adds a jump and returns its position, so that land() can set its target later.
   std::size_t addJump(std::size_t number, std::size_t target = 0) {
-    step_.instructions.push_back({Action::Jump, target, number});
-    return step_.instructions.size() - 1;
+    code_.instructions.push_back({Action::Jump, target, number});
+    return code_.instructions.size() - 1;
   }
 
   std::size_t addJumpUnless(Names condition, std::size_t number) {
-    const Type *type = condition.empty() ? nullptr : &step_.places[condition.front()].tensor->type;
+    const Type *type = condition.empty() ? nullptr : &places_[condition.front()].tensor->type;
     if (!type || type->dtype != DType::Bool || type->elements() != 1)
       fail("its condition must be one bool");
-    step_.instructions.push_back(
-        {Action::JumpUnless, 0, number, {{step_.places[condition.front()], false}}});
-    return step_.instructions.size() - 1;
+    code_.instructions.push_back(
+        {Action::JumpUnless, 0, number, {{places_[condition.front()], false}}});
+    return code_.instructions.size() - 1;
   }
 
-  void land(std::size_t jump) { step_.instructions[jump].operand = step_.instructions.size(); }
+  void land(std::size_t jump) { code_.instructions[jump].operand = code_.instructions.size(); }
 
   void addIf(const KernelEntry &kernel, std::size_t number) {
     const auto addArm = [&](const BlockEntry &arm) {
@@ -118,7 +112,7 @@ private:
   void addWhile(const KernelEntry &kernel, std::size_t number) {
     const BlockEntry &condition = kernel.blocks[0], &body = kernel.blocks[1];
     addCopies(kernel.inputs, condition.parameters, number);
-    const std::size_t start = step_.instructions.size();
+    const std::size_t start = code_.instructions.size();
     addCopies(condition.parameters, body.parameters, number);
     addKernels(condition.kernels);
     const std::size_t toEnd = addJumpUnless(condition.results, number);
@@ -129,14 +123,25 @@ private:
     addCopies(body.parameters, kernel.outputs, number);
   }
 
-  Functions functions_;
-  Step step_;
+  const EntryPlaces &places_;
+  Functions &functions_;
+  EntryCode code_;
 };
 
 } // namespace
 
 Step makeStep(const Program &program, const KernelPrinter &printer, unsigned threads) {
-  return StepMaker(program, printer).finish(threads);
+  Functions functions(program, printer);
+  Step step{BufferMap(program)};
+  for (const EntryPoint &entry : program.entries)
+    step.entries.push_back(
+        EntryMaker(step.places.ofEntry(step.entries.size()), functions).make(entry.graph));
+  step.functions = functions.write(threads);
+  for (EntryCode &entry : step.entries)
+    for (const Instruction &instruction : entry.instructions)
+      if (instruction.action == Instruction::Action::Call)
+        entry.work[instruction.kernel] = step.functions[instruction.operand].work;
+  return step;
 }
 
 } // namespace gradfuse::codegen

@@ -57,49 +57,111 @@ private:
 class TableWriter {
 public:
   TableWriter(const Program &program, const Step &step, std::string_view name)
-      : program_(program), places_(step.places), name_(name), kernelCount_(step.work.size()) {
-    for (const Instruction &instruction : step.instructions)
-      for (const Argument &argument : instruction.arguments)
-        if (argument.isWritten && argument.place.buffer != 0)
-          written_.insert(argument.place.owner);
+      : program_(program), places_(step.places), name_(name) {
+    for (const EntryCode &entry : step.entries)
+      for (const Instruction &instruction : entry.instructions)
+        for (const Argument &argument : instruction.arguments)
+          if (argument.isWritten && argument.place.buffer != 0)
+            written_.insert(argument.place.buffer);
     buffers_.add("{{0, 0, 0}}");
     for (const TensorEntry *owner : places_.owners())
       addBuffer(*owner);
-    for (const OutputEntry &output : program_.graph().outputs)
-      addPort(output.name, places_[output.tensor], "OUTPUT");
-    for (const Instruction &instruction : step.instructions)
-      addInstruction(instruction);
+    for (const std::int64_t bytes : step.packedBytes)
+      buffers_.add("{{{}, 0, 0}}", bytes);
+    listPorts();
+    for (const EntryCode &entry : step.entries)
+      addEntry(entry);
   }
 
   std::string text(ArenaParts arena) const {
     std::string text;
-    for (const ConstantArray *table : {&buffers_, &ports_, &arguments_, &instructions_, &dims_})
+    for (const ConstantArray *table :
+         {&buffers_, &ports_, &shapes_, &arguments_, &instructions_, &entries_, &dims_})
       text += table->text(name_);
     text += fmt::format(R"(/* Names and constants. */
 static const char {0}_gf_content[] =
 {1};
 
 gf_plan gf_describe(void) {{
-  return (gf_plan){{{0}_gf_buffers, {0}_gf_ports, {0}_gf_arguments,
-                   {0}_gf_instructions, {0}_gf_dims, {0}_gf_content,
-                   {2}, {3}, {4}, {5}, {6}, {7}, {8}}};
+  return (gf_plan){{{0}_gf_buffers, {0}_gf_ports, {0}_gf_port_shapes, {0}_gf_arguments,
+                   {0}_gf_instructions, {0}_gf_entries, {0}_gf_dims, {0}_gf_content,
+                   {2}, {3}, {4}, {5}, {6}, {7}}};
 }}
 )",
                         name_, stringLiteral(content_), buffers_.size(), ports_.size(),
-                        arguments_.size(), instructions_.size(), kernelCount_, arena.tempBytes,
+                        arguments_.size(), entries_.size(), arena.tempBytes,
                         arena.tempBytes + arena.scratchBytes);
     return text;
   }
 
 private:
+  /// The first entry has every port.
+  void listPorts() {
+    for (const Place &place : places_.ofEntry(0).places) {
+      const TensorEntry &tensor = *place.tensor;
+      if (place.owner != &tensor ||
+          (tensor.role != TensorRole::Input && tensor.role != TensorRole::Weight &&
+           tensor.role != TensorRole::State))
+        continue;
+      if (tensor.role != TensorRole::Input && !tensor.type.layout.isRowMajor())
+        fail("generated code keeps weights in the default format, but {} is {}", quote(tensor.name),
+             toString(tensor.type));
+      addPort(tensor.name, place, tensor.role);
+      if (tensor.role == TensorRole::Input)
+        inputs_.emplace_back(ports_.size() - 1, &place);
+    }
+    for (const OutputEntry &output : program_.graph().outputs)
+      addPort(output.name, places_.ofEntry(0)[output.tensor], TensorRole::Output);
+  }
+
+  void addEntry(const EntryCode &code) {
+    const EntryPoint &entry = program_.entries[entries_.size()];
+    const std::size_t firstShape = shapes_.size();
+    addShapes(entry.graph, places_.ofEntry(entries_.size()));
+    entries_.add("{{{}, {}, {}, {}, {}, {}}}", addContent(entry.label.name() + '\0'),
+                 instructions_.size(), code.instructions.size(), firstShape,
+                 shapes_.size() - firstShape, code.work.size());
+    for (const Instruction &instruction : code.instructions)
+      addInstruction(instruction);
+  }
+
+  void addShapes(const KernelGraph &graph, const EntryPlaces &places) {
+    llvm::StringMap<const Place *> inputs, outputs;
+    for (const Place &place : places.places)
+      if (place.tensor->role == TensorRole::Input)
+        inputs[place.tensor->name] = &place;
+    for (const OutputEntry &output : graph.outputs)
+      outputs.try_emplace(output.name, &places[output.tensor]);
+    for (const auto &[port, first] : inputs_) {
+      const Place *own = inputs.lookup(first->tensor->name);
+      shapes_.add("{{{}, {}}}", port, shapeText(own != nullptr ? *own : *first));
+    }
+    const TensorEntry nothing{.type = {DType::Bool, {0}}};
+    std::size_t port = ports_.size() - program_.graph().outputs.size();
+    for (const OutputEntry &output : program_.graph().outputs) {
+      const Place *own =
+          &graph == &program_.graph() ? &places[output.tensor] : outputs.lookup(output.name);
+      shapes_.add("{{{}, {}}}", port++, shapeText(own != nullptr ? *own : Place{&nothing}));
+    }
+  }
+
+  /// A gf_shape.
+  std::string shapeText(const Place &place) {
+    const Type &type = place.tensor->type;
+    const Shape shape = deviceShape(type);
+    for (const std::int64_t dim : shape)
+      dims_.add("{}", dim);
+    return fmt::format("{{{}, {}, {}, {{{}, {}}}, {}}}", dims_.size() - shape.size(), shape.size(),
+                       deviceBytes(type), place.buffer, place.offset,
+                       type.dtype == DType::Int64 ? place.tensor->classes.value_or(0) : 0);
+  }
+
   void addInstruction(const Instruction &instruction) {
     static constexpr std::array actions{"GF_CALL", "GF_COPY", "GF_JUMP", "GF_JUMP_UNLESS"};
     instructions_.add("{{{}, {}, {}, {}, {}}}",
                       actions.at(static_cast<std::size_t>(instruction.action)), instruction.operand,
                       arguments_.size(), instruction.kernel,
-                      instruction.packedBytes > 0 ? buffers_.size() : 0);
-    if (instruction.packedBytes > 0)
-      buffers_.add("{{{}, 0, 0}}", instruction.packedBytes);
+                      instruction.packed ? 1 + places_.owners().size() + *instruction.packed : 0);
     for (const Argument &argument : instruction.arguments)
       arguments_.add("{{{}, {}}}", argument.place.buffer, argument.place.offset);
   }
@@ -131,38 +193,31 @@ private:
   void addBuffer(const TensorEntry &entry) {
     const std::string initial = initialBytes(entry);
     buffers_.add("{{{}, {}, {}}}", deviceBytes(entry.type), addContent(initial), initial.size());
-    if (entry.role == TensorRole::Constant || entry.role == TensorRole::Output)
-      return;
-    if (entry.role != TensorRole::Input && !entry.type.layout.isRowMajor())
-      fail("generated code keeps weights in the default format, but {} is {}", quote(entry.name),
-           toString(entry.type));
-    addPort(entry.name, places_[entry.name], llvm::StringRef(roleName(entry.role)).upper());
   }
 
-  void addPort(const std::string &name, const Place &place, std::string_view role) {
-    const Type &type = place.tensor->type;
-    const Shape shape = deviceShape(type);
-    const std::int64_t classes = type.dtype == DType::Int64 ? place.tensor->classes.value_or(0) : 0;
+  void addPort(const std::string &name, const Place &place, TensorRole role) {
+    const DType dtype = place.tensor->type.dtype;
     std::size_t mergedWith = 0;
     for (const OtherName &other : place.tensor->otherNames)
       if (other.kind == OtherName::Kind::Merged)
         mergedWith = portNumbers_.lookup(other.name);
     portNumbers_.try_emplace(name, ports_.size() + 1);
-    ports_.add(R"({{{}, {}, {}, {}, {{{}, {}}}, "{}", {}, {}, {}_{}, {}, {}, {}}})",
-               addContent(name + '\0'), name.size(), dims_.size(), deviceBytes(type), place.buffer,
-               place.offset, llvm::StringRef(dtypeShortName(type.dtype)).upper(), shape.size(),
-               byteWidth(type.dtype), name_, role, classes, mergedWith,
-               written_.count(place.owner));
-    for (const std::int64_t dim : shape)
-      dims_.add("{}", dim);
+    const std::size_t nameStart = addContent(name + '\0');
+    ports_.add(R"({{{}, {}, {}, "{}", {}, {}_{}, {}, {}}})", nameStart, name.size(),
+               shapeText(place), llvm::StringRef(dtypeShortName(dtype)).upper(), byteWidth(dtype),
+               name_, llvm::StringRef(roleName(role)).upper(), mergedWith,
+               written_.count(place.buffer));
   }
 
   const Program &program_;
   const BufferMap &places_;
   std::string_view name_;
-  std::size_t kernelCount_;
-  llvm::DenseSet<const TensorEntry *> written_;
+  /// The buffers that any entry writes.
+  llvm::DenseSet<std::size_t> written_;
+  /// The port of each input, and its place in the first entry.
+  std::vector<std::pair<std::size_t, const Place *>> inputs_;
   ConstantArray buffers_{"gf_buffer", "buffers"}, ports_{"gf_port", "ports"};
+  ConstantArray shapes_{"gf_port_shape", "port_shapes"}, entries_{"gf_entry_point", "entries"};
   ConstantArray arguments_{"gf_place", "arguments"}, dims_{"int64_t", "dims", "0"};
   ConstantArray instructions_{"gf_instruction", "instructions"};
   std::string content_;

@@ -251,6 +251,7 @@ private:
         if (*parameter.classes < 1 || !isInteger(type.dtype))
           fail("classes(N) needs a tensor of integers, and at least one class");
       });
+    parameter.isShifted = parameter.classes && type.rank() > 0 && lexer_.accept("shifted");
     while (lexer_.accept("aka"))
       parseList(lexer_, '(', ')', [&] {
         const OtherName::Kind kind = parseKeyword(lexer_, parseOtherNameKind, "a kind of name");

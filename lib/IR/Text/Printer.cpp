@@ -194,6 +194,8 @@ private:
     }
     if (parameter.classes)
       text_ << fmt::format(" classes({})", *parameter.classes);
+    if (parameter.isShifted)
+      text_ << " shifted";
     for (const OtherName &other : parameter.otherNames) {
       text_ << fmt::format(" aka({} ", kindName(other.kind));
       appendQuoted(text_, other.name);

@@ -14,10 +14,10 @@
 #include "gradfuse/Driver/Source.h"
 
 #include "gradfuse/Backends/Backends.h"
+#include "gradfuse/Driver/Entries.h"
 #include "gradfuse/Driver/Pipeline.h"
 #include "gradfuse/Eval/Eval.h"
 #include "gradfuse/IR/Analysis.h"
-#include "gradfuse/IR/TextForm.h"
 #include "gradfuse/Plan/Plan.h"
 #include "gradfuse/Support/Text.h"
 
@@ -35,7 +35,8 @@ template <class... Args> [[noreturn]] void failCheck(fmt::string_view format, co
 LiteralMap resultsOfStep(const Executable &executable) {
   LiteralMap results = weightsOf(executable);
   for (std::size_t i = 0; i < executable.outputs.size(); ++i)
-    results.insert_or_assign(executable.outputs[i].first, executable.output(i));
+    if (executable.hasOutput(i))
+      results.insert_or_assign(executable.outputs[i].first, executable.output(i));
   return results;
 }
 
@@ -119,7 +120,7 @@ std::string describeKernel(const KernelEntry &kernel) {
 
 /// Runs the folder on the reference executor, and throws at a kernel that leaves its plan. Returns
 /// the first kernel for which `differs(name, value)` holds of a result, or nothing.
-std::string traceKernels(const FolderContents &contents, const Graph &planned,
+std::string traceKernels(const FolderContents &contents, std::size_t entry, const Graph &planned,
                          const LiteralMap &start,
                          llvm::function_ref<bool(const std::string &, const Literal &)> differs) {
   std::string first;
@@ -139,6 +140,7 @@ std::string traceKernels(const FolderContents &contents, const Graph &planned,
     }
   };
   const std::unique_ptr<Executable> executor = executableOfFolder(contents, observe);
+  executor->select(entry);
   for (std::size_t i = 0; i < executor->ports.size(); ++i)
     executor->set(i, start.at(executor->ports[i].name));
   executor->step();
@@ -167,15 +169,17 @@ double compareResults(const LiteralMap &actual, const Tolerances &tolerances,
 Checker::Checker(const FolderReader &reader, const FolderContents &contents,
                  const GivenTensors &given, const RunOptions &options)
     : contents_(contents), given_(given), options_(options),
-      compiled_(readSourceOptions(reader.folder())),
-      planned_(reader.read(folder::plannedGraph,
-                           [](std::string_view text) { return parseGraph(text); })) {}
+      compiled_(readSourceOptions(reader.folder())) {}
 
-Graph Checker::unoptimizedGraph() const {
+Graph Checker::unoptimizedGraph(const EntryLabel &entry) const {
   const Diagnostics silent;
-  Graph graph =
-      std::move(importGraphs(options_.check, compiled_, silent, /*joinEnvelope=*/true).front());
   CompileOptions exact = compiled_;
+  for (const auto &[dim, size] : entry.dims)
+    exact.import.dims[dim] = size;
+  Graph graph =
+      std::move(importGraphs(options_.check, exact, silent, /*joinEnvelope=*/true).front());
+  if (entry.evaluates && !contents_.program.entries.front().label.evaluates)
+    exact = forEvaluation(std::move(exact));
   exact.precision.reset();
   if (graph.header.stage < Stage::Bprop)
     Pipeline(exact, backendOf(graph.header), silent).runStage(graph, Stage::Bprop);
@@ -196,20 +200,21 @@ LiteralMap Checker::startOfModel(const Graph &model, const LiteralMap &startOfFo
   return start;
 }
 
-double Checker::step(Executable &subject) const {
+double Checker::step(Executable &subject, const Graph &planned) const {
   LiteralMap start, inner;
   for (std::size_t i = 0; i < subject.ports.size(); ++i)
     start.emplace(subject.ports[i].name, subject.get(i));
-  const Graph model = unoptimizedGraph();
+  const Graph model = unoptimizedGraph(subject.entries[subject.selected].label);
   const LiteralMap modelStart = startOfModel(model, start);
-  const LiteralMap expected = resultsOfModel(model, modelStart, planned_, inner);
+  const LiteralMap expected = resultsOfModel(model, modelStart, planned, inner);
   const bool isMixed = compiled_.precision != Precision::Fp32;
   const Tolerances tolerances(expected, modelStart,
                               isMixed ? Rounding::Everywhere : Rounding::None);
   inner.insert(expected.begin(), expected.end());
 
-  const std::string suspect =
-      traceKernels(contents_, planned_, start, [&](const std::string &name, const Literal &actual) {
+  const std::string suspect = traceKernels(
+      contents_, subject.selected, planned, start,
+      [&](const std::string &name, const Literal &actual) {
         const auto found = inner.find(name);
         return found != inner.end() && !start.contains(name) &&
                found->second.type().shape == actual.type().shape &&
@@ -221,7 +226,7 @@ double Checker::step(Executable &subject) const {
                      suspect.empty() ? "" : "; the first kernel that differs is " + suspect);
   if (isMixed) {
     const LiteralMap unrounded = resultsOfGraph(widened(model), modelStart);
-    compareResults(resultsOfGraph(widened(planned_), start),
+    compareResults(resultsOfGraph(widened(planned), start),
                    Tolerances(unrounded, modelStart, Rounding::InConstants), options_.check,
                    ", when kernel_graph.ir computes in float32");
   }

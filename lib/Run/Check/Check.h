@@ -15,17 +15,17 @@ public:
 
   /// Makes one step of `subject`, whose ports are set. Returns the largest relative error, or
   /// throws a mismatch that names the first kernel that differs.
-  double step(Executable &subject) const;
+  /// `planned` is the folder's graph of the selected entry.
+  double step(Executable &subject, const Graph &planned) const;
 
 private:
-  Graph unoptimizedGraph() const;
+  Graph unoptimizedGraph(const EntryLabel &entry) const;
   LiteralMap startOfModel(const Graph &model, const LiteralMap &startOfFolder) const;
 
   const FolderContents &contents_;
   const GivenTensors &given_;
   const RunOptions &options_;
   CompileOptions compiled_;
-  Graph planned_;
 };
 
 } // namespace gradfuse

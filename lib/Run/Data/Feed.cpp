@@ -8,20 +8,9 @@
 #include <llvm/ADT/StringExtras.h>
 
 #include <numeric>
-#include <random>
 
 namespace gradfuse {
 namespace {
-
-/// The standard fixes the generator's numbers, but not those of std::shuffle.
-void shuffleRows(std::vector<std::int64_t> &rows, std::int64_t seed, std::int64_t epoch) {
-  std::seed_seq words{seed, seed >> 32, epoch, epoch >> 32};
-  std::mt19937_64 generator(words);
-  for (std::size_t left = rows.size(); left > 1; --left)
-    std::swap(rows[left - 1], rows[generator() % left]);
-}
-
-} // namespace
 
 Literal takeRows(const Literal &tensor, llvm::ArrayRef<std::int64_t> rows) {
   Shape shape = tensor.type().shape;
@@ -36,25 +25,20 @@ Literal takeRows(const Literal &tensor, llvm::ArrayRef<std::int64_t> rows) {
   return {tensor.type().dtype, shape, Bytes(std::move(bytes))};
 }
 
-Feed::Feed(const StepInterface &step, const GivenTensors &given, const RunOptions &options)
-    : dropsRemainder_(step.trains()) {
-  if (options.shuffle)
-    shuffleSeed_ = options.seed;
-  const bool scoresRows = !step.trains() && (options.accuracy || !options.collect.empty());
+/// Checks what is the same for all entries: that no input is missing, and the values of each.
+void checkGivenInputs(const EntryInterface &entry, const GivenTensors &given,
+                      const RunOptions &options) {
   std::vector<std::string> missing;
-  for (std::size_t index = 0; index < step.ports.size(); ++index) {
-    const Port &port = step.ports[index];
-    if (port.role != Role::Input)
-      continue;
-    if (const Literal *tensor = given.find(port.name))
-      sources_.push_back(withContext(
-          [&] { return given.fileOf(port.name); },
-          [&] { return sourceOf(index, port, withRowsOf(*tensor, port), scoresRows); }));
-    else if (port.type.elements() == 0)
-      sources_.push_back({index, Tensor(port.type).literal(), Pace::Repeats});
-    else if (port.initial)
-      sources_.push_back({index, *port.initial, Pace::Repeats});
-    else
+  for (const Port &port : llvm::make_second_range(entry.inputs)) {
+    const Literal *tensor = given.find(port.name);
+    const auto check = [&] {
+      requireValuesFit(*tensor, port);
+      for (std::int64_t i = 0, count = port.classes ? tensor->type().elements() : 0; i < count; ++i)
+        checkLabel(port.name, tensor->integerAt(i), *port.classes);
+    };
+    if (tensor != nullptr)
+      withContext([&] { return given.fileOf(port.name); }, check);
+    else if (port.type.elements() > 0 && !port.initial)
       missing.push_back(fmt::format("{} ({}{})", quote(port.name), dtypeName(port.type.dtype),
                                     toString(port.type.shape)));
   }
@@ -72,45 +56,121 @@ Feed::Feed(const StepInterface &step, const GivenTensors &given, const RunOption
        present.empty() ? "no tensors" : quoteList(present));
 }
 
-Feed::Source Feed::sourceOf(std::size_t index, const Port &port, const Literal &given,
-                            bool scoresRows) {
-  requireValuesFit(given, port);
-  if (port.classes)
-    for (std::int64_t i = 0, count = given.type().elements(); i < count; ++i)
-      checkLabel(port.name, given.integerAt(i), *port.classes);
-  const IntsRef shape = given.type().shape;
-  const IntsRef wanted = port.type.shape;
-  if (!shape.empty() && shape[0] > 0) {
-    if (wanted.empty() && shape.size() == 1 && shape[0] > 1)
-      return {index, given, Pace::ValuePerStep};
-    if (!wanted.empty() && wanted[0] > 0 && shape.drop_front() == wanted.drop_front() &&
-        (shape[0] > wanted[0] || (shape[0] < wanted[0] && scoresRows))) {
-      joinDataSet(port, shape[0]);
-      return {index, given, Pace::RowsOfBatch};
-    }
-  }
-  return {index, fitToPort(given, port), Pace::Repeats};
+std::vector<std::size_t> entriesLikeSelected(const StepInterface &step) {
+  std::vector<std::size_t> entries;
+  for (std::size_t entry = 0; entry < step.entries.size(); ++entry)
+    if (step.entries[entry].label.evaluates == step.entries[step.selected].label.evaluates)
+      entries.push_back(entry);
+  return entries;
 }
 
-void Feed::joinDataSet(const Port &port, std::int64_t rows) {
-  if (rows_ == 0) {
-    rows_ = rows;
-    batchSize_ = port.type.dim(0);
-    firstDataInput_ = port.name;
-  } else if (rows != rows_ || port.type.dim(0) != batchSize_) {
-    fail("the tensors of a data set must agree, but {} has {} for batches of {}, and {} has {} for "
-         "batches of {}",
-         quote(firstDataInput_), plural(rows_, "row"), batchSize_, quote(port.name),
-         plural(rows, "row"), port.type.dim(0));
+[[noreturn]] void failWithEntries(const std::string &problem, const StepInterface &step,
+                                  const GivenTensors &given) {
+  const auto shapesOf = [&](const EntryInterface &entry, bool areGiven) {
+    std::vector<std::string> shapes;
+    for (const Port &port : llvm::make_second_range(entry.inputs))
+      if (const Literal *tensor = given.find(port.name); tensor && port.type.rank() > 0)
+        shapes.push_back(fmt::format("{} {}", quote(port.name),
+                                     toString((areGiven ? tensor->type() : port.type).shape)));
+    return llvm::join(shapes, ", ");
+  };
+  std::string lines = "\n  given: " + shapesOf(step.entries[step.selected], true);
+  for (const std::size_t entry : entriesLikeSelected(step))
+    lines += fmt::format("\n  {}: {}", quote(step.entries[entry].label.name()),
+                         shapesOf(step.entries[entry], false));
+  fail("{}{}", problem, lines);
+}
+
+} // namespace
+
+Feed::Feed(const StepInterface &step, const GivenTensors &given, const RunOptions &options,
+           const Diagnostics &diagnostics) {
+  checkGivenInputs(step.entries[step.selected], given, options);
+  if (!options.trim.empty())
+    trim_.emplace(options.trim, step, given);
+  findIntakes(step, given,
+              !step.trains() &&
+                  (options.accuracy || !options.collect.empty() ||
+                   (!options.validate.empty() && options.inputs == options.validate)));
+  chooseIntakes(step, given);
+  if (trim_)
+    trim_->review(step, given, diagnostics);
+  if (options.shuffle)
+    order_.shuffleSeed = options.seed;
+  if (rows() == 0)
+    return;
+  const Ints compiled = compiledSizes();
+  sizes_ = sizesOfBatches(rows(), compiled);
+  if (const std::int64_t left = droppedRows(); left > 0 && !step.trains())
+    sizes_.push_back(*llvm::lower_bound(compiled, left));
+  for (std::int64_t row = 0; trim_ && row < rows(); ++row)
+    order_.lengths.push_back(lengthOfRow(row));
+}
+
+void Feed::findIntakes(const StepInterface &step, const GivenTensors &given, bool takesFewerRows) {
+  const std::vector<std::size_t> entries = entriesLikeSelected(step);
+  for (const std::size_t entry : entries) {
+    try {
+      intakes_.emplace_back(step, entry, given, trim_, takesFewerRows);
+    } catch (const Error &) {
+      if (entries.size() == 1)
+        throw;
+    }
   }
+  if (intakes_.empty())
+    failWithEntries("no entry takes inputs of these shapes; compile one that does with --dim, or "
+                    "cut padded rows with --trim",
+                    step, given);
+}
+
+void Feed::chooseIntakes(const StepInterface &step, const GivenTensors &given) {
+  llvm::stable_sort(intakes_, [](const Intake &a, const Intake &b) {
+    return std::pair(a.length, a.batchSize) < std::pair(b.length, b.batchSize);
+  });
+  if (trim_ && !trim_->neededLengths().empty()) {
+    const IntsRef needed = trim_->neededLengths();
+    const auto *longest = std::max_element(needed.begin(), needed.end());
+    if (*longest > intakes_.back().length)
+      failWithEntries(fmt::format("row {} has {}, and no entry that takes the inputs is that long",
+                                  longest - needed.begin(), plural(*longest, "position")),
+                      step, given);
+    std::erase_if(intakes_,
+                  [&](const Intake &each) { return each.rows == 0 && each.length < *longest; });
+  }
+  // An entry that takes the inputs whole makes them one batch, and no data set.
+  const auto whole = llvm::find_if(intakes_, [](const Intake &each) { return each.rows == 0; });
+  if (whole != intakes_.end())
+    intakes_ = {*whole};
+  else if (trim_ && std::ssize(trim_->neededLengths()) != rows())
+    fail("--trim needs a mask with the data set's {}, but it has {}", plural(rows(), "row"),
+         trim_->neededLengths().size());
+}
+
+std::int64_t Feed::lengthOfRow(std::int64_t row) const {
+  return llvm::find_if(
+             intakes_,
+             [&](const Intake &each) { return each.length >= trim_->neededLengths()[row]; })
+      ->length;
+}
+
+Ints Feed::compiledSizes() const {
+  Ints sizes;
+  for (const Intake &intake : intakes_)
+    if (intake.length == intakes_.back().length && !llvm::is_contained(sizes, intake.batchSize))
+      sizes.push_back(intake.batchSize);
+  return sizes;
+}
+
+std::int64_t Feed::droppedRows() const {
+  return std::max<std::int64_t>(rows() - std::reduce(sizes_.begin(), sizes_.end()), 0);
 }
 
 std::int64_t Feed::stepsPerEpoch() const {
-  if (rows_ > 0)
-    return dropsRemainder_ ? rows_ / batchSize_ : ceilDiv(rows_, batchSize_);
+  if (rows() > 0)
+    return std::ssize(sizes_);
   std::int64_t steps = 1;
-  for (const Source &source : sources_)
-    if (source.pace == Pace::ValuePerStep)
+  for (const Intake::Source &source : intakes_.front().sources)
+    if (source.pace == Intake::Pace::ValuePerStep)
       steps = std::max(steps, source.data.type().dim(0));
   return steps;
 }
@@ -118,46 +178,63 @@ std::int64_t Feed::stepsPerEpoch() const {
 std::optional<std::uint64_t> Feed::fingerprint() const {
   // Sorted, because the order of the ports may differ between compilations.
   std::vector<std::string> hashes;
-  for (const Source &source : sources_)
-    if (source.pace == (rows_ > 0 ? Pace::RowsOfBatch : Pace::ValuePerStep))
+  for (const Intake::Source &source : intakes_.front().sources)
+    if (source.pace == (rows() > 0 ? Intake::Pace::RowsOfBatch : Intake::Pace::ValuePerStep))
       hashes.push_back(std::to_string(stableHash(source.data.bytes().view())));
   if (hashes.empty())
     return std::nullopt;
   llvm::sort(hashes);
-  return stableHash(llvm::join(hashes, " ") + " in batches of " + std::to_string(batchSize_));
+  std::string text = llvm::join(hashes, " ") + " in batches of";
+  for (const Intake &intake : intakes_)
+    text +=
+        " " + std::to_string(intake.batchSize) + (trim_ ? "x" + std::to_string(intake.length) : "");
+  return stableHash(text);
 }
 
 Batch Feed::batchOf(std::int64_t step) {
-  Batch batch;
-  if (rows_ == 0)
-    return batch;
+  if (rows() == 0)
+    return {};
   if (const std::int64_t epoch = step / stepsPerEpoch(); epoch != orderedEpoch_) {
-    order_.resize(rows_);
-    std::iota(order_.begin(), order_.end(), 0);
-    if (shuffleSeed_)
-      shuffleRows(order_, *shuffleSeed_, epoch);
+    batches_ = batchesOfEpoch(epoch, rows(), sizes_, order_);
     orderedEpoch_ = epoch;
   }
-  const std::int64_t first = step % stepsPerEpoch() * batchSize_;
-  for (std::int64_t i = 0; i < batchSize_; ++i)
-    batch.rows.push_back(order_[(first + i) % rows_]);
-  batch.realRows = std::min(batchSize_, rows_ - first);
+  Batch batch{batches_[step % stepsPerEpoch()]};
+  batch.realRows = batch.rows.size();
+  if ((step + 1) % stepsPerEpoch() == 0)
+    batch.realRows -= std::max<std::int64_t>(std::reduce(sizes_.begin(), sizes_.end()) - rows(), 0);
+  std::int64_t length = 0;
+  for (const std::int64_t row : batch.rows)
+    length = trim_ ? std::max(length, order_.lengths[row]) : 0;
+  while (intakes_[batch.intake].length < length ||
+         intakes_[batch.intake].batchSize != std::ssize(batch.rows))
+    ++batch.intake;
   return batch;
 }
 
-Batch Feed::load(std::int64_t step, Executable &executable) {
-  Batch batch = batchOf(step);
-  for (const auto &[port, data, pace] : sources_) {
-    const DType dtype = executable.ports[port].type.dtype;
-    if (pace == Pace::Repeats)
+void Feed::load(const Batch &batch, std::int64_t step, Executable &executable) const {
+  executable.select(intakes_[batch.intake].entry);
+  for (const auto &[port, data, pace] : intakes_[batch.intake].sources) {
+    const Type &type = executable.ports[port].type;
+    if (pace == Intake::Pace::Repeats)
       executable.set(port, data);
-    else if (pace == Pace::RowsOfBatch)
-      executable.set(port, withDType(takeRows(data, batch.rows), dtype));
+    else if (pace == Intake::Pace::RowsOfBatch)
+      executable.set(port, withDType(cutTo(takeRows(data, batch.rows), type.shape), type.dtype));
     else
-      executable.set(port,
-                     withDType(takeRows(data, {step % data.type().dim(0)}), dtype).reshaped({}));
+      executable.set(
+          port, withDType(takeRows(data, {step % data.type().dim(0)}), type.dtype).reshaped({}));
   }
-  return batch;
+}
+
+Shape Feed::shapeOfBatch(const Shape &given, const Intake &intake) const {
+  Shape shape = trim_ ? trim_->cutShape(given, {0, intake.length}, intake.length) : given;
+  if (rows() > 0)
+    shape[0] = intake.batchSize;
+  return shape;
+}
+
+Literal Feed::take(const Literal &given, const Batch &batch) const {
+  return cutTo(rows() > 0 ? takeRows(given, batch.rows) : given,
+               shapeOfBatch(given.type().shape, intakes_[batch.intake]));
 }
 
 } // namespace gradfuse

@@ -1,8 +1,8 @@
-// What the inputs hold in each step.
+// Which entry each step runs, and what its inputs hold.
 #pragma once
 
-#include "Data/Given.h"
-#include "Executable.h"
+#include "Data/Epoch.h"
+#include "Data/Intake.h"
 
 namespace gradfuse {
 
@@ -11,52 +11,50 @@ struct Batch {
   std::vector<std::int64_t> rows;
   /// In a partial batch, the rows after these only fill it up.
   std::size_t realRows = 0;
+  /// A position in Feed::intakes().
+  std::size_t intake = 0;
 };
-
-/// The given rows of a tensor, in that order.
-Literal takeRows(const Literal &tensor, llvm::ArrayRef<std::int64_t> rows);
 
 class Feed {
 public:
-  /// Sorts the inputs into those that repeat, data sets and schedules. Refuses what does not fit.
-  Feed(const StepInterface &step, const GivenTensors &given, const RunOptions &options);
+  /// Uses the entries that train or evaluate as the selected one does. Refuses what none takes.
+  Feed(const StepInterface &step, const GivenTensors &given, const RunOptions &options,
+       const Diagnostics &diagnostics);
 
   /// Without a data set these are zero, and a batch has no rows.
-  std::int64_t rows() const { return rows_; }
-  std::int64_t batchSize() const { return batchSize_; }
-  std::int64_t droppedRows() const { return dropsRemainder_ && rows_ > 0 ? rows_ % batchSize_ : 0; }
+  std::int64_t rows() const { return intakes_.front().rows; }
+  std::int64_t droppedRows() const;
+  /// The entries that the batches may take, and their sizes of a batch.
+  llvm::ArrayRef<Intake> intakes() const { return intakes_; }
+  Ints compiledSizes() const;
 
   std::int64_t stepsPerEpoch() const;
   /// A hash that tells this sequence of batches from others; nothing if all steps are the same.
   std::optional<std::uint64_t> fingerprint() const;
 
-  /// Sets every input of the executable. Steps count from the first one on this data, across runs.
-  Batch load(std::int64_t step, Executable &executable);
+  /// Steps count from the first one on this data, across runs.
+  Batch batchOf(std::int64_t step);
+  /// Selects the batch's entry, and sets each of its inputs.
+  void load(const Batch &batch, std::int64_t step, Executable &executable) const;
+
+  /// The shape of a batch of a given tensor that has the data set's rows, and the batch itself. Its
+  /// second axis is cut if it is as long as the mask's.
+  Shape shapeOfBatch(const Shape &given, const Intake &intake) const;
+  Literal take(const Literal &given, const Batch &batch) const;
 
 private:
-  enum class Pace : std::uint8_t {
-    Repeats,
-    RowsOfBatch,
-    ValuePerStep, ///< A list for a scalar, such as the learning rate.
-  };
-  struct Source {
-    std::size_t port;
-    /// Unless it repeats, it keeps the dtype of its file, and each batch is converted.
-    Literal data;
-    Pace pace;
-  };
+  void findIntakes(const StepInterface &step, const GivenTensors &given, bool takesFewerRows);
+  void chooseIntakes(const StepInterface &step, const GivenTensors &given);
+  /// The shortest compiled length that holds the row.
+  std::int64_t lengthOfRow(std::int64_t row) const;
 
-  Source sourceOf(std::size_t index, const Port &port, const Literal &given, bool scoresRows);
-  void joinDataSet(const Port &port, std::int64_t rows);
-  Batch batchOf(std::int64_t step);
-
-  bool dropsRemainder_;
-  std::optional<std::int64_t> shuffleSeed_;
-  std::vector<Source> sources_;
-  std::int64_t rows_ = 0, batchSize_ = 0;
-  std::string firstDataInput_;
-  /// The order of the rows in one epoch.
-  std::vector<std::int64_t> order_;
+  std::optional<Trim> trim_;
+  /// By length, and then by the size of a batch.
+  std::vector<Intake> intakes_;
+  /// The size of each batch of an epoch.
+  Ints sizes_;
+  RowOrder order_;
+  std::vector<std::vector<std::int64_t>> batches_;
   std::int64_t orderedEpoch_ = -1;
 };
 

@@ -31,18 +31,38 @@ Collector::Collector(const StepInterface &step, const Feed &feed,
                      llvm::ArrayRef<std::string> globs) {
   const llvm::StringSet<> weightGradients = weightGradientsOf(step);
   std::vector<std::string> names;
-  for (const auto &[name, type] : step.outputs) {
-    if (matchesAnyGlob(globs, name) && (feed.rows() > 0 || type.rank() == 0)) {
-      const bool byRow =
-          type.rank() > 0 && type.dim(0) == feed.batchSize() && !weightGradients.contains(name);
-      const Shape piece(type.shape.begin() + (byRow ? 1 : 0), type.shape.end());
-      series_.push_back({names.size(), name, {type.dtype, piece}, byRow});
-    }
+  for (std::size_t output = 0; output < step.outputs.size(); ++output) {
+    const auto &[name, type] = step.outputs[output];
+    if (!step.hasOutput(output))
+      continue;
+    if (matchesAnyGlob(globs, name) && (feed.rows() > 0 || type.rank() == 0))
+      series_.push_back(seriesOf(output, step, feed, weightGradients.contains(name)));
     names.push_back(name);
   }
   for (const std::string &glob : globs)
     if (llvm::none_of(names, [&](const std::string &name) { return matchesGlob(glob, name); }))
       fail("--collect={} matches no output; there are {}", glob, quoteList(names));
+}
+
+Collector::Series Collector::seriesOf(std::size_t output, const StepInterface &step,
+                                      const Feed &feed, bool sumsRows) {
+  const auto typeIn = [&](const Intake &intake) {
+    return step.entries[intake.entry].outputs[output].value_or(Type{DType::Bool, {0}});
+  };
+  const bool byRow = !sumsRows && llvm::all_of(feed.intakes(), [&](const Intake &intake) {
+    return typeIn(intake).rank() > 0 && typeIn(intake).dim(0) == intake.batchSize;
+  });
+  const auto pieceIn = [&](const Intake &intake) {
+    const Type type = typeIn(intake);
+    return Type{type.dtype, Shape(type.shape.begin() + (byRow ? 1 : 0), type.shape.end())};
+  };
+  Series series{output, step.outputs[output].first, pieceIn(feed.intakes().front()), byRow};
+  for (const Intake &intake : feed.intakes())
+    if (pieceIn(intake) != series.type)
+      fail("--collect cannot stack {}, which is {} in one entry and {} in another{}",
+           quote(series.name), toString(typeIn(feed.intakes().front())), toString(typeIn(intake)),
+           intake.length > 0 ? "; leave --trim out" : "");
+  return series;
 }
 
 void Collector::add(const Executable &executable, const Batch &batch) {
@@ -72,64 +92,71 @@ void Collector::finish(LiteralMap &results) const {
 }
 
 Accuracy::Accuracy(const StepInterface &step, const Feed &feed, const LiteralMap &given,
-                   llvm::ArrayRef<std::string> collected) {
+                   llvm::ArrayRef<std::string> collected)
+    : feed_(feed) {
   const auto found = given.find(labelsName);
   if (found == given.end())
     fail("--metric=accuracy needs the tensor '{}' among the inputs", labelsName);
   labels_ = found->second;
-  Shape shape = labels_.type().shape;
-  if (feed.rows() > 0) {
-    if (shape.empty() || shape[0] != feed.rows())
-      fail("'{}' must have the data set's {}, but has the shape {}", labelsName,
-           plural(feed.rows(), "row"), toString(shape));
-    shape[0] = feed.batchSize();
-  }
+  const Shape &shape = labels_.type().shape;
+  if (feed.rows() > 0 && (shape.empty() || shape[0] != feed.rows()))
+    fail("'{}' must have the data set's {}, but has the shape {}", labelsName,
+         plural(feed.rows(), "row"), toString(shape));
+  isShifted_ =
+      !shape.empty() && llvm::any_of(step.ports, [](auto &port) { return port.isShifted; });
   tallies_.resize(std::max<std::int64_t>(feed.rows(), 1));
-  for (const bool onlyCollected : {true, false})
-    for (std::size_t i = 0; i < step.outputs.size(); ++i) {
-      const auto &[name, type] = step.outputs[i];
-      if ((!onlyCollected || matchesAnyGlob(collected, name)) && !name.ends_with(".grad") &&
-          name != lossName && isFloat(type.dtype) && adopt(i, type, shape))
-        return;
-    }
-  fail("--metric=accuracy finds no output that fits '{}' of the shape {}: it needs that shape with "
-       "an axis of classes added",
-       labelsName, toString(shape));
+  for (const Intake &intake : feed.intakes())
+    logits_.push_back(
+        findLogits(step, step.entries[intake.entry], feed.shapeOfBatch(shape, intake), collected));
 }
 
-bool Accuracy::adopt(std::size_t output, const Type &type, const Shape &labels) {
-  output_ = output;
+Accuracy::Logits Accuracy::findLogits(const StepInterface &step, const EntryInterface &entry,
+                                      const Shape &labels, llvm::ArrayRef<std::string> collected) {
+  for (const bool onlyCollected : {true, false})
+    for (std::size_t i = 0; i < step.outputs.size(); ++i) {
+      const std::string &name = step.outputs[i].first;
+      const std::optional<Type> &type = entry.outputs[i];
+      if (type && (!onlyCollected || matchesAnyGlob(collected, name)) && !name.ends_with(".grad") &&
+          name != lossName && isFloat(type->dtype))
+        if (const std::optional<Logits> logits = asLogits(i, *type, labels))
+          return *logits;
+    }
+  fail("--metric=accuracy finds no output that fits '{}' of the shape {}: it needs that shape with "
+       "an axis of classes added{}",
+       labelsName, toString(labels),
+       step.outputs.size() == 1 && step.lossOutput() ? "; compile without --loss-only" : "");
+}
+
+std::optional<Accuracy::Logits> Accuracy::asLogits(std::size_t output, const Type &type,
+                                                   const Shape &labels) {
   for (std::int64_t axis = type.rank() - 1; axis >= 0; --axis) {
     Shape rest = type.shape;
     rest.erase(rest.begin() + axis);
     Shape kept = type.shape;
     kept[axis] = 1;
-    if (type.dim(axis) > 0 && (rest == labels || kept == labels)) {
-      classes_ = type.dim(axis);
-      inner_ = elementCount(IntsRef(rest).drop_front(axis));
-      return true;
-    }
+    if (type.dim(axis) > 0 && (rest == labels || kept == labels))
+      return Logits{output, type.dim(axis), elementCount(IntsRef(rest).drop_front(axis))};
   }
   Shape column = type.shape;
   column.push_back(1);
-  return type.shape == labels || column == labels;
+  return type.shape == labels || column == labels ? std::optional(Logits{output}) : std::nullopt;
 }
 
-std::optional<bool> Accuracy::isRight(const Literal &logits, const Literal &labels,
-                                      std::int64_t at) const {
-  if (labels.integerAt(at) == ignoredLabel)
+std::optional<bool> Accuracy::Logits::isRight(const Literal &values, std::int64_t at,
+                                              const Literal &labels, std::int64_t labelAt) const {
+  const std::int64_t label = labels.integerAt(labelAt);
+  if (label == ignoredLabel)
     return std::nullopt;
-  if (classes_ == 1)
-    return !std::isnan(logits.doubleAt(at)) &&
-           (logits.doubleAt(at) > 0) == (labels.doubleAt(at) > 0.5);
+  if (classes == 1)
+    return !std::isnan(values.doubleAt(at)) &&
+           (values.doubleAt(at) > 0) == (labels.doubleAt(labelAt) > 0.5);
 
-  const std::int64_t label = labels.integerAt(at);
-  checkLabel(labelsName, label, classes_);
+  checkLabel(labelsName, label, classes);
   const auto logit = [&](std::int64_t index) {
-    return logits.doubleAt((at / inner_ * classes_ + index) * inner_ + at % inner_);
+    return values.doubleAt((at / inner * classes + index) * inner + at % inner);
   };
   // The first of equal logits is the prediction, and NaN is never right.
-  for (std::int64_t other = 0; other < classes_; ++other)
+  for (std::int64_t other = 0; other < classes; ++other)
     if (other < label ? !(logit(other) < logit(label)) : !(logit(other) <= logit(label)))
       return false;
   return true;
@@ -137,16 +164,20 @@ std::optional<bool> Accuracy::isRight(const Literal &logits, const Literal &labe
 
 void Accuracy::add(const Executable &executable, const Batch &batch) {
   const bool whole = batch.rows.empty();
-  const Literal logits = executable.output(output_);
-  const Literal labels = whole ? labels_ : takeRows(labels_, batch.rows);
+  const Logits &logits = logits_[batch.intake];
+  const Literal values = executable.output(logits.output), labels = feed_.take(labels_, batch);
   const std::int64_t perRow = labels.type().elements() / (whole ? 1 : std::ssize(batch.rows));
-  for (std::size_t i = 0; i < (whole ? 1 : batch.realRows); ++i) {
+  for (std::int64_t i = 0; i < (whole ? 1 : static_cast<std::int64_t>(batch.realRows)); ++i) {
     Tally &tally = tallies_[whole ? 0 : batch.rows[i]] = {};
-    for (std::int64_t j = 0; j < perRow; ++j)
-      if (const std::optional<bool> right = isRight(logits, labels, i * perRow + j)) {
+    for (std::int64_t at = i * perRow; at < (i + 1) * perRow; ++at) {
+      if (isShifted_ && (at + 1) % labels.type().dim(-1) == 0)
+        continue;
+      if (const std::optional<bool> right =
+              logits.isRight(values, at, labels, at + (isShifted_ ? 1 : 0))) {
         tally.right += *right;
         ++tally.counted;
       }
+    }
   }
 }
 

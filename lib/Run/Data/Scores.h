@@ -26,6 +26,9 @@ private:
     /// The bytes of each piece, by its row or its step.
     std::map<std::int64_t, std::string> pieces{};
   };
+  static Series seriesOf(std::size_t output, const StepInterface &step, const Feed &feed,
+                         bool sumsRows);
+
   std::vector<Series> series_;
 };
 
@@ -44,14 +47,25 @@ private:
     std::int64_t right = 0, counted = 0;
   };
 
-  bool adopt(std::size_t output, const Type &type, const Shape &labels);
-  /// Whether the prediction matches the label; nothing if the label is to be ignored.
-  std::optional<bool> isRight(const Literal &logits, const Literal &labels, std::int64_t at) const;
+  /// An output as [outer, classes, inner]. One class stands for a yes or no.
+  struct Logits {
+    std::size_t output;
+    std::int64_t classes = 1, inner = 1;
 
+    /// Whether the prediction matches the label; nothing if the label is to be ignored.
+    std::optional<bool> isRight(const Literal &values, std::int64_t at, const Literal &labels,
+                                std::int64_t labelAt) const;
+  };
+
+  static Logits findLogits(const StepInterface &step, const EntryInterface &entry,
+                           const Shape &labels, llvm::ArrayRef<std::string> collected);
+  static std::optional<Logits> asLogits(std::size_t output, const Type &type, const Shape &labels);
+
+  const Feed &feed_;
   Literal labels_;
-  std::size_t output_ = 0;
-  /// The logits as [outer, classes, inner]. One class stands for a yes or no.
-  std::int64_t classes_ = 1, inner_ = 1;
+  bool isShifted_ = false;
+  /// For each of the feed's intakes.
+  std::vector<Logits> logits_;
   std::vector<Tally> tallies_;
 };
 

@@ -4,6 +4,7 @@
 #include "MODEL.h"
 #include "Native/CCompiler.h"
 #include "Native/Native.h"
+#include "gradfuse/Program/BufferMap.h"
 
 namespace gradfuse {
 
@@ -35,7 +36,7 @@ public:
   Tensor peek(std::size_t port) const override;
   Literal output(std::size_t index) const override { return get(ports.size() + index); }
   void step() override;
-  std::vector<double> secondsOfLaunches() const override;
+  std::optional<EntryProfile> profile() const override;
 
 protected:
   /// Explains the failure of a generated function, if its result says that it has failed.
@@ -46,14 +47,23 @@ protected:
   std::unique_ptr<MODEL_model, decltype(&MODEL_destroy)> model_;
   /// The ports, then the outputs.
   std::vector<const MODEL_tensor *> tensors_;
-  std::vector<const Type *> types_;
-  /// Empty unless the steps are profiled.
-  std::vector<double> seconds_;
+  /// The device's type of one of those, in the selected entry.
+  const Type &typeOf(std::size_t index) const;
+  bool isProfiled_;
 
 private:
+  struct EntryTimes {
+    std::vector<double> seconds;
+    std::int64_t steps = 0;
+  };
+
+  void switchEntry() override { checked(select_(model_.get(), selected)); }
+
+  BufferMap places_;
+  std::vector<EntryTimes> times_;
+  decltype(&MODEL_select) select_ = GRADFUSE_GENERATED(MODEL_select);
   decltype(&MODEL_write) write_ = GRADFUSE_GENERATED(MODEL_write);
   decltype(&MODEL_profile_step) step_ = GRADFUSE_GENERATED(MODEL_profile_step);
-  std::int64_t steps_ = 0;
 };
 
 /// Each returns null, after a note that says why, if this machine cannot run the step.

@@ -32,7 +32,7 @@ public:
   }
 
   Tensor peek(std::size_t port) const override {
-    Tensor copy(*types_[port]);
+    Tensor copy(typeOf(port));
     checked(read_(model_.get(), tensors_[port], copy.bytes()));
     return copy;
   }
@@ -41,7 +41,7 @@ public:
     const auto isWrittenInput = [](const Port &port) {
       return port.role == Role::Input && port.isWritten;
     };
-    if (!seconds_.empty() || llvm::any_of(ports, isWrittenInput))
+    if (isProfiled_ || llvm::any_of(ports, isWrittenInput))
       return step();
     checked(start_(model_.get()));
     setNextInputs();

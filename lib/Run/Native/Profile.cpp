@@ -11,9 +11,10 @@
 
 namespace gradfuse {
 
-std::string profileTable(const Program &program, llvm::ArrayRef<double> seconds) {
-  const std::vector<const KernelEntry *> kernels = launchesInOrder(program.graph());
-  const std::vector<KernelWork> work = sourceWriterOf(program.graph())->kernelWork(program);
+std::string profileTable(const Program &program, std::size_t entry,
+                         llvm::ArrayRef<double> seconds) {
+  const std::vector<const KernelEntry *> kernels = launchesInOrder(program.entries[entry].graph);
+  const std::vector<KernelWork> work = sourceWriterOf(program.graph())->kernelWork(program, entry);
   const double total = std::accumulate(seconds.begin(), seconds.end(), 0.0);
   std::string table = fmt::format("{:>10} {:>6} {:>8} {:>7} {:>7}  kernel\n", "ms", "share",
                                   "GFLOP/s", "GB/s", "parts");

@@ -143,35 +143,50 @@ class FolderExecutor final : public Executable {
 public:
   FolderExecutor(const FolderContents &contents, KernelObserver observer)
       : Executable(contents.interface), program_(contents.program), observer_(std::move(observer)),
-        memory_(program_.graph()), launches_(bindAll(program_.graph().kernels)) {
-    for (const TensorEntry &entry : program_.graph().tensors)
-      if (entry.role == TensorRole::Constant && !entry.viewOf)
-        store(entry.name, entry.fill
-                              ? Literal(entry.type.dtype, entry.type.shape, entry.fill->bytes())
-                              : program_.constants.at(entry.name));
+        memory_(program_), launches_(entries.size()) {
+    bindEntry();
   }
 
-  void set(std::size_t port, const Literal &value) override { store(ports[port].name, value); }
-  Tensor peek(std::size_t port) const override { return tensor(ports[port].name); }
+  void set(std::size_t port, const Literal &value) override { store(peek(port), value); }
+  Tensor peek(std::size_t port) const override {
+    const std::size_t entry = entries[selected].inputs.contains(port) ? selected : 0;
+    return memory_[memory_.placesOf(entry)[ports[port].name]];
+  }
 
   void step() override {
     memory_.poisonArena();
-    for (std::size_t i = 0; i < launches_.size(); ++i) {
-      withContext([&] { return launches_[i].name; }, [&] { executeLaunch(launches_[i]); });
+    const std::vector<BoundLaunch> &launches = *launches_[selected];
+    for (std::size_t i = 0; i < launches.size(); ++i) {
+      withContext([&] { return launches[i].name; }, [&] { executeLaunch(launches[i]); });
       if (observer_)
-        observer_(program_.graph().kernels[i], launches_[i].outputs);
+        observer_(graph().kernels[i], launches[i].outputs);
     }
   }
 
   Literal output(std::size_t index) const override {
-    return toHost(tensor(program_.graph().outputs[index].tensor));
+    return toHost(tensor(tensorOfOutput(program_, selected, index)));
   }
 
 private:
-  Tensor tensor(const std::string &name) const { return memory_[name]; }
+  const KernelGraph &graph() const { return program_.entries[selected].graph; }
+  Tensor tensor(const std::string &name) const { return memory_[memory_.placesOf(selected)[name]]; }
 
-  void store(const std::string &name, const Literal &value) {
-    copyBytes(toDevice(value, tensor(name).type()), tensor(name));
+  static void store(const Tensor &tensor, const Literal &value) {
+    copyBytes(toDevice(value, tensor.type()), tensor);
+  }
+
+  void switchEntry() override {
+    if (!launches_[selected])
+      bindEntry();
+  }
+
+  void bindEntry() {
+    launches_[selected] = bindAll(graph().kernels);
+    for (const TensorEntry &entry : graph().tensors)
+      if (entry.role == TensorRole::Constant && !entry.viewOf)
+        store(tensor(entry.name),
+              entry.fill ? Literal(entry.type.dtype, entry.type.shape, entry.fill->bytes())
+                         : program_.constants.at(entry.name));
   }
 
   Tensors tensorsOf(const std::vector<std::string> &names) const {
@@ -198,7 +213,7 @@ private:
     launch.inputs = tensorsOf(kernel.inputs);
     launch.outputs = tensorsOf(kernel.outputs);
     for (const std::string &name : kernel.outputs)
-      if (memory_.ownerOf(name).name == name)
+      if (memory_.placesOf(selected)[name].owner->name == name)
         launch.freshOutputs.push_back(tensor(name));
     for (const BlockEntry &block : kernel.blocks)
       launch.blocks.push_back(
@@ -218,7 +233,8 @@ private:
   const Program &program_;
   KernelObserver observer_;
   FolderMemory memory_;
-  std::vector<BoundLaunch> launches_;
+  /// For each entry that has been selected.
+  std::vector<std::optional<std::vector<BoundLaunch>>> launches_;
 };
 
 } // namespace

@@ -6,7 +6,7 @@
 
 namespace gradfuse {
 
-FolderMemory::FolderMemory(const KernelGraph &graph) : places_(graph) {
+FolderMemory::FolderMemory(const Program &program) : places_(program) {
   // Whole words, so that the arena is aligned for any element.
   buffers_.emplace_back(Type{DType::Int64, {ceilDiv(places_.arenaEnd(), sizeof(std::int64_t))}});
   for (const TensorEntry *owner : places_.owners())
@@ -15,8 +15,7 @@ FolderMemory::FolderMemory(const KernelGraph &graph) : places_(graph) {
     poison(buffer);
 }
 
-Tensor FolderMemory::operator[](const std::string &name) const {
-  const Place &place = places_[name];
+Tensor FolderMemory::operator[](const Place &place) const {
   const Tensor &buffer = buffers_[place.buffer];
   return {place.tensor->type, {std::make_shared<Tensor>(buffer), buffer.bytes() + place.offset}};
 }

@@ -11,11 +11,10 @@ namespace gradfuse {
 class FolderMemory {
 public:
   /// Everything starts as poison. Refuses tensors that do not fit the buffer that they are put in.
-  explicit FolderMemory(const KernelGraph &graph);
+  explicit FolderMemory(const Program &program);
 
-  Tensor operator[](const std::string &name) const;
-  /// The tensor at the end of the views and ref pairs that lead from this one.
-  const TensorEntry &ownerOf(const std::string &name) const { return *places_[name].owner; }
+  const EntryPlaces &placesOf(std::size_t entry) const { return places_.ofEntry(entry); }
+  Tensor operator[](const Place &place) const;
 
   /// No temp outlives a step.
   void poisonArena() const;

@@ -41,8 +41,13 @@ public:
   explicit GraphExecutor(Graph graph)
       : graph_(std::move(graph)), arguments_(graph_.parameters().size()) {
     for (const Parameter &parameter : graph_.parameters())
-      ports.push_back({graph_.name(parameter.value).str(), graph_.type(parameter.value).plain(),
-                       parameter.role, parameter.initial, parameter.classes, parameter.otherNames});
+      ports.push_back({.name = graph_.name(parameter.value).str(),
+                       .type = graph_.type(parameter.value).plain(),
+                       .role = parameter.role,
+                       .initial = parameter.initial,
+                       .classes = parameter.classes,
+                       .otherNames = parameter.otherNames,
+                       .isShifted = parameter.isShifted});
     usesBatchStatistics =
         graph_.header.usesBatchStatistics || gradfuse::usesBatchStatistics(graph_);
     for (const Output &output : graph_.outputs)
@@ -52,6 +57,7 @@ public:
       graph_.outputs.push_back({value});
       ports[port].isWritten = true;
     }
+    addEntry({!trains()}, *this);
   }
 
   void set(std::size_t port, const Literal &value) override {

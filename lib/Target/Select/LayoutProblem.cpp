@@ -64,11 +64,14 @@ public:
                           graph_.outputs.size());
   }
 
-  void addParameters(WeightLayout weightLayout) {
+  void addParameters(WeightLayout weightLayout, const std::map<std::string, Layout> &settled) {
     for (const Parameter &parameter : graph_.parameters()) {
       const Layout &given = graph_.type(parameter.value).layout;
+      const auto found = settled.find(graph_.name(parameter.value).str());
+      parameterLayouts_.push_back(found == settled.end() ? given : found->second);
       addSite({nullptr, {parameter.value}}, parameter.role != Role::Input && given == Layout{} &&
-                                                weightLayout == WeightLayout::Device);
+                                                weightLayout == WeightLayout::Device &&
+                                                found == settled.end());
     }
   }
 
@@ -177,7 +180,9 @@ private:
   void addFirstChoices(std::uint32_t index) {
     const Site &site = problem_.sites[index];
     Layouts given(site.values.size());
-    if (site.node == nullptr) {
+    if (index < parameterLayouts_.size()) {
+      given.assign(given.size(), parameterLayouts_[index]);
+    } else if (site.node == nullptr) {
       given.assign(given.size(), graph_.type(site.values[0]).layout);
     } else if (isPinned(graph_, *site.node)) {
       for (std::size_t slot = 0; slot < given.size(); ++slot)
@@ -250,6 +255,8 @@ private:
   const Graph &graph_;
   const OpTable &table_;
   RowCache<RowChoices> rowChoices_;
+  /// The first choice of each parameter.
+  std::vector<Layout> parameterLayouts_;
   /// For each site: whether it takes offers, and its rows if it needs some.
   std::vector<bool> free_;
   std::vector<RowChoices *> rows_;
@@ -264,7 +271,8 @@ LayoutProblem::LayoutProblem(const Graph &graph, const TargetContext &context)
     : graph(graph), pins(graph) {
   ProblemBuilder builder(*this, context.table());
   const bool blocks = context.backend.hasBlockedFormats;
-  builder.addParameters(blocks ? context.options.weightLayout : WeightLayout::Plain);
+  builder.addParameters(blocks ? context.options.weightLayout : WeightLayout::Plain,
+                        context.options.settledLayouts);
   builder.addNodes(/*movesTiles=*/blocks);
   builder.addWriteBacks();
   builder.addOutputs();

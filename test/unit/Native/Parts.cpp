@@ -45,7 +45,7 @@ graph @text(%ids: i64[1024], %table: f32[8000,768], %gain: f32[768], %bias: f32[
   compile(std::move(graph), scratch.path, options, {});
 
   const Program program = FolderReader(scratch.path).readProgram();
-  const std::vector<KernelWork> work = backendOf(TargetKind::Cpu).source->kernelWork(program);
+  const std::vector<KernelWork> work = backendOf(TargetKind::Cpu).source->kernelWork(program, 0);
   std::int64_t bytes = 0, widelySharedBytes = 0;
   for (const auto [kernel, each] : llvm::zip(launchesInOrder(program.graph()), work)) {
     bytes += kernel->bytesMoved;

@@ -27,6 +27,8 @@ struct KernelCode {
   /// The bytes are zero where it cannot, or where that would gain little.
   llvm::SmallVector<std::size_t, 2> packedArguments{};
   std::int64_t packedBytes = 0;
+  /// Kernels with the same text here make the same b of the same arguments.
+  std::string packedForm{};
 };
 
 /// The line that declares the pointer to a buffer. If that is scratch memory, `code` gets room for

@@ -19,18 +19,25 @@ struct Instruction {
   Action action;
   std::size_t operand, kernel;
   llvm::SmallVector<Argument, 4> arguments{};
-  /// The size of the buffer in which the call keeps a packed matrix; zero for none.
-  std::int64_t packedBytes = 0;
+  /// The position in Step::packedBytes of the buffer in which the call keeps a packed matrix.
+  std::optional<std::size_t> packed{};
+};
+
+/// An entry as instructions.
+struct EntryCode {
+  std::vector<Instruction> instructions;
+  /// For each launch. An If or While comes before the launches of its blocks.
+  std::vector<KernelWork> work;
 };
 
 /// A program as instructions. It points into the program.
 struct Step {
   BufferMap places;
-  std::vector<Instruction> instructions{};
+  std::vector<EntryCode> entries{};
   /// The functions that the instructions call, by their numbers.
   std::vector<KernelCode> functions{};
-  /// For each launch. An If or While comes before the launches of its blocks.
-  std::vector<KernelWork> work{};
+  /// The sizes of the buffers for packed matrices.
+  std::vector<std::int64_t> packedBytes{};
 };
 
 /// Refuses a graph whose kernels do not fit their tensors. Zero threads means the default.

@@ -65,13 +65,14 @@ GF_INLINE int64_t gf_count_of(int64_t size, int64_t unit) { return (size + unit 
 struct MODEL_model {
   gf_context context;
   gf_plan plan;
+  /* The selected one. */
+  const gf_entry_point *entry;
   void *memory;
   char **buffers;
   /* Null in the first place after a buffer has moved. */
   void **arguments;
   MODEL_tensor *tensors;
-  /* For each tensor, whether it was loaded or bound. */
-  char *has_value;
+  gf_tensor_state *states;
   char error[512];
 };
 

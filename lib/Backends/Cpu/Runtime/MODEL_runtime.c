@@ -32,8 +32,7 @@ static void *gf_address(const MODEL_model *model, gf_place place) {
 
 static void gf_point_tensors(MODEL_model *model) {
   for (size_t i = 0; i < model->plan.port_count; ++i)
-    model->tensors[i].data = gf_address(model, model->plan.ports[i].place);
-  model->arguments[0] = NULL;
+    model->tensors[i].data = gf_address(model, model->states[i].shape->place);
 }
 
 /* One block of zeros, whose pages cost nothing until they are used. */
@@ -144,8 +143,8 @@ MODEL_model *MODEL_create(void *arena) {
   model->buffers = calloc(plan.buffer_count, sizeof *model->buffers);
   model->arguments = calloc(plan.argument_count + 1, sizeof *model->arguments);
   model->tensors = calloc(plan.port_count + 1, sizeof *model->tensors);
-  model->has_value = calloc(plan.port_count + 1, 1);
-  if (!model->buffers || !model->arguments || !model->tensors || !model->has_value ||
+  model->states = calloc(plan.port_count + 1, sizeof *model->states);
+  if (!model->buffers || !model->arguments || !model->tensors || !model->states ||
       gf_lay_out(model, arena) != 0) {
     MODEL_destroy(model);
     return NULL;
@@ -164,7 +163,7 @@ void MODEL_destroy(MODEL_model *model) {
   free(model->buffers);
   free(model->arguments);
   free(model->tensors);
-  free(model->has_value);
+  free(model->states);
   free(model);
 }
 
@@ -172,12 +171,20 @@ int MODEL_bind(MODEL_model *model, const MODEL_tensor *tensor, void *data) {
   const gf_port *port = gf_port_to_bind(model, tensor, data);
   if (!port)
     return -1;
-  model->has_value[tensor - model->tensors] = 1;
+  gf_note_binding(model, tensor);
   model->context.weights_version += tensor->role == MODEL_WEIGHT;
   if (data != tensor->data) {
-    model->buffers[port->place.buffer] = data;
+    model->buffers[port->shape.place.buffer] = data;
     gf_point_tensors(model);
+    model->arguments[0] = NULL;
   }
+  return 0;
+}
+
+int MODEL_select(MODEL_model *model, size_t index) {
+  if (gf_select_shapes(model, index) != 0)
+    return -1;
+  gf_point_tensors(model);
   return 0;
 }
 
@@ -216,8 +223,9 @@ int MODEL_profile_step(MODEL_model *model, double *seconds) {
     return -1;
   context->failed = 0;
   context->problem = NULL;
-  for (size_t next = 0; next < model->plan.instruction_count;) {
-    const gf_instruction *instruction = &model->plan.instructions[next++];
+  const gf_instruction *instructions = model->plan.instructions + model->entry->first_instruction;
+  for (size_t next = 0; next < model->entry->instruction_count;) {
+    const gf_instruction *instruction = &instructions[next++];
     void *const *arguments = model->arguments + instruction->first_argument;
     const double start = seconds ? gf_now() : 0;
     context->packed = instruction->packed ? (gf_packed *)model->buffers[instruction->packed] : NULL;

@@ -11,6 +11,7 @@
 #include "Writer/Vectors.h"
 
 #include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringExtras.h>
 
 #include <algorithm>
 #include <bit>
@@ -104,6 +105,27 @@ private:
       result_.packedArguments.push_back(*kernel_.buffers[source].argument);
     }
     result_.packedBytes = gf_packed_bytes(b[1], b[2]);
+    result_.packedForm = formOfB(product.b.view, sources);
+  }
+
+  /// The view and the prologue, with each pointer named by its position among `sources`.
+  std::string formOfB(const StridedView &view, llvm::ArrayRef<BufferId> sources) const {
+    std::string form =
+        fmt::format("{} {} {} ", toString(view.shape), toString(view.strides), view.offset);
+    for (const auto &[name, body] : tileFunctions_) {
+      if (name != tileFunctionNames[1])
+        continue;
+      for (llvm::StringRef rest = body; !rest.empty();) {
+        const auto isOfName = [](char letter) { return llvm::isAlnum(letter) || letter == '_'; };
+        const llvm::StringRef word =
+            rest.take_front(std::max<std::size_t>(rest.take_while(isOfName).size(), 1));
+        const auto *source =
+            llvm::find_if(sources, [&](BufferId id) { return pointerName(id) == word; });
+        form += source == sources.end() ? word.str() : fmt::format("#{}", source - sources.begin());
+        rest = rest.drop_front(word.size());
+      }
+    }
+    return form;
   }
 
   /// Returns the jobs that join the epilogue's sums. `a` is the shape of the first operand.

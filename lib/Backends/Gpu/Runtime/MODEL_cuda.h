@@ -8,8 +8,8 @@
  * - MODEL_bind takes the host's or the device's memory for an input. For a weight or state it takes
  *   only the device's, aligned to 16 bytes.
  * - An arena for MODEL_create is the device's memory, aligned to 256 bytes.
- * - The first step, and the first after a weight has moved, builds a CUDA graph and so allocates.
- *   Meanwhile no other thread may synchronize the device, as MODEL_destroy does.
+ * - An entry's first step, and its first after a weight has moved, builds a CUDA graph and
+ * allocates. Meanwhile no other thread may synchronize the device, as MODEL_destroy does.
  * - Steps come after the work in the legacy default stream, unless you give them another stream.
  */
 #ifndef MODEL_GRADFUSE_CUDA_H

@@ -19,14 +19,14 @@
 /* Instructions that need nothing from each other run side by side, in so many lanes. */
 enum { GF_LANE_COUNT = 4 };
 
-/* The lane of an instruction, and for each lane the instruction that it waits for, or -1. */
+/* The lane of an instruction, and for each lane its entry's instruction to wait for, or -1. */
 typedef struct gf_order {
   int lane;
   int64_t awaited[GF_LANE_COUNT];
 } gf_order;
 
 typedef struct gf_schedule {
-  /* One for each instruction; NULL if the step has jumps, and so stays in lane 0. */
+  /* One for each instruction of the plan; NULL if an entry has jumps, and all stays in lane 0. */
   const gf_order *orders;
   /* Where each lane's scratch memory begins, from the plan's scratch_offset on. */
   int64_t scratch_offsets[GF_LANE_COUNT];
@@ -84,6 +84,8 @@ typedef struct gf_copies {
 struct MODEL_model {
   gf_context context;
   gf_plan plan;
+  /* The selected one. */
+  const gf_entry_point *entry;
   gf_schedule schedule;
   int device;
   /* All that the model has allocated on the device, pinned on the host, and otherwise there. */
@@ -92,15 +94,14 @@ struct MODEL_model {
   void **arguments;
   MODEL_tensor *tensors;
   gf_copies *copies;
-  /* For each tensor, whether it was loaded or bound. */
-  char *has_value;
+  gf_tensor_state *states;
   gf_report *report_on_host;
   /* `stream` is the own one, or the caller's. */
   cudaStream_t stream, own_stream, upload_stream;
   /* The running step has copied its inputs to their places. */
   cudaEvent_t inputs_taken;
-  /* NULL until the first step, and after a buffer has moved. */
-  cudaGraphExec_t graph;
+  /* One for each entry: NULL until its first step, and after a buffer has moved. */
+  cudaGraphExec_t *graphs;
   int is_running, is_uploaded;
   char error[512];
 };

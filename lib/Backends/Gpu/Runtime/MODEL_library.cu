@@ -111,12 +111,13 @@ void gf_look_for_flaws(MODEL_model *model, const MODEL_tensor *const *tensors, s
     int64_t blocks = 0;
     for (; next < count && suspects.count < GF_MOST_SUSPECTS; ++next) {
       const gf_port *port = &model->plan.ports[tensors[next] - model->tensors];
+      const gf_shape *shape = model->states[tensors[next] - model->tensors].shape;
       if (gf_exponent_of(port->dtype) == 0)
         continue;
-      suspects.tensors[suspects.count++] = {(const uint16_t *)gf_address(model, port->place),
-                                            port->bytes / 2, blocks, gf_exponent_of(port->dtype),
+      suspects.tensors[suspects.count++] = {(const uint16_t *)gf_address(model, shape->place),
+                                            shape->bytes / 2, blocks, gf_exponent_of(port->dtype),
                                             (uint16_t)(port->element_bytes / 2)};
-      blocks += (port->bytes / 2 + GF_WORDS_OF_BLOCK - 1) / GF_WORDS_OF_BLOCK;
+      blocks += (shape->bytes / 2 + GF_WORDS_OF_BLOCK - 1) / GF_WORDS_OF_BLOCK;
     }
     gf_launch(&model->context, gf_search, blocks, GF_THREADS, 0, suspects,
               model->context.reporter.report);

@@ -86,6 +86,15 @@ static char *gf_take(gf_pool *pool, size_t bytes) {
   return taken;
 }
 
+static size_t gf_most_bytes_of(const gf_plan *plan, size_t port) {
+  int64_t most = 0;
+  const gf_entry_point *last = &plan->entries[plan->entry_count - 1];
+  for (size_t i = 0; i < last->first_shape + last->shape_count; ++i)
+    if (plan->port_shapes[i].port == port && plan->port_shapes[i].shape.bytes > most)
+      most = plan->port_shapes[i].shape.bytes;
+  return (size_t)most;
+}
+
 static void gf_deal_out(MODEL_model *model, gf_pool *device, gf_pool *pinned, gf_pool *pageable,
                         char *arena) {
   const gf_plan *plan = &model->plan;
@@ -97,11 +106,13 @@ static void gf_deal_out(MODEL_model *model, gf_pool *device, gf_pool *pinned, gf
     const MODEL_tensor *tensor = &model->tensors[i];
     gf_copies *copies = &model->copies[i];
     copies->is_on_device = tensor->role == MODEL_WEIGHT || tensor->role == MODEL_STATE;
-    const int is_pinned = tensor->role == MODEL_INPUT || tensor->bytes <= GF_LARGEST_PINNED_OUTPUT;
-    if (!copies->is_on_device)
-      copies->host = gf_take(is_pinned ? pinned : pageable, tensor->bytes);
+    if (copies->is_on_device)
+      continue;
+    const size_t bytes = gf_most_bytes_of(plan, i);
+    const int is_pinned = tensor->role == MODEL_INPUT || bytes <= GF_LARGEST_PINNED_OUTPUT;
+    copies->host = gf_take(is_pinned ? pinned : pageable, bytes);
     if (tensor->role == MODEL_INPUT)
-      copies->staged = gf_take(device, tensor->bytes);
+      copies->staged = gf_take(device, bytes);
   }
   model->buffers[0] = arena ? arena : gf_take(device, plan->arena_bytes);
 }
@@ -110,8 +121,11 @@ static void gf_point_tensors(MODEL_model *model) {
   for (size_t i = 0; i < model->plan.port_count; ++i)
     if (model->tensors[i].role != MODEL_INPUT)
       model->tensors[i].data = model->copies[i].is_on_device
-                                   ? gf_address(model, model->plan.ports[i].place)
+                                   ? gf_address(model, model->states[i].shape->place)
                                    : model->copies[i].host;
+}
+
+static void gf_point_arguments(MODEL_model *model) {
   for (size_t i = 0; i < model->plan.argument_count; ++i)
     model->arguments[i] = gf_address(model, model->plan.arguments[i]);
 }
@@ -162,6 +176,7 @@ static int gf_lay_out(MODEL_model *model, char *arena) {
     context->lanes[lane].scratch =
         model->buffers[0] + model->plan.scratch_offset + model->schedule.scratch_offsets[lane];
   gf_point_tensors(model);
+  gf_point_arguments(model);
 
   GF_TRY(context, cudaMemsetAsync, context->reporter.report, 0, sizeof(gf_report), model->stream);
   for (size_t i = 1; i < model->plan.buffer_count; ++i)
@@ -171,8 +186,8 @@ static int gf_lay_out(MODEL_model *model, char *arena) {
     if (tensor->role != MODEL_INPUT)
       continue;
     tensor->data = model->copies[i].host;
-    gf_send(model, tensor->data, gf_address(model, model->plan.ports[i].place), tensor->bytes,
-            model->stream);
+    gf_send(model, tensor->data, gf_address(model, model->states[i].shape->place),
+            gf_most_bytes_of(&model->plan, i), model->stream);
   }
   return GF_TRY(context, cudaStreamSynchronize, model->stream);
 }
@@ -198,8 +213,10 @@ static int gf_set_up(MODEL_model *model, char *arena) {
   model->arguments = calloc(plan.argument_count + 1, sizeof *model->arguments);
   model->tensors = calloc(plan.port_count + 1, sizeof *model->tensors);
   model->copies = calloc(plan.port_count + 1, sizeof *model->copies);
-  model->has_value = calloc(plan.port_count + 1, 1);
-  if (!model->buffers || !model->arguments || !model->tensors || !model->copies || !model->has_value)
+  model->states = calloc(plan.port_count + 1, sizeof *model->states);
+  model->graphs = calloc(plan.entry_count, sizeof *model->graphs);
+  if (!model->buffers || !model->arguments || !model->tensors || !model->copies || !model->states ||
+      !model->graphs)
     return gf_fail(model, "out of memory");
   gf_list_tensors(model);
   if (GF_TRY(&model->context, cudaGetDevice, &model->device) && gf_make_streams(model) &&
@@ -217,17 +234,19 @@ MODEL_model *MODEL_create(void *arena) {
   return NULL;
 }
 
-static void gf_forget_graph(MODEL_model *model) {
-  if (model->graph)
-    cudaGraphExecDestroy(model->graph);
-  model->graph = NULL;
+static void gf_forget_graphs(MODEL_model *model) {
+  for (size_t i = 0; i < model->plan.entry_count; ++i) {
+    if (model->graphs[i])
+      cudaGraphExecDestroy(model->graphs[i]);
+    model->graphs[i] = NULL;
+  }
 }
 
 static void gf_free_on_device(MODEL_model *model) {
   cudaSetDevice(model->device);
   if (model->is_running)
     cudaStreamSynchronize(model->stream);
-  gf_forget_graph(model);
+  gf_forget_graphs(model);
   for (gf_prepared *each = model->context.prepared, *next; each; each = next) {
     next = each->next;
     each->release(each->content);
@@ -258,7 +277,8 @@ void MODEL_destroy(MODEL_model *model) {
   free(model->arguments);
   free(model->tensors);
   free(model->copies);
-  free(model->has_value);
+  free(model->states);
+  free(model->graphs);
   free(model);
 }
 
@@ -272,6 +292,7 @@ int MODEL_bind(MODEL_model *model, const MODEL_tensor *tensor, void *data) {
   const size_t index = (size_t)(tensor - model->tensors);
   if (tensor->role == MODEL_INPUT) {
     /* Steps copy it, so that another batch needs no other graph. */
+    gf_note_binding(model, tensor);
     model->tensors[index].data = data;
     model->copies[index].is_on_device = is_on_device;
     model->is_uploaded = 0;
@@ -282,12 +303,21 @@ int MODEL_bind(MODEL_model *model, const MODEL_tensor *tensor, void *data) {
                    "cannot bind '%s': it needs the device's memory, aligned to 16 bytes; "
                    "MODEL_write copies from the host's",
                    tensor->name);
-  model->has_value[index] = 1;
+  gf_note_binding(model, tensor);
   if (data != tensor->data) {
-    model->buffers[port->place.buffer] = data;
+    model->buffers[port->shape.place.buffer] = data;
     gf_point_tensors(model);
-    gf_forget_graph(model);
+    gf_point_arguments(model);
+    gf_forget_graphs(model);
   }
+  return 0;
+}
+
+int MODEL_select(MODEL_model *model, size_t index) {
+  if (gf_enter(model) != 0 || gf_select_shapes(model, index) != 0)
+    return -1;
+  model->is_uploaded = 0;
+  gf_point_tensors(model);
   return 0;
 }
 
@@ -318,7 +348,7 @@ int MODEL_upload(MODEL_model *model) {
       continue;
     if (model->is_running && model->plan.ports[i].is_written)
       return gf_fail(model, "cannot upload '%s' while a step writes to it", tensor->name);
-    if (gf_check_labels(model, i, tensor->data) != 0)
+    if (gf_check_value(model, i) != 0 || gf_check_labels(model, i, tensor->data) != 0)
       return -1;
   }
   GF_TRY(context, cudaStreamWaitEvent, model->upload_stream, model->inputs_taken, 0);
@@ -337,7 +367,7 @@ static int gf_check_ports(MODEL_model *model) {
     const gf_copies *copies = &model->copies[i];
     if (gf_check_value(model, i) != 0)
       return -1;
-    if (tensor->role != MODEL_INPUT || model->plan.ports[i].classes == 0 ||
+    if (tensor->role != MODEL_INPUT || model->states[i].shape->classes == 0 ||
         (model->is_uploaded && !copies->is_on_device))
       continue;
     if ((copies->is_on_device && gf_copy(model, copies->host, tensor->data, tensor->bytes) != 0) ||
@@ -354,7 +384,7 @@ static int gf_begin_step(MODEL_model *model, double *seconds) {
     const MODEL_tensor *tensor = &model->tensors[i];
     const int is_staged = model->is_uploaded && !model->copies[i].is_on_device;
     if (tensor->role == MODEL_INPUT)
-      gf_send(model, gf_address(model, model->plan.ports[i].place),
+      gf_send(model, gf_address(model, model->states[i].shape->place),
               is_staged ? model->copies[i].staged : tensor->data, tensor->bytes, model->stream);
   }
   model->is_uploaded = 0;
@@ -396,7 +426,7 @@ int MODEL_wait(MODEL_model *model) {
     const MODEL_tensor *tensor = &model->tensors[i];
     const gf_port *port = &model->plan.ports[i];
     if (tensor->role == MODEL_INPUT ? port->is_written : !model->copies[i].is_on_device)
-      gf_send(model, tensor->data, gf_address(model, port->place), tensor->bytes, model->stream);
+      gf_send(model, tensor->data, gf_address(model, model->states[i].shape->place), tensor->bytes, model->stream);
   }
   const gf_report *report = model->report_on_host;
   if (gf_fetch_report(model) != 0)

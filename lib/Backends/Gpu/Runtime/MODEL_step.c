@@ -33,9 +33,10 @@ void *gf_workspace(gf_context *context, size_t bytes) {
   return lane->workspace;
 }
 
-/* Puts a call or a copy into the stream. */
+/* Puts a call or a copy of the selected entry into the stream. */
 static void gf_issue(MODEL_model *model, size_t index, cudaStream_t stream) {
   gf_context *context = &model->context;
+  index += model->entry->first_instruction;
   const gf_instruction *instruction = &model->plan.instructions[index];
   void *const *arguments = model->arguments + instruction->first_argument;
   if (context->problem[0])
@@ -59,8 +60,11 @@ static void gf_issue(MODEL_model *model, size_t index, cudaStream_t stream) {
 void gf_plan_calls(MODEL_model *model) {
   gf_context *context = &model->context;
   context->is_planning = 1;
-  for (size_t i = 0; i < model->plan.instruction_count; ++i)
-    gf_issue(model, i, model->stream);
+  for (size_t entry = model->plan.entry_count; entry-- > 0;) {
+    model->entry = &model->plan.entries[entry];
+    for (size_t i = 0; i < model->entry->instruction_count; ++i)
+      gf_issue(model, i, model->stream);
+  }
   context->is_planning = 0;
   for (gf_lane *lane = context->lanes; lane < context->lanes + GF_LANE_COUNT; ++lane)
     if (lane->workspace_bytes > 0)
@@ -87,12 +91,12 @@ static void gf_free_events(cudaEvent_t *events) {
 static void gf_issue_in_lanes(MODEL_model *model, const cudaEvent_t *events) {
   gf_context *context = &model->context;
   const gf_lane *lanes = context->lanes;
-  const size_t count = model->plan.instruction_count;
+  const size_t count = model->entry->instruction_count;
   GF_TRY(context, cudaEventRecord, events[count], lanes[0].stream);
   for (int lane = 1; lane < GF_LANE_COUNT; ++lane)
     GF_TRY(context, cudaStreamWaitEvent, lanes[lane].stream, events[count], 0);
   for (size_t i = 0; i < count && !context->problem[0]; ++i) {
-    const gf_order *order = &model->schedule.orders[i];
+    const gf_order *order = &model->schedule.orders[model->entry->first_instruction + i];
     cudaStream_t stream = lanes[order->lane].stream;
     for (int lane = 0; lane < GF_LANE_COUNT; ++lane)
       if (order->awaited[lane] >= 0)
@@ -106,11 +110,11 @@ static void gf_issue_in_lanes(MODEL_model *model, const cudaEvent_t *events) {
   }
 }
 
-static void gf_make_graph(MODEL_model *model) {
+static void gf_make_graph(MODEL_model *model, cudaGraphExec_t *made) {
   gf_context *context = &model->context;
   cudaStream_t first = context->lanes[0].stream;
   cudaEvent_t *events =
-      gf_make_events(context, model->plan.instruction_count + 1, cudaEventDisableTiming);
+      gf_make_events(context, model->entry->instruction_count + 1, cudaEventDisableTiming);
   cudaGraph_t graph = NULL;
   /* A library may load its code, or allocate, in its first call. */
   if (!context->problem[0] &&
@@ -119,7 +123,7 @@ static void gf_make_graph(MODEL_model *model) {
     GF_TRY(context, cudaStreamEndCapture, first, &graph);
   }
   if (!context->problem[0])
-    GF_TRY(context, cudaGraphInstantiate, &model->graph, graph, 0);
+    GF_TRY(context, cudaGraphInstantiate, made, graph, 0);
   if (graph)
     cudaGraphDestroy(graph);
   gf_free_events(events);
@@ -141,12 +145,12 @@ static int gf_holds(MODEL_model *model, const gf_instruction *jump) {
 static size_t gf_issue_run(MODEL_model *model, size_t first, const cudaEvent_t *events,
                            double *seconds) {
   gf_context *context = &model->context;
-  const gf_instruction *instructions = model->plan.instructions;
+  const gf_instruction *instructions = model->plan.instructions + model->entry->first_instruction;
   size_t end = first;
   for (;; ++end) {
     if (seconds)
       GF_TRY(context, cudaEventRecord, events[end], model->stream);
-    if (end == model->plan.instruction_count || instructions[end].action >= GF_JUMP)
+    if (end == model->entry->instruction_count || instructions[end].action >= GF_JUMP)
       break;
     gf_issue(model, end, model->stream);
   }
@@ -162,12 +166,13 @@ static size_t gf_issue_run(MODEL_model *model, size_t first, const cudaEvent_t *
 
 void gf_enqueue(MODEL_model *model, double *seconds) {
   gf_context *context = &model->context;
-  const size_t count = model->plan.instruction_count;
+  const size_t count = model->entry->instruction_count;
   if (model->schedule.orders && !seconds) {
-    if (!model->graph)
-      gf_make_graph(model);
+    cudaGraphExec_t *graph = &model->graphs[model->entry - model->plan.entries];
+    if (!*graph)
+      gf_make_graph(model, graph);
     if (!context->problem[0])
-      GF_TRY(context, cudaGraphLaunch, model->graph, model->stream);
+      GF_TRY(context, cudaGraphLaunch, *graph, model->stream);
     return;
   }
   cudaEvent_t *events = seconds ? gf_make_events(context, count + 1, cudaEventDefault) : NULL;
@@ -175,7 +180,7 @@ void gf_enqueue(MODEL_model *model, double *seconds) {
     next = gf_issue_run(model, next, events, seconds);
     if (next == count)
       break;
-    const gf_instruction *jump = &model->plan.instructions[next];
+    const gf_instruction *jump = &model->plan.instructions[model->entry->first_instruction + next];
     next = jump->action == GF_JUMP || !gf_holds(model, jump) ? (size_t)jump->operand : next + 1;
   }
   gf_free_events(events);

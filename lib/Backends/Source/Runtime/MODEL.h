@@ -52,13 +52,22 @@ size_t MODEL_arena_bytes(void);
 MODEL_model *MODEL_create(void *arena);
 void MODEL_destroy(MODEL_model *model);
 
+/* An entry is the step for one set of shapes, for training or for evaluation. Its name is such as
+ * "train,batch=8", and NULL after the last one. All share the weights, the state and the arena. */
+size_t MODEL_entry_count(void);
+const char *MODEL_entry_name(size_t index);
+/* Has later steps run this entry instead of the first. Inputs and outputs take its shapes and
+ * sizes; an output that it lacks has no elements, and the `data` of an output may move. */
+int MODEL_select(MODEL_model *model, size_t index);
+
 /* The input, weight, state or output of that name, or NULL. */
 const MODEL_tensor *MODEL_find(const MODEL_model *model, const char *name);
 /* Lists them: NULL after the last one. The outputs come last. */
 const MODEL_tensor *MODEL_tensor_at(const MODEL_model *model, size_t index);
 
 /* Makes your `tensor->bytes` of memory, aligned for the dtype, the data of an input, weight or
- * state. Nothing is copied, and training writes to it. It must not overlap another tensor. */
+ * state. Nothing is copied, and training writes to it. It must not overlap another tensor.
+ * An entry in which the input is larger than it is now needs another bind. */
 int MODEL_bind(MODEL_model *model, const MODEL_tensor *tensor, void *data);
 
 /* These copy `tensor->bytes` from your memory into an input, weight or state, and from any tensor
@@ -80,6 +89,7 @@ int MODEL_save_weights(MODEL_model *model, const char *path);
 int MODEL_step(MODEL_model *model);
 /* A step that adds each kernel's time to `seconds`, in the order of kernel_graph.json. */
 int MODEL_profile_step(MODEL_model *model, double *seconds);
+/* The most that an entry has. */
 size_t MODEL_kernel_count(void);
 
 /* Why the last call that failed did so. With NULL, why MODEL_create did. */

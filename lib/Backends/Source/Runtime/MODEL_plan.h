@@ -28,14 +28,26 @@ typedef struct gf_place {
   int64_t buffer, offset;
 } gf_place;
 
-typedef struct gf_port {
-  int64_t name, name_bytes, shape, bytes;
+/* What may differ between entries of an input or output. */
+typedef struct gf_shape {
+  int64_t dims, rank, bytes;
   gf_place place;
-  char dtype[8];
-  int rank, element_bytes;
-  MODEL_role role;
   /* Unless this is 0, the port has int64 labels that must be below it, or -100. */
   int64_t classes;
+} gf_shape;
+
+typedef struct gf_port_shape {
+  size_t port;
+  gf_shape shape;
+} gf_port_shape;
+
+typedef struct gf_port {
+  int64_t name, name_bytes;
+  /* In the first entry. */
+  gf_shape shape;
+  char dtype[8];
+  int element_bytes;
+  MODEL_role role;
   /* Unless this is 0, an old checkpoint has this port's value in the earlier port merged_with - 1.
    */
   size_t merged_with;
@@ -45,7 +57,7 @@ typedef struct gf_port {
 typedef enum gf_action {
   GF_CALL,       /* Kernel function `operand`. */
   GF_COPY,       /* `operand` bytes from the first argument to the second. */
-  GF_JUMP,       /* To instruction `operand`. */
+  GF_JUMP,       /* To the entry's instruction `operand`. */
   GF_JUMP_UNLESS /* The same, if the argument is false. */
 } gf_action;
 
@@ -56,17 +68,34 @@ typedef struct gf_instruction {
   int64_t packed;
 } gf_instruction;
 
+/* Its instructions, and the shapes of its inputs and outputs, are parts of the plan's. */
+typedef struct gf_entry_point {
+  size_t name, first_instruction, instruction_count, first_shape, shape_count, kernel_count;
+} gf_entry_point;
+
 typedef struct gf_plan {
   const gf_buffer *buffers;
   const gf_port *ports;
+  const gf_port_shape *port_shapes;
   const gf_place *arguments;
   const gf_instruction *instructions;
+  const gf_entry_point *entries;
   const int64_t *dims;
   const char *content;
-  size_t buffer_count, port_count, argument_count, instruction_count, kernel_count;
+  size_t buffer_count, port_count, argument_count, entry_count;
   /* The scratch memory of kernels is the end of the arena. */
   size_t scratch_offset, arena_bytes;
 } gf_plan;
+
+/* What a model knows of each of its tensors. */
+typedef struct gf_tensor_state {
+  /* In the selected entry. */
+  const gf_shape *shape;
+  /* The size of the caller's memory, if that is bound. */
+  size_t bound_bytes;
+  /* Whether it was loaded or bound, and whether it was bound. */
+  char has_value, is_bound;
+} gf_tensor_state;
 
 #define gf_describe MODEL_gf_describe
 #define gf_call MODEL_gf_call

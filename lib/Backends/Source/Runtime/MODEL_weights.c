@@ -184,7 +184,7 @@ static void gf_locate_renamed(const MODEL_model *model, int64_t counter_start, i
     const gf_port *port = &model->plan.ports[i];
     const gf_text name = {model->tensors[i].name, (size_t)port->name_bytes};
     if (starts[i] == 0 && port->merged_with != 0 &&
-        model->plan.ports[port->merged_with - 1].bytes == port->bytes)
+        model->plan.ports[port->merged_with - 1].shape.bytes == port->shape.bytes)
       starts[i] = starts[port->merged_with - 1];
     has_moments |= starts[i] != 0 && gf_ends_with(name, ".optim.m");
     if (starts[i] == 0 && port->role == MODEL_STATE && gf_ends_with(name, ".optim.step"))
@@ -241,9 +241,9 @@ static int gf_read_tensors(MODEL_model *model, const char *path, FILE *file, con
     const MODEL_tensor *tensor = &model->tensors[i];
     if (starts[i] == 0 && tensor->role != MODEL_STATE)
       continue;
-    model->has_value[i] = fseeko(file, starts[i], SEEK_SET) == 0 &&
+    model->states[i].has_value = fseeko(file, starts[i], SEEK_SET) == 0 &&
                           gf_fill_tensor(model, tensor, starts[i] != 0 ? file : NULL) == 0;
-    if (!model->has_value[i])
+    if (!model->states[i].has_value)
       return model->error[0] ? -1 : gf_fail(model, "cannot read '%s' from %s", tensor->name, path);
   }
   return 0;
@@ -391,7 +391,7 @@ static int gf_replace_file(MODEL_model *model, const char *path) {
 
 int MODEL_save_weights(MODEL_model *model, const char *path) {
   for (size_t i = 0; i < model->plan.port_count; ++i)
-    if (model->tensors[i].role == MODEL_WEIGHT && !model->has_value[i])
+    if (model->tensors[i].role == MODEL_WEIGHT && !model->states[i].has_value)
       return gf_fail(model, "cannot save: the weight '%s' has no value", model->tensors[i].name);
   model->error[0] = 0;
   /* A device or a pipe is written directly. */
