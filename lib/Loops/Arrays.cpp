@@ -76,8 +76,7 @@ Array Arrays::cast(const Array &x, DType dtype) {
 bool Arrays::isCheapToRepeat(const Term &term, const StridedView &view) const {
   constexpr int deepestOfRow = 16, deepestOfColumn = 2;
   return kernel_.hasManyThreads &&
-         term.depth <=
-             (coalesced(view).strides.back() == 0 ? deepestOfRow : knob("DEEP", deepestOfColumn));
+         term.depth <= (coalesced(view).strides.back() == 0 ? deepestOfRow : deepestOfColumn);
 }
 
 Array Arrays::view(const Array &x, const StridedView &view) {

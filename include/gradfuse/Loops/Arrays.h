@@ -4,11 +4,6 @@
 #include "gradfuse/Loops/Access.h"
 #include "gradfuse/Loops/LoweredKernel.h"
 
-#include <cstdlib> // KNOB
-inline long knob(const char *n, long d) {
-  const char *v = std::getenv(n);
-  return v ? std::atol(v) : d;
-} // KNOB
 namespace gradfuse::loops {
 
 /// A term with a shape, in row-major order.

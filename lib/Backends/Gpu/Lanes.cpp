@@ -52,8 +52,7 @@ public:
       const std::int64_t last = members_[each].empty() ? -1 : members_[each].back();
       return last >= 0 && last == needed[each] ? last : -2 - last;
     };
-    for (std::size_t other = 1; other < (std::size_t)knob("LANES", laneCount) && !needsFirstLane;
-         ++other)
+    for (std::size_t other = 1; other < laneCount && !needsFirstLane; ++other)
       lane = rankOf(other) > rankOf(lane) ? other : lane;
 
     Order order{lane};

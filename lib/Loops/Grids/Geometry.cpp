@@ -95,10 +95,8 @@ void shareOutColumns(Grid &grid, bool reduces) {
   grid.teams = sharesRows ? std::min(grid.rows, usualThreads / grid.teamThreads) : 1;
   grid.strips = ceilDiv(vectors, grid.teamThreads);
   const std::int64_t trips = ceilDiv(grid.rows, grid.teams);
-  grid.parts =
-      reduces
-          ? std::min(knob("CPARTS", 4) * multiprocessors / grid.strips, trips / 4)
-          : std::min(trips, std::max(trips / knob("TRIPS", 8), 8 * multiprocessors / grid.strips));
+  grid.parts = reduces ? std::min(4 * multiprocessors / grid.strips, trips / 4)
+                       : std::min(trips, std::max(trips / 8, 8 * multiprocessors / grid.strips));
   grid.parts = std::max<std::int64_t>(grid.parts, 1);
 }
 
@@ -256,9 +254,7 @@ void limitParts(Grid &grid) {
   // A few more trips take less time than the launch that would join the parts.
   constexpr std::int64_t mostTripsOfOnePart = 4;
   if (grid.kind == Grid::Kind::Rows)
-    grid.parts = grid.parts <= mostTripsOfOnePart
-                     ? 1
-                     : std::min(grid.parts, knob("RPARTS", 6) * multiprocessors);
+    grid.parts = grid.parts <= mostTripsOfOnePart ? 1 : std::min(grid.parts, 6 * multiprocessors);
 }
 
 } // namespace gradfuse::loops

@@ -92,7 +92,7 @@ bool suitsCudnn(const AttentionCall &call) {
     return heads->view.shape == queries && llvm::all_of(asBatchOfHeads(heads->view).strides,
                                                         [](auto stride) { return stride > 0; });
   };
-  return !call.backward && !call.bias && !call.dropout && queries[0] == 1 && !knob("OWN", 0) &&
+  return !call.backward && !call.bias && !call.dropout && queries[0] == 1 &&
          queries[3] >= fewestQueries && queries[3] % 64 == 0 &&
          llvm::all_of(std::array{&call.queries, &call.keys, &call.values, &call.result}, isPlain);
 }

@@ -73,20 +73,14 @@ Array convolve(Arrays &arrays, const Convolution &given) {
   // cuDNN's results have the type of its operands.
   const DType dtype = from == to ? from : loops::wideDTypeBetween(from, to);
   Convolution convolution = withFactorsAs(arrays, given, dtype);
-  const Window &window = given.window;
-  const bool isProduct =
-      areAll(window.kernel, 1) && areAll(window.strides, 1) && areAll(window.padBefore, 0) &&
-      given.groups == 1 &&
-      IntsRef(given.x.shape).drop_front(2) == IntsRef(given.y.shape).drop_front(2) &&
-      (knob("PRODUCT", 0) >> static_cast<int>(given.computed) & 1) != 0;
-  if (!isProduct && hasEngines(convolution, dtype)) {
+  if (hasEngines(convolution, dtype)) {
     convolution.x.dtype = dtype;
     return arrays.cast(hasPlainPadding(convolution) ? callCudnn(arrays, convolution)
                                                     : callCudnnOnCopy(arrays, convolution),
                        to);
   }
   const auto product = [&](Arrays &into, const Array &a, const Array &b) {
-    return multiplyMatrices(into, a, b, isProduct ? dtype : widenHalf(dtype));
+    return multiplyMatrices(into, a, b, widenHalf(dtype));
   };
   return arrays.cast(convolveByProducts(arrays, convolution, product), to);
 }

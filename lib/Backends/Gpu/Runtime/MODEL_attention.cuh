@@ -9,9 +9,6 @@
 
 #include "MODEL_tiles.cuh"
 
-#ifndef GF_KNOB_STEP
-#define GF_KNOB_STEP 32
-#endif
 #define GF_LOG2_E 1.44269504f
 /* Left to itself, ptxas keeps to the registers that let three blocks share a multiprocessor. */
 #define GF_TILE_KERNEL static __global__ void __launch_bounds__(GF_TILE_THREADS)
@@ -37,7 +34,7 @@ struct gf_attention {
   /* How many strips a warp owns, and how many rows of a tile it takes at once. Registers limit both. */
   static constexpr int forward_strips = depth <= 64 && queries > 64 && !Drops ? 2 : 1;
   static constexpr int forward_step = HasBias && forward_strips > 1 ? 32 : 64;
-  static constexpr int backward_step = depth <= 64 ? GF_KNOB_STEP : 16;
+  static constexpr int backward_step = depth <= 64 ? 32 : 16;
 
   struct stage {
     gf_tile<depth> first, second;

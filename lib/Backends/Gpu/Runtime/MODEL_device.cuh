@@ -10,11 +10,7 @@
 #define GF_SCALAR static __device__ __forceinline__ GF_UNUSED
 #define GF_RARE static __device__ inline GF_UNUSED
 /* Without the 1, ptxas would rather spill a register than lose a block of a multiprocessor. */
-#ifndef GF_KNOB_BLOCKS
 #define GF_GLOBAL(threads) static __global__ void __launch_bounds__(threads, 1)
-#else
-#define GF_GLOBAL(threads) static __global__ void __launch_bounds__(threads)
-#endif
 #define GF_UNROLL _Pragma("unroll")
 
 /* Each launch says how many bytes its blocks have here. */

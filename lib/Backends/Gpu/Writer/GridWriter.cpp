@@ -57,7 +57,7 @@ private:
 
   /// Enough turns of a loop at once to hide the wait for memory, and few enough for the registers.
   static int unrollingOf(const ValueWriter &nest) {
-    const std::int64_t budget = knob("BUDGET", 1024);
+    constexpr std::int64_t budget = 1024;
     const auto work = std::ssize(nest.nest.values) * std::max<std::int64_t>(nest.width, 4);
     return work * 16 <= budget / 2 && nest.width == 1 ? 16
            : work * 4 <= budget                       ? 4
