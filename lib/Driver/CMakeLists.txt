@@ -1,4 +1,4 @@
 gradfuse_library(Driver
   SOURCES Compile.cpp CompileFlags.cpp CompileJob.cpp Details.cpp Entries.cpp Import.cpp Normalize.cpp
-          Pipeline.cpp Report.cpp Source.cpp
+          LossFile.cpp Pipeline.cpp Report.cpp Source.cpp
   USES Training Interchange Backends Fusion)

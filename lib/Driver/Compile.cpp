@@ -2,6 +2,7 @@
 
 #include "CompileJob.h"
 #include "gradfuse/Driver/Entries.h"
+#include "gradfuse/Driver/LossFile.h"
 #include "gradfuse/Interchange/Load.h"
 #include "gradfuse/Interchange/OnnxSave.h"
 #include "gradfuse/Support/Depfile.h"
@@ -62,6 +63,7 @@ CompileSummary compile(const std::string &path, const std::string &folder, Compi
   options.import.onConstants = [&](std::int64_t count) { storedConstants = count; };
   const Bytes file = mapFile(path);
   const FileKind kind = kindOfFile(file.view());
+  openLossGraph(options, file, path);
   if (shapes.size() > 1 && (kind == FileKind::TextIr || kind == FileKind::AkgKernel))
     fail("--dim cannot give several entries: {} has no named dims; compile the model itself", path);
   const EntryDiagnostics messages(diagnostics);

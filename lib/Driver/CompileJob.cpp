@@ -106,12 +106,16 @@ void CompileJob::addEntry(Graph graph, CompileOptions options, EntryLabel label)
     for (const TensorEntry &tensor : program_.graph().tensors)
       if (tensor.role == TensorRole::Weight || tensor.role == TensorRole::State)
         options.device.settledLayouts[tensor.name] = tensor.type.layout;
+  if (options.training.lossGraph)
+    options.training.lossGraph->dims = label.dims;
   Pipeline pipeline(withPrecisionOf(graph_.header, std::move(options)), backend_,
                     isFirst ? diagnostics_.ofFirst : diagnostics_.ofLater);
   refuseLateTrainingFlags(graph_, pipeline.options().training);
   nameInterface(graph_);
   normalize(graph_);
   runStages(pipeline);
+  if (const std::optional<Graph> &loss = pipeline.report().training.lossGraph)
+    dump(folder::lossGraph, *loss);
   timed("emit", [&] { emitKernels(std::move(label)); });
   if (isFirst)
     summary_.passes = pipeline.takeReport();
@@ -151,10 +155,10 @@ CompileSummary CompileJob::finish() {
   return std::move(summary_);
 }
 
-void CompileJob::dump(std::string_view name) {
+void CompileJob::dump(std::string_view name, const Graph &graph) {
   timed("dumps", [&] {
-    writer_.writeCompressible(folder::ofEntry(program_.entries.size(), name), isLargeGraph(graph_),
-                              [graph = graph_](TextSink sink) { printGraph(graph, sink); });
+    writer_.writeCompressible(folder::ofEntry(program_.entries.size(), name), isLargeGraph(graph),
+                              [graph](TextSink sink) { printGraph(graph, sink); });
   });
 }
 
@@ -162,7 +166,8 @@ void CompileJob::runStages(Pipeline &pipeline) {
   const bool isFirst = program_.entries.empty();
   if (options_.dumps == DumpLevel::Passes)
     pipeline.afterPass = [this, count = 0](const Pipeline::BoundPass &step, const Graph &) mutable {
-      dump(fmt::format("ir/passes/{:02}_{}_{}.ir", ++count, stageName(step.stage), step.name));
+      dump(fmt::format("ir/passes/{:02}_{}_{}.ir", ++count, stageName(step.stage), step.name),
+           graph_);
     };
   // A graph that was planned is planned again, since text may have been edited.
   const Stage first = std::min(graph_.header.stage, Stage::Fuse);
@@ -171,13 +176,13 @@ void CompileJob::runStages(Pipeline &pipeline) {
     if (isFirst && stage == std::max(first, Stage::Bprop))
       timed("writing", [&] { writeWeights(); });
     if (options_.dumps != DumpLevel::None)
-      dump(fmt::format("ir/{:02}_{}.ir", static_cast<int>(stage), stageName(stage)));
+      dump(fmt::format("ir/{:02}_{}.ir", static_cast<int>(stage), stageName(stage)), graph_);
     if (isFirst && stage == std::max(first, Stage::Ref))
       timed("emit", [&] { summary_.beforeFusion = countLaunches(graph_, backend_.facts); });
     stage = static_cast<Stage>(static_cast<int>(stage) + 1);
     pipeline.runStage(graph_, stage);
   }
-  dump(folder::plannedGraph);
+  dump(folder::plannedGraph, graph_);
 }
 
 void CompileJob::writeWeights() {

@@ -32,7 +32,7 @@ private:
   void timed(std::string_view name, llvm::function_ref<void()> work);
   void addEntry(Graph graph, CompileOptions options, EntryLabel label);
   void runStages(Pipeline &pipeline);
-  void dump(std::string_view name);
+  void dump(std::string_view name, const Graph &graph);
   void writeWeights();
   BodyFile storeBody(const Node &fused);
   void emitKernels(EntryLabel label);

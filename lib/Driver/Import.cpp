@@ -24,16 +24,23 @@ std::string CompileOptions::originalName(std::string tensor) const {
 /// The importer must keep what later stages refer to, and knows it by the model's own names.
 static ImportOptions importOptionsOf(const CompileOptions &options) {
   ImportOptions import = options.import;
-  import.trains = options.training.grad != GradSet::None;
-  for (const std::string &glob : options.training.wrt)
+  const TrainingOptions &training = options.training;
+  import.trains = training.grad != GradSet::None || !training.derivatives.empty();
+  for (const std::string &glob : training.wrt)
     import.weightGlobs.push_back(options.originalName(glob));
-  if (options.training.lossOn)
-    import.keepTensors.push_back(options.originalName(*options.training.lossOn));
-  if (options.training.loss != LossKind::None)
-    import.lastTensor = options.originalName(options.training.lossOn.value_or(""));
-  if (options.training.newHead) {
-    import.lastTensor = options.originalName(options.training.newHead->tensor);
-    import.keepTensors.push_back(*import.lastTensor);
+  for (const std::string &name : training.namedTensors())
+    import.keepTensors.push_back(options.originalName(name));
+  if (training.loss != LossKind::None && training.derivatives.empty())
+    import.lastTensor = options.originalName(training.lossOn.value_or(""));
+  if (training.newHead)
+    import.lastTensor = options.originalName(training.newHead->tensor);
+  if (training.lossGraph) {
+    for (const std::string &name : training.lossGraph->ownInputs) {
+      import.inputShapes.erase(name);
+      import.values.erase(name);
+    }
+    for (const std::string &name : training.lossGraph->ownDims)
+      import.dims.erase(name);
   }
   return import;
 }
@@ -132,7 +139,7 @@ std::vector<Graph> importGraphs(const Bytes &bytes, const std::string &path,
                   if (graph.header.stage == Stage::Import && training.newHead)
                     requireTensor(graph, "--new-head", training.newHead->tensor, path, options);
                   else if (graph.header.stage == Stage::Import && training.lossOn &&
-                           training.loss != LossKind::None)
+                           training.loss != LossKind::None && training.derivatives.empty())
                     requireTensor(graph, "--loss-on", *training.lossOn, path, options);
                   chooseTarget(graph.header, options.target);
                   chooseCodegen(graph.header, options.codegen);

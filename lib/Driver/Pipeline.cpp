@@ -105,17 +105,17 @@ Pipeline::Pipeline(CompileOptions options, const Backend &backend, const Diagnos
                          expandAttention(graph);
                      }};
 
-  passes_ = {{Bprop, "recognize", "finds activations, norms and losses that were spelled out",
+  passes_ = {{Bprop, "insert-probes", "keeps the tensors of --derivative from being bypassed",
+              [this](Graph &graph) { insertProbes(graph, options_.training.derivatives); }},
+             {Bprop, "recognize", "finds activations, norms and losses that were spelled out",
               recognizeComposites},
              {Bprop, "join-writes", "makes a chain of writes to slices one Concat", joinWrites},
              {Bprop, "share-sliced", "makes slices of equal tensors read the same one",
               shareSlicedTensors},
              {Bprop, "recognize-attention", "makes attention one op, if the code is native",
               [this, keepsAttention](Graph &graph) {
-                const TrainingOptions &training = options_.training;
                 if (keepsAttention)
-                  recognizeAttention(graph, {training.lossOn.value_or(""),
-                                             training.newHead ? training.newHead->tensor : ""});
+                  recognizeAttention(graph, options_.training.namedTensors());
               }},
              sink,
              spellOut};

@@ -14,8 +14,9 @@ namespace gradfuse {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Rename, from, to)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(NewHead, tensor, classes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Derivative, name, y, x)
 
-// nlohmann/json finds these two by their names.
+// nlohmann/json finds these by their names.
 // NOLINTBEGIN(readability-identifier-naming)
 
 /// A file's content is recorded in place of its path, so that the folder stands alone.
@@ -41,6 +42,17 @@ static void from_json(const Json &json, BoundValue &bound) {
       bytes.size() != elementCount(dims) * byteWidth(*dtype))
     fail("the value of a bound input is damaged; compile the model again");
   bound.value = {*dtype, Shape(dims.begin(), dims.end()), Bytes(std::move(bytes))};
+}
+
+/// The folder holds the graph itself, so no path is recorded here either.
+static void to_json(Json &json, const LossGraph &loss) {
+  json = {{"inputs", loss.inputs}, {"own_inputs", loss.ownInputs}, {"own_dims", loss.ownDims}};
+}
+
+static void from_json(const Json &json, LossGraph &loss) {
+  json.at("inputs").get_to(loss.inputs);
+  json.at("own_inputs").get_to(loss.ownInputs);
+  json.at("own_dims").get_to(loss.ownDims);
 }
 
 // NOLINTEND(readability-identifier-naming)

@@ -57,6 +57,27 @@ static std::vector<Graph> readGraphs(FileKind kind, const Bytes &bytes, const st
   return graphs;
 }
 
+static ModelOutline outlineOfKind(FileKind kind, const Bytes &bytes, const std::string &path) {
+  if (kind == FileKind::Onnx)
+    return outlineOnnx(bytes, parentPath(path));
+  if (kind == FileKind::MindIR)
+    return outlineMindIR(bytes, path);
+  if (kind == FileKind::Torch)
+    return outlineTorch(bytes);
+  ModelOutline outline;
+  for (const Graph &graph : readGraphs(kind, bytes, path, {}, {}))
+    for (const Parameter &parameter : graph.parameters())
+      if (parameter.role == Role::Input)
+        outline.inputs.push_back(
+            {graph.name(parameter.value).str(), toString(graph.type(parameter.value))});
+  return outline;
+}
+
+ModelOutline outlineFile(const Bytes &bytes, const std::string &path) {
+  return withContext([&] { return path; },
+                     [&] { return outlineOfKind(kindOfFile(bytes.view()), bytes, path); });
+}
+
 LoadedFile loadFile(const std::string &path, const ImportOptions &options,
                     const Diagnostics &diagnostics) {
   return loadFile(mapFile(path), path, options, diagnostics);

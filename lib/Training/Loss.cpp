@@ -119,6 +119,14 @@ Expr outputLoss(Interface &interface, const Prediction &prediction,
   return meanOf(atLeastFloat32(prediction.value));
 }
 
+/// The output `loss` of a loss graph gives way to its mean.
+Expr takeLossOfGraph(Interface &interface) {
+  Builder &build = interface.builder();
+  const Expr terms = atLeastFloat32(build(tensorNamed(build.graph(), "loss")));
+  interface.dropOutput("loss");
+  return terms.type().elements() == 1 ? reshape(terms, {}) : meanOf(terms);
+}
+
 Expr elementwiseLoss(Interface &interface, const Prediction &prediction,
                      const TrainingContext &context) {
   const bool isBinary = context.options.loss == LossKind::BinaryCrossEntropy;
@@ -152,9 +160,11 @@ Expr buildLoss(Interface &interface, const Prediction &prediction, const Trainin
 } // namespace
 
 Expr attachLoss(Interface &interface, const TrainingContext &context) {
-  const Prediction prediction = findPrediction(interface.builder(), context.options);
   interface.builder().location = {"loss"};
-  const Expr loss = buildLoss(interface, prediction, context);
+  const Expr loss =
+      context.options.lossGraph
+          ? takeLossOfGraph(interface)
+          : buildLoss(interface, findPrediction(interface.builder(), context.options), context);
   interface.builder().location = {};
   if (context.options.lossOnly)
     interface.builder().graph().outputs.clear();

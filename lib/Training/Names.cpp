@@ -5,17 +5,26 @@
 
 namespace gradfuse::training {
 
+ValueId tensorNamed(const Graph &graph, std::string_view name) {
+  for (const Output &output : graph.outputs)
+    if (output.name.str() == name)
+      return output.value;
+  for (ValueId value{0}; value.index < graph.valueCount(); ++value.index)
+    if (!name.empty() && graph.name(value).str() == name)
+      return value;
+  return {};
+}
+
 ValueId findTensor(const Graph &graph, std::string_view name, std::string_view flag) {
-  std::vector<Output> tensors = graph.outputs;
+  if (const ValueId found = tensorNamed(graph, name))
+    return found;
+  std::vector<std::string> names;
+  names.reserve(graph.outputs.size() + graph.valueCount());
+  for (const Output &output : graph.outputs)
+    names.push_back(output.name.str());
   for (ValueId value{0}; value.index < graph.valueCount(); ++value.index)
     if (!graph.name(value).empty())
-      tensors.push_back({value, graph.name(value)});
-  std::vector<std::string> names;
-  for (const Output &tensor : tensors) {
-    if (tensor.name.str() == name)
-      return tensor.value;
-    names.push_back(tensor.name.str());
-  }
+      names.push_back(graph.name(value).str());
   const std::string hint = suggest(name, names);
   fail("{}: the model has no tensor {}{}", flag, quote(name),
        hint.empty() ? "; the dump ir/00_import.ir shows their names" : hint);

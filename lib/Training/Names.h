@@ -7,7 +7,9 @@
 
 namespace gradfuse::training {
 
-/// The output, parameter or inner value of that name. `flag` is where the user wrote it.
+/// The output, parameter or inner value of that name, or null.
+ValueId tensorNamed(const Graph &graph, std::string_view name);
+/// The same, but refuses a name that no tensor has. `flag` is where the user wrote it.
 ValueId findTensor(const Graph &graph, std::string_view name, std::string_view flag);
 
 /// Adds parameters and outputs to a graph, and refuses a name that one of the model's has.

@@ -105,10 +105,12 @@ GradSet checkOptions(const Graph &graph, const TrainingOptions &options) {
   if (set == GradSet::None && !(options.wrt.empty() && options.freeze.empty()))
     fail("{} chooses what gets a gradient, but --grad is none",
          options.wrt.empty() ? "--freeze" : "--wrt");
+  if (options.lossGraph && options.loss != LossKind::None)
+    fail("give --loss or --loss-graph, not both");
   if (options.lossOn && options.loss == LossKind::None)
     fail("--loss-on applies only with --loss");
-  if (options.lossOnly && options.loss == LossKind::None)
-    fail("--loss-only applies only with --loss");
+  if (options.lossOnly && !options.hasLoss())
+    fail("--loss-only applies only with --loss or --loss-graph");
   if (options.classAxis && options.loss != LossKind::SoftmaxCrossEntropy)
     fail("--class-axis applies only with --loss=softmax-ce");
   checkOptimizer(options.optimizer, set);
@@ -122,6 +124,36 @@ namespace gradfuse {
 void parseNewHead(llvm::StringRef text, std::string_view form, std::optional<NewHead> &head) {
   const auto [tensor, classes] = splitAtLastColon(text, form);
   head = NewHead{tensor, parseCount(classes, form)};
+}
+
+void parseDerivative(llvm::StringRef text, std::string_view form,
+                     std::vector<Derivative> &derivatives) {
+  const auto [name, tensors] = text.split('=');
+  const auto [y, x] = tensors.rsplit(',');
+  if (name.empty() || y.empty() || x.empty())
+    fail("expected {}, found {}", form, quote(text));
+  derivatives.push_back({name.str(), y.str(), x.str()});
+}
+
+void parseLossGraph(llvm::StringRef text, std::string_view form, std::optional<LossGraph> &loss) {
+  if (text.empty())
+    fail("expected {}, found no file", form);
+  if (loss && loss->path != text)
+    fail("--loss-graph names two files; add the losses up in one model");
+  loss = LossGraph{.path = text.str()};
+}
+
+std::vector<std::string> TrainingOptions::namedTensors() const {
+  std::vector<std::string> names;
+  if (lossOn)
+    names.push_back(*lossOn);
+  if (newHead)
+    names.push_back(newHead->tensor);
+  for (const Derivative &derivative : derivatives)
+    names.insert(names.end(), {derivative.y, derivative.x});
+  if (lossGraph)
+    llvm::append_range(names, lossGraph->inputs);
+  return names;
 }
 
 void parseRateScale(llvm::StringRef text, std::string_view form, RateScales &scales) {

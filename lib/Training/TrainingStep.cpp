@@ -85,10 +85,9 @@ void deliverGradients(Interface &interface, ValuesRef variables, llvm::ArrayRef<
     }
   }
   if (!unreached.empty())
-    context.diagnostics.warn(
-        fmt::format("the gradient of {} is zero: {} in a differentiable way", quoteList(unreached),
-                    context.options.loss == LossKind::None ? "no output depends on it"
-                                                           : "the loss does not depend on it"));
+    context.diagnostics.warn(fmt::format(
+        "the gradient of {} is zero: {} in a differentiable way", quoteList(unreached),
+        context.options.hasLoss() ? "the loss does not depend on it" : "no output depends on it"));
   if (trains)
     attachOptimizer(interface, updates, optimizer);
 }
@@ -114,11 +113,15 @@ void checkTrainedWeights(const Graph &graph, ValuesRef variables) {
 void buildTrainingStep(Graph &graph, const TrainingContext &context) {
   const TrainingOptions &options = context.options;
   const GradSet set = checkOptions(graph, options);
+  declareDerivatives(graph, context);
+  const std::size_t firstOfLoss = joinLossGraph(graph, context);
   Choices choices = chooseVariables(graph, set, options);
+  settleLossWeights(graph, firstOfLoss, choices, context);
   chooseGroups(graph, choices, context);
   prepareBatchNorms(graph, choices, context);
   graph.header.usesBatchStatistics = usesBatchStatistics(graph);
   lowerDropouts(graph, options.seed);
+  takeDerivatives(graph, context);
   const Values variables = listVariables(graph, choices, context.report);
   if (options.hasOptimizer())
     checkTrainedWeights(graph, variables);
@@ -128,7 +131,7 @@ void buildTrainingStep(Graph &graph, const TrainingContext &context) {
 
   Builder build(graph, options.autodiff.inference);
   Interface interface(build);
-  const Expr loss = options.loss == LossKind::None ? Expr() : attachLoss(interface, context);
+  const Expr loss = options.hasLoss() ? attachLoss(interface, context) : Expr();
   if (!variables.empty()) {
     const Seeds seeds =
         loss ? seedFromLoss(loss, options.optimizer) : seedFromInputs(interface, options.optimizer);

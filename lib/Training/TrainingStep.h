@@ -58,6 +58,19 @@ void applyEvalMode(Graph &graph, const TrainingContext &context);
 /// Applies --train-mode, and with an optimizer makes BatchNorm keep its running statistics.
 void prepareBatchNorms(Graph &graph, const Choices &choices, const TrainingContext &context);
 
+/// Adds the output of each derivative. It is a stand-in of the right type at first, so that a loss
+/// graph can read it, and be prepared together with the model.
+void declareDerivatives(Graph &graph, const TrainingContext &context);
+/// Replaces the stand-ins. Dropout must have its masks by now, so that all sweeps see the same.
+void takeDerivatives(Graph &graph, const TrainingContext &context);
+
+/// Appends the model of --loss-graph, and adds the output `loss`. Returns the position of the first
+/// parameter that it has added.
+std::size_t joinLossGraph(Graph &graph, const TrainingContext &context);
+/// Freezes the layers of the loss graph that --wrt has not chosen, and tells the user.
+void settleLossWeights(const Graph &graph, std::size_t firstParameter, Choices &choices,
+                       const TrainingContext &context);
+
 /// Adds the output `loss` and returns it. A loss that needs them also adds the input `labels`.
 Expr attachLoss(Interface &interface, const TrainingContext &context);
 

@@ -2,6 +2,7 @@
 #include "gradfuse/Backends/Backends.h"
 #include "gradfuse/Driver/CompileFlags.h"
 #include "gradfuse/Driver/Details.h"
+#include "gradfuse/Driver/LossFile.h"
 #include "gradfuse/IR/TextForm.h"
 #include "gradfuse/Interchange/Akg.h"
 #include "gradfuse/Support/Error.h"
@@ -89,7 +90,10 @@ void optCommand(CommandLine &line) {
   refuseFolder(file);
 
   const Diagnostics diagnostics = line.terminal().diagnostics();
-  std::vector<Graph> graphs = importGraphs(file, options, diagnostics, /*joinEnvelope=*/false);
+  const Bytes bytes = mapFile(file);
+  openLossGraph(options, bytes, file);
+  std::vector<Graph> graphs =
+      importGraphs(bytes, file, options, diagnostics, /*joinEnvelope=*/false);
   for (Graph &graph : graphs) {
     // Kernels that are printed for AKG are made for it, unless the graph is past that choice.
     if (emit == Emit::Akg && !options.codegen && graph.header.stage < Stage::Simplify)

@@ -39,6 +39,10 @@ struct ImportOptions {
   /// When a model is run directly: the tensors that it will get. They bind open dims, and an input
   /// whose value decides a shape is read from here (it stays a parameter of the graph).
   LiteralMap givenInputs;
+  /// For a loss graph: the shapes of the tensors that its inputs take, and sizes for the named dims
+  /// that those leave open. Unlike the flags, these may name what the model lacks.
+  std::map<std::string, Shape, std::less<>> offeredShapes;
+  std::map<std::string, std::int64_t> offeredDims;
   /// Globs from --wrt: an initializer that matches stays a weight, though it looks like a constant.
   std::vector<std::string> weightGlobs;
   /// Inner tensors that later stages refer to by name. Each must survive, under that name.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "gradfuse/Interchange/ModelOutline.h"
 #include "gradfuse/Interchange/Onnx.h"
 
 namespace gradfuse {
@@ -22,6 +23,10 @@ LoadedFile loadFile(const std::string &path, const ImportOptions &options,
 /// The same for a file that is already mapped.
 LoadedFile loadFile(const Bytes &bytes, const std::string &path, const ImportOptions &options,
                     const Diagnostics &diagnostics);
+
+/// What a file of any kind declares, without binding a dim. Of text IR and kernels, this has only
+/// the inputs.
+ModelOutline outlineFile(const Bytes &bytes, const std::string &path);
 
 /// Loads a file, and applies the options that no reader does by itself: it raises a batch of 1, and
 /// binds the inputs of any format to their values. It ends the model at `lastTensor` only where the

@@ -20,6 +20,7 @@ inline constexpr std::string_view weights = "weights.safetensors";
 inline constexpr std::string_view constants = "constants.safetensors";
 inline constexpr std::string_view report = "report.json";
 inline constexpr std::string_view source = "source.onnx";
+inline constexpr std::string_view lossGraph = "loss_graph.ir";
 /// Written by `run --profile`.
 inline constexpr std::string_view profile = "kernel_profile.json";
 /// The name of an entry's own file: in the folder for the first entry, else under entries/INDEX.

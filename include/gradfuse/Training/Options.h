@@ -3,6 +3,7 @@
 
 #include "gradfuse/Autodiff/Autodiff.h"
 #include "gradfuse/Support/Flags.h"
+#include "gradfuse/Training/LossGraph.h"
 
 namespace gradfuse {
 
@@ -22,6 +23,15 @@ struct NewHead {
 };
 
 void parseNewHead(llvm::StringRef text, std::string_view form, std::optional<NewHead> &head);
+
+/// The output `name` is the gradient of the sum of the tensor `y` with respect to the tensor `x`.
+struct Derivative {
+  std::string name, y, x;
+};
+
+void parseDerivative(llvm::StringRef text, std::string_view form,
+                     std::vector<Derivative> &derivatives);
+void parseLossGraph(llvm::StringRef text, std::string_view form, std::optional<LossGraph> &loss);
 
 /// Globs of weights, each with the factor of their learning rate.
 using RateScales = std::vector<std::pair<std::string, double>>;
@@ -46,8 +56,10 @@ struct TrainingOptions {
   std::optional<GradSet> grad;
   /// Globs, or "@N" for the input at position N.
   std::vector<std::string> wrt, freeze;
+  std::vector<Derivative> derivatives;
 
   LossKind loss = LossKind::None;
+  std::optional<LossGraph> lossGraph;
   std::optional<std::string> lossOn;
   std::optional<std::int64_t> classAxis;
   bool lossOnly = false;
@@ -66,12 +78,15 @@ struct TrainingOptions {
 
   AutodiffOptions autodiff;
 
+  /// The names by which the options refer to tensors, which passes must therefore keep.
+  std::vector<std::string> namedTensors() const;
+  bool hasLoss() const { return loss != LossKind::None || lossGraph; }
   bool hasOptimizer() const { return !optimizer.name.empty(); }
   /// Whether the user asked for something that only the bprop stage can do.
   bool needsBpropStage() const {
     return grad.value_or(GradSet::None) != GradSet::None || !wrt.empty() || !freeze.empty() ||
-           loss != LossKind::None || hasOptimizer() || newHead || !lora.empty() || trainMode ||
-           evalMode;
+           !derivatives.empty() || hasLoss() || hasOptimizer() || newHead || !lora.empty() ||
+           trainMode || evalMode;
   }
 
   /// Adds a row for each option to the table of lib/Driver/OptionTable.h. A row gives the option
@@ -88,6 +103,9 @@ template <class Table> void TrainingOptions::addRows(Table &table) {
                    {"none", GradSet::None, "forward only"}});
   table.add("wrt=GLOB", wrt, "Replaces that set; @N is the input at position N");
   table.add("freeze=GLOB", freeze, "Subtracts from that set");
+  table.addParsed("derivative=NAME=Y,X", derivatives,
+                  "Adds the output NAME, the gradient of the sum of Y with respect to X",
+                  parseDerivative);
 
   table.heading("Training");
   table.addChoice(
@@ -97,6 +115,9 @@ template <class Table> void TrainingOptions::addRows(Table &table) {
        {"bce", LossKind::BinaryCrossEntropy, "binary cross-entropy of logits"},
        {"next-token", LossKind::NextToken, "cross-entropy of each position and the next label"},
        {"output", LossKind::Output, "the mean of a loss that the model computes"}});
+  table.addParsed("loss-graph=FILE", lossGraph,
+                  "A second model is the loss; its inputs take the tensors of their names",
+                  parseLossGraph);
   table.add("loss-on=TENSOR", lossOn, "The tensor that the loss reads (default: the first output)");
   table.add("class-axis=N", classAxis, "That tensor's axis of classes (default: the last)");
   table.add("loss-only", lossOnly, "Leaves the model's own outputs out of the step");

@@ -15,12 +15,19 @@ struct TrainingReport {
   std::int64_t variableElements = 0;
   /// The float weights that are no variables.
   std::int64_t untrainedWeights = 0;
+  /// The model of --loss-graph, as it was imported.
+  std::optional<Graph> lossGraph;
   AutodiffReport autodiff;
 };
 
 using TrainingContext = PassContext<TrainingOptions, TrainingReport>;
 
 llvm::ArrayRef<Pass<TrainingContext>> bpropPasses();
+
+/// Adds a *probe* to each inner tensor that a derivative is taken by: zeros that no pass sees
+/// through. A rewrite may bypass the tensor, but the probe's gradient remains the tensor's. So this
+/// runs before all other passes.
+void insertProbes(Graph &graph, llvm::ArrayRef<Derivative> derivatives);
 
 /// Replaces each Attention and its gradient by products, a Softmax and a Dropout.
 void expandAttention(Graph &graph);

@@ -76,9 +76,12 @@ Exprs powGrad(RuleContext &c) {
       return {c.zeros(), noGrad};
     return {c.dy() * ((power == 2 ? base : pow(base, power - 1)) * power), noGrad};
   }
+  // Only lanes that would be NaN are masked, and in the operands too: a second derivative would
+  // lose its terms under a wider mask, and meet the infinity behind a mask of the result alone.
+  const Expr isFlat = logicalAnd(equal(exponent, 0), logicalNot(unary(Op::IsFinite, 1 / base)));
   const Expr vanishes = logicalAnd(equal(base, 0), greaterEqual(exponent, 0));
-  return {where(equal(exponent, 0), 0, c.dy() * (exponent * pow(base, exponent - 1))),
-          c.dy() * where(vanishes, 0, c.y() * log(base))};
+  return {where(isFlat, 0, c.dy() * (exponent * pow(where(isFlat, 1, base), exponent - 1))),
+          c.dy() * (c.y() * log(where(vanishes, 1, base)))};
 }
 
 Exprs atan2Grad(RuleContext &c) {

@@ -55,8 +55,11 @@ Exprs scatterProductGrad(RuleContext &c, const ElementAccess &at) {
   const Expr nonZero = where(isZero, 1, updates);
   const Expr otherZeros = at.read(at.write(c.zeros(), zeroCount, ScatterMode::Add)) - zeroCount;
   const Expr others = at.read(at.write(c.dy() * c.x(), nonZero, ScatterMode::Mul)) / nonZero;
+  // A single other zero stays a factor, because the second derivative by it is not zero.
+  const Expr zeroFactors = where(isZero, updates, 0);
+  const Expr otherZero = at.read(at.write(c.zeros(), zeroFactors, ScatterMode::Add)) - zeroFactors;
   return {at.write(c.dy(), updates, ScatterMode::Mul), noGrad,
-          where(greater(otherZeros, 0), 0, others)};
+          where(greater(otherZeros, 1), 0, others * where(equal(otherZeros, 1), otherZero, 1))};
 }
 
 /// Ties share evenly, the old element among them, as in torch.scatter_reduce.

@@ -105,6 +105,13 @@ Exprs binaryEntropyGrad(RuleContext &c) {
           -c.x(0) * c.dy()};
 }
 
+/// The expansion's sigmoid overflows for a very negative logit, and its gradient would be NaN.
+Exprs binaryEntropyGradGrad(RuleContext &c) {
+  const Expr chance = unary(Op::Sigmoid, widenHalf(c.x(0)));
+  const Expr dy = widenHalf(c.dy()), scaled = dy * widenHalf(c.x(2));
+  return {binary(Op::SigmoidGrad, chance, scaled), -scaled, dy * (chance - widenHalf(c.x(1)))};
+}
+
 } // namespace
 
 Rules networkRules() {
@@ -126,6 +133,7 @@ Rules networkRules() {
       {Op::Attention, unread::results, attentionGrad},
       {Op::SparseSoftmaxCrossEntropyWithLogits, unread::results, sparseEntropyGrad},
       {Op::SigmoidCrossEntropyWithLogits, unread::results, binaryEntropyGrad},
+      {Op::SigmoidCrossEntropyWithLogitsGrad, unread::results, binaryEntropyGradGrad},
   };
 }
 

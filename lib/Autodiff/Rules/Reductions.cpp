@@ -56,34 +56,27 @@ Exprs cumSumGrad(RuleContext &c) {
 
 /// For each position along the scanned axis, the element `distance` further in the direction of
 /// the scan, or zero beyond the end.
-Expr lookAhead(Expr x, Expr distance, const Attrs &attrs) {
+Expr lookAhead(Expr x, std::int64_t distance, const Attrs &attrs) {
   const std::int64_t axis = attrs.get(attr::axis), length = x.dim(axis);
-  const Expr own =
-      x.builder().constant(Literal::ofIntegers(DType::Int64, {length}, axisRange(0, length)));
-  const Expr wanted = attrs.get(attr::reverse) ? own - distance : own + distance;
-  const Expr clamped = minimum(maximum(wanted, 0), static_cast<double>(length - 1));
-  Shape alongAxis(x.rank(), 1);
-  alongAxis[axis] = length;
-  return where(reshape(equal(wanted, clamped), alongAxis), gather(x, clamped, axis), 0);
+  if (distance >= length)
+    return fullLike(x, 0);
+  const Expr zeros = fullLike(slice(x, axis, 0, distance), 0);
+  return attrs.get(attr::reverse) ? concat({zeros, slice(x, axis, 0, length - distance)}, axis)
+                                  : concat({slice(x, axis, distance, length), zeros}, axis);
 }
 
 /// CumProd's gradient without a division. It is the product before i times s[i], where
-/// s[i] = dy[i] + x[i+1] * s[i+1], and each trip of the loop doubles the terms that s holds.
+/// s[i] = dy[i] + x[i+1] * s[i+1], and each trip doubles the terms that s holds. The trips are
+/// unrolled, since a While would have no gradient in turn.
 Expr cumProdGradWithZeros(Expr x, Expr dy, const Attrs &attrs) {
-  Builder &build = x.builder();
   const std::int64_t axis = attrs.get(attr::axis);
-  const auto length = static_cast<double>(x.dim(axis));
-  const Expr one = build.scalar(DType::Int64, 1);
-  const Expr start = attrs.get(attr::exclusive) ? lookAhead(dy, one, attrs) : dy;
-  const Exprs last = build.whileLoop(
-      {one, lookAhead(x, one, attrs), start},
-      [&](Builder &, llvm::ArrayRef<Expr> state) { return Exprs{less(state[0], length)}; },
-      [&](Builder &, llvm::ArrayRef<Expr> state) {
-        const Expr reach = state[0], factor = state[1], sum = state[2];
-        return Exprs{reach * 2, factor * lookAhead(factor, reach, attrs),
-                     sum + factor * lookAhead(sum, reach, attrs)};
-      });
-  return scan(Op::CumProd, x, axis, true, attrs.get(attr::reverse)) * last[2];
+  Expr factor = lookAhead(x, 1, attrs);
+  Expr sum = attrs.get(attr::exclusive) ? lookAhead(dy, 1, attrs) : dy;
+  for (std::int64_t reach = 1; reach < x.dim(axis); reach *= 2) {
+    sum = sum + factor * lookAhead(sum, reach, attrs);
+    factor = factor * lookAhead(factor, reach, attrs);
+  }
+  return scan(Op::CumProd, x, axis, true, attrs.get(attr::reverse)) * sum;
 }
 
 Exprs cumProdGrad(RuleContext &c) {

@@ -14,10 +14,14 @@ Expr complementOfErf(Expr x) {
                1 - unary(Op::Erf, x));
 }
 
+/// Maximum and Abs would have kinks where a = b, and lose the second derivative there.
 Expr logAddExp(Expr a, Expr b) {
+  const Expr isFirst = greaterEqual(a, b);
+  const Expr high = where(isFirst, a, b), low = where(isFirst, b, a);
   // Two equal infinities have no difference.
-  const Expr isTie = equal(a, b), gap = where(isTie, 0, a) - where(isTie, 0, b);
-  return maximum(a, b) + unary(Op::Log1p, exp(-abs(gap)));
+  const Expr isTie = logicalAnd(equal(a, b), unary(Op::IsInf, a));
+  const Expr gap = where(isTie, 0, low) - where(isTie, 0, high);
+  return where(isTie, maximum(a, b), high) + unary(Op::Log1p, exp(gap));
 }
 
 } // namespace gradfuse::importing

@@ -135,9 +135,14 @@ private:
   std::optional<Shape> givenShape(const ModelInput &input) const {
     const Literal *value = valueOf(input);
     const auto found = options_.givenInputs.find(input.name);
-    if (!value && found == options_.givenInputs.end())
+    const auto offered = options_.offeredShapes.find(input.name);
+    Shape shape;
+    if (value || found != options_.givenInputs.end())
+      shape = (value ? *value : found->second).type().shape;
+    else if (offered != options_.offeredShapes.end())
+      shape = offered->second;
+    else
       return std::nullopt;
-    Shape shape = (value ? *value : found->second).type().shape;
     const llvm::ArrayRef<DeclaredDim> dims = dimsOf(input);
     while (value && !shape.empty() && shape.size() < dims.size() &&
            dims[dims.size() - shape.size() - 1].size == 1)
@@ -156,6 +161,8 @@ private:
         for (const auto [dim, size] : llvm::zip(dimsOf(input), *shape))
           if (!nameOf(dim).empty())
             sizes_.set(dim.name, size);
+    for (const auto &[name, size] : options_.offeredDims)
+      sizes_.set(name, size);
     sizes_.solve();
   }
 

@@ -51,7 +51,7 @@ Expr smoothL1(Expr difference, double beta) {
   const Expr distance = abs(difference);
   if (beta == 0)
     return distance;
-  return where(less(distance, beta), distance * distance / (2 * beta), distance - beta / 2);
+  return where(less(distance, beta), difference * difference / (2 * beta), distance - beta / 2);
 }
 
 Expr multiMargin(Expr x, Expr labels, Expr classWeights, double margin, std::int64_t power) {

@@ -139,6 +139,11 @@ std::vector<BoundInput> bindDims(const Program &program, const ImportOptions &op
     solveInput(program, name, bound.value.type().shape, symbols);
   for (const auto &[name, tensor] : options.givenInputs)
     solveInput(program, name, tensor.type().shape, symbols);
+  for (const auto &[name, shape] : options.offeredShapes)
+    solveInput(program, name, shape, symbols);
+  for (const auto &[name, size] : options.offeredDims)
+    if (!symbols.evaluate(name))
+      symbols.bind(name, static_cast<double>(size));
 
   // A symbol may stand alone in no dim, and so be unknown to bindInputs.
   const std::vector<ModelInput> declared = declaredInputs(program, symbols);

@@ -18,7 +18,9 @@
 #include "gradfuse/Driver/Pipeline.h"
 #include "gradfuse/Eval/Eval.h"
 #include "gradfuse/IR/Analysis.h"
+#include "gradfuse/IR/TextForm.h"
 #include "gradfuse/Plan/Plan.h"
+#include "gradfuse/Support/File.h"
 #include "gradfuse/Support/Text.h"
 
 #include <llvm/ADT/STLExtras.h>
@@ -147,6 +149,19 @@ std::string traceKernels(const FolderContents &contents, std::size_t entry, cons
   return first;
 }
 
+/// The text has no values for the weights, so they are the folder's.
+Graph storedLossGraph(const Bytes &text, const LiteralMap &start) {
+  Graph graph = parseGraph(text.view());
+  for (std::size_t index = 0; index < graph.parameters().size(); ++index) {
+    Parameter &parameter = graph.parameter(index);
+    const auto found = start.find(nameInStep(graph.name(parameter.value).str()));
+    if (parameter.role == Role::Weight && found != start.end() &&
+        found->second.type() == graph.type(parameter.value))
+      parameter.initial = found->second;
+  }
+  return graph;
+}
+
 /// Returns the largest error, or throws at the first result that is too far off.
 double compareResults(const LiteralMap &actual, const Tolerances &tolerances,
                       const std::string &model, const std::string &remark) {
@@ -169,9 +184,14 @@ double compareResults(const LiteralMap &actual, const Tolerances &tolerances,
 Checker::Checker(const FolderReader &reader, const FolderContents &contents,
                  const GivenTensors &given, const RunOptions &options)
     : contents_(contents), given_(given), options_(options),
-      compiled_(readSourceOptions(reader.folder())) {}
+      compiled_(readSourceOptions(reader.folder())) {
+  if (compiled_.training.lossGraph)
+    for (std::size_t entry = 0; entry < contents.program.entries.size(); ++entry)
+      lossGraphs_.push_back(mapFile(reader.pathOf(folder::ofEntry(entry, folder::lossGraph))));
+}
 
-Graph Checker::unoptimizedGraph(const EntryLabel &entry) const {
+Graph Checker::unoptimizedGraph(std::size_t index, const LiteralMap &startOfFolder) const {
+  const EntryLabel &entry = contents_.program.entries[index].label;
   const Diagnostics silent;
   CompileOptions exact = compiled_;
   for (const auto &[dim, size] : entry.dims)
@@ -181,6 +201,11 @@ Graph Checker::unoptimizedGraph(const EntryLabel &entry) const {
   if (entry.evaluates && !contents_.program.entries.front().label.evaluates)
     exact = forEvaluation(std::move(exact));
   exact.precision.reset();
+  if (exact.training.lossGraph)
+    exact.training.lossGraph->load = [&](const auto &...) {
+      return withContext([] { return folder::lossGraph; },
+                         [&] { return storedLossGraph(lossGraphs_[index], startOfFolder); });
+    };
   if (graph.header.stage < Stage::Bprop)
     Pipeline(exact, backendOf(graph.header), silent).runStage(graph, Stage::Bprop);
   return graph;
@@ -204,7 +229,7 @@ double Checker::step(Executable &subject, const Graph &planned) const {
   LiteralMap start, inner;
   for (std::size_t i = 0; i < subject.ports.size(); ++i)
     start.emplace(subject.ports[i].name, subject.get(i));
-  const Graph model = unoptimizedGraph(subject.entries[subject.selected].label);
+  const Graph model = unoptimizedGraph(subject.selected, start);
   const LiteralMap modelStart = startOfModel(model, start);
   const LiteralMap expected = resultsOfModel(model, modelStart, planned, inner);
   const bool isMixed = compiled_.precision != Precision::Fp32;

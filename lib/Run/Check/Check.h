@@ -19,13 +19,15 @@ public:
   double step(Executable &subject, const Graph &planned) const;
 
 private:
-  Graph unoptimizedGraph(const EntryLabel &entry) const;
+  Graph unoptimizedGraph(std::size_t index, const LiteralMap &startOfFolder) const;
   LiteralMap startOfModel(const Graph &model, const LiteralMap &startOfFolder) const;
 
   const FolderContents &contents_;
   const GivenTensors &given_;
   const RunOptions &options_;
   CompileOptions compiled_;
+  /// The text of each entry's loss graph, under --loss-graph.
+  std::vector<Bytes> lossGraphs_;
 };
 
 } // namespace gradfuse

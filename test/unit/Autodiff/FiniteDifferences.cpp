@@ -1,4 +1,5 @@
-// Checks every gradient rule against central differences in float64.
+// Checks every gradient rule against central differences in float64, and so the gradient of each
+// rule in turn.
 #include "Catch.h"
 #include "Harness.h"
 #include "gradfuse/IR/TextForm.h"
@@ -39,6 +40,7 @@ std::vector<Row> gradientTable() {
       {"Pow", "[3] f64[]=3"},
       {"Pow", "[3] f64[]=0"},
       {"Pow", "f64[]=2 [3]"},
+      {"Pow", "[4]+ [4]0"},
       {"AddN", "[2,3] [3] [2,1]"},
       {"Select", "bool[3]=[true,false,true] [2,1] []"},
       {"ClipByValue", "[8] [8] [8]"},
@@ -66,6 +68,7 @@ std::vector<Row> gradientTable() {
       {"GatherD", scattered, "{axis = 1}"},
       {"TensorScatterElements", "[2,3] i64[1,2]=[2,0] [1,2]", "{axis = 1, reduction = none}"},
       {"TensorScatterElements", scattered + " [2,3]0", "{axis = 1, reduction = mul}"},
+      {"TensorScatterElements", "[2] i64[7]=[0,0,1,0,1,1,0] [7]0", "{axis = 0, reduction = mul}"},
       {"GatherNd", "[3,2] i64[3,1]=[2,0,2]"},
       {"TensorScatterAdd", "[3,2] i64[3,1]=[2,0,2] [3,2]"},
       {"TensorScatterUpdate", "[3,2] i64[2,2]=[2,0,1,1] [2]"},
@@ -191,6 +194,26 @@ public:
     }
   }
 
+  /// Puts the gradients in the place of the op, as functions of its operands and of the incoming
+  /// gradients. Those get new names, since the next step adds its own.
+  void differentiate() {
+    const std::size_t results = forward_.outputs.size();
+    forward_ = bprop(forward_, withRespectTo({"*"})).graph;
+    forward_.outputs.erase(forward_.outputs.begin(),
+                           forward_.outputs.begin() + static_cast<std::ptrdiff_t>(results));
+    for (Output &output : forward_.outputs)
+      output.name = "d" + output.name.str();
+    for (const ValueId parameter : forward_.parameterValues()) {
+      if (!forward_.name(parameter).str().ends_with(".sens"))
+        continue;
+      const std::string name = fmt::format("w{}", parameter.index);
+      forward_.setName(parameter, name);
+      point_[name] = draw(forward_.type(parameter));
+    }
+  }
+
+  void checkAllOutputs() { checkOutputs(forward_); }
+
 private:
   Numbers draw(const Type &type, char domain = ' ') {
     Numbers values;
@@ -251,6 +274,16 @@ TEST_CASE("every rule agrees with finite differences") {
   for (const Row &row : gradientTable()) {
     DYNAMIC_SECTION(row.op << " " << row.operands << " " << row.rest) {
       GradientCheck(row).check();
+    }
+  }
+}
+
+TEST_CASE("the gradient of every rule agrees with finite differences") {
+  for (const Row &row : gradientTable()) {
+    DYNAMIC_SECTION(row.op << " " << row.operands << " " << row.rest) {
+      GradientCheck check(row);
+      check.differentiate();
+      check.checkAllOutputs();
     }
   }
 }

@@ -151,12 +151,6 @@ Expr clampAt(const Call &call, Op extremum, Expr x, Operand bound, bool isTensor
                   : where(binary(isLower ? Op::LessEqual : Op::GreaterEqual, x, bound), bound, x);
 }
 
-Expr logAddExp(Expr a, Expr b) {
-  // Two equal infinities have no difference.
-  const Expr isTie = equal(a, b), gap = where(isTie, 0, a) - where(isTie, 0, b);
-  return maximum(a, b) + unary(Op::Log1p, exp(-abs(gap)));
-}
-
 OpRows elementwiseOps() {
   using R = Results;
   using std::numbers::ln10, std::numbers::ln2, std::numbers::pi;

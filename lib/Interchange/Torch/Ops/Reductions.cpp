@@ -1,6 +1,7 @@
 // Reductions and scans.
 #include "Torch/Importers.h"
 
+#include "Common/Functions.h"
 #include "Torch/Ops/Shared.h"
 #include <cmath>
 

@@ -16,7 +16,6 @@ Expr withBatch(Expr x, std::int64_t spatialRank);
 /// The Maximum or Minimum of x and a bound, with the gradient that the file's PyTorch gives
 /// `clamp`.
 Expr clampAt(const Call &call, Op extremum, Expr x, Operand bound, bool isTensor = false);
-Expr logAddExp(Expr a, Expr b);
 /// The p-norm, also for 0 and the infinities.
 Expr vectorNorm(Expr x, double p, IntsRef axes, bool keepDims);
 Expr diagonalOf(const Call &call, Expr x, std::int64_t defaultAxis);
