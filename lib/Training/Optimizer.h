@@ -33,14 +33,31 @@ struct Optimizer {
 
 llvm::ArrayRef<Optimizer> allOptimizers();
 
+/// How the update of one weight differs from what the optimizer's flags say.
+struct ParameterGroup {
+  bool decays = true;
+  double rateScale = 1;
+};
+
 struct Update {
   Expr weight;
-  /// The weight's gradient, still multiplied by the loss scale.
   Expr gradient;
+  ParameterGroup group;
 };
+
+/// What holds for all updates of a step.
+struct UpdateConditions {
+  /// The gradients are still multiplied by this.
+  double gradientScale = 1;
+  /// Unless this is null, the step changes nothing where it is false.
+  Expr isDue{};
+};
+
+/// Adds the state `WEIGHT.optim.NAME`, which checkpoints also find by the weight's other names.
+Expr addStateOf(Interface &interface, Expr weight, std::string_view name, const Type &type);
 
 /// Adds the input `lr`, the optimizer's state, and an op that updates each weight.
 void attachOptimizer(Interface &interface, llvm::ArrayRef<Update> updates,
-                     const OptimizerOptions &options);
+                     const OptimizerOptions &options, const UpdateConditions &conditions);
 
 } // namespace gradfuse::training

@@ -28,6 +28,8 @@ constexpr Range positive{
     "a finite number above zero"};
 constexpr Range fraction{[](double value) { return value >= 0 && value <= belowOne; },
                          "at least 0 and below 1"};
+constexpr Range stepCount{[](double value) { return value >= 1 && value <= 1 << 24; },
+                          "from 1 to 16777216"};
 
 void checkNumber(std::string_view flag, std::optional<double> value, Range range, bool applies,
                  std::string_view needs) {
@@ -54,6 +56,10 @@ void checkOptimizer(const OptimizerOptions &options, GradSet set) {
   checkNumber("--lr", options.learningRate, notNegative, any, "--optimizer");
   checkNumber("--weight-decay", options.weightDecay, notNegative, any, "--optimizer");
   checkNumber("--clip-norm", options.clipNorm, positive, any, "--optimizer");
+  if (!any && !options.noDecay.empty())
+    fail("--no-decay applies only with --optimizer");
+  for (const auto &[pattern, factor] : options.rateScales)
+    checkNumber("--lr-scale", factor, notNegative, any, "--optimizer");
   checkSetting("--momentum", options.momentum, notNegative, Momentum, options.name);
   checkSetting("--beta1", options.beta1, fraction, Beta1, options.name);
   checkSetting("--beta2", options.beta2, fraction, Beta2, options.name);
@@ -107,7 +113,14 @@ GradSet checkOptions(const Graph &graph, const TrainingOptions &options) {
     fail("--loss-only applies only with --loss");
   if (options.classAxis && options.loss != LossKind::SoftmaxCrossEntropy)
     fail("--class-axis applies only with --loss=softmax-ce");
+  if (options.pool && !options.newHead)
+    fail("--pool applies only with --new-head");
+  if (options.poolMask && !options.pool)
+    fail("--pool-mask applies only with --pool");
   checkOptimizer(options.optimizer, set);
+  if (options.accumulate)
+    checkNumber("--accumulate", static_cast<double>(*options.accumulate), stepCount,
+                options.hasOptimizer(), "--optimizer");
   return set;
 }
 
@@ -118,6 +131,15 @@ namespace gradfuse {
 void parseNewHead(llvm::StringRef text, std::string_view form, std::optional<NewHead> &head) {
   const auto [tensor, classes] = splitAtLastColon(text, form);
   head = NewHead{tensor, parseCount(classes, form)};
+}
+
+void parseRateScale(llvm::StringRef text, std::string_view form, RateScales &scales) {
+  const auto [pattern, number] = text.rsplit('=');
+  if (pattern.empty() || number.empty())
+    fail("expected {}, found {}", form, quote(text));
+  double factor = 1;
+  parseFlagValue(number, form, factor);
+  scales.emplace_back(pattern.str(), factor);
 }
 
 FlagChoices<std::string> optimizerChoices() {

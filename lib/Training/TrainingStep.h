@@ -3,6 +3,7 @@
 #pragma once
 
 #include "Names.h"
+#include "Optimizer.h"
 #include "gradfuse/IR/Analysis.h"
 #include "gradfuse/Training/Training.h"
 
@@ -28,6 +29,13 @@ GradSet checkOptions(const Graph &graph, const TrainingOptions &options);
 /// Cuts the model at a tensor, drops what that does not need, and adds a linear layer.
 void attachNewHead(Graph &graph, const TrainingContext &context);
 
+/// Checks that --pool can apply to the tensor of --new-head. Returns the input that --pool-mask
+/// names, or null without that flag.
+ValueId checkPool(const Graph &graph, ValueId sequences, const TrainingContext &context);
+
+/// From [batch, positions, features] to [batch, features]. The mask may be null.
+Expr poolSequences(Expr sequences, Expr mask, PoolKind kind);
+
 /// What the flags say of one parameter.
 struct VariableChoice {
   /// The parameter gets a gradient.
@@ -36,11 +44,15 @@ struct VariableChoice {
   bool frozen = false;
   /// There are --wrt patterns, and none matches it.
   bool passedOver = false;
+  ParameterGroup group{};
 };
 /// A choice for each parameter, in order. Rewriting a graph keeps that order.
 using Choices = std::vector<VariableChoice>;
 
 Choices chooseVariables(const Graph &graph, GradSet set, const TrainingOptions &options);
+
+/// Applies --no-decay and --lr-scale to the choices.
+void chooseGroups(const Graph &graph, Choices &choices, const TrainingContext &context);
 
 /// Where BatchNorm has these.
 inline constexpr std::size_t scaleOperand = 1, meanOperand = 3, varianceOperand = 4;
@@ -53,7 +65,7 @@ void applyEvalMode(Graph &graph, const TrainingContext &context);
 /// Applies --train-mode, and with an optimizer makes BatchNorm keep its running statistics.
 void prepareBatchNorms(Graph &graph, const Choices &choices, const TrainingContext &context);
 
-/// Adds the input `labels` and the output `loss`, and returns the latter.
+/// Adds the output `loss` and returns it. A loss that needs them also adds the input `labels`.
 Expr attachLoss(Interface &interface, const TrainingContext &context);
 
 } // namespace gradfuse::training
