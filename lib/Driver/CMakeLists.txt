@@ -1,4 +1,4 @@
 gradfuse_library(Driver
-  SOURCES Compile.cpp CompileFlags.cpp CompileJob.cpp Details.cpp Import.cpp Normalize.cpp
+  SOURCES Adapters.cpp Compile.cpp CompileFlags.cpp CompileJob.cpp Details.cpp Import.cpp Normalize.cpp
           Pipeline.cpp Report.cpp Source.cpp
   USES Training Interchange Backends Fusion)

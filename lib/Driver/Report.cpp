@@ -1,5 +1,6 @@
 #include "Report.h"
 
+#include "gradfuse/Driver/Adapters.h"
 #include "gradfuse/Driver/CompileFlags.h"
 #include "gradfuse/Driver/Source.h"
 #include "gradfuse/Plan/Plan.h"
@@ -78,6 +79,10 @@ void writeReport(const CompileSummary &summary, const CompileOptions &options, T
 
   JsonWriter json(sink);
   json.object([&] {
+    if (const std::vector<Adapter> &adapters = summary.passes.training.adapters; !adapters.empty())
+      json.key("adapters").arrayOf(adapters, [&](auto &each) {
+        json.document(adapterToJson(each));
+      });
     json.key("after_fusion").document(launchesToJson(summary.afterFusion));
     json.key("arena_bytes").value(summary.arenaBytes);
     json.key("before_fusion").document(launchesToJson(summary.beforeFusion));

@@ -2,7 +2,7 @@ gradfuse_library(Run
   SOURCES AkgReview.cpp Executable.cpp FolderContents.cpp Run.cpp StopRequest.cpp Subject.cpp
           Check/Check.cpp Check/Tolerances.cpp Check/Widen.cpp
           Data/Checkpoint.cpp Data/Destinations.cpp Data/Feed.cpp Data/Fit.cpp Data/Given.cpp
-          Data/ModelSaver.cpp Data/SavedTensors.cpp Data/Schedule.cpp Data/Scores.cpp
+          Data/Merge.cpp Data/ModelSaver.cpp Data/SavedTensors.cpp Data/Schedule.cpp Data/Scores.cpp
           Divergence/Origin.cpp Divergence/RestartPoint.cpp Divergence/Watch.cpp
           Native/BuildCache.cpp Native/CCompiler.cpp Native/LoadedStep.cpp Native/OnCpu.cpp
           Native/OnGpu.cpp Native/OpenMpSetup.cpp Native/Profile.cpp

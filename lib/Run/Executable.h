@@ -43,6 +43,8 @@ struct StepInterface {
   /// The name and logical type of each output.
   std::vector<std::pair<std::string, Type>> outputs;
   bool usesBatchStatistics = false;
+  /// --lora-alpha over --lora-rank, for a step that has adapters.
+  std::optional<double> adapterScale{};
 
   /// Whether a step overwrites a weight.
   bool trains() const;

@@ -1,9 +1,12 @@
 #include "FolderContents.h"
 
 #include "Data/Fit.h"
+#include "gradfuse/Driver/Adapters.h"
 #include "gradfuse/Support/Error.h"
+#include "gradfuse/Support/File.h"
 #include "gradfuse/Support/Text.h"
 
+#include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringMap.h>
 #include <llvm/ADT/StringSet.h>
 
@@ -61,6 +64,15 @@ void readOutputsAndWrites(const KernelGraph &graph, StepInterface &interface) {
     port.isWritten = written.contains(port.name);
 }
 
+/// A folder runs without its report, which is therefore read only if it may tell something.
+std::optional<double> readAdapterScale(const FolderReader &reader, const StepInterface &interface) {
+  const auto isAdapter = [](const Port &port) { return port.name.ends_with(adapterSuffixA); };
+  if (llvm::none_of(interface.ports, isAdapter) || !pathExists(reader.pathOf(folder::report)))
+    return std::nullopt;
+  const std::vector<Adapter> adapters = readAdapters(reader.folder());
+  return adapters.empty() ? std::nullopt : std::optional(adapters.front().scale);
+}
+
 } // namespace
 
 FolderContents readFolder(const FolderReader &reader) {
@@ -68,6 +80,7 @@ FolderContents readFolder(const FolderReader &reader) {
   readPortsAndConstants(reader, contents);
   readOutputsAndWrites(contents.program.graph(), contents.interface);
   contents.interface.usesBatchStatistics = contents.program.graph().usesBatchStatistics;
+  contents.interface.adapterScale = readAdapterScale(reader, contents.interface);
   return contents;
 }
 

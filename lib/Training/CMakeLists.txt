@@ -1,5 +1,6 @@
 gradfuse_library(Training
   SOURCES Attention.cpp BatchNorms.cpp Dropout.cpp EvalMode.cpp Loss.cpp Names.cpp NewHead.cpp
+          Lora.cpp LoraChoice.cpp LoraReads.cpp
           Optimizer.cpp Options.cpp TrainingStep.cpp Variables.cpp
           Accumulation.cpp LossTerms.cpp Pool.cpp
   USES Autodiff)

@@ -2,6 +2,7 @@
 #include "TrainingStep.h"
 
 #include "Accumulation.h"
+#include "Lora.h"
 #include "Optimizer.h"
 #include "gradfuse/IR/Math.h"
 #include "gradfuse/IR/Rewriter.h"
@@ -182,9 +183,10 @@ void dropStopGradients(Graph &graph) {
   graph = rewriter.finish();
 }
 
-constexpr std::array<Pass<TrainingContext>, 4> passes{{
+constexpr std::array<Pass<TrainingContext>, 5> passes{{
     {"eval-mode", "turns dropout and batch statistics off, if asked", applyEvalMode},
     {"new-head", "cuts the model at a tensor and adds a linear layer", attachNewHead},
+    {"lora", "freezes the model and adds adapters to matrix products", attachAdapters},
     {"training-step", "attaches the loss, the gradients and the optimizer", buildTrainingStep},
     {"drop-stop-gradient", "removes StopGradient, whose work is done",
      [](Graph &graph, const TrainingContext &) { dropStopGradients(graph); }},

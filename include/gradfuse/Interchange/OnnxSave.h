@@ -29,10 +29,20 @@ struct OnnxHead {
   std::optional<OnnxPool> pool{};
 };
 
+/// An adapter of a quantized weight. The product `left right` is added to the matrix that the
+/// weight stands for: the result of a DequantizeLinear, or the [K, N] of a MatMulNBits.
+struct OnnxAdapter {
+  std::string weight;
+  Literal left, right;
+};
+
 struct OnnxSaveOptions {
   /// By the model's own names, without an optimizer's state.
   LiteralMap weights;
   std::optional<OnnxHead> head;
+  std::vector<OnnxAdapter> adapters;
+  /// For a weight that is also an embedding's table, the value that its lookups keep.
+  LiteralMap tables;
   /// Protobuf reads less than 2 GiB. Above this size, large tensors go to the file PATH.data.
   std::size_t maxFileBytes = 2'000'000'000;
 };

@@ -5,11 +5,13 @@
 #pragma once
 
 #include "gradfuse/IR/Pass.h"
+#include "gradfuse/Training/Adapter.h"
 #include "gradfuse/Training/Options.h"
 
 namespace gradfuse {
 
 struct TrainingReport {
+  std::vector<Adapter> adapters;
   std::vector<std::string> variables;
   /// How many elements the variables have in all.
   std::int64_t variableElements = 0;

@@ -1,6 +1,7 @@
 #include "gradfuse/Interchange/OnnxSave.h"
 
 #include "Onnx/ModelWriter.h"
+#include "Onnx/SaveAdapters.h"
 #include "Onnx/SavedPool.h"
 #include "gradfuse/Support/Error.h"
 #include "gradfuse/Support/File.h"
@@ -54,11 +55,11 @@ const Literal &weightNamed(const LiteralMap &weights, std::string_view name) {
   return found->second;
 }
 
-/// For the names inside a head. The model may be one that was saved with a head before.
-std::string unusedPrefix(std::string_view encodedGraph) {
-  std::string prefix = "new_head/";
+/// For the names inside a head or an adapter. The model may have been saved with those before.
+std::string unusedPrefix(std::string_view stem, std::string_view encodedGraph) {
+  std::string prefix = fmt::format("{}/", stem);
   for (int number = 2; encodedGraph.find(prefix) != std::string_view::npos; ++number)
-    prefix = fmt::format("new_head{}/", number);
+    prefix = fmt::format("{}{}/", stem, number);
   return prefix;
 }
 
@@ -118,7 +119,7 @@ void attachHead(const OnnxHead &head, const LiteralMap &weights, Model &model,
   const auto addNode = [&](std::string_view opType, Names inputs, std::string_view output) {
     graph.nodes.push_back({.opType = opType, .inputs = std::move(inputs), .outputs = {output}});
   };
-  const std::string prefix = unusedPrefix(graph.message);
+  const std::string prefix = unusedPrefix("new_head", graph.message);
   const auto inner = [&](const char *name) { return model.keep(prefix + name); };
   const std::string_view source =
       head.pool ? appendPool(head, weight.type().dtype, prefix, model, stored) : head.tensor;
@@ -216,6 +217,7 @@ void saveOnnx(const Bytes &skeleton, const std::string &path, const OnnxSaveOpti
     onnx::cutAt(*options.head, model.graph, stored);
   onnx::copyOuterOutputs(model, stored);
   onnx::fillWeights(options.weights, stored);
+  onnx::attachAdapters(options, onnx::unusedPrefix("lora", model.graph.message), model, stored);
   if (options.head)
     onnx::attachHead(*options.head, options.weights, model, stored);
   onnx::writeModel(model, stored, tensors, path, options.maxFileBytes, diagnostics);

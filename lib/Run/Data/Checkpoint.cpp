@@ -6,6 +6,7 @@
 #include "gradfuse/Support/Text.h"
 #include "gradfuse/Tensor/TensorFile.h"
 
+#include <fmt/format.h>
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringExtras.h>
 
@@ -21,6 +22,7 @@ constexpr const char *scheduleStepKey = "gradfuse.schedule_step";
 constexpr const char *scheduleStepsKey = "gradfuse.schedule_steps";
 /// Marks a file of --save-trained, which lacks the frozen weights on purpose.
 constexpr const char *trainedOnlyKey = "gradfuse.trained_only";
+constexpr const char *adapterScaleKey = "gradfuse.lora_scale";
 
 std::optional<DataPosition> positionIn(Metadata &metadata) {
   DataPosition position;
@@ -88,8 +90,20 @@ Metadata loadCheckpoint(const std::string &path, llvm::ArrayRef<const Port *> po
   return std::move(saved.metadata);
 }
 
+void warnOfOtherAdapterScale(const StepInterface &step, const std::string &path, Metadata &metadata,
+                             const Diagnostics &diagnostics) {
+  const std::string &saved = metadata[adapterScaleKey];
+  if (step.adapterScale && !saved.empty() && saved != fmt::to_string(*step.adapterScale))
+    diagnostics.warn(
+        fmt::format("the adapters of {} were trained with the scale {}, but this step has "
+                    "{}; compile it with the same --lora-alpha",
+                    path, quote(saved), quote(fmt::to_string(*step.adapterScale))));
+}
+
 void savePorts(const Executable &executable, llvm::function_ref<bool(const Port &)> isSaved,
                Metadata metadata, const std::string &path) {
+  if (executable.adapterScale)
+    metadata[adapterScaleKey] = fmt::to_string(*executable.adapterScale);
   LiteralMap tensors;
   for (std::size_t index = 0; index < executable.ports.size(); ++index)
     if (isSaved(executable.ports[index]))
@@ -111,6 +125,7 @@ StartingState readStartingState(const StepInterface &step, const GivenTensors &g
   bool expectsFrozen = false;
   for (const std::string &path : paths) {
     Metadata metadata = loadCheckpoint(path, ports, state, diagnostics);
+    warnOfOtherAdapterScale(step, path, metadata, diagnostics);
     expectsFrozen |= !metadata.contains(trainedOnlyKey);
     const std::optional<DataPosition> position = positionIn(metadata);
     if (const std::optional<SchedulePosition> schedule = scheduleIn(metadata);

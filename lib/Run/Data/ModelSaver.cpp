@@ -1,7 +1,8 @@
 #include "Data/ModelSaver.h"
 
+#include "Data/Merge.h"
+#include "gradfuse/Driver/Adapters.h"
 #include "gradfuse/Driver/Source.h"
-
 #include "gradfuse/Interchange/OnnxSave.h"
 #include "gradfuse/Program/KernelGraph.h"
 #include "gradfuse/Support/File.h"
@@ -27,6 +28,11 @@ ModelSaver::ModelSaver(const std::string &folder) {
          path);
   skeleton_ = mapFile(path);
   compiled_ = readSourceOptions(folder);
+  adapters_ = readAdapters(folder);
+  for (Adapter &adapter : adapters_) {
+    requireMergeable(adapter);
+    adapter.weight = compiled_.originalName(adapter.weight);
+  }
   for (const Rename &rename : compiled_.renames)
     if (compiled_.training.newHead &&
         (rename.from == "new_head.weight" || rename.from == "new_head.bias"))
@@ -42,6 +48,8 @@ void ModelSaver::save(const Executable &executable, const std::string &path,
   for (std::size_t i = 0; i < executable.ports.size(); ++i)
     if (executable.ports[i].role == Role::Weight)
       options.weights.emplace(compiled_.originalName(executable.ports[i].name), executable.get(i));
+  for (const Adapter &adapter : adapters_)
+    mergeAdapter(adapter, options);
   if (const std::optional<NewHead> &head = compiled_.training.newHead) {
     options.head = {.tensor = compiled_.originalName(head->tensor), .pool = poolOf(compiled_)};
     for (const auto &[name, type] : executable.outputs)

@@ -3,6 +3,7 @@
 #include "Executable.h"
 
 #include "gradfuse/Driver/Options.h"
+#include "gradfuse/Training/Adapter.h"
 
 namespace gradfuse {
 
@@ -18,6 +19,7 @@ public:
 private:
   Bytes skeleton_;
   CompileOptions compiled_;
+  std::vector<Adapter> adapters_;
 };
 
 } // namespace gradfuse
