@@ -12,7 +12,7 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 export PYTHONPATH=$PWD/test/python XDG_CACHE_HOME=$scratch/cache
 source scripts/checks/cuda_libraries.sh "$scratch/libraries"
-sanitizer="compute-sanitizer --error-exitcode 9 --tool"
+sanitizer="compute-sanitizer --error-exitcode 9 --kernel-name kns=gf_ --tool"
 if [ "${2:-}" = --rehearse ]; then
   export CUDACXX=$PWD/test/cuda/host-nvcc
   sanitizer="env -u"
@@ -31,6 +31,7 @@ units=${gradfuse%/*}/unit-native
 {
   echo "python3 test/cuda/check_api.py '$gradfuse'"
   echo "python3 test/cuda/check_engine.py '$gradfuse'"
+  echo "python3 test/models/check_entries.py '$gradfuse' --target=gpu --codegen=native --engine=native"
   if [ -x "$units" ]; then
     { "$units" '[cuda]' --list-test-names-only || true; } |
       sed "s/,/\\\\,/g; s|.*|GRADFUSE_TEST_CUDA=1 '$units' '&'|"
