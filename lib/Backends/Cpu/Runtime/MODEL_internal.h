@@ -26,9 +26,10 @@ typedef struct gf_packed {
   int64_t weights_version, unused[7];
 } gf_packed;
 
-/* Its size: a word for each pair of steps, with room for rounding each block up. */
+/* Its size: a word for each pair of steps, in whole panels. Every block but the last has a multiple
+ * of 32 steps. */
 GF_INLINE int64_t gf_packed_bytes(int64_t k, int64_t n) {
-  return (int64_t)sizeof(gf_packed) + 4 * (n + 63) * (k / 2 + k / 16 + 64);
+  return (int64_t)sizeof(gf_packed) + 4 * ((n + 63) / 64 * 64) * ((k + 31) / 32 * 16);
 }
 
 /* What kernels know of their model. */

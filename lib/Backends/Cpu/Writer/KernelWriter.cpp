@@ -84,8 +84,9 @@ private:
   }
 
   void offerToPackOnce(const loops::ProductCall &product) {
-    // With more rows, packing is too small a share of the product to be worth a copy of b.
-    constexpr std::int64_t mostRows = 512;
+    // With more rows, packing is too small a share of the product to be worth a copy of b. A b
+    // that is stored as bfloat16 costs little more to pack than its copy would to read.
+    const std::int64_t mostRows = product_.tiles.prologues[1] ? 512 : 32;
     const Shape &b = product.b.view.shape;
     if (kernel_.calls.size() > 1 || library_ != MathLibrary::Builtin || b[0] > 1 ||
         product.a.view.shape[1] > mostRows ||
