@@ -131,6 +131,8 @@ Pipeline::Pipeline(CompileOptions options, const Backend &backend, const Diagnos
   passes_.push_back({Plan, "expand-for-library", "takes apart what MindSpore or AKG cannot run",
                      [this](Graph &graph) { expandForLibrary(graph, options_.fusion); }});
   addTargetPasses(Plan, &Backend::planPasses);
+  passes_.push_back({Plan, "dequantize-again", "dequantizes weights anew for the backward pass",
+                     [](Graph &graph) { dequantizeAgain(graph); }});
   passes_.push_back({Plan, "schedule", "orders the kernels, and makes in-place writes safe",
                      [this](Graph &graph) { schedule(graph, backend_.facts); }});
 }

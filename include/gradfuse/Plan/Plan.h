@@ -6,6 +6,12 @@
 
 namespace gradfuse {
 
+/// Gives the backward pass its own copy of the kernels that dequantize a weight. Otherwise the
+/// floats of all such weights would wait in the arena together.
+///
+/// Requires: no later pass merges equal nodes. Preserves: results, bit for bit. Cost: two sweeps.
+void dequantizeAgain(Graph &graph);
+
 /// Puts the nodes in execution order, chosen to keep few bytes live.
 ///
 /// Afterwards the graph can run in place: each in-place write is in Graph::aliases, and every
