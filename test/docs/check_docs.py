@@ -18,6 +18,8 @@ from tensors import Tensor, save
 
 ROOT = Path(__file__).resolve().parents[2]
 CASES = ROOT / "testdata" / "cases"
+#: check_walkthroughs.py runs the commands of this page.
+WALKTHROUGHS = ROOT / "docs" / "fine-tuning.md"
 
 
 def blocks(page, language):
@@ -92,7 +94,7 @@ def check(gradfuse, examples):
     pages = [ROOT / folder / "README.md" for folder in (".", "scripts", "testdata")]
     pages += sorted(ROOT.glob("docs/*.md"))
     lay_out_examples(gradfuse, examples)
-    assert sum(run_commands(gradfuse, page, examples) for page in pages) > 0
+    assert sum(run_commands(gradfuse, page, examples) for page in pages if page != WALKTHROUGHS) > 0
     for page in pages:
         check_links(page)
     check_readme_output(gradfuse, examples)
