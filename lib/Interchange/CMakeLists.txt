@@ -46,4 +46,4 @@ target_include_directories(gradfuseInterchange SYSTEM PRIVATE "${GRADFUSE_PROTOZ
 target_sources(gradfuseInterchange PRIVATE
           ImportFlags.cpp LoadModel.cpp Batch/Raise.cpp Batch/Rows.cpp Batch/Rules.cpp
           Common/BoundValues.cpp Common/DimSizes.cpp Common/Formula.cpp Onnx/Needed.cpp
-          Torch/Needed.cpp)
+          Torch/Needed.cpp Onnx/SavedPool.cpp)

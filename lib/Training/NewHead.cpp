@@ -14,8 +14,8 @@
 namespace gradfuse::training {
 namespace {
 
-/// A graph with only the nodes and parameters that `cut` needs, with `cut` as the one output.
-Graph upTo(const Graph &graph, ValueId cut) {
+/// A graph with only the nodes and parameters that `ends` need, with those as its outputs.
+Graph upTo(const Graph &graph, ValuesRef ends) {
   // liveNodes does not serve here: it would keep a later BatchNorm for the sake of its running
   // statistics.
   ValueTable<bool> needed(graph, false);
@@ -28,7 +28,8 @@ Graph upTo(const Graph &graph, ValueId cut) {
         for (const ValueId operand : node.operands)
           needed[operand] = true;
   };
-  needed[cut] = true;
+  for (const ValueId end : ends)
+    needed[end] = true;
   markOperands();
   // The layers that stay go on updating their buffers, and a BatchNorm its count.
   llvm::StringSet<> buffers;
@@ -61,7 +62,8 @@ Graph upTo(const Graph &graph, ValueId cut) {
       copies[from] = to;
     }
   }
-  result.outputs = {{copies[cut]}};
+  for (const ValueId end : ends)
+    result.outputs.push_back({copies[end]});
   return result;
 }
 
@@ -96,17 +98,22 @@ void attachNewHead(Graph &graph, const TrainingContext &context) {
   const Type type = graph.type(cut);
   if (!isFloat(type.dtype) || type.rank() == 0 || type.elements() == 0)
     fail("--new-head needs a float tensor of features, but {} is {}", quote(name), toString(type));
-  const IntsRef rows = IntsRef(type.shape).drop_back(featureAxes(type.shape));
-  const std::int64_t features = type.elements() / elementCount(rows);
+  const std::optional<PoolKind> pool = context.options.pool;
+  const ValueId mask = pool ? checkPool(graph, cut, context) : ValueId();
+  const IntsRef rows = IntsRef(type.shape).drop_back(pool ? 2 : featureAxes(type.shape));
+  const std::int64_t features = pool ? type.dim(-1) : type.elements() / elementCount(rows);
   constexpr std::int64_t mostWeights = std::int64_t{1} << 28;
   if (classes < 1 || classes > mostWeights / features)
     fail("--new-head: the number of classes must be from 1 to {} for {} features, but is {}",
          mostWeights / features, features, classes);
 
-  graph = upTo(graph, cut);
+  graph = upTo(graph, mask ? Values{cut, mask} : Values{cut});
   Builder build(graph);
   build.location = {"new_head"};
-  const Expr input = reshape(build(graph.outputs.front().value), {elementCount(rows), features});
+  Expr input = build(graph.outputs.front().value);
+  if (pool)
+    input = poolSequences(input, mask ? build(graph.outputs.back().value) : Expr(), *pool);
+  input = reshape(input, {elementCount(rows), features});
   graph.outputs.clear();
 
   Interface interface(build);

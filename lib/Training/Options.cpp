@@ -111,6 +111,10 @@ GradSet checkOptions(const Graph &graph, const TrainingOptions &options) {
     fail("--loss-only applies only with --loss");
   if (options.classAxis && options.loss != LossKind::SoftmaxCrossEntropy)
     fail("--class-axis applies only with --loss=softmax-ce");
+  if (options.pool && !options.newHead)
+    fail("--pool applies only with --new-head");
+  if (options.poolMask && !options.pool)
+    fail("--pool-mask applies only with --pool");
   checkOptimizer(options.optimizer, set);
   return set;
 }

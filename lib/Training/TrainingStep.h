@@ -29,6 +29,13 @@ GradSet checkOptions(const Graph &graph, const TrainingOptions &options);
 /// Cuts the model at a tensor, drops what that does not need, and adds a linear layer.
 void attachNewHead(Graph &graph, const TrainingContext &context);
 
+/// Checks that --pool can apply to the tensor of --new-head. Returns the input that --pool-mask
+/// names, or null without that flag.
+ValueId checkPool(const Graph &graph, ValueId sequences, const TrainingContext &context);
+
+/// From [batch, positions, features] to [batch, features]. The mask may be null.
+Expr poolSequences(Expr sequences, Expr mask, PoolKind kind);
+
 /// What the flags say of one parameter.
 struct VariableChoice {
   /// The parameter gets a gradient.

@@ -13,11 +13,20 @@ namespace gradfuse {
 std::string onnxSkeleton(const Bytes &file, const std::string &folder,
                          llvm::ArrayRef<std::string> weights);
 
+/// What --pool did to a tensor [batch, positions, features].
+struct OnnxPool {
+  enum class Kind : std::uint8_t { First, Mean, Last };
+  Kind kind;
+  /// The input that is zero at padding, or empty if every position counts.
+  std::string mask;
+};
+
 /// What --new-head did: the model ends at `tensor`, and a linear layer of the weights
 /// `new_head.weight` and `new_head.bias` gives its one output, `logits`.
 struct OnnxHead {
   std::string tensor;
   std::int64_t logitsRank = 2;
+  std::optional<OnnxPool> pool{};
 };
 
 struct OnnxSaveOptions {

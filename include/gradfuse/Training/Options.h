@@ -16,6 +16,8 @@ enum class LossKind : std::uint8_t {
   Output
 };
 
+enum class PoolKind : std::uint8_t { First, Mean, Last };
+
 struct NewHead {
   std::string tensor;
   std::int64_t classes = 0;
@@ -61,6 +63,9 @@ struct TrainingOptions {
   std::optional<double> loraAlpha;
 
   std::optional<NewHead> newHead;
+  /// How the new head makes one row of a sequence, and the input that is zero at its padding.
+  std::optional<PoolKind> pool;
+  std::optional<std::string> poolMask;
   bool trainMode = false, evalMode = false;
   std::int64_t seed = 0;
 
@@ -124,6 +129,11 @@ template <class Table> void TrainingOptions::addRows(Table &table) {
   table.add("eval-mode", evalMode, "Turns dropout off, and BatchNorm uses its running statistics");
   table.addParsed("new-head=TENSOR:CLASSES", newHead,
                   "Cuts the model at a tensor and adds a linear layer", parseNewHead);
+  table.addChoice("pool=KIND", pool, "What the new head reads of each sequence",
+                  {{"first", PoolKind::First, "the first position"},
+                   {"mean", PoolKind::Mean, "the mean of the positions"},
+                   {"last", PoolKind::Last, "the last position"}});
+  table.add("pool-mask=INPUT", poolMask, "The input that is zero where --pool must skip padding");
 }
 
 } // namespace gradfuse

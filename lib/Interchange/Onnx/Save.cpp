@@ -1,6 +1,7 @@
 #include "gradfuse/Interchange/OnnxSave.h"
 
 #include "Onnx/ModelWriter.h"
+#include "Onnx/SavedPool.h"
 #include "gradfuse/Support/Error.h"
 #include "gradfuse/Support/File.h"
 #include "gradfuse/Support/Text.h"
@@ -28,9 +29,11 @@ StoredValues readInitializers(const ModelGraph &graph, TensorReader &tensors) {
   return stored;
 }
 
-/// Removes the nodes, initializers and inputs that `tensor` does not need.
-void cutAt(std::string_view tensor, ModelGraph &graph, StoredValues &stored) {
-  llvm::DenseSet<llvm::StringRef> needed{tensor};
+/// Removes the nodes, initializers and inputs that the head does not need.
+void cutAt(const OnnxHead &head, ModelGraph &graph, StoredValues &stored) {
+  llvm::DenseSet<llvm::StringRef> needed{head.tensor};
+  if (head.pool && !head.pool->mask.empty())
+    needed.insert(head.pool->mask);
   const auto isNeeded = [&](std::string_view name) { return needed.contains(name); };
   for (const ModelNode &node : llvm::reverse(graph.nodes))
     if (llvm::any_of(node.outputs, isNeeded))
@@ -41,7 +44,7 @@ void cutAt(std::string_view tensor, ModelGraph &graph, StoredValues &stored) {
   llvm::erase_if(graph.inputs, [&](const ModelInput &input) { return !isNeeded(input.name); });
   llvm::erase_if(stored, [&](const StoredValue &one) { return !isNeeded(one.name); });
   if (graph.nodes.empty() && graph.inputs.empty() && stored.empty())
-    fail("the model has no tensor {} for the new head; compile it again", quote(tensor));
+    fail("the model has no tensor {} for the new head; compile it again", quote(head.tensor));
 }
 
 const Literal &weightNamed(const LiteralMap &weights, std::string_view name) {
@@ -117,7 +120,9 @@ void attachHead(const OnnxHead &head, const LiteralMap &weights, Model &model,
   };
   const std::string prefix = unusedPrefix(graph.message);
   const auto inner = [&](const char *name) { return model.keep(prefix + name); };
-  addNode("Reshape", {head.tensor, inner("shape")}, inner("features"));
+  const std::string_view source =
+      head.pool ? appendPool(head, weight.type().dtype, prefix, model, stored) : head.tensor;
+  addNode("Reshape", {source, inner("shape")}, inner("features"));
   // The model may have logits of its own before the cut.
   renameResult(graph, "logits", inner("old_logits"));
   for (StoredValue &one : stored)
@@ -208,7 +213,7 @@ void saveOnnx(const Bytes &skeleton, const std::string &path, const OnnxSaveOpti
   onnx::sortNodes(model);
   onnx::StoredValues stored = onnx::readInitializers(model.graph, tensors);
   if (options.head)
-    onnx::cutAt(options.head->tensor, model.graph, stored);
+    onnx::cutAt(*options.head, model.graph, stored);
   onnx::copyOuterOutputs(model, stored);
   onnx::fillWeights(options.weights, stored);
   if (options.head)

@@ -8,6 +8,17 @@
 
 namespace gradfuse {
 
+static std::optional<OnnxPool> poolOf(const CompileOptions &compiled) {
+  const TrainingOptions &training = compiled.training;
+  if (!training.pool)
+    return std::nullopt;
+  using enum OnnxPool::Kind;
+  return OnnxPool{training.pool == PoolKind::First  ? First
+                  : training.pool == PoolKind::Mean ? Mean
+                                                    : Last,
+                  training.poolMask ? compiled.originalName(*training.poolMask) : ""};
+}
+
 ModelSaver::ModelSaver(const std::string &folder) {
   const std::string path = plainOrCompressed(joinPath(folder, folder::source));
   if (!pathExists(path))
@@ -32,7 +43,7 @@ void ModelSaver::save(const Executable &executable, const std::string &path,
     if (executable.ports[i].role == Role::Weight)
       options.weights.emplace(compiled_.originalName(executable.ports[i].name), executable.get(i));
   if (const std::optional<NewHead> &head = compiled_.training.newHead) {
-    options.head = {compiled_.originalName(head->tensor)};
+    options.head = {.tensor = compiled_.originalName(head->tensor), .pool = poolOf(compiled_)};
     for (const auto &[name, type] : executable.outputs)
       if (name == "logits")
         options.head->logitsRank = type.rank();

@@ -28,7 +28,18 @@ def save_inputs(run):
     inputs = {"ids": data["ids"], "mask": data["mask"]}
     if run["target"]:
         inputs[run["target"][0]] = data[run["target"][1]]
+    if "--new-head" in run["flags"]:
+        inputs |= tensors.load(fixtures / "head.safetensors")
     tensors.save(scratch / "data", inputs)
+
+
+def logits_of_saved_model():
+    """The saved model keeps its open dims, so it takes all rows at once."""
+    train("unbroken", "--save-model=saved.onnx")
+    data = tensors.load(scratch / "data")
+    tensors.save(scratch / "rows", {name: data[name] for name in ("ids", "mask")})
+    gradfuse("run", "saved.onnx", "--inputs=rows", "--outputs=out")
+    return tensors.load(scratch / "out")["logits"]
 
 
 def check(name, run, expected):
@@ -37,6 +48,8 @@ def check(name, run, expected):
     gradfuse("compile", fixtures / run["model"], "-o", "step", "--dump-ir=none", *flags)
     actual = train("unbroken", "--outputs=out", "--collect=loss")
     actual["loss"] = tensors.load(scratch / "out")["loss"]
+    if "logits" in expected:
+        actual["logits"] = logits_of_saved_model()
     errors = {key: tensors.relative_error(actual[key], value) for key, value in expected.items()}
     assert all(error <= TOLERANCE for error in errors.values()), f"{name}: {errors}"
     print(f"{name}: largest error {max(errors.values()):.1e}")
