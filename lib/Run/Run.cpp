@@ -117,6 +117,17 @@ void warnIfScoredInTrainingMode(const StepInterface &step, const RunOptions &opt
                                  normalizes ? "BatchNorm on each batch's statistics" : ""));
 }
 
+void noteUnfinishedCycle(const Executable &executable, const Diagnostics &diagnostics) {
+  for (std::size_t i = 0; i < executable.ports.size(); ++i)
+    if (const Port &port = executable.ports[i];
+        port.name == cycleStepName && port.role == Role::State && port.type.elements() == 1)
+      if (const double steps = executable.get(i).doubleAt(0); steps > 0)
+        diagnostics.note(
+            fmt::format("the run ends after step {} of a cycle of --accumulate; those "
+                        "gradients are in no update yet, and --save-weights keeps them",
+                        steps));
+}
+
 void writeOutputs(const Executable &executable, const Collector &collector,
                   const std::string &path) {
   LiteralMap results;
@@ -303,6 +314,7 @@ private:
   void finish() {
     if (summary_.loss && !std::isfinite(*summary_.loss))
       diagnostics_.warn(fmt::format("the loss of the last step is {}", *summary_.loss));
+    noteUnfinishedCycle(*executable_, diagnostics_);
     if (!options_.saveWeights.empty() && savedSteps_ != summary_.steps)
       save();
     if (!options_.saveTrained.empty())

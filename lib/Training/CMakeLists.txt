@@ -1,5 +1,5 @@
 gradfuse_library(Training
   SOURCES Attention.cpp BatchNorms.cpp Dropout.cpp EvalMode.cpp Loss.cpp Names.cpp NewHead.cpp
           Optimizer.cpp Options.cpp TrainingStep.cpp Variables.cpp
-          Pool.cpp
+          Accumulation.cpp LossTerms.cpp Pool.cpp
   USES Autodiff)

@@ -8,6 +8,7 @@
 
 #include <llvm/ADT/STLExtras.h>
 
+#include <limits>
 #include <map>
 
 namespace gradfuse::training {
@@ -56,9 +57,10 @@ const Optimizer &optimizerNamed(std::string_view name) {
 
 class OptimizerBuilder {
 public:
-  OptimizerBuilder(Interface &interface, const OptimizerOptions &options)
+  OptimizerBuilder(Interface &interface, const OptimizerOptions &options,
+                   const UpdateConditions &conditions)
       : interface_(interface), build_(interface.builder()), options_(options),
-        optimizer_(optimizerNamed(options.name)) {}
+        conditions_(conditions), optimizer_(optimizerNamed(options.name)) {}
 
   void attach(llvm::ArrayRef<Update> updates) {
     const Literal rate =
@@ -72,11 +74,13 @@ public:
       dtype_ = DType::Float64;
     if (options_.clipNorm || options_.lossScale)
       makeScale(updates);
+    if (conditions_.isDue)
+      skipUnlessDue();
     makeScalars(updates.front().weight);
 
     const double decay = options_.weightDecay.value_or(optimizer_.weightDecay);
     for (const Update &update : updates) {
-      Attrs attrs{{attr::skipOverflow, options_.lossScale.has_value()}};
+      Attrs attrs{{attr::skipOverflow, static_cast<bool>(proceeds_)}};
       if (decay != 0 && update.group.decays)
         attrs.set({attr::weightDecay, decay});
       build_.location = {build_.graph().name(update.weight)};
@@ -89,17 +93,6 @@ public:
   }
 
 private:
-  Expr addState(Expr weight, std::string_view name, const Type &type) {
-    const auto stateOf = [&](const std::string &owner) {
-      return fmt::format("{}.optim.{}", owner, name);
-    };
-    Parameter state{.role = Role::State};
-    for (const OtherName &other : build_.graph().parameterOf(weight)->otherNames)
-      if (other.kind != OtherName::Kind::Tied)
-        state.otherNames.push_back({other.kind, stateOf(other.name)});
-    return interface_.addParameter(stateOf(build_.graph().name(weight).str()), type, state);
-  }
-
   Expr globalNorm(llvm::ArrayRef<Update> updates) {
     Values squares;
     for (const Update &update : updates) {
@@ -111,16 +104,25 @@ private:
 
   /// The factor that undoes the loss scale and clips, as torch.nn.utils.clip_grad_norm_ does.
   void makeScale(llvm::ArrayRef<Update> updates) {
-    const double lossScale = options_.lossScale.value_or(1);
+    const double lossScale = conditions_.gradientScale;
     const Expr norm = globalNorm(updates);
     scale_ = build_.scalar(dtype_, 1 / lossScale);
     if (options_.clipNorm)
       scale_ = minimum(*options_.clipNorm / (norm + 1e-6 * lossScale), scale_);
     if (options_.lossScale) {
-      finite_ = unary(Op::IsFinite, norm);
-      scale_ = where(finite_, scale_, 0);
-      interface_.addOutput("overflow", logicalNot(finite_));
+      proceeds_ = unary(Op::IsFinite, norm);
+      scale_ = where(proceeds_, scale_, 0);
+      interface_.addOutput("overflow", logicalNot(proceeds_));
     }
+  }
+
+  /// An op skips its update where the scale is not above zero.
+  void skipUnlessDue() {
+    // Clipping gives such a scale if the norm is not finite. Only --loss-scale may hide that.
+    if (scale_ && !proceeds_)
+      scale_ = where(greater(scale_, 0), scale_, std::numeric_limits<float>::min());
+    proceeds_ = proceeds_ ? logicalAnd(proceeds_, conditions_.isDue) : conditions_.isDue;
+    scale_ = where(conditions_.isDue, scale_ ? scale_ : build_.scalar(dtype_, 1), 0);
   }
 
   bool reads(UpdateOperand operand) const {
@@ -131,9 +133,9 @@ private:
   /// as state of the first. A count for each would cost a launch for each, since a kernel cannot
   /// safely overwrite what all its threads read.
   Expr countUpdate(Expr firstWeight) {
-    const Expr before = addState(firstWeight, "step", {dtype_, {}});
+    const Expr before = addStateOf(interface_, firstWeight, "step", {dtype_, {}});
     const Expr step = before + 1;
-    build_.create(Op::Assign, {before, finite_ ? where(finite_, step, before) : step});
+    build_.create(Op::Assign, {before, proceeds_ ? where(proceeds_, step, before) : step});
     return step;
   }
 
@@ -169,7 +171,7 @@ private:
     const Type stateType{widenHalf(weight.dtype()), weight.shape()};
     Values operands{weight};
     for (const std::string_view name : optimizer_.state)
-      operands.push_back(addState(weight, name, stateType));
+      operands.push_back(addStateOf(interface_, weight, name, stateType));
     for (const UpdateOperand operand : optimizer_.operands)
       operands.push_back(operand == UpdateOperand::Gradient       ? update.gradient
                          : operand == UpdateOperand::LearningRate ? rateOf(update.group)
@@ -180,21 +182,34 @@ private:
   Interface &interface_;
   Builder &build_;
   const OptimizerOptions &options_;
+  const UpdateConditions &conditions_;
   const Optimizer &optimizer_;
   /// The type of the scalars that all weights share.
   DType dtype_ = DType::Float32;
   std::map<UpdateOperand, Expr> scalars_;
   /// The learning rate times each factor of --lr-scale.
   std::map<double, Expr> scaledRates_;
-  /// The factor of every gradient, and whether all gradients are finite. Null unless a flag asks.
-  Expr scale_, finite_;
+  /// The factor of every gradient, and whether the step updates. Null unless a flag asks.
+  Expr scale_, proceeds_;
 };
 
 } // namespace
 
+Expr addStateOf(Interface &interface, Expr weight, std::string_view name, const Type &type) {
+  const Graph &graph = interface.builder().graph();
+  const auto stateOf = [&](const std::string &owner) {
+    return fmt::format("{}.optim.{}", owner, name);
+  };
+  Parameter state{.role = Role::State};
+  for (const OtherName &other : graph.parameterOf(weight)->otherNames)
+    if (other.kind != OtherName::Kind::Tied)
+      state.otherNames.push_back({other.kind, stateOf(other.name)});
+  return interface.addParameter(stateOf(graph.name(weight).str()), type, state);
+}
+
 void attachOptimizer(Interface &interface, llvm::ArrayRef<Update> updates,
-                     const OptimizerOptions &options) {
-  OptimizerBuilder(interface, options).attach(updates);
+                     const OptimizerOptions &options, const UpdateConditions &conditions) {
+  OptimizerBuilder(interface, options, conditions).attach(updates);
 }
 
 } // namespace gradfuse::training

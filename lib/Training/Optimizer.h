@@ -41,13 +41,23 @@ struct ParameterGroup {
 
 struct Update {
   Expr weight;
-  /// The weight's gradient, still multiplied by the loss scale.
   Expr gradient;
   ParameterGroup group;
 };
 
+/// What holds for all updates of a step.
+struct UpdateConditions {
+  /// The gradients are still multiplied by this.
+  double gradientScale = 1;
+  /// Unless this is null, the step changes nothing where it is false.
+  Expr isDue{};
+};
+
+/// Adds the state `WEIGHT.optim.NAME`, which checkpoints also find by the weight's other names.
+Expr addStateOf(Interface &interface, Expr weight, std::string_view name, const Type &type);
+
 /// Adds the input `lr`, the optimizer's state, and an op that updates each weight.
 void attachOptimizer(Interface &interface, llvm::ArrayRef<Update> updates,
-                     const OptimizerOptions &options);
+                     const OptimizerOptions &options, const UpdateConditions &conditions);
 
 } // namespace gradfuse::training

@@ -28,6 +28,8 @@ constexpr Range positive{
     "a finite number above zero"};
 constexpr Range fraction{[](double value) { return value >= 0 && value <= belowOne; },
                          "at least 0 and below 1"};
+constexpr Range stepCount{[](double value) { return value >= 1 && value <= 1 << 24; },
+                          "from 1 to 16777216"};
 
 void checkNumber(std::string_view flag, std::optional<double> value, Range range, bool applies,
                  std::string_view needs) {
@@ -116,6 +118,9 @@ GradSet checkOptions(const Graph &graph, const TrainingOptions &options) {
   if (options.poolMask && !options.pool)
     fail("--pool-mask applies only with --pool");
   checkOptimizer(options.optimizer, set);
+  if (options.accumulate)
+    checkNumber("--accumulate", static_cast<double>(*options.accumulate), stepCount,
+                options.hasOptimizer(), "--optimizer");
   return set;
 }
 

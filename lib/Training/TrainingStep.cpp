@@ -1,6 +1,7 @@
 // The passes of the bprop stage.
 #include "TrainingStep.h"
 
+#include "Accumulation.h"
 #include "Optimizer.h"
 #include "gradfuse/IR/Math.h"
 #include "gradfuse/IR/Rewriter.h"
@@ -20,9 +21,7 @@ struct Seeds {
   Values outputs, gradients;
 };
 
-Seeds seedFromLoss(Expr loss, const OptimizerOptions &optimizer) {
-  return {{loss}, {fullLike(loss, optimizer.lossScale.value_or(1))}};
-}
+Seeds seedFromLoss(Expr loss, double scale) { return {{loss}, {fullLike(loss, scale)}}; }
 
 Seeds seedFromInputs(Interface &interface, const OptimizerOptions &optimizer) {
   const Graph &graph = interface.builder().graph();
@@ -58,8 +57,28 @@ Values listVariables(const Graph &graph, const Choices &choices, TrainingReport 
   return variables;
 }
 
+/// Under --accumulate, adds the state of a cycle, and makes the output `loss` that of the cycle.
+std::optional<Accumulation> startAccumulation(Interface &interface, Expr loss, ValuesRef variables,
+                                              const TrainingContext &context) {
+  const std::int64_t steps = context.options.accumulate.value_or(1);
+  if (steps == 1)
+    return std::nullopt;
+  if (interface.builder().graph().header.usesBatchStatistics)
+    context.diagnostics.warn("--accumulate differs from one large batch here: BatchNorm takes its "
+                             "statistics from each step's rows; --eval-mode uses the running ones");
+  Accumulation accumulation(interface, steps,
+                            loss ? countTerms(loss, variables, context.diagnostics) : Expr());
+  if (loss) {
+    interface.dropOutput("loss");
+    interface.addOutput("loss", accumulation.addLoss(loss));
+  }
+  return accumulation;
+}
+
 /// Hands the gradient of each weight to the optimizer, if there is one, and makes the rest outputs.
+/// The gradients are `scale` times too large.
 void deliverGradients(Interface &interface, ValuesRef variables, llvm::ArrayRef<Expr> gradients,
+                      double scale, std::optional<Accumulation> &accumulation,
                       const Choices &choices, const TrainingContext &context) {
   Builder &build = interface.builder();
   ValueTable<ParameterGroup> groups(build.graph());
@@ -80,8 +99,7 @@ void deliverGradients(Interface &interface, ValuesRef variables, llvm::ArrayRef<
     } else if (!gradient) {
       interface.addOutput(name + ".grad", fullLike(build(variable), 0));
     } else {
-      interface.addOutput(name + ".grad",
-                          optimizer.lossScale ? gradient / *optimizer.lossScale : gradient);
+      interface.addOutput(name + ".grad", scale == 1 ? gradient : gradient / scale);
     }
   }
   if (!unreached.empty())
@@ -89,8 +107,14 @@ void deliverGradients(Interface &interface, ValuesRef variables, llvm::ArrayRef<
         fmt::format("the gradient of {} is zero: {} in a differentiable way", quoteList(unreached),
                     context.options.loss == LossKind::None ? "no output depends on it"
                                                            : "the loss does not depend on it"));
+  UpdateConditions conditions{.gradientScale = scale};
+  if (accumulation) {
+    for (Update &update : updates)
+      update.gradient = accumulation->addGradient(update.weight, update.gradient, scale);
+    conditions = {.isDue = accumulation->isLast()};
+  }
   if (trains)
-    attachOptimizer(interface, updates, optimizer);
+    attachOptimizer(interface, updates, optimizer, conditions);
 }
 
 void checkTrainedWeights(const Graph &graph, ValuesRef variables) {
@@ -130,11 +154,15 @@ void buildTrainingStep(Graph &graph, const TrainingContext &context) {
   Interface interface(build);
   const Expr loss = options.loss == LossKind::None ? Expr() : attachLoss(interface, context);
   if (!variables.empty()) {
+    std::optional<Accumulation> accumulation =
+        startAccumulation(interface, loss, variables, context);
+    const double scale =
+        options.optimizer.lossScale.value_or(1) * (accumulation ? accumulation->seedFactor() : 1);
     const Seeds seeds =
-        loss ? seedFromLoss(loss, options.optimizer) : seedFromInputs(interface, options.optimizer);
+        loss ? seedFromLoss(loss, scale) : seedFromInputs(interface, options.optimizer);
     const Exprs gradients = backpropagate(build, seeds.outputs, seeds.gradients, variables,
                                           options.autodiff, context.report.autodiff);
-    deliverGradients(interface, variables, gradients, choices, context);
+    deliverGradients(interface, variables, gradients, scale, accumulation, choices, context);
   }
   build.inferAll();
   context.report.autodiff.nodesInferred += static_cast<std::int64_t>(build.inferenceCount());

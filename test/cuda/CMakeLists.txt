@@ -51,6 +51,17 @@ gradfuse_cuda_test(engine cuda/check_engine.py)
 gradfuse_cuda_test(entries models/check_entries.py --target=gpu --codegen=native --engine=native)
 gradfuse_cuda_test(api cuda/check_api.py)
 
+# The scripts of the lit tests find gradfuse on the path.
+function(gradfuse_cuda_lit_script name script)
+  add_test(NAME cuda-${name} COMMAND Python3::Interpreter -B "${PROJECT_SOURCE_DIR}/test/lit/${script}"
+           ${ARGN} --target=gpu --codegen=native)
+  set_tests_properties(cuda-${name} PROPERTIES
+                       ENVIRONMENT "${everywhere};${on_host};PATH=$<TARGET_FILE_DIR:gradfuse-tool>:$ENV{PATH}")
+endfunction()
+
+gradfuse_cuda_lit_script(accumulate Autodiff/Inputs/fine_tune.py "${PROJECT_SOURCE_DIR}/testdata/fine_tuning"
+                         "${CMAKE_CURRENT_BINARY_DIR}/accumulate" accumulate_adamw)
+
 add_test(NAME cuda-units COMMAND unit-native "[cuda]")
 set_tests_properties(cuda-units PROPERTIES ENVIRONMENT "${everywhere};${on_host};GRADFUSE_TEST_CUDA=1")
 add_test(NAME cuda-units-declined COMMAND unit-native "attention on long rows*,convolutions of 16-bit*")

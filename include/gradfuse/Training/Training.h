@@ -30,6 +30,8 @@ bool usesBatchStatistics(const Graph &graph);
 
 /// The state that counts the steps of a graph that draws random numbers.
 inline constexpr std::string_view randomStepName = "dropout.step";
+/// The state that counts the steps since the last update, under --accumulate.
+inline constexpr std::string_view cycleStepName = "accumulate.step";
 
 /// Expands each random op around a mask that depends on the seed, the node and that counter. A
 /// graph without such ops stays as it is.
