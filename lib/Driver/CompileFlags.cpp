@@ -6,6 +6,8 @@
 
 #include <llvm/ADT/STLExtras.h>
 
+#include <array>
+
 namespace gradfuse {
 
 /// Takes 2x3x4, 2,3,4, [2, 3, 4] and Python's (2,).
@@ -76,6 +78,27 @@ void parseRename(llvm::StringRef text, std::string_view form, std::vector<Rename
   if (from.empty() || to.empty())
     fail("expected {}, found {}", form, quote(text));
   renames.push_back({from.str(), to.str()});
+}
+
+void parseSize(llvm::StringRef text, std::string_view form, std::optional<std::int64_t> &bytes) {
+  static constexpr std::array<std::pair<std::string_view, double>, 10> units{{{"", 1},
+                                                                              {"B", 1},
+                                                                              {"KiB", 0x1p10},
+                                                                              {"MiB", 0x1p20},
+                                                                              {"GiB", 0x1p30},
+                                                                              {"TiB", 0x1p40},
+                                                                              {"kB", 1e3},
+                                                                              {"MB", 1e6},
+                                                                              {"GB", 1e9},
+                                                                              {"TB", 1e12}}};
+  const llvm::StringRef digits = text.substr(0, text.find_first_not_of("0123456789."));
+  const llvm::StringRef suffix = text.drop_front(digits.size()).trim();
+  const auto *unit =
+      llvm::find_if(units, [&](const auto &each) { return suffix.equals_insensitive(each.first); });
+  double number = 0;
+  if (unit == units.end() || digits.empty() || digits.getAsDouble(number))
+    fail("expected {} with a size such as 512MiB, 1.5GiB or 800MB, found {}", form, quote(text));
+  bytes = static_cast<std::int64_t>(std::min(number * unit->second, 0x1p62));
 }
 
 FlagChoices<TargetKind> targetChoices() {

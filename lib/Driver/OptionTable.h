@@ -19,6 +19,7 @@ void parseDim(llvm::StringRef text, std::string_view form,
               std::map<std::string, std::int64_t> &dims, DimLists *lists);
 void parseBind(llvm::StringRef text, std::string_view form, BoundValues &values);
 void parseRename(llvm::StringRef text, std::string_view form, std::vector<Rename> &renames);
+void parseSize(llvm::StringRef text, std::string_view form, std::optional<std::int64_t> &bytes);
 FlagChoices<TargetKind> targetChoices();
 FlagChoices<Precision> precisionChoices();
 
@@ -65,6 +66,8 @@ inline void addMethodRows(FlagTable &table, CompileOptions &options) {
   table.addChoice("layout=KIND", options.device.layout, "How formats are chosen",
                   {{"global", LayoutSearch::Global, "over the whole graph (default)"},
                    {"greedy", LayoutSearch::Greedy, "node by node, as MindSpore does"}});
+  table.addParsed("memory-budget=SIZE", options.memoryBudget,
+                  "Recomputes forward values until the arena fits, such as 512MiB", parseSize);
   table.add("op-info=FILE", options.device.opInfoFiles,
             "Extends or overrides the target's op table");
   table.add("name=NAME", options.name,

@@ -4,6 +4,7 @@
 #include "gradfuse/Backends/Backends.h"
 #include "gradfuse/IR/Verifier.h"
 #include "gradfuse/Plan/Plan.h"
+#include "gradfuse/Program/Build.h"
 #include "gradfuse/Support/Error.h"
 #include "gradfuse/Support/File.h"
 #include "gradfuse/Support/Stopwatch.h"
@@ -133,6 +134,14 @@ Pipeline::Pipeline(CompileOptions options, const Backend &backend, const Diagnos
   addTargetPasses(Plan, &Backend::planPasses);
   passes_.push_back({Plan, "schedule", "orders the kernels, and makes in-place writes safe",
                      [this](Graph &graph) { schedule(graph, backend_.facts); }});
+  passes_.push_back({Plan, "fit-budget", "recomputes values until the arena fits --memory-budget",
+                     [this](Graph &graph) {
+                       const auto arenaOf = [&](const Graph &tried) {
+                         return arenaBytesOf(tried, backend_.facts);
+                       };
+                       if (const std::optional<std::int64_t> bytes = options_.memoryBudget)
+                         report_.budget = fitBudget(graph, *bytes, backend_.facts, arenaOf);
+                     }});
 }
 
 /// The input was verified, so a graph that fails a check now is gradfuse's own fault.

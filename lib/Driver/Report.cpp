@@ -8,6 +8,8 @@
 #include <llvm/ADT/STLExtras.h>
 #include <nlohmann/json.hpp>
 
+#include <cmath>
+
 namespace gradfuse {
 
 static void countLaunchesInto(const Graph &graph, const DeviceFacts &target, LaunchCounts &counts) {
@@ -93,6 +95,11 @@ void writeReport(const CompileSummary &summary, const CompileOptions &options, T
     json.key("precision_choices").arrayOf(target.precisionChoices, [&](auto &each) {
       writeChoice(json, each);
     });
+    if (const std::optional<BudgetReport> &budget = summary.passes.budget)
+      json.key("recomputation")
+          .document({{"added_launches", budget->addedLaunches},
+                     {"added_time_percent", std::lround(100 * budget->addedTime)},
+                     {"unbounded_arena_bytes", budget->unboundedBytes}});
     json.key("source").document(sourceToJson(options));
     json.key("target").value(targetName(summary.target));
     json.key("variables").list(summary.passes.training.variables);

@@ -10,11 +10,11 @@
 
 namespace gradfuse {
 
-namespace {
-
 ValueId moveCopy(Builder &build, ValueId value) {
   return build.createTyped({Op::TensorMove}, value, build.type(value)).front();
 }
+
+namespace {
 
 /// Each result's origin: the declared one, or else its ref's operand.
 ValueTable<ValueId> wantedOrigins(const Graph &graph) {

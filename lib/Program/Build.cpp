@@ -276,4 +276,12 @@ std::int64_t addEntry(Program &program, const Graph &graph, const DeviceFacts &f
   return placeTemps(entry, facts);
 }
 
+std::int64_t arenaBytesOf(const Graph &graph, const DeviceFacts &facts) {
+  Program program;
+  addEntry(program, graph, facts,
+           {[](const Node &) { return BodyFile(); },
+            [](const Graph &each) { return NodeTable<std::int64_t>(each); }});
+  return program.graph().arenaBytes;
+}
+
 } // namespace gradfuse

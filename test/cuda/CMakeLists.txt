@@ -61,6 +61,10 @@ endfunction()
 
 gradfuse_cuda_lit_script(accumulate Autodiff/Inputs/fine_tune.py "${PROJECT_SOURCE_DIR}/testdata/fine_tuning"
                          "${CMAKE_CURRENT_BINARY_DIR}/accumulate" accumulate_adamw)
+gradfuse_cuda_lit_script(budget Plan/Inputs/budget.py "${CMAKE_CURRENT_BINARY_DIR}/budget"
+                         "${PROJECT_SOURCE_DIR}/testdata/cases/bert/model.onnx"
+                         "${PROJECT_SOURCE_DIR}/testdata/cases/bert/inputs.safetensors" native
+                         --optimizer=sgd --lr=1e-5)
 
 add_test(NAME cuda-units COMMAND unit-native "[cuda]")
 set_tests_properties(cuda-units PROPERTIES ENVIRONMENT "${everywhere};${on_host};GRADFUSE_TEST_CUDA=1")

@@ -46,6 +46,12 @@ static std::string describeSummary(const CompileSummary &summary) {
     text += fmt::format("  no call    {}, which MindSpore has no operator for\n",
                         fmt::join(summary.opsWithoutCall, ", "));
   text += fmt::format("  TransData  {}\n", summary.afterFusion.transData);
+  if (const std::optional<BudgetReport> &budget = summary.passes.budget)
+    text += budget->unboundedBytes == summary.arenaBytes
+                ? "  recompute  nothing; the arena fits as it is\n"
+                : fmt::format("  recompute  {} more, about {:.0f}% more time; the arena was {}\n",
+                              plural(budget->addedLaunches, "kernel"), 100 * budget->addedTime,
+                              formatBytes(budget->unboundedBytes));
   return text + fmt::format("  memory     {} arena, {} weights\n", formatBytes(summary.arenaBytes),
                             formatBytes(summary.weightBytes));
 }

@@ -23,6 +23,8 @@ struct CompileOptions {
   std::optional<Precision> precision;
   /// 0 to 3.
   int level = 2;
+  /// The most bytes of the arena.
+  std::optional<std::int64_t> memoryBudget;
   DumpLevel dumps = DumpLevel::Stages;
   /// For cpu: the prefix of the generated C, by default from the model's stem, and its vectors.
   std::optional<std::string> name;

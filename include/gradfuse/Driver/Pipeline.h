@@ -2,6 +2,7 @@
 #pragma once
 
 #include "gradfuse/Driver/Options.h"
+#include "gradfuse/Plan/Budget.h"
 
 namespace gradfuse {
 
@@ -30,6 +31,8 @@ struct PipelineReport {
   TrainingReport training;
   TargetReport target;
   FusionReport fusion;
+  /// Set under --memory-budget.
+  std::optional<BudgetReport> budget;
   std::vector<PassTime> times;
 };
 

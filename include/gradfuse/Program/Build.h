@@ -28,4 +28,7 @@ struct BuildHooks {
 std::int64_t addEntry(Program &program, const Graph &graph, const DeviceFacts &facts,
                       const BuildHooks &hooks);
 
+/// The size of the arena that addEntry would give the graph.
+std::int64_t arenaBytesOf(const Graph &graph, const DeviceFacts &facts);
+
 } // namespace gradfuse

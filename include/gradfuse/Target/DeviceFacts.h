@@ -12,9 +12,11 @@ struct DeviceFacts {
   std::int64_t alignment;
   std::int64_t spareBytes = 0;
 
-  // Nominal figures, which steer fusion. They are no measurements of a device.
+  // Nominal figures, which steer fusion and recomputation. They are no measurements of a device.
   double launchSeconds;
   double bytesPerSecond;
+  /// Of matrix products and convolutions.
+  double flopsPerSecond;
   /// What one core can keep while it works on a row.
   std::int64_t onChipBytes;
   std::int64_t cores;

@@ -63,6 +63,7 @@ std::vector<Backend> makeAscendBackends() {
                      .spareBytes = 32,
                      .launchSeconds = 5e-6,
                      .bytesPerSecond = 1e12,
+                     .flopsPerSecond = 2e14,
                      .onChipBytes = 256 * kibibyte,
                      .cores = 32},
            .mixedPrecisionByDefault = true,

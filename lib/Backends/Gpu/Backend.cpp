@@ -70,6 +70,7 @@ std::vector<Backend> makeGpuBackends() {
       .facts = {.alignment = 256,
                 .launchSeconds = 5e-6,
                 .bytesPerSecond = 9e11,
+                .flopsPerSecond = 1e14,
                 .onChipBytes = 96 * kibibyte,
                 .cores = 80},
       .makeOpTable = [](const TargetOptions &) { return OpTable().withFallbackRows(); },

@@ -8,6 +8,7 @@ namespace gradfuse::cuda {
 inline constexpr DeviceFacts nativeFacts{.alignment = 256,
                                          .launchSeconds = 2e-6,
                                          .bytesPerSecond = 3e12,
+                                         .flopsPerSecond = 4e14,
                                          .onChipBytes = 228 * kibibyte,
                                          .cores = 132};
 
