@@ -131,6 +131,7 @@ void CompileJob::stage() {
   for (const EntryPoint &entry : program_.entries)
     summary_.entries.push_back(entry.label.name());
   summary_.distinctFusedKernels = std::ssize(program_.bodies);
+  summary_.memory = memoryUseOf(program_.entries, summary_.memory.scratch);
   summary_.target = backend_.kind;
   summary_.codegen = backend_.codegen;
   summary_.precision = *options_.precision;
@@ -192,7 +193,8 @@ void CompileJob::emitSource(const SourceWriter &source) {
   if (options_.threads != 0)
     writer_.finishWriting();
   const SourceOptions options{options_.name, options_.modelName.value_or(graph_.header.name),
-                              options_.cpu, options_.threads};
+                              options_.cpu, options_.threads,
+                              [&](std::int64_t bytes) { summary_.memory.scratch = bytes; }};
   for (const auto &[file, text] : source.write(program_, options))
     writer_.writeIfChanged(file, text);
 }

@@ -100,8 +100,10 @@ void writeReport(const CompileSummary &summary, const CompileOptions &options, T
           .document({{"added_launches", budget->addedLaunches},
                      {"added_time_percent", std::lround(100 * budget->addedTime)},
                      {"unbounded_arena_bytes", budget->unboundedBytes}});
+    json.key("scratch_bytes").value(summary.memory.scratch);
     json.key("source").document(sourceToJson(options));
     json.key("target").value(targetName(summary.target));
+    json.key("total_bytes").value(summary.memory.total);
     json.key("variables").list(summary.passes.training.variables);
     json.key("weight_bytes").value(summary.weightBytes);
   });

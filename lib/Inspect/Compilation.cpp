@@ -2,6 +2,7 @@
 
 #include "gradfuse/Backends/Backends.h"
 #include "gradfuse/IR/DeviceShape.h"
+#include "gradfuse/Program/Memory.h"
 #include "gradfuse/Program/Profile.h"
 #include "gradfuse/Support/Json.h"
 #include "gradfuse/Support/Text.h"
@@ -15,13 +16,6 @@
 
 namespace gradfuse::inspect {
 namespace {
-
-/// The counts come from files, so they may be anything.
-std::int64_t addBytes(std::int64_t sum, std::int64_t bytes) {
-  if (bytes < 0 || llvm::AddOverflow(sum, bytes, sum))
-    fail("a count of bytes is out of range; compile the model again");
-  return sum;
-}
 
 const EntryPoint &entryNamed(llvm::ArrayRef<EntryPoint> entries, const std::string &name) {
   std::vector<std::string> names;
@@ -54,6 +48,7 @@ void Compilation::readReport() {
   const auto read = [&](const Json &report) {
     report.at("precision").get_to(precision_);
     report.at("opt_level").get_to(level_);
+    scratchBytes_ = report.value("scratch_bytes", std::int64_t{0});
     for (const Json &name : report.at("variables"))
       variables_.insert(name.get<std::string>());
     // The rest of the report is about the first entry.
@@ -122,21 +117,10 @@ std::string Compilation::Figure::text() const {
 }
 
 std::vector<Compilation::Figure> Compilation::figures() const {
-  const auto bytesOf = [&](TensorRole role) {
-    std::int64_t bytes = 0;
-    for (const TensorEntry &entry : graph.tensors)
-      bytes = addBytes(bytes, entry.role == role ? deviceBytes(entry.type) : 0);
-    return bytes;
-  };
-  std::int64_t converted = 0, trained = 0, memory = addBytes(0, graph.arenaBytes);
-  llvm::StringSet<> writtenInPlace;
-  for (const RefPair &pair : graph.refPairs)
-    writtenInPlace.insert(pair.output);
-  for (const TensorEntry &entry : graph.tensors) {
-    if (entry.role != TensorRole::Temp && !entry.viewOf && !writtenInPlace.contains(entry.name))
-      memory = addBytes(memory, deviceBytes(entry.type));
+  const MemoryUse memory = memoryUseOf(entries, scratchBytes_);
+  std::int64_t converted = 0, trained = 0;
+  for (const TensorEntry &entry : graph.tensors)
     trained = addBytes(trained, isTrained(entry.name) ? entry.type.elements() : 0);
-  }
   for (const Conversion &conversion : conversions)
     converted = addBytes(converted, conversion.bytes);
   std::vector<Figure> all{
@@ -150,9 +134,9 @@ std::vector<Compilation::Figure> Compilation::figures() const {
       {"bytes converted", converted, true, true},
       {"memory peak", launches.empty() ? 0 : liveBytes[peakStep], true},
       {"arena", graph.arenaBytes, true},
-      {"weights", bytesOf(TensorRole::Weight), true},
-      {"state", bytesOf(TensorRole::State), true},
-      {"total memory", memory, true},
+      {"weights", memory.weights, true},
+      {"state", memory.state, true},
+      {"total memory", memory.total, true},
       {"trained tensors", variables_.size(), false},
       {"trained numbers", trained, false},
   };

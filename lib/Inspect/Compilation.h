@@ -83,7 +83,7 @@ private:
   llvm::StringSet<> variables_;
   std::string precision_;
   double totalCost_ = 0;
-  std::int64_t level_ = 0, kernelsBeforeFusion_ = 0, bytesMoved_ = 0;
+  std::int64_t level_ = 0, kernelsBeforeFusion_ = 0, bytesMoved_ = 0, scratchBytes_ = 0;
 };
 
 /// A kernel's name without the hash and the number that make it unique: "Fused_Add_Mul_fusion".

@@ -8,8 +8,8 @@
 
 namespace gradfuse {
 
-BufferMap::BufferMap(const Program &program) {
-  for (const EntryPoint &entry : program.entries) {
+BufferMap::BufferMap(llvm::ArrayRef<EntryPoint> entries) {
+  for (const EntryPoint &entry : entries) {
     auto &[aliases, places] = entries_.emplace_back(EntryPlaces{Aliases(entry.graph)});
     places.reserve(entry.graph.tensors.size());
     for (const TensorEntry &tensor : entry.graph.tensors) {

@@ -35,7 +35,14 @@ Bytes mapFile(const std::string &path) {
   const std::string_view content(owner->getBufferStart(), owner->getBufferSize());
   if (isZstd(content))
     return withContext([&] { return path; }, [&] { return decompressZstd(content); });
-  return {owner, content};
+  return {owner, content, owner->getBufferKind() == llvm::MemoryBuffer::MemoryBuffer_MMap};
+}
+
+void releasePages(const Bytes &bytes) {
+  if (!bytes.isMapped())
+    return;
+  const std::size_t intoPage = reinterpret_cast<std::uintptr_t>(bytes.data()) % ::getpagesize();
+  ::madvise(const_cast<char *>(bytes.data()) - intoPage, bytes.size() + intoPage, MADV_DONTNEED);
 }
 
 std::string plainOrCompressed(const std::string &path) {

@@ -24,6 +24,20 @@ static void tuneAllocator() {
 #endif
 }
 
+/// The parts that are below a hundredth of the total go unnamed, except the first two.
+static std::string describeMemory(const MemoryUse &memory) {
+  std::string text = fmt::format("{} for a run: {} arena, {} weights", formatBytes(memory.total),
+                                 formatBytes(memory.arena), formatBytes(memory.weights));
+  for (const auto &[bytes, name] : {std::pair(memory.state, "state"),
+                                    {memory.inputs, "inputs"},
+                                    {memory.outputs, "outputs"},
+                                    {memory.constants, "constants"},
+                                    {memory.scratch, "scratch"}})
+    if (bytes > memory.total / 100)
+      text += fmt::format(", {} {}", formatBytes(bytes), name);
+  return text;
+}
+
 static std::string describeSummary(const CompileSummary &summary) {
   const TrainingReport &training = summary.passes.training;
   std::string text =
@@ -52,8 +66,7 @@ static std::string describeSummary(const CompileSummary &summary) {
                 : fmt::format("  recompute  {} more, about {:.0f}% more time; the arena was {}\n",
                               plural(budget->addedLaunches, "kernel"), 100 * budget->addedTime,
                               formatBytes(budget->unboundedBytes));
-  return text + fmt::format("  memory     {} arena, {} weights\n", formatBytes(summary.arenaBytes),
-                            formatBytes(summary.weightBytes));
+  return text + fmt::format("  memory     {}\n", describeMemory(summary.memory));
 }
 
 void compileCommand(CommandLine &line) {

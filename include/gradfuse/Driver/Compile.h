@@ -2,6 +2,7 @@
 #pragma once
 
 #include "gradfuse/Driver/Pipeline.h"
+#include "gradfuse/Program/Memory.h"
 
 #include <set>
 
@@ -37,6 +38,7 @@ struct CompileSummary {
   std::int64_t storedConstants = 0;
   std::int64_t distinctFusedKernels = 0;
   std::int64_t arenaBytes = 0, peakLiveBytes = 0, weightBytes = 0;
+  MemoryUse memory;
   PipelineReport passes;
 };
 

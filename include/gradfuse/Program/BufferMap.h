@@ -29,8 +29,9 @@ struct EntryPlaces {
 /// Tensors of one name and role share a buffer across the entries, as all temps share the arena.
 class BufferMap {
 public:
-  /// Refuses tensors that do not fit the buffer that they are put in. `program` must outlive this.
-  explicit BufferMap(const Program &program);
+  /// Refuses tensors that do not fit the buffer that they are put in. `entries` must outlive this.
+  explicit BufferMap(llvm::ArrayRef<EntryPoint> entries);
+  explicit BufferMap(const Program &program) : BufferMap(program.entries) {}
 
   const EntryPlaces &ofEntry(std::size_t index) const { return entries_[index]; }
   /// For each buffer from 1 on, the largest tensor that it holds.

@@ -14,6 +14,8 @@ namespace gradfuse {
 /// Maps a file into memory, or decompresses it if it holds zstd data. "-" is standard input. A
 /// file that cannot be read is an input error that names it.
 Bytes mapFile(const std::string &path);
+/// Takes the pages of a mapped file out of the process's memory. Reading them brings them back.
+void releasePages(const Bytes &bytes);
 
 /// `path`, or `path`.zst if only that exists: where a file lies that --compress may have written.
 std::string plainOrCompressed(const std::string &path);

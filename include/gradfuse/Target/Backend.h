@@ -41,6 +41,8 @@ struct SourceOptions {
   std::optional<std::string> cpu{};
   /// The most threads that write the code; zero means one for each core.
   unsigned threads = 0;
+  /// Told how many bytes the code allocates besides the temps and the other tensors. May be empty.
+  std::function<void(std::int64_t bytes)> onScratch{};
 };
 
 /// What one launch of generated code does.

@@ -76,6 +76,11 @@ std::map<std::string, std::string> generateC(const Program &program, const Sourc
   ArenaParts arena{cpuFacts.allocationBytes(step.places.arenaEnd()), 0};
   for (const KernelCode &function : step.functions)
     arena.scratchBytes = std::max(arena.scratchBytes, function.scratchBytes);
+  std::int64_t packedBytes = 0;
+  for (const std::int64_t bytes : step.packedBytes)
+    packedBytes += bytes;
+  if (options.onScratch)
+    options.onScratch(arena.scratchBytes + packedBytes);
   return sourceFiles(
       program, step, name,
       {.runtime = runtimeOfCpu(),

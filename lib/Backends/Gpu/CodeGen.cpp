@@ -5,6 +5,7 @@
 #include "Library/Library.h"
 #include "Writer/KernelWriter.h"
 #include "gradfuse/Backends/Source/Files.h"
+#include "gradfuse/Program/Memory.h"
 
 #include <fmt/format.h>
 
@@ -46,6 +47,9 @@ std::map<std::string, std::string> generateCuda(const Program &program,
                              .kernelSuffix = ".cu",
                              .arena = {nativeFacts.allocationBytes(step.places.arenaEnd()), 0}};
   parts.moreTables = scheduleText(assignLanes(step), parts.arena);
+  // The next batch arrives in a second buffer while the step runs.
+  if (options.onScratch)
+    options.onScratch(parts.arena.scratchBytes + memoryUseOf(program.entries, 0).inputs);
   return sourceFiles(program, step, name, parts);
 }
 

@@ -3,6 +3,7 @@
 #include "Data/Fit.h"
 #include "Data/SavedTensors.h"
 #include "gradfuse/Support/Error.h"
+#include "gradfuse/Support/File.h"
 #include "gradfuse/Support/Text.h"
 #include "gradfuse/Tensor/TensorFile.h"
 
@@ -137,8 +138,11 @@ StartingState readStartingState(const StepInterface &step, const GivenTensors &g
 void setPorts(Executable &executable, const LiteralMap &values) {
   for (std::size_t index = 0; index < executable.ports.size(); ++index)
     if (const auto found = values.find(executable.ports[index].name);
-        found != values.end() && found->second.type() == executable.ports[index].type)
+        found != values.end() && found->second.type() == executable.ports[index].type) {
       executable.set(index, found->second);
+      // Otherwise the weights are in memory twice by the end of this loop.
+      releasePages(found->second.bytes());
+    }
 }
 
 LiteralMap weightsOf(const Executable &executable) {
