@@ -13,9 +13,13 @@ class MoveFinder {
 public:
   MoveFinder(Step slot, const Timeline &timeline, const Replay &replay)
       : slot_(slot), timeline_(timeline), replay_(replay), nextRead_(timeline.graph, never),
-        lastRead_(timeline.graph), isKept_(timeline.graph), seenBy_(timeline.graph),
+        lastRead_(timeline.graph), isKept_(timeline.graph),
+        repeatedBytes_(timeline.launches.size()), seenBy_(timeline.graph),
         repeatedBy_(timeline.launches.size()) {
     for (const Replay::Event event : replay.events) {
+      if (event.isRepeat())
+        for (const ValueId result : timeline.launches[event.step].results)
+          repeatedBytes_[event.slot] += timeline.contents[result].bytes;
       if (event.slot < slot) {
         for (const ValueId operand : timeline.launches[event.step].operands)
           lastRead_[operand] = event.slot;
@@ -45,13 +49,17 @@ public:
     freed_ = timeline_.contents[content].bytes;
     frontier_.clear();
     const std::int64_t mostGain = mostGainOf(content);
-    Move move{{}, HUGE_VAL};
+    slots_ = {nextRead_[content]};
+    chainBytes_ = repeatedBytes_[nextRead_[content]];
+    Move move{{}, HUGE_VAL, {}};
     std::size_t bestCount = 0;
     for (;;) {
       move.contents.push_back(content);
       repeatProducerOf(content);
-      if (const double ratio =
-              seconds_ / static_cast<double>(std::clamp<std::int64_t>(freed_, 1, mostGain));
+      const double chain =
+          static_cast<double>(chainBytes_) / static_cast<double>(replay_.peakBytes);
+      const auto gain = static_cast<double>(std::clamp<std::int64_t>(freed_, 1, mostGain));
+      if (const double ratio = seconds_ / gain * (1 + chain);
           freed_ > 0 && ratio < move.secondsPerByte) {
         move.secondsPerByte = ratio;
         bestCount = move.contents.size();
@@ -64,6 +72,7 @@ public:
       frontier_.pop_back();
     }
     move.contents.resize(bestCount);
+    move.slots = slots_;
     return bestCount > 0 ? std::optional(move) : std::nullopt;
   }
 
@@ -91,8 +100,17 @@ private:
     const Timeline::Content &content = timeline_.contents[operand];
     const Timeline::Source source = timeline_.sourceOf(operand, nextRead_[target_], replay_.cuts);
     const bool isTemp = timeline_.storage.isTemp[timeline_.storage.buffer[operand]];
-    if (source == Timeline::Source::Repeat ||
-        (source == Timeline::Source::Original && (isKept_[operand] || !isTemp)))
+    if (source == Timeline::Source::Repeat) {
+      if (const Step slot = replay_.repeats[content.producer];
+          slot != never && !llvm::is_contained(slots_, slot)) {
+        slots_.push_back(slot);
+        chainBytes_ += repeatedBytes_[slot];
+      }
+      return;
+    }
+    if (waits(operand))
+      slots_.push_back(nextRead_[operand]);
+    if (source == Timeline::Source::Original && (isKept_[operand] || !isTemp))
       return;
     freed_ -= content.bytes;
     if (content.canBeCut) {
@@ -108,13 +126,16 @@ private:
   /// whether one follows the slot.
   ValueTable<Step> nextRead_, lastRead_;
   ValueTable<bool> isKept_;
+  /// For each slot, what its repeats write.
+  std::vector<std::int64_t> repeatedBytes_;
 
   // The walk for `target_`. The two tables hold the target of the walk that last came by.
   ValueId target_;
   ValueTable<ValueId> seenBy_;
   std::vector<ValueId> repeatedBy_;
+  std::vector<Step> slots_;
   double seconds_ = 0;
-  std::int64_t freed_ = 0;
+  std::int64_t freed_ = 0, chainBytes_ = 0;
   /// A heap, by bytes.
   std::vector<std::pair<std::int64_t, ValueId>> frontier_;
 };

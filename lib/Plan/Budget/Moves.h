@@ -9,8 +9,11 @@ namespace gradfuse::budget {
 struct Move {
   /// The one that is freed comes first.
   Values contents;
-  /// An estimate, which overlooks what the move does to other slots.
+  /// An estimate. It is a little higher for a move that joins long chains of repeats.
   double secondsPerByte;
+  /// Where the repeats that it adds or reads lie, or would lie. Moves that share none of these
+  /// slots leave each other's estimates true.
+  std::vector<Step> slots;
 };
 
 /// A move for each content that only waits in `slot`, the cheapest first.

@@ -3,6 +3,7 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include <algorithm>
+#include <set>
 
 namespace gradfuse::budget {
 namespace {
@@ -21,6 +22,20 @@ std::pair<std::int64_t, std::int64_t> heightOf(const Replay &replay) {
 
 std::int64_t peakFrom(Step slot, const Replay &replay) {
   return *std::max_element(replay.liveBytes.begin() + slot, replay.liveBytes.end());
+}
+
+/// Up to `count` of the first moves, none of which shares a slot with another.
+std::vector<Move> independentMoves(llvm::ArrayRef<Move> moves, std::size_t count) {
+  std::vector<Move> chosen;
+  std::set<Step> taken;
+  for (const Move &move : moves.take_front(4 * count)) {
+    if (chosen.size() < count &&
+        llvm::none_of(move.slots, [&](Step slot) { return taken.contains(slot); })) {
+      taken.insert(move.slots.begin(), move.slots.end());
+      chosen.push_back(move);
+    }
+  }
+  return chosen;
 }
 
 Cuts keeping(ValuesRef contents, Cuts cuts) {
@@ -91,14 +106,17 @@ bool Search::cutAt(Step slot) {
   std::stable_partition(moves.begin(), moves.end(),
                         [&](const Move &move) { return !hasFailed_[move.contents.front()]; });
   // A large graph gets few replays, so each must try many moves.
-  const std::size_t batch = 1 + 4 * timeline_.launches.size() / replaysFor(timeline_);
-  for (llvm::ArrayRef<Move> rest = moves; !rest.empty() && replaysLeft_ > 0;
-       rest = rest.drop_front()) {
-    const bool isFirst = rest.size() == moves.size();
-    for (std::size_t count = isFirst ? std::min(batch, rest.size()) : 1; count > 0; count /= 2)
-      if (tryMoves(slot, rest.take_front(count)))
-        return true;
-    hasFailed_[rest.front().contents.front()] = true;
+  const std::vector<Move> batch =
+      independentMoves(moves, 1 + 4 * timeline_.launches.size() / replaysFor(timeline_));
+  for (std::size_t count = batch.size(); count > 1; count /= 2)
+    if (tryMoves(slot, llvm::ArrayRef<Move>(batch).take_front(count)))
+      return true;
+  for (const Move &move : moves) {
+    if (replaysLeft_ <= 0)
+      break;
+    if (tryMoves(slot, move))
+      return true;
+    hasFailed_[move.contents.front()] = true;
   }
   return false;
 }
@@ -107,16 +125,15 @@ bool Search::cutAt(Step slot) {
 /// Keeping one content in its middle splits the chain, though earlier slots then hold more.
 bool Search::splitRepeatsAt(Step slot) {
   std::optional<Replay> best;
-  ValueId kept;
+  Values kept;
   std::int64_t lowest = current_.peakBytes;
-  for (Step step = 0; step < slot; ++step) {
-    if (current_.repeats[step] > slot)
-      continue;
-    const Values &results = timeline_.launches[step].results;
-    const auto *late =
-        llvm::find_if(results, [&](ValueId result) { return current_.cuts[result] != never; });
-    if (late == results.end() || replaysLeft_ <= 0)
-      continue;
+  std::vector<Step> chain;
+  for (const Replay::Event event : current_.events)
+    if (event.isRepeat() && event.slot == slot)
+      chain.push_back(event.step);
+  constexpr std::size_t mostTried = 32;
+  for (std::size_t at = 0; at < chain.size(); at += 1 + chain.size() / mostTried) {
+    const Values &results = timeline_.launches[chain[at]].results;
     std::int64_t bytes = 0;
     for (const ValueId result : results)
       if (current_.cuts[result] != never)
@@ -124,14 +141,15 @@ bool Search::splitRepeatsAt(Step slot) {
     Replay tried = replay(keeping(results, current_.cuts));
     if (const std::int64_t height = peakFrom(slot, tried) + bytes; height < lowest) {
       lowest = height;
-      kept = *late;
+      kept = results;
       best = std::move(tried);
     }
   }
   if (!best)
     return false;
   current_ = std::move(*best);
-  isPinned_[kept] = true;
+  for (const ValueId content : kept)
+    isPinned_[content] = true;
   hasFailed_ = ValueTable<bool>(timeline_.graph);
   return true;
 }
@@ -144,7 +162,7 @@ Replay withoutNeedlessRepeats(const Timeline &timeline, Replay replay, std::int6
   llvm::stable_sort(steps, [&](Step a, Step b) {
     return timeline.launches[a].seconds > timeline.launches[b].seconds;
   });
-  steps.resize(std::min<std::size_t>(steps.size(), replaysFor(timeline)));
+  steps.resize(std::min<std::size_t>(steps.size(), replaysFor(timeline) / 8));
   for (const Step step : steps)
     if (Replay tried(timeline, keeping(timeline.launches[step].results, replay.cuts));
         tried.peakBytes <= limit)
