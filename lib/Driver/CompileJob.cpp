@@ -117,9 +117,14 @@ void CompileJob::addEntry(Graph graph, CompileOptions options, EntryLabel label)
     summary_.passes = pipeline.takeReport();
   else
     llvm::append_range(summary_.passes.times, pipeline.report().times);
+  if (std::optional<BudgetReport> &budget = summary_.passes.budget; budget && !isFirst)
+    budget = jointReport(*budget, *pipeline.report().budget);
 }
 
 void CompileJob::stage() {
+  // Only now is the least budget of all entries known.
+  if (summary_.passes.budget)
+    requireBudgetMet(*summary_.passes.budget, *options_.memoryBudget);
   // The name of a lone entry is the same whether it comes from a model or from a dump.
   if (program_.entries.size() == 1)
     program_.entries.front().label.dims.clear();

@@ -181,6 +181,12 @@ void Pipeline::runStage(Graph &graph, Stage stage) {
 }
 
 void Pipeline::run(Graph &graph, std::string_view name) {
+  runNamed(graph, name);
+  if (report_.budget)
+    requireBudgetMet(*report_.budget, *options_.memoryBudget);
+}
+
+void Pipeline::runNamed(Graph &graph, std::string_view name) {
   if (const std::optional<Stage> stage = parseStage(name))
     return runStage(graph, *stage);
   std::vector<std::string> known;

@@ -66,7 +66,7 @@ ValueId checkPool(const Graph &graph, ValueId sequences, const TrainingContext &
 }
 
 Expr poolSequences(Expr sequences, Expr mask, PoolKind kind) {
-  const Type type = sequences.type();
+  const Type &type = sequences.type();
   if (!mask && kind != PoolKind::Mean) {
     const std::int64_t position = kind == PoolKind::First ? 0 : type.dim(1) - 1;
     return reshape(slice(sequences, 1, position, position + 1), {type.dim(0), type.dim(2)});

@@ -67,6 +67,7 @@ private:
   void addPasses(Stage stage, llvm::ArrayRef<Pass<PassContext<Options, Report>>> passes,
                  const Options &options, Report &report);
   void addTargetPasses(Stage stage, TargetPasses Backend::*list);
+  void runNamed(Graph &graph, std::string_view name);
   void runPass(Graph &graph, const BoundPass &pass);
 
   const Backend &backend_;

@@ -36,11 +36,11 @@ Graph cheapestGraph(const Timeline &timeline, const Replay &replay, std::int64_t
   return graphOf(timeline, replay);
 }
 
-Graph graphWithin(const Timeline &timeline, std::int64_t budget, std::int64_t unboundedBytes,
-                  ArenaOf arenaOf) {
+std::optional<Graph> graphWithin(const Timeline &timeline, std::int64_t budget, ArenaOf arenaOf,
+                                 BudgetReport &report) {
   // The candidates do not depend on the budget, so a budget is met exactly if it is `least` or
   // more.
-  std::int64_t least = unboundedBytes;
+  std::int64_t least = report.unboundedBytes;
   std::vector<Replay> tooHigh;
   Search search(timeline);
   while (std::optional<Replay> replay = search.next()) {
@@ -55,10 +55,8 @@ Graph graphWithin(const Timeline &timeline, std::int64_t budget, std::int64_t un
   for (const Replay &replay : llvm::reverse(tooHigh))
     if (replay.peakBytes < least)
       least = std::min(least, arenaOf(graphOf(timeline, replay)));
-  fail("--memory-budget cannot be met: the arena of {} shrinks only to {}, not to {}; the least "
-       "that works is --memory-budget={}",
-       formatBytes(unboundedBytes), formatBytes(least), formatBytes(budget),
-       budgetOfAtLeast(least));
+  report.leastBytes = least;
+  return std::nullopt;
 }
 
 } // namespace
@@ -70,13 +68,29 @@ BudgetReport fitBudget(Graph &graph, std::int64_t budget, const DeviceFacts &fac
   BudgetReport report{.unboundedBytes = arenaOf(graph)};
   if (report.unboundedBytes <= budget)
     return report;
-  Graph fitted =
-      budget::graphWithin(budget::Timeline(graph, facts), budget, report.unboundedBytes, arenaOf);
+  std::optional<Graph> fitted =
+      budget::graphWithin(budget::Timeline(graph, facts), budget, arenaOf, report);
+  if (!fitted)
+    return report;
   report.addedLaunches =
-      llvm::count_if(fitted.nodes(), isLaunch) - llvm::count_if(graph.nodes(), isLaunch);
-  report.addedTime = budget::secondsOf(fitted, facts) / budget::secondsOf(graph, facts) - 1;
-  graph = std::move(fitted);
+      llvm::count_if(fitted->nodes(), isLaunch) - llvm::count_if(graph.nodes(), isLaunch);
+  report.addedTime = budget::secondsOf(*fitted, facts) / budget::secondsOf(graph, facts) - 1;
+  graph = std::move(*fitted);
   return report;
+}
+
+BudgetReport jointReport(const BudgetReport &a, const BudgetReport &b) {
+  BudgetReport joint = a.unboundedBytes >= b.unboundedBytes ? a : b;
+  joint.leastBytes = std::max(a.leastBytes, b.leastBytes);
+  return joint;
+}
+
+void requireBudgetMet(const BudgetReport &report, std::int64_t budget) {
+  if (report.leastBytes)
+    fail("--memory-budget cannot be met: the arena of {} shrinks only to {}, not to {}; the least "
+         "that works is --memory-budget={}",
+         formatBytes(report.unboundedBytes), formatBytes(*report.leastBytes), formatBytes(budget),
+         budget::budgetOfAtLeast(*report.leastBytes));
 }
 
 } // namespace gradfuse
