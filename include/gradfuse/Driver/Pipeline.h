@@ -2,6 +2,7 @@
 #pragma once
 
 #include "gradfuse/Driver/Options.h"
+#include "gradfuse/Plan/Budget.h"
 
 namespace gradfuse {
 
@@ -30,6 +31,8 @@ struct PipelineReport {
   TrainingReport training;
   TargetReport target;
   FusionReport fusion;
+  /// Set under --memory-budget.
+  std::optional<BudgetReport> budget;
   std::vector<PassTime> times;
 };
 
@@ -64,6 +67,7 @@ private:
   void addPasses(Stage stage, llvm::ArrayRef<Pass<PassContext<Options, Report>>> passes,
                  const Options &options, Report &report);
   void addTargetPasses(Stage stage, TargetPasses Backend::*list);
+  void runNamed(Graph &graph, std::string_view name);
   void runPass(Graph &graph, const BoundPass &pass);
 
   const Backend &backend_;
