@@ -5,7 +5,7 @@ It is told only that u starts as sin(pi x), and is zero at both ends.
 python heat.py rod
 gradfuse compile rod/model.onnx -o step --target=cpu --dim=batch:64 --optimizer=adam --lr=0.01 \\
     --derivative=u_t=u,t --derivative=u_x=u,x --derivative=u_xx=u_x,x --loss-graph=rod/loss.onnx
-gradfuse run step --inputs rod/data.safetensors --epochs 1000 --shuffle --lr-schedule=cosine
+gradfuse run step --inputs rod/data.safetensors --epochs 4000 --shuffle --lr-schedule=cosine
 """
 
 import sys

@@ -1,4 +1,5 @@
 gradfuse_library(Driver
-  SOURCES Compile.cpp CompileFlags.cpp CompileJob.cpp Details.cpp Entries.cpp Import.cpp Normalize.cpp
-          LossFile.cpp Pipeline.cpp Report.cpp Source.cpp
+  SOURCES Adapters.cpp Compile.cpp CompileFlags.cpp CompileJob.cpp Details.cpp Entries.cpp
+          Import.cpp LossFile.cpp Normalize.cpp
+          Pipeline.cpp Report.cpp Source.cpp
   USES Training Interchange Backends Fusion)

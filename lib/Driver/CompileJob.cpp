@@ -121,9 +121,14 @@ void CompileJob::addEntry(Graph graph, CompileOptions options, EntryLabel label)
     summary_.passes = pipeline.takeReport();
   else
     llvm::append_range(summary_.passes.times, pipeline.report().times);
+  if (std::optional<BudgetReport> &budget = summary_.passes.budget; budget && !isFirst)
+    budget = jointReport(*budget, *pipeline.report().budget);
 }
 
 void CompileJob::stage() {
+  // Only now is the least budget of all entries known.
+  if (summary_.passes.budget)
+    requireBudgetMet(*summary_.passes.budget, *options_.memoryBudget);
   // The name of a lone entry is the same whether it comes from a model or from a dump.
   if (program_.entries.size() == 1)
     program_.entries.front().label.dims.clear();
@@ -135,6 +140,7 @@ void CompileJob::stage() {
   for (const EntryPoint &entry : program_.entries)
     summary_.entries.push_back(entry.label.name());
   summary_.distinctFusedKernels = std::ssize(program_.bodies);
+  summary_.memory = memoryUseOf(program_.entries, summary_.memory.scratch);
   summary_.target = backend_.kind;
   summary_.codegen = backend_.codegen;
   summary_.precision = *options_.precision;
@@ -197,7 +203,8 @@ void CompileJob::emitSource(const SourceWriter &source) {
   if (options_.threads != 0)
     writer_.finishWriting();
   const SourceOptions options{options_.name, options_.modelName.value_or(graph_.header.name),
-                              options_.cpu, options_.threads};
+                              options_.cpu, options_.threads,
+                              [&](std::int64_t bytes) { summary_.memory.scratch = bytes; }};
   for (const auto &[file, text] : source.write(program_, options))
     writer_.writeIfChanged(file, text);
 }

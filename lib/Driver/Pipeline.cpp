@@ -4,6 +4,7 @@
 #include "gradfuse/Backends/Backends.h"
 #include "gradfuse/IR/Verifier.h"
 #include "gradfuse/Plan/Plan.h"
+#include "gradfuse/Program/Build.h"
 #include "gradfuse/Support/Error.h"
 #include "gradfuse/Support/File.h"
 #include "gradfuse/Support/Stopwatch.h"
@@ -131,8 +132,18 @@ Pipeline::Pipeline(CompileOptions options, const Backend &backend, const Diagnos
   passes_.push_back({Plan, "expand-for-library", "takes apart what MindSpore or AKG cannot run",
                      [this](Graph &graph) { expandForLibrary(graph, options_.fusion); }});
   addTargetPasses(Plan, &Backend::planPasses);
+  passes_.push_back({Plan, "dequantize-again", "dequantizes weights anew for the backward pass",
+                     [](Graph &graph) { dequantizeAgain(graph); }});
   passes_.push_back({Plan, "schedule", "orders the kernels, and makes in-place writes safe",
                      [this](Graph &graph) { schedule(graph, backend_.facts); }});
+  passes_.push_back({Plan, "fit-budget", "recomputes values until the arena fits --memory-budget",
+                     [this](Graph &graph) {
+                       const auto arenaOf = [&](const Graph &tried) {
+                         return arenaBytesOf(tried, backend_.facts);
+                       };
+                       if (const std::optional<std::int64_t> bytes = options_.memoryBudget)
+                         report_.budget = fitBudget(graph, *bytes, backend_.facts, arenaOf);
+                     }});
 }
 
 /// The input was verified, so a graph that fails a check now is gradfuse's own fault.
@@ -172,6 +183,12 @@ void Pipeline::runStage(Graph &graph, Stage stage) {
 }
 
 void Pipeline::run(Graph &graph, std::string_view name) {
+  runNamed(graph, name);
+  if (report_.budget)
+    requireBudgetMet(*report_.budget, *options_.memoryBudget);
+}
+
+void Pipeline::runNamed(Graph &graph, std::string_view name) {
   if (const std::optional<Stage> stage = parseStage(name))
     return runStage(graph, *stage);
   std::vector<std::string> known;

@@ -13,17 +13,36 @@ namespace gradfuse {
 std::string onnxSkeleton(const Bytes &file, const std::string &folder,
                          llvm::ArrayRef<std::string> weights);
 
+/// What --pool did to a tensor [batch, positions, features].
+struct OnnxPool {
+  enum class Kind : std::uint8_t { First, Mean, Last };
+  Kind kind;
+  /// The input that is zero at padding, or empty if every position counts.
+  std::string mask;
+};
+
 /// What --new-head did: the model ends at `tensor`, and a linear layer of the weights
 /// `new_head.weight` and `new_head.bias` gives its one output, `logits`.
 struct OnnxHead {
   std::string tensor;
   std::int64_t logitsRank = 2;
+  std::optional<OnnxPool> pool{};
+};
+
+/// An adapter of a quantized weight. The product `left right` is added to the matrix that the
+/// weight stands for: the result of a DequantizeLinear, or the [K, N] of a MatMulNBits.
+struct OnnxAdapter {
+  std::string weight;
+  Literal left, right;
 };
 
 struct OnnxSaveOptions {
   /// By the model's own names, without an optimizer's state.
   LiteralMap weights;
   std::optional<OnnxHead> head;
+  std::vector<OnnxAdapter> adapters;
+  /// For a weight that is also an embedding's table, the value that its lookups keep.
+  LiteralMap tables;
   /// Protobuf reads less than 2 GiB. Above this size, large tensors go to the file PATH.data.
   std::size_t maxFileBytes = 2'000'000'000;
 };

@@ -5,11 +5,13 @@
 #pragma once
 
 #include "gradfuse/IR/Pass.h"
+#include "gradfuse/Training/Adapter.h"
 #include "gradfuse/Training/Options.h"
 
 namespace gradfuse {
 
 struct TrainingReport {
+  std::vector<Adapter> adapters;
   std::vector<std::string> variables;
   /// How many elements the variables have in all.
   std::int64_t variableElements = 0;
@@ -37,6 +39,8 @@ bool usesBatchStatistics(const Graph &graph);
 
 /// The state that counts the steps of a graph that draws random numbers.
 inline constexpr std::string_view randomStepName = "dropout.step";
+/// The state that counts the steps since the last update, under --accumulate.
+inline constexpr std::string_view cycleStepName = "accumulate.step";
 
 /// Expands each random op around a mask that depends on the seed, the node and that counter. A
 /// graph without such ops stays as it is.

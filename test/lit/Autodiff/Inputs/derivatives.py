@@ -70,11 +70,13 @@ def compare(case):
 
 def solve():
     data = compile_step("heat", "--optimizer=adam", "--lr=0.01", "--with-eval") / "data.safetensors"
-    schedule = ["--epochs=1000", "--shuffle", "--lr-schedule=cosine"]
+    schedule = ["--epochs=4000", "--shuffle", "--lr-schedule=cosine"]
     outputs_of("heat", data, *schedule, "--save-weights=trained")
     xs, ts = zip(*((i / 7, j / 7) for i in range(8) for j in range(8)), strict=True)
     columns = {"x": xs, "t": ts, "is_known": [0] * 64}
-    tensors.save(scratch / "grid", {k: tensors.Tensor("F32", [64, 1], v) for k, v in columns.items()})
+    tensors.save(
+        scratch / "grid", {k: tensors.Tensor("F32", [64, 1], v) for k, v in columns.items()}
+    )
     learned = outputs_of("heat", "grid", "--eval", "--load-weights=trained")["u"].values
     error = max(
         abs(u - math.exp(-0.1 * math.pi**2 * t) * math.sin(math.pi * x))
