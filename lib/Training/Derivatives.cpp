@@ -18,47 +18,33 @@ std::string flagOf(const Derivative &derivative) {
 
 std::string probeName(const Derivative &derivative) { return derivative.x + "/probe"; }
 
-/// An importer may give a name to a copy that nothing reads. The model goes on from its source.
-ValueId behindUnreadCopy(const Graph &graph, const Uses &uses, ValueId value) {
-  const Node *copy = graph.producer(value, Op::Reshape);
-  if (!copy || !uses.users(value).empty() || graph.type(copy->operands[0]) != graph.type(value))
-    return value;
-  value = copy->operands[0];
-  while (uses.hasOneUse(value) && graph.producer(value, Op::Reshape))
-    value = graph.producer(value)->operands[0];
-  return value;
-}
-
+/// An integer or a missing tensor is left for declareDerivatives to refuse.
 void insertProbe(Graph &graph, const Derivative &derivative) {
-  const ValueId named = tensorNamed(graph, derivative.x);
-  if (!named || !graph.producer(named) || !isFloat(graph.type(named).dtype) ||
+  const ValueId x = tensorNamed(graph, derivative.x);
+  if (!x || !graph.producer(x) || !isFloat(graph.type(x).dtype) ||
       tensorNamed(graph, probeName(derivative)))
     return;
-  const ValueId probed = behindUnreadCopy(graph, Uses(graph), named);
   // Its readers may have been folded with it, and would then be missing from the gradient.
-  if (graph.constantOf(probed))
+  if (graph.constantOf(behindViews(graph, x)))
     fail("{}: {} is a constant, and X must be an input, a weight or a tensor that follows from "
          "them; --wrt makes a stored constant a weight",
          flagOf(derivative), quote(derivative.x));
+  const Node *producer = graph.producer(x);
+  for (const Ref ref : producer->refs())
+    if (producer->result(ref.result) == x)
+      fail("{}: {} is what {} stores; take the derivative by the tensor that it reads",
+           flagOf(derivative), quote(derivative.x), describe(*producer));
 
   Rewriter rewriter(graph);
-  const auto addProbe = [&] {
-    const Type &type = graph.type(named);
-    const Expr probe = unary(Op::TensorMove, rewriter.builder().splat(type.dtype, type.shape, 0));
-    rewriter.target().setName(probe, probeName(derivative));
-    const Expr plain = rewriter[probed];
-    if (graph.producer(probed))
-      rewriter.target().setName(plain, {});
-    rewriter.map(probed, plain + reshape(probe, plain.shape()));
-  };
-  if (!graph.producer(probed))
-    addProbe();
   for (const Node &node : graph.nodes()) {
     rewriter.keep(node);
-    if (&node == graph.producer(probed)) {
-      rewriter.at(node);
-      addProbe();
-    }
+    if (&node != producer)
+      continue;
+    rewriter.at(node);
+    const Expr plain = rewriter[x], probe = unary(Op::TensorMove, fullLike(plain, 0));
+    rewriter.target().setName(probe, probeName(derivative));
+    rewriter.target().setName(plain, {});
+    rewriter.map(x, plain + probe);
   }
   graph = rewriter.finish();
 }

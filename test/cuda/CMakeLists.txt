@@ -61,6 +61,8 @@ endfunction()
 
 gradfuse_cuda_lit_script(accumulate Autodiff/Inputs/fine_tune.py "${PROJECT_SOURCE_DIR}/testdata/fine_tuning"
                          "${CMAKE_CURRENT_BINARY_DIR}/accumulate" accumulate_adamw)
+gradfuse_cuda_lit_script(derivatives Autodiff/Inputs/derivatives.py "${PROJECT_SOURCE_DIR}/testdata/derivatives"
+                         "${CMAKE_CURRENT_BINARY_DIR}/derivatives" penalty native)
 gradfuse_cuda_lit_script(budget Plan/Inputs/budget.py "${CMAKE_CURRENT_BINARY_DIR}/budget"
                          "${PROJECT_SOURCE_DIR}/testdata/cases/bert/model.onnx"
                          "${PROJECT_SOURCE_DIR}/testdata/cases/bert/inputs.safetensors" native

@@ -19,15 +19,34 @@ bool drawsNumbers(const Node &node) {
   return isRandom(node.op) || node.op == Op::DropoutGenMask || node.attrs.has(attr::keepProb);
 }
 
+/// The tensor that the user sees. A state such as [1,1,H] has several dims that could be the batch,
+/// and follows the input of its shape.
+Rows asBatch(const Rows &x, llvm::ArrayRef<Rows> inputs) {
+  if (x.isShared() || x.isOnBatchAxis() || x.rank() == 0)
+    return x;
+  const Places hosts = x.hosts();
+  for (const Rows &input : inputs)
+    if (!input.isShared() && input.shape() == x.shape() && llvm::is_contained(hosts, input.place()))
+      return x.movedTo(input.place());
+  if (x.shape()[hosts.front().axis] == 1)
+    return x.movedTo(hosts.front());
+  for (const Rows &input : inputs)
+    if (!input.isShared() && input.place().axis < x.rank() && x.shape()[input.place().axis] == 1)
+      return x.movedTo(input.place());
+  return x.shape().front() == 1 ? x.movedTo(x.front()) : x.withOwnAxis(0);
+}
+
 /// Copies the nodes of a graph or region, each for all rows.
 class Raiser {
 public:
   Raiser(const Graph &graph, Builder &build, std::int64_t count, std::vector<std::string> &looped)
-      : graph_(graph), build_(build), count_(count), looped_(looped), rows_(graph) {}
+      : graph_(graph), build_(build), count_(count), looped_(looped), rows_(graph), shown_(graph) {}
 
   const Rows &operator[](ValueId value) const { return rows_[value]; }
+  /// For a tensor that is kept by name, the copy that has that name. Otherwise null.
+  Expr shown(ValueId value) const { return shown_[value]; }
 
-  void run(llvm::ArrayRef<Rows> parameters) {
+  void run(llvm::ArrayRef<Rows> parameters, llvm::ArrayRef<std::string> kept = {}) {
     for (const auto [value, rows] : llvm::zip(graph_.parameterValues(), parameters))
       rows_[value] = rows;
     const Uses uses(graph_);
@@ -42,12 +61,23 @@ public:
         refuseMixing(node, "updates its running variance as for one row");
       build_.location = node.location;
       const RowsList results = resultsOf(step);
-      for (const auto [value, rows] : llvm::zip(node.results(), results))
+      for (const auto [value, rows] : llvm::zip(node.results(), results)) {
         rows_[value] = rows.reshaped(graph_.type(value).shape);
+        if (llvm::is_contained(kept, graph_.name(value).str()))
+          show(value, parameters);
+      }
     }
   }
 
 private:
+  /// Later nodes read the copy, so that a derivative by it sees exactly its readers.
+  void show(ValueId value, llvm::ArrayRef<Rows> parameters) {
+    const Rows batch = asBatch(rows_[value], parameters);
+    const Expr whole = batch.value();
+    shown_[value] = build_.create(Op::Reshape, {whole}, {{attr::shape, whole.shape()}});
+    rows_[value] = batch.heldBy(shown_[value]).reshaped(graph_.type(value).shape);
+  }
+
   RowsList resultsOf(const Step &step) {
     const Node &node = step.node;
     const auto isEmpty = [&](ValueId value) { return graph_.type(value).elements() == 0; };
@@ -143,24 +173,8 @@ private:
   /// The nodes that rowByRow() has copied.
   std::vector<std::string> &looped_;
   ValueTable<Rows> rows_;
+  ValueTable<Expr> shown_;
 };
-
-/// The tensor that the user sees. A state such as [1,1,H] has several dims that could be the batch,
-/// and follows the input of its shape.
-Expr asBatch(const Rows &x, llvm::ArrayRef<Rows> inputs) {
-  if (x.isShared() || x.isOnBatchAxis() || x.rank() == 0)
-    return x.value();
-  const Places hosts = x.hosts();
-  for (const Rows &input : inputs)
-    if (!input.isShared() && input.shape() == x.shape() && llvm::is_contained(hosts, input.place()))
-      return x.movedTo(input.place()).value();
-  if (x.shape()[hosts.front().axis] == 1)
-    return x.movedTo(hosts.front()).value();
-  for (const Rows &input : inputs)
-    if (!input.isShared() && input.place().axis < x.rank() && x.shape()[input.place().axis] == 1)
-      return x.movedTo(input.place()).value();
-  return x.shape().front() == 1 ? x.movedTo(x.front()).value() : x.withOwnAxis(0).value();
-}
 
 RowsList raiseParameters(Builder &build, const RaisedBatch &batch) {
   Graph &graph = build.graph();
@@ -195,24 +209,19 @@ void raiseBatch(Graph &graph, const RaisedBatch &batch, llvm::ArrayRef<std::stri
   std::vector<std::string> looped;
   Raiser raiser(graph, build, batch.rows, looped);
   const RowsList parameters = raiseParameters(build, batch);
-  raiser.run(parameters);
+  raiser.run(parameters, kept);
 
-  for (const Node &node : graph.nodes()) {
-    build.location = node.location;
-    for (const ValueId value : node.results()) {
-      Expr named = raiser[value].value();
-      if (llvm::is_contained(kept, graph.name(value).str())) {
-        const Expr shown = asBatch(raiser[value], parameters);
-        named = build.create(Op::Reshape, {shown}, {{attr::shape, shown.shape()}});
-      }
-      if (raised.name(named).empty())
+  for (const Node &node : graph.nodes())
+    for (const ValueId value : node.results())
+      if (const Expr named = raiser.shown(value) ? raiser.shown(value) : raiser[value].value();
+          raised.name(named).empty())
         raised.setName(named, graph.name(value));
-    }
-  }
   for (const Output &output : graph.outputs) {
     const Node *producer = graph.producer(output.value);
     build.location = producer ? producer->location : Location();
-    raised.outputs.push_back({asBatch(raiser[output.value], parameters), output.name});
+    const Expr shown = raiser.shown(output.value);
+    raised.outputs.push_back(
+        {shown ? shown : asBatch(raiser[output.value], parameters).value(), output.name});
   }
   importing::sortKeeping(raised, kept);
   graph = std::move(raised);

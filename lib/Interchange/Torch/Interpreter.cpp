@@ -186,14 +186,10 @@ Value Interpreter::place(const Call &call, const TorchImporters::Match &match, E
 
 void Interpreter::giveName(const Value &value, const std::string &name) {
   const auto *tensor = value.as<TensorRef>();
-  const bool isKept = llvm::is_contained(context_.options.keepTensors, name);
   if (!tensor)
     return;
-  Expr named = (*tensor)->read();
+  const Expr named = (*tensor)->read();
   Graph &graph = builder().graph();
-  // A node that passes its operand on has no value of its own to carry the name.
-  if (isKept && !graph.name(named).empty())
-    named = builder().create(Op::Reshape, {named}, {{attr::shape, named.shape()}});
   if (graph.name(named).empty() && !graph.parameterOf(named))
     graph.setName(named, name);
 }
@@ -201,8 +197,14 @@ void Interpreter::giveName(const Value &value, const std::string &name) {
 void Interpreter::bindResults(llvm::ArrayRef<Value> results) {
   for (const auto [value, name] : llvm::zip(results, node_->results)) {
     Value result = value;
-    if (const auto *tensor = value.as<TensorRef>(); tensor && graph_.tensors.count(name) != 0)
-      result = {Tensor::viewing(*tensor, (*tensor)->read(), &metaOf(graph_, name))};
+    if (const auto *tensor = value.as<TensorRef>(); tensor && graph_.tensors.count(name) != 0) {
+      Expr own = (*tensor)->read();
+      // A node that passes its operand on has no value of its own to carry the name.
+      if (llvm::is_contained(context_.options.keepTensors, name) &&
+          !builder().graph().name(own).empty())
+        own = builder().create(Op::Reshape, {own}, {{attr::shape, own.shape()}});
+      result = {Tensor::viewing(*tensor, own, &metaOf(graph_, name))};
+    }
     giveName(result, name);
     bind(name, std::move(result));
   }

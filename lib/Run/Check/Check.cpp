@@ -233,8 +233,12 @@ double Checker::step(Executable &subject, const Graph &planned) const {
   const LiteralMap modelStart = startOfModel(model, start);
   const LiteralMap expected = resultsOfModel(model, modelStart, planned, inner);
   const bool isMixed = compiled_.precision != Precision::Fp32;
-  const Tolerances tolerances(expected, modelStart,
-                              isMixed ? Rounding::Everywhere : Rounding::None);
+  std::vector<std::string> derivatives;
+  derivatives.reserve(compiled_.training.derivatives.size());
+  for (const Derivative &derivative : compiled_.training.derivatives)
+    derivatives.push_back(derivative.name);
+  const Tolerances tolerances(expected, modelStart, isMixed ? Rounding::Everywhere : Rounding::None,
+                              std::move(derivatives));
   inner.insert(expected.begin(), expected.end());
 
   const std::string suspect = traceKernels(

@@ -42,8 +42,10 @@ double relativeError(const Literal &actual, const Literal &expected, double floo
   return error == 0 ? 0 : error / std::max(finiteRms(expected), floor);
 }
 
-Tolerances::Tolerances(const LiteralMap &expected, const LiteralMap &start, Rounding rounding)
-    : expected_(expected), start_(start), rounding_(rounding) {
+Tolerances::Tolerances(const LiteralMap &expected, const LiteralMap &start, Rounding rounding,
+                       std::vector<std::string> derivatives)
+    : expected_(expected), start_(start), rounding_(rounding),
+      derivatives_(std::move(derivatives)) {
   for (const auto &[name, tensor] : expected) {
     const double size = isWeight(name) ? rmsDistance(tensor, start.at(name)) : finiteRms(tensor);
     if (isFloat(tensor.type().dtype) && std::isfinite(size) && (size > 0 || !isWeight(name)))
@@ -132,7 +134,8 @@ double Tolerances::errorOfResult(const std::string &name, const LiteralMap &resu
 double Tolerances::limitOf(const std::string &name) const {
   if (rounding_ != Rounding::Everywhere)
     return rounding_ == Rounding::None ? 1e-3 : 0.02;
-  return kindOf(name).empty() && expected_.contains(name) ? 0.05 : 0.8;
+  const bool isForward = kindOf(name).empty() && !llvm::is_contained(derivatives_, name);
+  return isForward && expected_.contains(name) ? 0.05 : 0.8;
 }
 
 } // namespace gradfuse

@@ -15,7 +15,9 @@ enum class Rounding : std::uint8_t { None, InConstants, Everywhere };
 class Tolerances {
 public:
   /// `start` has the values of the model's ports before the step. Both maps must outlive this.
-  Tolerances(const LiteralMap &expected, const LiteralMap &start, Rounding rounding);
+  /// `derivatives` names the outputs of --derivative, which are gradients whatever their names.
+  Tolerances(const LiteralMap &expected, const LiteralMap &start, Rounding rounding,
+             std::vector<std::string> derivatives = {});
 
   /// The results, with the weights last: what is wrong with a gradient is wrong with its update
   /// too.
@@ -34,6 +36,7 @@ private:
 
   const LiteralMap &expected_, &start_;
   Rounding rounding_;
+  std::vector<std::string> derivatives_;
   /// For each kind of tensor, the sorted sizes of the expected ones, or of the weights' updates.
   std::map<std::string, std::vector<double>> sizes_;
 };

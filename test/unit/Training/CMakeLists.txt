@@ -1,1 +1,1 @@
-gradfuse_unit_test(training SOURCES TrainingStep.cpp ../Autodiff/Harness.cpp USES Training Eval)
+gradfuse_unit_test(training SOURCES Derivatives.cpp TrainingStep.cpp ../Autodiff/Harness.cpp USES Training Eval)
