@@ -7,6 +7,8 @@ namespace gradfuse {
 
 Exprs backpropagate(Builder &build, ValuesRef outputs, ValuesRef seeds, ValuesRef variables,
                     const AutodiffOptions &options, AutodiffReport &report) {
+  if (options.onSweep)
+    options.onSweep(build.graph(), outputs, variables);
   autodiff::Differentiator differentiator(options, report);
   Exprs gradients = differentiator.sweep(build, outputs, seeds, variables);
   differentiator.requireRules();

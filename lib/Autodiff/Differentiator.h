@@ -54,7 +54,7 @@ private:
   AutodiffReport &report_;
   RuleLookup lookup_;
   std::unordered_map<RuleSite, SharedRule, SiteHash, SiteEqual> cache_;
-  std::map<Op, std::set<std::string>> dumped_;
+  std::map<std::string, std::set<std::string>> dumped_;
   /// For each op that has no rule, the names of the model's nodes that needed one.
   std::map<Op, std::vector<std::string>> withoutRule_;
 };

@@ -6,6 +6,10 @@
 
 #include <llvm/ADT/Hashing.h>
 #include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringExtras.h>
+
+#include <algorithm>
+#include <functional>
 
 namespace gradfuse::autodiff {
 namespace {
@@ -25,6 +29,15 @@ bool holdsControlFlow(const Graph &graph) {
   return llvm::any_of(graph.nodes(), [](const Node &node) { return !node.regions.empty(); });
 }
 
+/// A user's rule goes by its own name, as far as that is safe in the name of a file.
+std::string dumpName(const Operation &operation) {
+  constexpr std::size_t longest = 100;
+  std::string name =
+      operation.attrs.getOr(attr::rule, std::string(opName(operation.op))).substr(0, longest);
+  std::replace_if(name.begin(), name.end(), std::not_fn(llvm::isAlnum), '_');
+  return name;
+}
+
 } // namespace
 
 std::size_t Differentiator::SiteHash::operator()(const RuleSite &site) const {
@@ -37,12 +50,18 @@ std::size_t Differentiator::SiteHash::operator()(const RuleSite &site) const {
 bool Differentiator::SiteEqual::operator()(const RuleSite &a, const RuleSite &b) const {
   return a.operation.op == b.operation.op && a.operation.attrs == b.operation.attrs &&
          a.operands == b.operands && a.results == b.results && a.needsGrad == b.needsGrad &&
-         a.hasGrad == b.hasGrad;
+         a.hasGrad == b.hasGrad && a.customRule == b.customRule;
 }
 
 Differentiator::SharedRule Differentiator::expand(const Rule &rule, RuleSite site,
                                                   llvm::ArrayRef<const Literal *> constants) {
-  const bool useCache = !options_.noCache && site.operation.regions.empty();
+  const bool isCustom = site.operation.op == Op::CustomGradient;
+  if (isCustom) {
+    site.customRule = printGraph(*site.operation.regions[0]);
+    std::fill(site.needsGrad.end() - site.results.size(), site.needsGrad.end(), false);
+    report_.customRules.insert(site.operation.attrs.get(attr::rule));
+  }
+  const bool useCache = !options_.noCache && (isCustom || site.operation.regions.empty());
   if (const auto found = useCache ? cache_.find(site) : cache_.end(); found != cache_.end()) {
     ++report_.cacheHits;
     return found->second;
@@ -74,9 +93,9 @@ Differentiator::SharedRule Differentiator::expand(const Rule &rule, RuleSite sit
 }
 
 void Differentiator::dump(const RuleSite &site, const ExpandedRule &expanded) {
-  const Op op = site.operation.op;
+  const std::string name = dumpName(site.operation);
   Graph graph;
-  graph.header.name = fmt::format("bprop_{}", opName(op));
+  graph.header.name = fmt::format("bprop_{}", name);
   Builder build(graph);
   Values arguments;
   const auto declare = [&](std::string_view prefix, const Types &types) {
@@ -91,9 +110,9 @@ void Differentiator::dump(const RuleSite &site, const ExpandedRule &expanded) {
     graph.outputs.push_back({gradient, fmt::format("dx{}", operand)});
 
   // Equal expansions share a file, so the files do not depend on the cache.
-  std::set<std::string> &texts = dumped_[op];
+  std::set<std::string> &texts = dumped_[name];
   if (const auto [text, isNew] = texts.insert(printGraph(graph)); isNew)
-    report_.ruleDumps.emplace_back(fmt::format("{}_{}.ir", opName(op), texts.size() - 1), *text);
+    report_.ruleDumps.emplace_back(fmt::format("{}_{}.ir", name, texts.size() - 1), *text);
 }
 
 } // namespace gradfuse::autodiff

@@ -31,6 +31,8 @@ struct RuleSite {
   Flags needsGrad;
   /// For each result, whether its gradient may be other than zero.
   Flags hasGrad;
+  /// The text of a user's rule. Equal rules need not share a region, as they do not in a dump.
+  std::string customRule{};
 };
 
 /// What a rule sees. It adds a parameter to the builder's graph for each operand, then for each

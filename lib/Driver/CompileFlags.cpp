@@ -71,6 +71,16 @@ void parseBind(llvm::StringRef text, std::string_view form, BoundValues &values)
     fail("--bind gives {} two different values", quote(name));
 }
 
+void parseGradientRules(llvm::StringRef text, std::string_view form,
+                        std::optional<GradientRuleFile> &file) {
+  if (text.empty())
+    fail("expected {}, found no file", form);
+  if (file && file->path != text)
+    fail("--grad-rules takes one file; put all the functions in it");
+  file =
+      withContext([] { return "--grad-rules"; }, [&] { return readGradientRuleFile(text.str()); });
+}
+
 void parseRename(llvm::StringRef text, std::string_view form, std::vector<Rename> &renames) {
   const auto [from, to] = text.rsplit('=');
   if (from.empty() || to.empty())

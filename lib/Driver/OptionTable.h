@@ -18,6 +18,8 @@ using DimLists = std::map<std::string, Ints>;
 void parseDim(llvm::StringRef text, std::string_view form,
               std::map<std::string, std::int64_t> &dims, DimLists *lists);
 void parseBind(llvm::StringRef text, std::string_view form, BoundValues &values);
+void parseGradientRules(llvm::StringRef text, std::string_view form,
+                        std::optional<GradientRuleFile> &file);
 void parseRename(llvm::StringRef text, std::string_view form, std::vector<Rename> &renames);
 FlagChoices<TargetKind> targetChoices();
 FlagChoices<Precision> precisionChoices();
@@ -35,6 +37,9 @@ void addShapeRows(Table &table, ImportOptions &options, DimLists *lists = nullpt
                   });
   table.addParsed("bind=NAME=VALUE", options.values,
                   "Makes an input a constant: a number, a list or a .npy file", parseBind);
+  table.addParsed("grad-rules=FILE", options.gradientRules,
+                  "ONNX functions: OP_grad is the gradient rule of OP, and OP defines an op",
+                  parseGradientRules);
 }
 
 /// The options that decide what is computed. report.json records these as `source`.

@@ -2,6 +2,7 @@
 
 #include "Normalize.h"
 #include "gradfuse/Backends/Backends.h"
+#include "gradfuse/IR/Analysis.h"
 #include "gradfuse/IR/Verifier.h"
 #include "gradfuse/Plan/Plan.h"
 #include "gradfuse/Support/Error.h"
@@ -145,6 +146,9 @@ template <class Check> static void blameFailure(std::string_view culprit, Check 
 }
 
 void Pipeline::runPass(Graph &graph, const BoundPass &pass) {
+  if (pass.stage > Stage::Bprop && graph.header.stage < Stage::Bprop &&
+      holdsOp(graph, Op::CustomGradient))
+    fail("the graph holds gradient rules, so the bprop stage must run before '{}'", pass.name);
   Stopwatch stopwatch;
   pass.run(graph);
   report_.times.push_back({pass.name, stopwatch.lap()});

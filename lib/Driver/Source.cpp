@@ -15,7 +15,7 @@ namespace gradfuse {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Rename, from, to)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(NewHead, tensor, classes)
 
-// nlohmann/json finds these two by their names.
+// nlohmann/json finds these by their names.
 // NOLINTBEGIN(readability-identifier-naming)
 
 /// A file's content is recorded in place of its path, so that the folder stands alone.
@@ -41,6 +41,17 @@ static void from_json(const Json &json, BoundValue &bound) {
       bytes.size() != elementCount(dims) * byteWidth(*dtype))
     fail("the value of a bound input is damaged; compile the model again");
   bound.value = {*dtype, Shape(dims.begin(), dims.end()), Bytes(std::move(bytes))};
+}
+
+static void to_json(Json &json, const GradientRuleFile &file) {
+  json = {{"hex", llvm::toHex(file.functions.view())}};
+}
+
+static void from_json(const Json &json, GradientRuleFile &file) {
+  std::string bytes;
+  if (!llvm::tryGetFromHex(json.at("hex").get<std::string>(), bytes))
+    fail("the gradient rules are damaged; compile the model again");
+  file.functions = Bytes(std::move(bytes));
 }
 
 // NOLINTEND(readability-identifier-naming)

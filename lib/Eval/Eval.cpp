@@ -51,6 +51,8 @@ Tensors evaluateRegions(const Operation &operation, llvm::ArrayRef<Tensor> opera
   const std::vector<Region> &regions = operation.regions;
   if (operation.op == Op::Fused)
     return evaluateFused(*regions[0], operands);
+  if (operation.op == Op::CustomGradient)
+    return operands.take_back(resultCount(operation, operands.size())).vec();
   if (operation.op == Op::If)
     return evaluateGraph(*regions[isTrue(operands[0]) ? 0 : 1], operands.drop_front());
   Tensors state = operands.vec();

@@ -1,6 +1,7 @@
 #include "gradfuse/IR/Verifier.h"
 
 #include "Ops/Families.h"
+#include "gradfuse/IR/Analysis.h"
 #include "gradfuse/IR/DeviceShape.h"
 #include "gradfuse/IR/NodeKinds.h"
 #include "gradfuse/Support/Text.h"
@@ -113,6 +114,8 @@ static void verifyUnique(const std::vector<Item> &items, std::string_view what, 
 
 void verify(const Graph &graph) {
   verifyBody(graph);
+  if (graph.header.stage > Stage::Import && holdsOp(graph, Op::CustomGradient))
+    fail("CustomGradient cannot outlive the bprop stage");
   verifyUnique(graph.parameters(), "parameters",
                [&](const Parameter &each) -> const Name & { return graph.name(each.value); });
   verifyUnique(graph.outputs, "outputs",

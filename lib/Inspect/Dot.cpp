@@ -110,7 +110,9 @@ private:
       return addCluster("Fused", [&] { return addGraph(*node.regions.front(), operands); });
     if (const Literal *value = graph.constantOf(node.result()); value && value->isSplat())
       return {{addNode(fmt::format("{:g}", value->doubleAt(0)), "", constantLook), ""}};
-    const std::size_t id = addOp(node.op, node.location.node.str(), operands, node.regions.size(),
+    // A gradient rule is no part of the forward graph.
+    const std::size_t blocks = node.op == Op::CustomGradient ? 0 : node.regions.size();
+    const std::size_t id = addOp(node.op, node.location.node.str(), operands, blocks,
                                  [&](std::size_t block, const Sources &arguments) {
                                    return addGraph(*node.regions[block], arguments);
                                  });

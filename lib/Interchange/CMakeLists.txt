@@ -28,7 +28,7 @@ gradfuse_library(Interchange
           Onnx/Ops/Indexing.cpp Onnx/Ops/Losses.cpp Onnx/Ops/Matrices.cpp Onnx/Ops/Movement.cpp
           Onnx/Ops/Normalizations.cpp Onnx/Ops/Pooling.cpp Onnx/Ops/Recurrent.cpp
           Onnx/Ops/Reductions.cpp Onnx/Ops/Resize.cpp Onnx/Ops/Sequences.cpp Onnx/Ops/Shapes.cpp
-          Onnx/Ops/Windows.cpp
+          Onnx/Ops/Windows.cpp Onnx/Rules/RuleFile.cpp Onnx/Rules/RuleUse.cpp
   USES Akg Eval Autodiff)
 target_sources(gradfuseInterchange PRIVATE
           Onnx/ExporterChanges.cpp Onnx/FxNode.cpp Onnx/LostParameters.cpp Onnx/TrainingFacts.cpp

@@ -9,6 +9,7 @@
 #include "gradfuse/Support/ForeignFile.h"
 #include "gradfuse/Support/Text.h"
 
+#include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringRef.h>
 
 namespace gradfuse {
@@ -31,6 +32,15 @@ FileKind kindOfFile(std::string_view bytes) {
     return FileKind::Onnx;
   refuseStandIn(bytes);
   fail("this is not a .pt2, ONNX or MindIR model, text IR or AKG JSON; give one of those");
+}
+
+/// A dump has a target. It was made with the flag, and holds the rules that applied.
+static void refuseGradientRules(const LoadedFile &file, const Diagnostics &diagnostics) {
+  const auto isDump = [](const Graph &graph) { return graph.header.target.has_value(); };
+  if (file.kind != FileKind::TextIr || !llvm::all_of(file.graphs, isDump))
+    fail("--grad-rules cannot apply: its rules are for the nodes of an ONNX model, and this is "
+         "none; export the model to ONNX");
+  diagnostics.warn("--grad-rules changes nothing: a dump keeps the rules that it was made with");
 }
 
 static std::vector<Graph> readGraphs(FileKind kind, const Bytes &bytes, const std::string &path,
@@ -64,11 +74,17 @@ LoadedFile loadFile(const std::string &path, const ImportOptions &options,
 
 LoadedFile loadFile(const Bytes &bytes, const std::string &path, const ImportOptions &options,
                     const Diagnostics &diagnostics) {
-  return withContext([&] { return path; },
-                     [&] {
-                       const FileKind kind = kindOfFile(bytes.view());
-                       return LoadedFile{kind, readGraphs(kind, bytes, path, options, diagnostics)};
-                     });
+  const std::optional<GradientRuleFile> &rules = options.gradientRules;
+  if (rules && !rules->path.empty() && options.onExternalFile)
+    options.onExternalFile(rules->path);
+  const auto load = [&] {
+    const FileKind kind = kindOfFile(bytes.view());
+    LoadedFile file{kind, readGraphs(kind, bytes, path, options, diagnostics)};
+    if (rules && kind != FileKind::Onnx)
+      refuseGradientRules(file, diagnostics);
+    return file;
+  };
+  return withContext([&] { return path; }, load);
 }
 
 } // namespace gradfuse

@@ -1,6 +1,7 @@
 gradfuse_library(Run
   SOURCES AkgReview.cpp Executable.cpp FolderContents.cpp Run.cpp StopRequest.cpp Subject.cpp
           Check/Check.cpp Check/Tolerances.cpp Check/Widen.cpp
+          Check/Differences.cpp Check/Gradients.cpp Check/RuleReview.cpp
           Data/Checkpoint.cpp Data/Destinations.cpp Data/Epoch.cpp Data/Feed.cpp Data/Intake.cpp Data/Trim.cpp
           Data/Validation.cpp Data/Fit.cpp Data/Given.cpp
           Data/ModelSaver.cpp Data/SavedTensors.cpp Data/Schedule.cpp Data/Scores.cpp

@@ -49,6 +49,10 @@ void checkRunOptions(const RunOptions &options) {
       (!options.import.dims.empty() || !options.import.inputShapes.empty()))
     fail("--dim and --input-shape apply to a model; the shapes of {} are compiled in",
          options.path);
+  if (isFolder(options.path) && options.import.gradientRules)
+    fail("--grad-rules applies to a model; the rules of {} are compiled in", options.path);
+  if (options.checksGradients && options.evaluates)
+    fail("--check-gradients cannot apply: --eval takes no gradients");
   if (!isFolder(options.path) && !options.check.empty())
     fail("--check compares a compiled folder with its model, but {} is no folder", options.path);
 }
@@ -261,6 +265,8 @@ private:
     const std::int64_t next = summary_.steps + 1;
     const bool keepsEntry = next < steps_ && !validatesAfter(next) &&
                             feed_->batchOf(positionOf(next)).intake == batch.intake;
+    if (summary_.steps == 0 && options_.checksGradients)
+      summary_.checkedNodes = subject_.checkGradients(*executable_);
     Stopwatch stopwatch;
     if (summary_.steps == 0 && subject_.checker())
       summary_.checkError =
@@ -397,7 +403,8 @@ private:
 /// --validate without data to train on.
 RunSummary validateAlone(const RunOptions &options, const Diagnostics &diagnostics,
                          const std::function<void(const ValidationScore &)> &onScore) {
-  if (options.steps || options.epochs || !options.check.empty() || options.profile ||
+  if (options.steps || options.epochs || !options.check.empty() || options.checksGradients ||
+      options.profile ||
       !(options.outputs + options.saveWeights + options.saveTrained + options.saveModel).empty())
     fail("without --inputs, --validate only scores; give the data to run on with --inputs");
   const GivenTensors none(options, diagnostics);

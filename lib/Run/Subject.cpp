@@ -1,6 +1,7 @@
 #include "Subject.h"
 
 #include "AkgReview.h"
+#include "Check/Gradients.h"
 #include "Native/Native.h"
 #include "Reference/Reference.h"
 #include "gradfuse/IR/TextForm.h"
@@ -25,7 +26,7 @@ Subject::Subject(const RunOptions &options, const GivenTensors &given,
   }
   folder_ = readFolder(*reader);
   reviewAkgKernels(folder_->program, diagnostics);
-  if (!options.check.empty())
+  if (!options.check.empty() || options.checksGradients)
     checker_.emplace(*reader, *folder_, given, options);
   for (std::size_t entry = 0; entry < folder_->program.entries.size(); ++entry) {
     const std::string path = reader->pathOf(folder::ofEntry(entry, folder::plannedGraph));
@@ -38,7 +39,7 @@ void Subject::importFile(const GivenTensors &given) {
   const auto addPath = [&](const std::string &path) { paths_.push_back(path); };
   ImportOptions importing = options_.import;
   importing.givenInputs = given.tensors;
-  importing.trains = false;
+  importing.trains = options_.checksGradients;
   importing.onExternalFile = addPath;
   paths_ = {options_.path};
   LoadedFile file = loadFile(options_.path, importing, diagnostics_);
@@ -47,8 +48,24 @@ void Subject::importFile(const GivenTensors &given) {
   graph_ = file.graphs.size() == 1 ? std::move(file.graphs.front()) : joinKernels(file.graphs);
   if (file.kind == FileKind::AkgKernel)
     reviewAkgKernels(graph_, diagnostics_);
+  if (options_.checksGradients)
+    imported_ = graph_;
   lowerDropouts(graph_, options_.seed);
   evaluator_ = executableOfGraph(graph_);
+}
+
+std::int64_t Subject::checkGradients(const Executable &executable) const {
+  if (checker_) {
+    auto [model, options] = checker_->importedGraph(executable.selected);
+    return gradfuse::checkGradients(std::move(model), std::move(options), executable, diagnostics_);
+  }
+  CompileOptions options;
+  options.training.grad = GradSet::All;
+  options.training.seed = options_.seed;
+  Graph model = imported_;
+  // Native code keeps attention as one op, with a rule of its own.
+  model.header.target = model.header.target.value_or(TargetKind::Cpu);
+  return gradfuse::checkGradients(std::move(model), options, executable, diagnostics_);
 }
 
 std::pair<Engine, std::unique_ptr<Executable>> Subject::start() {

@@ -18,6 +18,9 @@ public:
   const std::optional<ModelSaver> &modelSaver() const { return modelSaver_; }
   const std::optional<Checker> &checker() const { return checker_; }
 
+  /// --check-gradients, at the values of the executable's ports. Returns how many nodes agree.
+  std::int64_t checkGradients(const Executable &executable) const;
+
   /// Makes the executable, which for the native engine means building C. From then on, the
   /// interface has no first values of weights.
   std::pair<Engine, std::unique_ptr<Executable>> start();
@@ -40,7 +43,8 @@ private:
   std::map<std::size_t, Bytes> plannedTexts_;
   std::optional<ModelSaver> modelSaver_;
   std::optional<Checker> checker_;
-  Graph graph_;
+  /// Only --check-gradients needs the model as it was imported.
+  Graph imported_, graph_;
   std::unique_ptr<Executable> evaluator_;
 };
 

@@ -10,6 +10,7 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include <array>
+#include <set>
 
 namespace gradfuse::training {
 
@@ -141,25 +142,45 @@ void buildTrainingStep(Graph &graph, const TrainingContext &context) {
 }
 
 void dropStopGradients(Graph &graph) {
-  if (!holdsOp(graph, Op::StopGradient))
+  const auto steersGradient = [](const Node &node) {
+    return node.op == Op::StopGradient || node.op == Op::CustomGradient;
+  };
+  if (!anyNode(graph, steersGradient))
     return;
   transformBlocks(graph, dropStopGradients);
   Rewriter rewriter(graph);
   for (const Node &node : graph.nodes()) {
-    if (node.op == Op::StopGradient)
-      rewriter.replace(node, {rewriter[node.operands[0]]});
+    if (steersGradient(node))
+      rewriter.replace(node, idsOf(rewriter[ValuesRef(node.operands).take_back(node.resultCount)]));
     else
       rewriter.keep(node);
   }
   graph = rewriter.finish();
 }
 
+void warnOfIdleRules(const Graph &graph, const TrainingContext &context) {
+  // Nobody expects a gradient from an entry that only evaluates.
+  if (context.options.evalMode && context.report.variables.empty())
+    return;
+  std::set<std::string> seen = context.report.autodiff.customRules;
+  anyNode(graph, [&](const Node &node) {
+    if (node.op == Op::CustomGradient && seen.insert(node.attrs.get(attr::rule)).second)
+      context.diagnostics.warn(fmt::format(
+          "the rule {} changes nothing: no gradient passes through its nodes, such as {}",
+          quote(node.attrs.get(attr::rule)), quote(node.location.node.str())));
+    return false;
+  });
+}
+
 constexpr std::array<Pass<TrainingContext>, 4> passes{{
     {"eval-mode", "turns dropout and batch statistics off, if asked", applyEvalMode},
     {"new-head", "cuts the model at a tensor and adds a linear layer", attachNewHead},
     {"training-step", "attaches the loss, the gradients and the optimizer", buildTrainingStep},
-    {"drop-stop-gradient", "removes StopGradient, whose work is done",
-     [](Graph &graph, const TrainingContext &) { dropStopGradients(graph); }},
+    {"drop-stop-gradient", "removes StopGradient and CustomGradient, whose work is done",
+     [](Graph &graph, const TrainingContext &context) {
+       warnOfIdleRules(graph, context);
+       dropStopGradients(graph);
+     }},
 }};
 
 } // namespace

@@ -71,7 +71,9 @@ void shareSlicedTensors(Graph &graph) {
   };
   if (llvm::count_if(graph.nodes(), takesPart) < 2)
     return;
-  const ValueTable<ValueId> firsts = findFirstEquals(graph);
+  // What a node with a user's rule computes must stay behind its own StopGradient.
+  const ValueTable<ValueId> firsts =
+      findFirstEquals(graph, [](const Node &node) { return node.op != Op::StopGradient; });
   rewriteWhere(
       graph,
       [&](const Node &node) {

@@ -44,6 +44,8 @@ FlagTable runFlags(RunOptions &options) {
             "Where the source model with the trained weights goes");
   flags.add("check=MODEL", options.check,
             "Compares a folder's first step with the unoptimized model");
+  flags.add("check-gradients", options.checksGradients,
+            "Compares the first step's gradient rules with finite differences");
   flags.addChoice(
       "engine=KIND", options.engine, "What computes the kernels",
       {{"native", Engine::Native, "the folder's C or CUDA (default for a folder that has some)"},
@@ -120,6 +122,9 @@ std::string describeRun(const RunSummary &summary, bool quiet) {
     text += fmt::format("  loss      {:.6g}\n", *summary.loss);
   if (summary.accuracy)
     text += fmt::format("  accuracy  {:.4f}\n", *summary.accuracy);
+  if (summary.checkedNodes && !quiet)
+    text += fmt::format("  gradients agree with finite differences at {}\n",
+                        plural(*summary.checkedNodes, "node"));
   if (summary.checkError && !quiet)
     text += fmt::format("  check     passed; the largest relative error is {:.2g}\n",
                         *summary.checkError);

@@ -3,6 +3,9 @@
 
 #include "gradfuse/IR/Builder.h"
 
+#include <functional>
+#include <set>
+
 namespace gradfuse {
 
 /// How gradient rules are expanded. None of these changes the gradients.
@@ -11,12 +14,16 @@ struct AutodiffOptions {
   /// Expands a rule afresh for every node, even if an equal node was differentiated before.
   bool noCache = false;
   bool dumpRules = false;
+  /// Sees what each call of backpropagate() is about to differentiate. May be empty.
+  std::function<void(const Graph &graph, ValuesRef outputs, ValuesRef variables)> onSweep{};
 };
 
 struct AutodiffReport {
   std::int64_t rulesExpanded = 0, cacheHits = 0, nodesInferred = 0;
   /// Filled under dumpRules: a file name that is safe to use, and a rule's expansion as text IR.
   std::vector<std::pair<std::string, std::string>> ruleDumps;
+  /// The names of the user's rules that a gradient went through.
+  std::set<std::string> customRules;
 };
 
 /// Appends the gradient of each variable to the builder's graph. `seeds` holds the gradient that

@@ -169,6 +169,8 @@ inline constexpr AttrKey<std::int64_t> seed{"seed"};
 inline constexpr AttrKey<std::int64_t> stream{"stream"};
 inline constexpr AttrKey<bool> fakeOutput{"fake_output"};
 inline constexpr AttrKey<bool> atomicAdd{"enable_atomic_add"};
+/// The name that the user gave to a gradient rule.
+inline constexpr AttrKey<std::string> rule{"rule"};
 
 // Any op may have these. None changes what it computes.
 inline constexpr AttrKey<bool> skip{"skip"};

@@ -20,6 +20,16 @@ using BoundValues = std::map<std::string, BoundValue>;
 /// Reads a number, true or false, a list such as 1,2 or [[1,2],[3,4]], or a .npy file.
 BoundValue readBoundValue(const std::string &text);
 
+/// The file of --grad-rules.
+struct GradientRuleFile {
+  /// An ONNX model with nothing but the file's functions.
+  Bytes functions;
+  /// Empty if the functions come from a compiled folder.
+  std::string path;
+};
+
+GradientRuleFile readGradientRuleFile(const std::string &path);
+
 /// A batch that the file fixes at 1, and --input-shape makes larger.
 struct RaisedBatch {
   std::int64_t rows = 1;
@@ -36,6 +46,7 @@ struct ImportOptions {
   BoundValues values;
   /// The flags that give those three, each as one word for a shell.
   std::vector<std::string> inputFlags() const;
+  std::optional<GradientRuleFile> gradientRules;
   /// When a model is run directly: the tensors that it will get. They bind open dims, and an input
   /// whose value decides a shape is read from here (it stays a parameter of the graph).
   LiteralMap givenInputs;

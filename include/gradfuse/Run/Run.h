@@ -18,6 +18,8 @@ struct RunOptions {
   std::map<std::string, std::string> npyInputs;
   /// A model to compare the first step of a folder with.
   std::string check;
+  /// Whether the first step's gradients are compared with finite differences.
+  bool checksGradients = false;
   /// Unset means Native for a cpu folder, and Reference for all else.
   std::optional<Engine> engine;
   /// Only the native engine reads these two. Zero threads means one for each core.
@@ -63,6 +65,8 @@ struct RunSummary {
   std::optional<double> loss, accuracy;
   /// The largest relative error that `check` found.
   std::optional<double> checkError;
+  /// How many nodes agreed with finite differences.
+  std::optional<std::int64_t> checkedNodes;
   /// The median time of a step.
   double stepSeconds = 0;
   std::string profile;

@@ -1,5 +1,6 @@
 // Rules that differentiate a graph: the arms of an If, a kernel's body, or an expansion. The
-// backward pass computes that graph again, since its inner values are out of sight.
+// backward pass computes that graph again, since its inner values are out of sight. And the rule
+// that is a graph, which the user wrote.
 #include "Differentiator.h"
 
 #include "gradfuse/IR/Rewriter.h"
@@ -75,6 +76,20 @@ Exprs fusedGrad(RuleContext &c) {
   return throughGraph(c, body);
 }
 
+Exprs customGrad(RuleContext &c) {
+  Values arguments;
+  for (std::size_t index = 0; index + c.resultCount() < c.operandCount(); ++index)
+    arguments.push_back(c.x(index));
+  // The node's results stand for its last operands, so that the rule applies at higher orders too.
+  for (std::size_t index = 0; index < c.resultCount(); ++index)
+    arguments.push_back(c.y(index));
+  for (std::size_t index = 0; index < c.resultCount(); ++index)
+    arguments.push_back(c.dy(index));
+  Exprs gradients = c.build.inlineGraph(*c.operation().regions[0], arguments);
+  gradients.resize(c.operandCount());
+  return gradients;
+}
+
 } // namespace
 
 Exprs throughExpansion(RuleContext &c) {
@@ -84,6 +99,7 @@ Exprs throughExpansion(RuleContext &c) {
 Rules controlRules() {
   return {
       {Op::If, unread::results, ifGrad},
+      {Op::CustomGradient, unread::none, customGrad},
       {Op::Fused, unread::results, fusedGrad},
   };
 }

@@ -1,6 +1,7 @@
 // Ops with regions, and ops that write in place.
 #include "Ops/Families.h"
 
+#include "gradfuse/IR/Analysis.h"
 #include "gradfuse/IR/DeviceShape.h"
 #include "gradfuse/IR/Graph.h"
 
@@ -16,7 +17,7 @@ static Types plainTypesOf(TypesRef types) {
 }
 
 static const Graph &regionOf(const Operation &operation, std::size_t index) {
-  const std::size_t expected = operation.op == Op::Fused ? 1 : 2;
+  const std::size_t expected = operation.op == Op::If || operation.op == Op::While ? 2 : 1;
   if (operation.regions.size() != expected)
     fail("the number of regions must be {}, not {}", expected, operation.regions.size());
   return *operation.regions[index];
@@ -58,6 +59,54 @@ static Types inferWhile(const Operation &operation, TypesRef operands) {
   requireCondition(resultsOfRegion(regionOf(operation, 0)));
   requireSameTypes(resultsOfRegion(regionOf(operation, 1)), operands, "the body's results");
   return plainTypesOf(operands);
+}
+
+/// The rule takes one more parameter for each result.
+static std::size_t countRuleResults(const Operation &operation, std::size_t operands) {
+  const std::size_t parameters = regionOf(operation, 0).parameters().size();
+  if (parameters <= operands || parameters > 2 * operands)
+    fail("the rule must take the {} operands and then a gradient for each result, but has {} "
+         "parameters",
+         operands, parameters);
+  return parameters - operands;
+}
+
+static bool isGradientOf(const Type &gradient, const Type &operand) {
+  const auto fits = [](const auto &dims) {
+    const auto [own, wide] = dims;
+    return own == wide || own == 1;
+  };
+  return isFloat(gradient.dtype) && isFloat(operand.dtype) && gradient.rank() >= operand.rank() &&
+         llvm::all_of(llvm::zip(operand.shape, IntsRef(gradient.shape).take_back(operand.rank())),
+                      fits);
+}
+
+static Types inferCustomGradient(const Operation &operation, TypesRef operands) {
+  const Graph &rule = regionOf(operation, 0);
+  if (operation.attrs.get(attr::rule).empty())
+    fail("the rule needs a name");
+  const TypesRef results = operands.take_back(countRuleResults(operation, operands.size()));
+  Types arguments(operands.begin(), operands.end());
+  llvm::append_range(arguments, results);
+  requireSameTypes(rule.types(rule.parameterValues()), arguments, "the rule's parameters");
+
+  const TypesRef inputs = operands.drop_back(results.size());
+  const Types gradients = resultsOfRegion(rule);
+  if (gradients.size() > inputs.size())
+    fail("the rule gives {} gradients for {} inputs", gradients.size(), inputs.size());
+  for (std::size_t index = 0; index < gradients.size(); ++index)
+    if (!isGradientOf(gradients[index], inputs[index]))
+      fail("the rule gives {} as the gradient of an input that is {}; a gradient is a float, in "
+           "its input's shape or one that the input broadcasts to",
+           toString(gradients[index]), toString(inputs[index]));
+  // Random ops get their streams before the rules are expanded.
+  if (anyNode(rule, [](const Node &node) {
+        return isRandom(node.op) || hasEffect(node) ||
+               (isAttention(node.op) && node.attrs.has(attr::keepProb));
+      }))
+    fail("a rule cannot draw random numbers or write in place; draw them in the model, and give "
+         "them to the op as an input");
+  return plainTypesOf(results);
 }
 
 static Types inferFused(const Operation &operation, TypesRef operands) {
@@ -142,6 +191,12 @@ OpRows controlOps() {
        .operands = some,
        .infer = inferWhile,
        .countResults = countOperands},
+      {.op = Op::CustomGradient,
+       .kind = OpKind::Control,
+       .operands = some,
+       .infer = inferCustomGradient,
+       .attrs = {&attr::rule},
+       .countResults = countRuleResults},
       {.op = Op::Fused,
        .kind = OpKind::Control,
        .operands = {0, OpInfo::anyCount},

@@ -57,7 +57,7 @@ private:
       return emptyResults(node);
     if (node.op == Op::If && step.in[0].isShared())
       return branch(step);
-    RowsList results = applyRule(step);
+    RowsList results = node.op == Op::CustomGradient ? withRaisedRule(step) : applyRule(step);
     return results.empty() ? rowByRow(step) : results;
   }
 
@@ -102,6 +102,51 @@ private:
                                            arm(*step.node.regions[1])))
       results.emplace_back(result, count_, Place{0, result.dim(0) / count_});
     return results;
+  }
+
+  /// Gives nothing if the gradient rule cannot take all rows at once, as when it sums over them.
+  RowsList withRaisedRule(const Step &step) const {
+    const auto marked = llvm::ArrayRef<Rows>(step.in).take_back(step.node.resultCount);
+    if (llvm::any_of(marked, std::mem_fn(&Rows::isShared)))
+      return {};
+    RowsList arguments = step.in;
+    llvm::append_range(arguments, marked);
+    Values values;
+    for (const Rows &argument : arguments)
+      values.push_back(argument.value());
+    Operation operation = step.node;
+    try {
+      operation.regions = {
+          build_.region(build_.types(values), [&](Builder &build, llvm::ArrayRef<Expr> parameters) {
+            for (auto [argument, parameter] : llvm::zip(arguments, parameters))
+              argument = argument.heldBy(parameter);
+            return raiseRule(*step.node.regions[0], build, arguments);
+          })};
+    } catch (const Error &error) {
+      if (error.kind() != ErrorKind::Input)
+        throw;
+      return {};
+    }
+    const Exprs held = build_.createAll(operation, ValuesRef(values).drop_back(marked.size()));
+    RowsList results;
+    for (const auto [rows, value] : llvm::zip(marked, held))
+      results.push_back(rows.heldBy(value));
+    return results;
+  }
+
+  /// The gradient of a shared input keeps the rows on an axis of their own, to be summed over.
+  Exprs raiseRule(const Graph &rule, Builder &build, llvm::ArrayRef<Rows> arguments) const {
+    Raiser inner(rule, build, count_, looped_);
+    inner.run(arguments);
+    Exprs gradients;
+    for (const auto [output, input] : llvm::zip(rule.outputs, arguments)) {
+      const Rows &gradient = inner[output.value];
+      if (!input.isShared() && gradient.shape() != input.shape())
+        fail("the gradient has a shape that its input was broadcast to");
+      gradients.push_back(
+          (input.isShared() ? gradient.withOwnAxis(0) : gradient.movedTo(input.place())).value());
+    }
+    return gradients;
   }
 
   /// For an op without a rule: a copy of the node for each row.

@@ -97,7 +97,7 @@ void ConstantFolder::catchUp() {
   sources_.resize(graph.valueCount(), Source::Data);
   while (nextNode_ < graph.nodes().size()) {
     const Node &node = graph.nodes()[nextNode_++];
-    if (!node.regions.empty() || isRandom(node.op))
+    if ((!node.regions.empty() && node.op != Op::CustomGradient) || isRandom(node.op))
       continue;
     Source source = Source::Constants;
     for (const ValueId operand : node.operands)
@@ -123,7 +123,9 @@ bool ConstantFolder::compute(const Node &node, FoldBudget &budget, std::int64_t 
       return false;
     operands.push_back(*literal);
   }
-  const auto results = budget.fold(node, operands, maxResultElements);
+  const auto results = node.op == Op::CustomGradient
+                           ? llvm::ArrayRef<Literal>(operands).take_back(node.resultCount).vec()
+                           : budget.fold(node, operands, maxResultElements);
   for (std::size_t index = 0; results && index < results->size(); ++index)
     known_.try_emplace(node.result(index).index, (*results)[index]);
   return results.has_value();

@@ -115,6 +115,8 @@ void dropUnwantedOutputs(ModelGraph &graph, const std::optional<std::string> &la
 Graph importModel(Model &model, TensorReader &tensors, const OnnxImporters &ops,
                   const ImportOptions &options, const Diagnostics &diagnostics) {
   sortNodes(model);
+  RuleFile rules =
+      options.gradientRules ? RuleFile(*options.gradientRules, model, ops) : RuleFile();
   dropUnwantedOutputs(model.graph, options.lastTensor);
   // An op that only a subgraph holds or needs counts when the import reaches it: its branch may be
   // folded away.
@@ -142,10 +144,11 @@ Graph importModel(Model &model, TensorReader &tensors, const OnnxImporters &ops,
   removeUnneededNodes(model.graph, options.keepTensors);
   std::optional<Graph> graph;
   while (!graph)
-    graph = buildGraph({model, options, tensors, ops}, inputs, stored);
+    graph = buildGraph({model, options, tensors, ops, rules}, inputs, stored);
   sortKeeping(*graph, options.keepTensors);
   warnOfLostParameters(model, stored, onTraining);
   warnOfTiedWeights(stored, diagnostics);
+  rules.warnOfUnused(diagnostics);
   if (options.onConstants)
     options.onConstants(llvm::count_if(stored, [](const StoredValue &one) {
       return one.storage == Storage::Constant && isFloat(one.value.type().dtype);

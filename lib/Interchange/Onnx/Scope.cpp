@@ -1,6 +1,7 @@
 #include "Onnx/Scope.h"
 
 #include "Common/BoundValues.h"
+#include "Onnx/Rules/RuleUse.h"
 #include "gradfuse/Support/Limits.h"
 #include "gradfuse/Support/Text.h"
 
@@ -49,7 +50,7 @@ Scope::Scope(ImportContext &context, ConstantFolder &folder)
 
 Scope::Scope(const Scope &outer, ConstantFolder &folder)
     : context_(outer.context_), folder_(folder), call_(outer.call_), opset_(outer.opset_),
-      depth_(outer.depth_ + 1), prefix_(outer.prefix_) {
+      depth_(outer.depth_ + 1), isInRule_(outer.isInRule_), prefix_(outer.prefix_) {
   if (depth_ > limits::nesting)
     fail("functions and subgraphs nest more than {} deep; a function must not call itself",
          limits::nesting);
@@ -162,7 +163,7 @@ Bindings Scope::inlineGraph(const ModelGraph &graph, llvm::ArrayRef<Binding> arg
 
 Bindings Scope::importRegion(Builder &region, const ModelGraph &graph,
                              llvm::ArrayRef<Binding> arguments,
-                             llvm::ArrayRef<std::pair<std::string_view, Binding>> captured) {
+                             llvm::ArrayRef<NamedBinding> captured) {
   ConstantFolder folder(region, &folder_);
   Scope inner(*this, folder);
   for (const auto &[name, binding] : captured)
@@ -183,19 +184,30 @@ Bindings Scope::importBody(const ModelGraph &graph, llvm::ArrayRef<Binding> argu
   return importNodes(graph);
 }
 
+Bindings Scope::importOp(const ModelNode &node, llvm::ArrayRef<NamedBinding> replaced) {
+  if (!replaced.empty()) {
+    Scope inner(*this, folder_);
+    inner.enclosing_ = this;
+    inner.depth_ = depth_;
+    for (const auto &[name, binding] : replaced)
+      inner.bind(name, binding);
+    return inner.importOp(node);
+  }
+  if (const OpRow *row = context_.ops.find(node)) {
+    requireOpset(opset_, node);
+    return row->import(NodeView(*this, node));
+  }
+  if (const Function *function = context_.model.functionFor(node))
+    return call(node, *function);
+  throw UnsupportedOp();
+}
+
 void Scope::importNode(const ModelNode &node) {
   const std::size_t valuesBefore = builder().graph().valueCount();
   const std::int64_t unrolledBefore = context_.unrolled;
   builder().location = {prefix_ + std::string(node.name)};
-  Bindings results;
-  if (const OpRow *row = context_.ops.find(node)) {
-    requireOpset(opset_, node);
-    results = row->import(NodeView(*this, node));
-  } else if (const Function *function = context_.model.functionFor(node)) {
-    results = call(node, *function);
-  } else {
-    throw UnsupportedOp();
-  }
+  GradientRule *rule = isInRule_ ? nullptr : context_.rules.find(node);
+  Bindings results = rule ? importWithRule(*this, node, *rule) : importOp(node);
 
   for (std::size_t index = 0; index < node.outputs.size(); ++index) {
     const std::string_view name = node.outputs[index];
@@ -230,15 +242,26 @@ Bindings Scope::call(const ModelNode &node, const Function &function) {
     arguments.push_back(name.empty() ? Binding() : lookUp(name));
   arguments.resize(std::max(arguments.size(), function.body.inputs.size()));
 
-  const Call call{*this, node, function};
-  Scope inner(*this, folder_);
-  inner.call_ = &call;
+  return Scope(*this, folder_).importCall({*this, node, function}, arguments);
+}
+
+Bindings Scope::callRule(Builder &region, const ModelNode &node, const Function &rule,
+                         llvm::ArrayRef<Binding> arguments) {
+  ConstantFolder folder(region, &folder_);
+  Scope inner(*this, folder);
+  inner.isInRule_ = true;
+  return inner.importCall({*this, node, rule}, arguments);
+}
+
+/// Makes a new scope that of the function's body, and imports it.
+Bindings Scope::importCall(const Call &call, llvm::ArrayRef<Binding> arguments) {
+  call_ = &call;
   constexpr std::size_t maxPrefixLength = 200;
-  if (prefix_.size() + node.name.size() < maxPrefixLength)
-    inner.prefix_ = fmt::format("{}{}/", prefix_, node.name);
-  if (function.opset != 0)
-    inner.opset_ = function.opset;
-  return inner.importBody(function.body, arguments);
+  if (prefix_.size() + call.node.name.size() < maxPrefixLength)
+    prefix_ += fmt::format("{}/", call.node.name);
+  if (call.function.opset != 0)
+    opset_ = call.function.opset;
+  return importBody(call.function.body, arguments);
 }
 
 /// Only the main graph's names are unique, so only they are kept.

@@ -4,6 +4,7 @@
 #include "Common/ConstantFolder.h"
 #include "Onnx/Importers.h"
 #include "Onnx/NodeView.h"
+#include "Onnx/Rules/RuleFile.h"
 #include "Onnx/TensorReader.h"
 #include "gradfuse/Interchange/Import.h"
 
@@ -21,6 +22,7 @@ struct ImportContext {
   const ImportOptions &options;
   TensorReader &tensors;
   const OnnxImporters &ops;
+  RuleFile &rules;
   /// The work spent in subgraphs and functions: the nodes that were read there, and those made.
   std::int64_t unrolled = 0;
   /// What unrolling each body costs at the least.
@@ -30,6 +32,8 @@ struct ImportContext {
 
 class Scope {
 public:
+  using NamedBinding = std::pair<std::string_view, Binding>;
+
   /// The scope of the main graph.
   Scope(ImportContext &context, ConstantFolder &folder);
   Scope(const Scope &) = delete;
@@ -55,7 +59,12 @@ public:
   Bindings inlineGraph(const ModelGraph &graph, llvm::ArrayRef<Binding> arguments);
   /// Imports a subgraph into a region, which sees only its arguments and `captured`.
   Bindings importRegion(Builder &region, const ModelGraph &graph, llvm::ArrayRef<Binding> arguments,
-                        llvm::ArrayRef<std::pair<std::string_view, Binding>> captured);
+                        llvm::ArrayRef<NamedBinding> captured);
+  /// Imports a node's op or function, with `replaced` for the inputs of those names.
+  Bindings importOp(const ModelNode &node, llvm::ArrayRef<NamedBinding> replaced = {});
+  /// Imports a gradient rule into a region, with the attributes of `node`.
+  Bindings callRule(Builder &region, const ModelNode &node, const Function &rule,
+                    llvm::ArrayRef<Binding> arguments);
 
   /// Refuses at once if importing `body` that many times must pass the limit on unrolling.
   void expectUnrolling(const ModelGraph &body, std::int64_t times) const;
@@ -77,6 +86,7 @@ private:
   void importIfSupported(const ModelNode &node);
   void importNode(const ModelNode &node);
   Bindings call(const ModelNode &node, const Function &function);
+  Bindings importCall(const Call &call, llvm::ArrayRef<Binding> arguments);
   Expr named(Expr value, std::string_view name);
   std::string adviseBinding(const ModelNode &node, llvm::StringRef message) const;
   Error explain(const ModelNode &node, const Error &error) const;
@@ -88,6 +98,8 @@ private:
   const Call *call_ = nullptr;
   std::int64_t opset_;
   int depth_ = 0;
+  /// The ops in a rule keep their own gradients, or the rule of Mul could hold no Mul.
+  bool isInRule_ = false;
   /// Goes before the names of nodes in a function.
   std::string prefix_;
   llvm::DenseMap<llvm::StringRef, Binding> names_;

@@ -5,6 +5,8 @@
 #include "Onnx/Fields.h"
 #include "gradfuse/Support/Text.h"
 
+#include <functional>
+
 namespace gradfuse::onnx {
 namespace {
 
@@ -31,6 +33,12 @@ Bytes readTypedData(const Bytes &file, std::string_view message, DType dtype) {
   for (const std::string_view run : runs)
     data += run;
   return Bytes(std::move(data));
+}
+
+/// The functions of --grad-rules come from another file than the model.
+bool liesIn(const Bytes &file, std::string_view part) {
+  const std::less_equal<const char *> precedes;
+  return precedes(file.data(), part.data()) && precedes(part.data(), file.data() + file.size());
 }
 
 std::size_t parseByteCount(const Entry &entry) {
@@ -103,6 +111,12 @@ Literal TensorReader::readAsStored(StoredTensor tensor) {
   const bool isExternal = integerField(tensor.message, TensorProto::IsExternal) == 1;
   const std::string_view raw = bytesField(tensor.message, TensorProto::RawData);
   const std::size_t size = type.elements() * byteWidth(dtype);
+  if (!liesIn(file_, tensor.message)) {
+    if (isExternal)
+      fail("a function of --grad-rules cannot have external data; save that file in one piece");
+    const Bytes copy{std::string(tensor.message)};
+    return TensorReader(copy, external_).readAsStored({copy.view()});
+  }
   Bytes data = isExternal    ? readExternal(tensor.message, size)
                : raw.empty() ? readTypedData(file_, tensor.message, dtype)
                              : file_.share(raw);

@@ -169,32 +169,51 @@ double compareResults(const LiteralMap &actual, const Tolerances &tolerances,
 Checker::Checker(const FolderReader &reader, const FolderContents &contents,
                  const GivenTensors &given, const RunOptions &options)
     : contents_(contents), given_(given), options_(options),
-      compiled_(readSourceOptions(reader.folder())) {}
-
-Graph Checker::unoptimizedGraph(const EntryLabel &entry) const {
-  const Diagnostics silent;
-  CompileOptions exact = compiled_;
-  for (const auto &[dim, size] : entry.dims)
-    exact.import.dims[dim] = size;
-  Graph graph =
-      std::move(importGraphs(options_.check, exact, silent, /*joinEnvelope=*/true).front());
-  if (entry.evaluates && !contents_.program.entries.front().label.evaluates)
-    exact = forEvaluation(std::move(exact));
-  exact.precision.reset();
-  if (graph.header.stage < Stage::Bprop)
-    Pipeline(exact, backendOf(graph.header), silent).runStage(graph, Stage::Bprop);
-  return graph;
+      compiled_(readSourceOptions(reader.folder())), model_(options.check) {
+  if (!model_.empty())
+    return;
+  constexpr std::string_view dump = "ir/00_import.ir";
+  model_ = reader.pathOf(dump);
+  if (!pathExists(model_))
+    fail("--check-gradients needs the folder's model, but there is no {}; give it with --check",
+         model_);
+  for (std::size_t entry = 0; entry < contents.program.entries.size(); ++entry)
+    dumps_.push_back(mapFile(reader.pathOf(folder::ofEntry(entry, dump))));
 }
 
-/// The model starts from weights of its own, so that a folder with other ones fails the check.
+std::pair<Graph, CompileOptions> Checker::importedGraph(std::size_t entry) const {
+  const EntryLabel &label = contents_.program.entries[entry].label;
+  CompileOptions exact = compiled_;
+  for (const auto &[dim, size] : label.dims)
+    exact.import.dims[dim] = size;
+  const Bytes file = dumps_.empty() ? mapFile(model_) : dumps_[entry];
+  Graph graph = std::move(importGraphs(file, model_, exact, {}, /*joinEnvelope=*/true).front());
+  if (label.evaluates && !contents_.program.entries.front().label.evaluates)
+    exact = forEvaluation(std::move(exact));
+  exact.precision.reset();
+  return {std::move(graph), std::move(exact)};
+}
+
+Graph Checker::unoptimizedGraph(std::size_t entry) const {
+  const Diagnostics silent;
+  auto [graph, options] = importedGraph(entry);
+  if (graph.header.stage < Stage::Bprop)
+    Pipeline(options, backendOf(graph.header), silent).runStage(graph, Stage::Bprop);
+  return std::move(graph);
+}
+
+/// The model starts from weights of its own, so that a folder with other ones fails the check. A
+/// dump has none.
 LiteralMap Checker::startOfModel(const Graph &model, const LiteralMap &startOfFolder) const {
   const StepInterface step = *executableOfGraph(model);
-  LiteralMap start = readStartingState(step, given_, options_.loadWeights, {}).values;
+  LiteralMap start;
+  if (dumps_.empty())
+    start = readStartingState(step, given_, options_.loadWeights, {}).values;
   for (const Port &port : step.ports) {
     const auto found = startOfFolder.find(port.name);
     if (found == startOfFolder.end() || found->second.type() != port.type)
       failCheck("{} has {} as {}, and the folder does not; was it compiled from this model?",
-                options_.check, quote(port.name), toString(port.type));
+                model_, quote(port.name), toString(port.type));
     start.insert(*found);
   }
   return start;
@@ -204,7 +223,7 @@ double Checker::step(Executable &subject, const Graph &planned) const {
   LiteralMap start, inner;
   for (std::size_t i = 0; i < subject.ports.size(); ++i)
     start.emplace(subject.ports[i].name, subject.get(i));
-  const Graph model = unoptimizedGraph(subject.entries[subject.selected].label);
+  const Graph model = unoptimizedGraph(subject.selected);
   const LiteralMap modelStart = startOfModel(model, start);
   const LiteralMap expected = resultsOfModel(model, modelStart, planned, inner);
   const bool isMixed = compiled_.precision != Precision::Fp32;
@@ -222,12 +241,12 @@ double Checker::step(Executable &subject, const Graph &planned) const {
       });
   subject.step();
   const double largest =
-      compareResults(resultsOfStep(subject), tolerances, options_.check,
+      compareResults(resultsOfStep(subject), tolerances, model_,
                      suspect.empty() ? "" : "; the first kernel that differs is " + suspect);
   if (isMixed) {
     const LiteralMap unrounded = resultsOfGraph(widened(model), modelStart);
     compareResults(resultsOfGraph(widened(planned), start),
-                   Tolerances(unrounded, modelStart, Rounding::InConstants), options_.check,
+                   Tolerances(unrounded, modelStart, Rounding::InConstants), model_,
                    ", when kernel_graph.ir computes in float32");
   }
   return largest;

@@ -4,8 +4,8 @@
 
 namespace gradfuse {
 
-/// The same graph with float32 for each 16-bit float, in its regions too. It computes what the
-/// graph would if nothing were rounded to 16 bits.
-Graph widened(const Graph &graph);
+/// The same graph with `least` for each narrower float, in its regions too. It computes what the
+/// graph would if nothing were rounded to fewer bits.
+Graph widened(const Graph &graph, DType least = DType::Float32);
 
 } // namespace gradfuse

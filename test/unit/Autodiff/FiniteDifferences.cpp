@@ -124,6 +124,9 @@ std::vector<Row> gradientTable() {
       {"LayerNormBetaGammaBackpropV2", "[2,3] [2,3]", "{axis = 1}", 2},
       {"If", "bool[]=true [3] [3]", arms, 2},
       {"If", "bool[]=false [3] [3]", arms, 2},
+      {"CustomGradient", "[3] f64[3]=[1,2,3]",
+       "{rule = \"Constant_grad\"} region(%x: f64[3], %y: f64[3], %dy: f64[3]) { %dx = Sub(%dy, "
+       "%dy) return %dx }"},
       {"Fused", "[3] [3]",
        ": f64[3] region(%p: f64[3], %q: f64[3]) { %r = Mul(%p, %q) return %r }"},
   };

@@ -47,7 +47,7 @@ std::string_view support(Op op) {
   if (op == Op::Fused)
     return "kernel";
   if (op == Op::SparseSoftmaxCrossEntropyWithLogits || isRandom(op) || isAttention(op) ||
-      op == Op::StopGradient)
+      op == Op::StopGradient || op == Op::CustomGradient)
     return "rewritten";
   return builtInTable()[op].rows.empty() ? "AI CPU" : "AI Core";
 }
