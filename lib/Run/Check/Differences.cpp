@@ -36,6 +36,8 @@ constexpr std::array<Attempt, 4> attempts{{{0, 1e-6}, {1e-3, 1e-6}, {1e-3, 1e-7}
 constexpr double roundingError = 16 * std::numeric_limits<double>::epsilon();
 /// A slope below this share of the direction's size counts as zero.
 constexpr double leastSlope = 1e-6;
+/// How far the slopes on the two sides of a smooth element may differ, relative to their size.
+constexpr double mostBend = 1e-4;
 
 std::span<double> elementsOf(const Tensor &tensor) {
   return {tensor.data<double>(), static_cast<std::size_t>(tensor.size())};
@@ -148,7 +150,7 @@ private:
       const double noise = roundingError * std::abs(mid[index]) / step_;
       const double scale = std::abs(slopes[index]) + unit + noise / tolerance_;
       const double bend = ((high[index] - mid[index]) - (mid[index] - low[index])) / step_;
-      if (!std::isfinite(scale) || std::abs(bend) > tolerance_ * scale)
+      if (!std::isfinite(scale) || std::abs(bend) > mostBend * scale)
         continue;
       const double weight = elementsOf(gradient)[index] = draw() * unit / scale;
       slopes_.byDifferences += weight * slopes[index];
@@ -177,15 +179,21 @@ Slopes compareSlopes(const Graph &graph, const Tensors &point, ValuesRef variabl
                      double tolerance) {
   const Graph gradients = gradientGraph(graph, variables);
   std::mt19937_64 random;
-  int disagreements = 0;
+  // A wrong gradient may agree by chance, so after a disagreement one agreement is not enough.
+  int agreements = 0, disagreements = 0;
+  Slopes agreeing;
   for (const Attempt attempt : attempts) {
     const Slopes slopes =
         Probe(graph, point, variables, attempt, tolerance, random).compareWith(gradients);
-    if (slopes.verdict == Slopes::Verdict::Agree ||
-        (slopes.verdict == Slopes::Verdict::Disagree && ++disagreements == 2))
+    if (slopes.verdict == Slopes::Verdict::Disagree && ++disagreements == 2)
       return slopes;
+    if (slopes.verdict == Slopes::Verdict::Agree) {
+      agreeing = slopes;
+      if (++agreements > disagreements)
+        break;
+    }
   }
-  return {};
+  return agreeing;
 }
 
 } // namespace gradfuse

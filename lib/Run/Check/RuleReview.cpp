@@ -20,7 +20,7 @@
 namespace gradfuse {
 namespace {
 
-constexpr double usualTolerance = 1e-4;
+constexpr double usualTolerance = 1e-5;
 /// For a user's rule on 16-bit floats, whose constants were rounded to that type.
 constexpr double halfTolerance = 1e-2;
 /// A node with more operands has them moved all at once, so that the work stays linear.
