@@ -31,6 +31,14 @@ ValuesRef inputsOf(const Node &node) {
   return ValuesRef(node.operands).drop_back(node.op == Op::CustomGradient ? node.resultCount : 0);
 }
 
+/// Whether the value follows its operands, and yet is meant to pass no gradient to them.
+bool isDetached(const Graph &graph, ValueId value) {
+  constexpr std::size_t firstRunningStatistic = 3;
+  return graph.producer(value, Op::StopGradient) ||
+         (graph.producer(value, Op::BatchNorm) &&
+          graph.resultIndex(value) >= firstRunningStatistic);
+}
+
 /// The nodes that `outputs` need, as a graph of their own.
 struct Excerpt {
   /// A value for which `isGiven` holds becomes a parameter, unless it is a constant.
@@ -103,7 +111,7 @@ public:
         withContext([&] { return describe(node); }, [&] { visit(node); });
   }
 
-  /// Tests how the rules are put together. What a StopGradient gives is held still, which cannot be
+  /// Tests how the rules are put together. What is detached is held still, which cannot be
   /// done inside a region.
   void reviewWhole() {
     const auto hidesStop = [&](const Node &node) {
@@ -114,8 +122,8 @@ public:
     if (outputs_.empty() || llvm::any_of(graph_.nodes(), hidesStop))
       return;
     const Excerpt whole(graph_, outputs_, [&](ValueId value) {
-      const Node *stop = graph_.producer(value, Op::StopGradient);
-      return isVariable_[value] || (stop && !isUnderRule_[stop->id]);
+      return isVariable_[value] ||
+             (isDetached(graph_, value) && !isUnderRule_[graph_.producer(value)->id]);
     });
     const Slopes slopes = compare(whole, variables_, widestTolerance_);
     if (slopes.verdict == Slopes::Verdict::Disagree)
@@ -138,7 +146,7 @@ private:
     for (const Node &node : graph_.nodes())
       if (readsVariable(node))
         for (const ValueId result : node.results())
-          depends_[result] = isFloat(graph_.type(result).dtype);
+          depends_[result] = isFloat(graph_.type(result).dtype) && !isDetached(graph_, result);
   }
 
   void findPaths() {
@@ -201,8 +209,9 @@ private:
     Values outputs = node.results();
     llvm::erase_if(outputs, [&](ValueId result) { return !isReached_[result]; });
     const Excerpt excerpt(graph_, outputs, [&](ValueId value) { return inputs.contains(value); });
-    for (const NodeId id : excerpt.nodes)
-      isUnderRule_[id] = true;
+    if (node.op == Op::CustomGradient)
+      for (const NodeId id : excerpt.nodes)
+        isUnderRule_[id] = true;
     Values moved(inputs.begin(), inputs.end());
     llvm::erase_if(moved, [&](ValueId input) { return !depends_[input]; });
 
@@ -255,7 +264,7 @@ private:
   ValueTable<Tensor> values_;
   /// A value *depends* on a variable, is *reached* by a gradient, and is *needed* by the outputs.
   ValueTable<bool> isVariable_, depends_, isReached_, isNeeded_;
-  /// The nodes for which a rule that was reviewed gives the gradient.
+  /// The nodes for which a user's rule gives the gradient.
   NodeTable<bool> isUnderRule_;
   double widestTolerance_ = usualTolerance;
 };
