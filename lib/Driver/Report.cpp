@@ -1,5 +1,6 @@
 #include "Report.h"
 
+#include "gradfuse/Driver/Adapters.h"
 #include "gradfuse/Driver/CompileFlags.h"
 #include "gradfuse/Driver/Source.h"
 #include "gradfuse/Plan/Plan.h"
@@ -7,6 +8,8 @@
 
 #include <llvm/ADT/STLExtras.h>
 #include <nlohmann/json.hpp>
+
+#include <cmath>
 
 namespace gradfuse {
 
@@ -78,6 +81,10 @@ void writeReport(const CompileSummary &summary, const CompileOptions &options, T
 
   JsonWriter json(sink);
   json.object([&] {
+    if (const std::vector<Adapter> &adapters = summary.passes.training.adapters; !adapters.empty())
+      json.key("adapters").arrayOf(adapters, [&](auto &each) {
+        json.document(adapterToJson(each));
+      });
     json.key("after_fusion").document(launchesToJson(summary.afterFusion));
     json.key("arena_bytes").value(summary.arenaBytes);
     json.key("before_fusion").document(launchesToJson(summary.beforeFusion));
@@ -93,8 +100,15 @@ void writeReport(const CompileSummary &summary, const CompileOptions &options, T
     json.key("precision_choices").arrayOf(target.precisionChoices, [&](auto &each) {
       writeChoice(json, each);
     });
+    if (const std::optional<BudgetReport> &budget = summary.passes.budget)
+      json.key("recomputation")
+          .document({{"added_launches", budget->addedLaunches},
+                     {"added_time_percent", std::lround(100 * budget->addedTime)},
+                     {"unbounded_arena_bytes", budget->unboundedBytes}});
+    json.key("scratch_bytes").value(summary.memory.scratch);
     json.key("source").document(sourceToJson(options));
     json.key("target").value(targetName(summary.target));
+    json.key("total_bytes").value(summary.memory.total);
     json.key("variables").list(summary.passes.training.variables);
     json.key("weight_bytes").value(summary.weightBytes);
   });

@@ -3,7 +3,7 @@ gradfuse_library(Run
           Check/Check.cpp Check/Tolerances.cpp Check/Widen.cpp
           Check/Differences.cpp Check/Gradients.cpp Check/RuleReview.cpp
           Data/Checkpoint.cpp Data/Destinations.cpp Data/Epoch.cpp Data/Feed.cpp Data/Intake.cpp Data/Trim.cpp
-          Data/Validation.cpp Data/Fit.cpp Data/Given.cpp
+          Data/Validation.cpp Data/Fit.cpp Data/Given.cpp Data/Merge.cpp
           Data/ModelSaver.cpp Data/SavedTensors.cpp Data/Schedule.cpp Data/Scores.cpp
           Divergence/Origin.cpp Divergence/RestartPoint.cpp Divergence/Watch.cpp
           Native/BuildCache.cpp Native/CCompiler.cpp Native/LoadedStep.cpp Native/OnCpu.cpp

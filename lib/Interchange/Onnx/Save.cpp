@@ -1,6 +1,8 @@
 #include "gradfuse/Interchange/OnnxSave.h"
 
 #include "Onnx/ModelWriter.h"
+#include "Onnx/SaveAdapters.h"
+#include "Onnx/SavedPool.h"
 #include "gradfuse/Support/Error.h"
 #include "gradfuse/Support/File.h"
 #include "gradfuse/Support/Text.h"
@@ -28,9 +30,11 @@ StoredValues readInitializers(const ModelGraph &graph, TensorReader &tensors) {
   return stored;
 }
 
-/// Removes the nodes, initializers and inputs that `tensor` does not need.
-void cutAt(std::string_view tensor, ModelGraph &graph, StoredValues &stored) {
-  llvm::DenseSet<llvm::StringRef> needed{tensor};
+/// Removes the nodes, initializers and inputs that the head does not need.
+void cutAt(const OnnxHead &head, ModelGraph &graph, StoredValues &stored) {
+  llvm::DenseSet<llvm::StringRef> needed{head.tensor};
+  if (head.pool && !head.pool->mask.empty())
+    needed.insert(head.pool->mask);
   const auto isNeeded = [&](std::string_view name) { return needed.contains(name); };
   for (const ModelNode &node : llvm::reverse(graph.nodes))
     if (llvm::any_of(node.outputs, isNeeded))
@@ -41,7 +45,7 @@ void cutAt(std::string_view tensor, ModelGraph &graph, StoredValues &stored) {
   llvm::erase_if(graph.inputs, [&](const ModelInput &input) { return !isNeeded(input.name); });
   llvm::erase_if(stored, [&](const StoredValue &one) { return !isNeeded(one.name); });
   if (graph.nodes.empty() && graph.inputs.empty() && stored.empty())
-    fail("the model has no tensor {} for the new head; compile it again", quote(tensor));
+    fail("the model has no tensor {} for the new head; compile it again", quote(head.tensor));
 }
 
 const Literal &weightNamed(const LiteralMap &weights, std::string_view name) {
@@ -51,11 +55,11 @@ const Literal &weightNamed(const LiteralMap &weights, std::string_view name) {
   return found->second;
 }
 
-/// For the names inside a head. The model may be one that was saved with a head before.
-std::string unusedPrefix(std::string_view encodedGraph) {
-  std::string prefix = "new_head/";
+/// For the names inside a head or an adapter. The model may have been saved with those before.
+std::string unusedPrefix(std::string_view stem, std::string_view encodedGraph) {
+  std::string prefix = fmt::format("{}/", stem);
   for (int number = 2; encodedGraph.find(prefix) != std::string_view::npos; ++number)
-    prefix = fmt::format("new_head{}/", number);
+    prefix = fmt::format("{}{}/", stem, number);
   return prefix;
 }
 
@@ -115,9 +119,11 @@ void attachHead(const OnnxHead &head, const LiteralMap &weights, Model &model,
   const auto addNode = [&](std::string_view opType, Names inputs, std::string_view output) {
     graph.nodes.push_back({.opType = opType, .inputs = std::move(inputs), .outputs = {output}});
   };
-  const std::string prefix = unusedPrefix(graph.message);
+  const std::string prefix = unusedPrefix("new_head", graph.message);
   const auto inner = [&](const char *name) { return model.keep(prefix + name); };
-  addNode("Reshape", {head.tensor, inner("shape")}, inner("features"));
+  const std::string_view source =
+      head.pool ? appendPool(head, weight.type().dtype, prefix, model, stored) : head.tensor;
+  addNode("Reshape", {source, inner("shape")}, inner("features"));
   // The model may have logits of its own before the cut.
   renameResult(graph, "logits", inner("old_logits"));
   for (StoredValue &one : stored)
@@ -208,9 +214,10 @@ void saveOnnx(const Bytes &skeleton, const std::string &path, const OnnxSaveOpti
   onnx::sortNodes(model);
   onnx::StoredValues stored = onnx::readInitializers(model.graph, tensors);
   if (options.head)
-    onnx::cutAt(options.head->tensor, model.graph, stored);
+    onnx::cutAt(*options.head, model.graph, stored);
   onnx::copyOuterOutputs(model, stored);
   onnx::fillWeights(options.weights, stored);
+  onnx::attachAdapters(options, onnx::unusedPrefix("lora", model.graph.message), model, stored);
   if (options.head)
     onnx::attachHead(*options.head, options.weights, model, stored);
   onnx::writeModel(model, stored, tensors, path, options.maxFileBytes, diagnostics);
