@@ -153,7 +153,8 @@ std::optional<std::string> describeModel(const Bytes &file, const std::string &p
                                          const Diagnostics &diagnostics) {
   const FileKind kind = kindOfFile(file.view());
   if (kind == FileKind::Onnx) {
-    const ModelOutline outline = outlineOnnx(file, parentPath(path));
+    const ModelOutline outline = outlineOnnx(
+        file, parentPath(path), options.gradientRules ? &*options.gradientRules : nullptr);
     return fmt::format("ONNX model, opset {}, from {}\n{}", outline.opset, quote(outline.producer),
                        describeOutline(outline, file, path, options, diagnostics));
   }

@@ -8,6 +8,8 @@
 
 namespace gradfuse {
 
+struct GradientRuleFile;
+
 struct ModelOutline {
   struct Tensor {
     std::string name;
@@ -51,6 +53,7 @@ struct ModelOutline {
 };
 
 /// Refuses only a damaged file. External data lies in `folder`.
-ModelOutline outlineOnnx(const Bytes &file, const std::string &folder);
+ModelOutline outlineOnnx(const Bytes &file, const std::string &folder,
+                         const GradientRuleFile *definitions = nullptr);
 
 } // namespace gradfuse

@@ -172,7 +172,9 @@ Graph importOnnx(const Bytes &file, const std::string &folder, const ImportOptio
     try {
       ops.refuseUnsupportedOps(model);
     } catch (const Error &error) {
-      throw Error(error.kind(), error.what() + (inBranch ? inBranch->advice : ""));
+      throw Error(error.kind(),
+                  error.what() +
+                      (inBranch ? inBranch->advice : ", or give a definition with --grad-rules"));
     }
   }
 }

@@ -2,6 +2,7 @@
 
 #include "Onnx/Importers.h"
 #include "Onnx/Initializers.h"
+#include "Onnx/Rules/RuleFile.h"
 #include "gradfuse/Support/Text.h"
 
 namespace gradfuse {
@@ -32,7 +33,8 @@ std::vector<ModelOutline::Weight> outlineWeights(Model &model, TensorReader tens
 } // namespace
 } // namespace onnx
 
-ModelOutline outlineOnnx(const Bytes &file, const std::string &folder) {
+ModelOutline outlineOnnx(const Bytes &file, const std::string &folder,
+                         const GradientRuleFile *definitions) {
   onnx::Model model = onnx::readModel(file.view());
   ModelOutline outline;
   outline.producer = model.producer;
@@ -40,7 +42,10 @@ ModelOutline outlineOnnx(const Bytes &file, const std::string &folder) {
   importing::outlineInputs(onnx::openInputs(model.graph), outline);
   for (const importing::ModelInput &output : model.graph.declaredOutputs)
     outline.outputs.push_back(importing::outlineTensor(output));
-  outline.ops = onnx::OnnxImporters().countOps(model);
+  const onnx::OnnxImporters ops;
+  const onnx::RuleFile rules =
+      definitions ? onnx::RuleFile(*definitions, model, ops) : onnx::RuleFile();
+  outline.ops = ops.countOps(model);
   try {
     outline.weights = onnx::outlineWeights(model, {file, importing::ExternalFiles(folder)});
   } catch (const Error &error) {
