@@ -28,7 +28,7 @@ def train(*more):
     compile_step(*more)
     files = ["--save-weights=weights", "--outputs=outputs"]
     gradfuse("run", "step", "--inputs", inputs, "--steps=3", f"--engine={engine}", *files)
-    arena = json.loads((folder / "step/kernel_graph.json").read_text())["arena_bytes"]
+    arena = json.loads((folder / "step/report.json").read_text())["arena_bytes"]
     return arena, [(folder / name).read_bytes() for name in ("weights", "outputs")]
 
 
