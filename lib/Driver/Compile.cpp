@@ -61,7 +61,7 @@ CompileSummary compile(const std::string &path, const std::string &folder, Compi
   std::int64_t storedConstants = 0;
   options.import.onConstants = [&](std::int64_t count) { storedConstants = count; };
   const Bytes file = mapFile(path);
-  const FileKind kind = kindOfFile(file.view());
+  const FileKind kind = withContext([&] { return path; }, [&] { return kindOfFile(file.view()); });
   if (shapes.size() > 1 && (kind == FileKind::TextIr || kind == FileKind::AkgKernel))
     fail("--dim cannot give several entries: {} has no named dims; compile the model itself", path);
   const EntryDiagnostics messages(diagnostics);
