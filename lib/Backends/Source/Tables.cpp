@@ -136,7 +136,7 @@ private:
       const Place *own = inputs.lookup(first->tensor->name);
       shapes_.add("{{{}, {}}}", port, shapeText(own != nullptr ? *own : *first));
     }
-    const TensorEntry nothing{.type = {DType::Bool, {0}}};
+    const TensorEntry nothing{"", {DType::Bool, {0}}};
     std::size_t port = ports_.size() - program_.graph().outputs.size();
     for (const OutputEntry &output : program_.graph().outputs) {
       const Place *own =
