@@ -36,10 +36,7 @@ void checkAdapterOptions(const TrainingOptions &options) {
 Literal firstValuesOfA(const std::string &name, const Type &type, std::int64_t seed) {
   std::mt19937_64 engine(stableHash(fmt::format("{} {}", seed, name)));
   const double bound = 1 / std::sqrt(static_cast<double>(type.dim(1)));
-  std::vector<double> values(type.elements());
-  for (double &value : values)
-    value = (std::ldexp(static_cast<double>(engine() >> 11), -52) - 1) * bound;
-  return Literal::ofDoubles(type.dtype, type.shape, values);
+  return uniformWeights(engine, type.dtype, type.shape, bound);
 }
 
 /// A or B, or a slice of it, with the axis that is not the rank.

@@ -73,8 +73,8 @@ std::size_t featureAxes(IntsRef shape) {
   return shape.size() > 3 || (shape.size() == 3 && shape.back() == 1) ? shape.size() - 1 : 1;
 }
 
-/// Draws weights uniformly from (-bound, bound). It scales the engine's bits itself, because
-/// std::uniform_real_distribution differs from one standard library to the next.
+} // namespace
+
 Literal uniformWeights(std::mt19937_64 &engine, DType dtype, const Shape &shape, double bound) {
   const std::size_t width = byteWidth(dtype);
   std::string bytes(elementCount(shape) * width, '\0');
@@ -84,8 +84,6 @@ Literal uniformWeights(std::mt19937_64 &engine, DType dtype, const Shape &shape,
   }
   return {dtype, shape, Bytes(std::move(bytes))};
 }
-
-} // namespace
 
 void attachNewHead(Graph &graph, const TrainingContext &context) {
   if (!context.options.newHead)

@@ -7,6 +7,8 @@
 #include "gradfuse/IR/Analysis.h"
 #include "gradfuse/Training/Training.h"
 
+#include <random>
+
 namespace gradfuse::training {
 
 /// Whether the graph writes in place, other than to keep counts and statistics that are not
@@ -67,5 +69,9 @@ void prepareBatchNorms(Graph &graph, const Choices &choices, const TrainingConte
 
 /// Adds the output `loss` and returns it. A loss that needs them also adds the input `labels`.
 Expr attachLoss(Interface &interface, const TrainingContext &context);
+
+/// Draws weights uniformly from (-bound, bound). It scales the engine's bits itself, because
+/// std::uniform_real_distribution differs from one standard library to the next.
+Literal uniformWeights(std::mt19937_64 &engine, DType dtype, const Shape &shape, double bound);
 
 } // namespace gradfuse::training

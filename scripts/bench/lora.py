@@ -47,8 +47,8 @@ def prepare_gradfuse(options: argparse.Namespace, precision: str, data: Path) ->
     """Export and compile the model, and return the command that trains it."""
     model = options.work / f"{Path(options.model).name}-{precision}.pt2"
     if not model.exists():
-        export = [sys.executable, EXPORT, options.model, str(ROWS), model, DTYPES[precision]]
-        subprocess.run(export, check=True)
+        export: Command = [sys.executable, EXPORT, options.model, str(ROWS), model]
+        subprocess.run([*export, DTYPES[precision]], check=True)
     folder = options.work / precision
     flags = [
         "--target=cpu", f"--precision={precision}", f"--dim=length:{','.join(map(str, LENGTHS))}",
@@ -87,7 +87,7 @@ def time_last_epoch(command: Command, options: argparse.Namespace) -> tuple[floa
 def race(options: argparse.Namespace, precision: str) -> None:
     data = options.work / "rows.safetensors"
     tokens = write_data(data, options.batches * ROWS)
-    peft = [sys.executable, HERE / "peft_job.py", options.model, data, DTYPES[precision]]
+    peft: Command = [sys.executable, HERE / "peft_job.py", options.model, data, DTYPES[precision]]
     commands = {"gradfuse": prepare_gradfuse(options, precision, data)}
     commands |= {f"PEFT, {order}": [*peft, order] for order in ("shuffled", "grouped")}
     runs: dict[str, list[tuple[float, float]]] = {name: [] for name in commands}
