@@ -3,6 +3,7 @@
 #include "CompileJob.h"
 #include "gradfuse/Driver/Entries.h"
 #include "gradfuse/Interchange/Load.h"
+#include "gradfuse/Interchange/OnnxExport.h"
 #include "gradfuse/Interchange/OnnxSave.h"
 #include "gradfuse/Support/Depfile.h"
 #include "gradfuse/Support/Error.h"
@@ -50,6 +51,20 @@ static Graph importEntry(const Bytes &file, const std::string &path, const Compi
   return std::move(graphs.front());
 }
 
+static void refuseExportOverOthers(const CompileOptions &options,
+                                   const std::set<std::string> &filesRead) {
+  if (options.emitOnnx.empty())
+    return;
+  for (const std::string &written : {options.emitOnnx, OnnxExport::dataPathOf(options.emitOnnx)}) {
+    for (const std::string &file : filesRead)
+      if (file != "-" && isSameFile(written, file))
+        fail("--emit-onnx={} would replace {}, which this command reads; name another file",
+             options.emitOnnx, file);
+    if (!options.depfile.empty() && isSameFile(written, options.depfile))
+      fail("--emit-onnx and --depfile would both write {}; name another file", written);
+  }
+}
+
 CompileSummary compile(const std::string &path, const std::string &folder, CompileOptions options,
                        const Diagnostics &diagnostics) {
   Stopwatch stopwatch;
@@ -86,6 +101,7 @@ CompileSummary compile(const std::string &path, const std::string &folder, Compi
     withContext([&] { return "with " + llvm::join(options.import.inputFlags(), " "); }, add);
   }
   withContext([&] { return path; }, [&] { job.stage(); });
+  refuseExportOverOthers(options, filesRead);
   if (!options.depfile.empty())
     writeFile(options.depfile, depfileRule(joinPath(folder, job.stamp()), filesRead));
   CompileSummary summary = job.finish();

@@ -109,6 +109,10 @@ void CompileJob::addEntry(Graph graph, CompileOptions options, EntryLabel label)
   Pipeline pipeline(withPrecisionOf(graph_.header, std::move(options)), backend_,
                     isFirst ? diagnostics_.ofFirst : diagnostics_.ofLater);
   refuseLateTrainingFlags(graph_, pipeline.options().training);
+  if (!options_.emitOnnx.empty() && graph_.header.stage > Stage::Bprop)
+    fail("--emit-onnx cannot apply: the graph is past the {} stage, and has been rewritten for its "
+         "target; start from 01_bprop.ir or from the model",
+         stageName(graph_.header.stage));
   nameInterface(graph_);
   normalize(graph_);
   runStages(pipeline);
@@ -143,10 +147,17 @@ void CompileJob::stage() {
                                 [&](TextSink sink) { sink(rule.second); });
     writer_.finishWriting();
   });
+  if (onnx_ && writer_.willWrite(options_.emitOnnx))
+    fail("--emit-onnx: {} is a file of the output folder; name another file", options_.emitOnnx);
 }
 
 CompileSummary CompileJob::finish() {
   timed("commit", [&] { writer_.commit(diagnostics_.ofFirst); });
+  if (onnx_)
+    onnx_->commit(diagnostics_.ofFirst);
+  if (onnx_ && summary_.entries.size() > 1)
+    diagnostics_.ofFirst.note(fmt::format("{} holds only the first entry, {}", options_.emitOnnx,
+                                          quote(summary_.entries.front())));
   llvm::append_range(summary_.passes.times, times_);
   return std::move(summary_);
 }
@@ -170,6 +181,8 @@ void CompileJob::runStages(Pipeline &pipeline) {
     // No stage after bprop changes a weight's logical value, so they are written meanwhile.
     if (isFirst && stage == std::max(first, Stage::Bprop))
       timed("writing", [&] { writeWeights(); });
+    if (isFirst && stage == Stage::Bprop && !options_.emitOnnx.empty())
+      timed("emit-onnx", [&] { exportStep(); });
     if (options_.dumps != DumpLevel::None)
       dump(fmt::format("ir/{:02}_{}.ir", static_cast<int>(stage), stageName(stage)));
     if (isFirst && stage == std::max(first, Stage::Ref))
@@ -185,6 +198,11 @@ void CompileJob::writeWeights() {
     if (parameter.role == Role::Weight)
       summary_.weightBytes += deviceBytes(graph_.type(parameter.value).plain());
   writer_.writeWeights(weightsOf(graph_, diagnostics_.ofFirst));
+}
+
+void CompileJob::exportStep() {
+  withContext([] { return "--emit-onnx"; },
+              [&] { onnx_.emplace(graph_, options_.emitOnnx, diagnostics_.ofFirst); });
 }
 
 void CompileJob::emitSource(const SourceWriter &source) {

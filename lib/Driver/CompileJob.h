@@ -1,6 +1,7 @@
 #pragma once
 
 #include "gradfuse/Driver/Compile.h"
+#include "gradfuse/Interchange/OnnxExport.h"
 #include "gradfuse/Program/FolderWriter.h"
 
 namespace gradfuse {
@@ -34,6 +35,7 @@ private:
   void runStages(Pipeline &pipeline);
   void dump(std::string_view name);
   void writeWeights();
+  void exportStep();
   BodyFile storeBody(const Node &fused);
   void emitKernels(EntryLabel label);
   void emitSource(const SourceWriter &source);
@@ -46,8 +48,10 @@ private:
   Program program_;
   CompileSummary summary_;
   std::vector<PassTime> times_;
-  /// The writer is declared last, since its threads read the members above.
+  /// The writer is declared after the members above, since its threads read them.
   FolderWriter writer_;
+  /// Goes before the writer, since its temporary files may lie in a folder that the writer removes.
+  std::optional<OnnxExport> onnx_;
 };
 
 } // namespace gradfuse

@@ -104,6 +104,7 @@ inline void addFolderRows(FlagTable &table, CompileOptions &options) {
   table.add("with-eval", options.withEval,
             "Adds a forward entry in evaluation mode beside each training entry");
   table.add("depfile=FILE", options.depfile, "Lists the files that were read, for Make and Ninja");
+  table.add("emit-onnx=FILE", options.emitOnnx, "Also writes the step as standard ONNX");
   table.add("compress", options.compress, "Writes dumps and the kernel graph as .zst");
 }
 

@@ -29,7 +29,7 @@ gradfuse_library(Interchange
           Onnx/Ops/Normalizations.cpp Onnx/Ops/Pooling.cpp Onnx/Ops/Recurrent.cpp
           Onnx/Ops/Reductions.cpp Onnx/Ops/Resize.cpp Onnx/Ops/Sequences.cpp Onnx/Ops/Shapes.cpp
           Onnx/Ops/Windows.cpp
-  USES Akg Eval Autodiff)
+  USES Akg Eval Autodiff Transforms)
 target_sources(gradfuseInterchange PRIVATE
           Onnx/ExporterChanges.cpp Onnx/FxNode.cpp Onnx/LostParameters.cpp Onnx/TrainingFacts.cpp
           Common/Random.cpp Onnx/Ops/Fourier.cpp Onnx/Ops/FusedAttention.cpp Onnx/Ops/FusedLayers.cpp
@@ -42,6 +42,11 @@ target_sources(gradfuseInterchange PRIVATE
           Torch/Ops/Movement.cpp Torch/Ops/Normalizations.cpp Torch/Ops/Pooling.cpp
           Torch/Ops/Random.cpp Torch/Ops/Recurrent.cpp Torch/Ops/Reductions.cpp
           Torch/Ops/Resampling.cpp Torch/Ops/Sorting.cpp Torch/Ops/Views.cpp)
+target_sources(gradfuseInterchange PRIVATE
+          Onnx/ModelFiles.cpp Onnx/Export/Arithmetic.cpp Onnx/Export/Convolutions.cpp
+          Onnx/Export/GraphWriter.cpp Onnx/Export/Lower.cpp Onnx/Export/Movement.cpp
+          Onnx/Export/Pools.cpp Onnx/Export/Random.cpp Onnx/Export/Reductions.cpp
+          Onnx/Export/Spellings.cpp Onnx/Export/Step.cpp)
 target_include_directories(gradfuseInterchange SYSTEM PRIVATE "${GRADFUSE_PROTOZERO_HEADERS}")
 target_sources(gradfuseInterchange PRIVATE
           ImportFlags.cpp LoadModel.cpp Batch/Raise.cpp Batch/Rows.cpp Batch/Rules.cpp

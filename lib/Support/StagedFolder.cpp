@@ -5,6 +5,7 @@
 #include "gradfuse/Support/File.h"
 #include "gradfuse/Support/Text.h"
 
+#include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/SmallString.h>
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/Support/FileSystem.h>
@@ -107,6 +108,11 @@ void StagedFolder::writeIfChanged(std::string_view name, std::string_view conten
     unchanged_.emplace(name);
   else
     write(name, content);
+}
+
+bool StagedFolder::willWrite(const std::string &file) const {
+  const auto isAt = [&](std::string_view name) { return isSameFile(joinPath(path_, name), file); };
+  return isAt(manifestName) || llvm::any_of(staged_, isAt) || llvm::any_of(unchanged_, isAt);
 }
 
 std::set<std::string> StagedFolder::earlierFiles(std::string_view stamp) const {

@@ -35,6 +35,8 @@ struct CompileOptions {
   bool showStats = false, showTimes = false;
   /// Where to write a rule for Make; empty for none.
   std::string depfile;
+  /// Where to write the step as ONNX; empty for nowhere.
+  std::string emitOnnx;
   /// Zero means one for each core. The output does not depend on it.
   unsigned threads = 0;
   /// Each value of each --dim. `import` has the first ones.

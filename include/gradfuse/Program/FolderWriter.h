@@ -38,6 +38,7 @@ public:
   void finishWriting();
   /// The file that commit() puts in place last, relative to the folder. Build tools watch it.
   std::string stamp() const { return storedName(folder::kernelGraph); }
+  bool willWrite(const std::string &file) const { return folder_.willWrite(file); }
   /// Replaces the earlier output at one stroke. Weights that were saved into it get another name.
   void commit(const Diagnostics &diagnostics);
 

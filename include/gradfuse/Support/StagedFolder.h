@@ -31,6 +31,8 @@ public:
   std::string add(std::string_view name);
   /// Leaves an equal file untouched, so that a build does not compile it again.
   void writeIfChanged(std::string_view name, std::string_view content);
+  /// Whether `file` leads to where commit() will put one of the files so far.
+  bool willWrite(const std::string &file) const;
 
   /// `stamp` is the file that arrives last, and is then the newest.
   void commit(std::string_view stamp);

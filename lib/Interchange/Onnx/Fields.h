@@ -45,7 +45,7 @@ struct AttributeProto {
 };
 /// The values of an attribute's `Type`.
 struct AttributeType {
-  enum { Float = 1, Int, String, Floats = 6, Ints, Strings };
+  enum { Float = 1, Int, String, Graph = 5, Floats, Ints, Strings };
 };
 struct ValueInfoProto {
   enum { Name = 1, Type = 2, Metadata = 4 };

@@ -24,6 +24,8 @@ struct StoredValue {
   std::vector<OtherName> otherNames{};
   /// The type in the file, if `value` holds only its bytes.
   std::optional<Packing> packing{};
+  /// Whether `value` is only the default of an input.
+  bool isDefault = false;
 
   std::string_view nameInPyTorch() const {
     for (const OtherName &other : otherNames)

@@ -3,7 +3,20 @@
 #include <protozero/buffer_string.hpp>
 #include <protozero/varint.hpp>
 
+#include <algorithm>
+
 namespace gradfuse::onnx {
+
+/// In blocks, since an optimizer's state is a splat of many millions.
+static void emitCopies(std::string_view element, std::int64_t count,
+                       llvm::function_ref<void(std::string_view)> write) {
+  constexpr std::int64_t perBlock = 4096;
+  std::string block;
+  for (std::int64_t copy = 0; copy < std::min(count, perBlock); ++copy)
+    block += element;
+  for (; count > 0; count -= perBlock)
+    write(std::string_view(block).substr(0, count * element.size()));
+}
 
 Message &Message::integer(std::uint32_t field, std::int64_t value) {
   appendVarint(field << 3);
@@ -50,8 +63,9 @@ void Message::emit(llvm::function_ref<void(std::string_view)> write) const {
     write(run.bytes);
     if (!run.elements)
       continue;
-    const std::int64_t copies = run.elements->isSplat() ? run.elements->type().elements() : 1;
-    for (std::int64_t copy = 0; copy < copies; ++copy)
+    if (run.elements->isSplat())
+      emitCopies(run.elements->bytes().view(), run.elements->type().elements(), write);
+    else
       write(run.elements->bytes().view());
   }
 }

@@ -133,6 +133,9 @@ Message ModelWriter::encodeGraph(const ModelGraph &graph, const NameSet &undecla
         !undeclared.contains(bytesField(field.bytes(), ValueInfoProto::Name)))
       message.append(field.encoded());
   });
+  for (const ModelInput &input : graph.inputs)
+    if (input.message.empty())
+      message.message(GraphProto::Inputs, encodeValueInfo(input));
   for (const auto [name, declared] : llvm::zip(graph.outputs, graph.declaredOutputs)) {
     if (declared.message.empty())
       message.message(GraphProto::Outputs, encodeValueInfo(declared));
@@ -177,6 +180,8 @@ Message ModelWriter::encodeNode(const ModelNode &node) {
       node.message, {NodeProto::Inputs, NodeProto::Outputs, NodeProto::Attributes});
   if (node.message.empty())
     message.text(NodeProto::OpType, node.opType);
+  if (node.message.empty() && !node.name.empty())
+    message.text(NodeProto::Name, node.name);
   for (const std::string_view input : node.inputs)
     message.text(NodeProto::Inputs, input);
   for (const std::string_view output : node.outputs)
@@ -186,7 +191,25 @@ Message ModelWriter::encodeNode(const ModelNode &node) {
   return message;
 }
 
+Message ModelWriter::encodeNewAttribute(const Attribute &attribute) {
+  Message message = Message().text(AttributeProto::Name, attribute.name);
+  if (const ModelGraph *subgraph = attribute.graph())
+    return message.integer(AttributeProto::Type, AttributeType::Graph)
+        .message(AttributeProto::Graph, encodeSubgraph(*subgraph));
+  if (const auto *text = std::get_if<std::string_view>(&attribute.value))
+    return message.integer(AttributeProto::Type, AttributeType::String)
+        .text(AttributeProto::String, *text);
+  if (const auto *number = std::get_if<std::int64_t>(&attribute.value))
+    return message.integer(AttributeProto::Type, AttributeType::Int)
+        .integer(AttributeProto::Int, *number);
+  for (const std::int64_t number : std::get<Ints>(attribute.value))
+    message.integer(AttributeProto::Ints, number);
+  return message.integer(AttributeProto::Type, AttributeType::Ints);
+}
+
 Message ModelWriter::encodeAttribute(const Attribute &attribute) {
+  if (attribute.message.empty())
+    return encodeNewAttribute(attribute);
   if (!mustBeEncoded(attribute))
     return Message().append(attribute.message);
   if (const ModelGraph *subgraph = attribute.graph())

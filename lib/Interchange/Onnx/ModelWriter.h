@@ -9,8 +9,8 @@ namespace gradfuse::onnx {
 
 using NameSet = llvm::DenseSet<llvm::StringRef>;
 
-/// Encodes a model that was read and then changed. The nodes, their inputs and outputs, and the
-/// initializers come from `model` and `stored`; all else is copied from the source file.
+/// Encodes a model that is new, or was read and then changed. The nodes, their inputs and outputs,
+/// and the initializers come from `model` and `stored`; all else is copied from the source file.
 class ModelWriter {
 public:
   /// Large initializers go to the file `dataName` beside the model, unless that is empty.
@@ -28,6 +28,8 @@ private:
   void addNodes(const ModelGraph &graph, std::uint32_t field, Message &message);
   Message encodeNode(const ModelNode &node);
   Message encodeAttribute(const Attribute &attribute);
+  /// Takes a graph, a string, an integer or a list of integers.
+  Message encodeNewAttribute(const Attribute &attribute);
   Message encodeAgain(StoredTensor tensor);
   Message encodeTensor(const StoredValue &tensor);
 

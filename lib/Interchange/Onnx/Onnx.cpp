@@ -36,6 +36,11 @@ void addStoredValues(const StoredValues &stored, Scope &scope) {
   for (const StoredValue &one : stored) {
     if (scope.context().options.values.contains(std::string(one.name)))
       continue;
+    if (one.isDefault) {
+      scope.bind(one.name,
+                 build.parameter(std::string(one.name), one.value.type(), {.initial = one.value}));
+      continue;
+    }
     if (one.storage == Storage::Constant) {
       const Expr constant = scope.folder().stored(one.value);
       build.graph().setName(constant, std::string(one.name));
@@ -148,7 +153,7 @@ Graph importModel(Model &model, TensorReader &tensors, const OnnxImporters &ops,
   warnOfTiedWeights(stored, diagnostics);
   if (options.onConstants)
     options.onConstants(llvm::count_if(stored, [](const StoredValue &one) {
-      return one.storage == Storage::Constant && isFloat(one.value.type().dtype);
+      return one.storage == Storage::Constant && !one.isDefault && isFloat(one.value.type().dtype);
     }));
   return std::move(*graph);
 }

@@ -1,12 +1,12 @@
 #include "gradfuse/Interchange/OnnxSave.h"
 
+#include "Onnx/ModelFiles.h"
 #include "Onnx/ModelWriter.h"
 #include "gradfuse/Support/Error.h"
 #include "gradfuse/Support/File.h"
 #include "gradfuse/Support/Text.h"
 
 #include <llvm/ADT/STLExtras.h>
-#include <llvm/Support/Path.h>
 
 namespace gradfuse {
 namespace onnx {
@@ -159,28 +159,6 @@ void fillWeights(const LiteralMap &weights, StoredValues &stored) {
   }
 }
 
-void write(const Message &message, OutputFile &file) {
-  message.emit([&](std::string_view bytes) { file.write(bytes); });
-}
-
-void writeModel(const Model &model, const StoredValues &stored, TensorReader &tensors,
-                const std::string &path, std::size_t maxFileBytes, const Diagnostics &diagnostics) {
-  OutputFile file(path);
-  if (const ModelWriter whole(model, stored, tensors, {}); whole.model().size() <= maxFileBytes) {
-    write(whole.model(), file);
-    return file.commit();
-  }
-  const std::string dataPath = path + ".data";
-  const ModelWriter split(model, stored, tensors, llvm::sys::path::filename(dataPath).str());
-  OutputFile dataFile(dataPath);
-  write(split.data(), dataFile);
-  write(split.model(), file);
-  file.flush(); // A full disk must not leave new data beside the earlier model.
-  dataFile.commit();
-  file.commit();
-  diagnostics.note(fmt::format("the weights are in {}; keep it beside the model", dataPath));
-}
-
 } // namespace
 } // namespace onnx
 
@@ -213,7 +191,7 @@ void saveOnnx(const Bytes &skeleton, const std::string &path, const OnnxSaveOpti
   onnx::fillWeights(options.weights, stored);
   if (options.head)
     onnx::attachHead(*options.head, options.weights, model, stored);
-  onnx::writeModel(model, stored, tensors, path, options.maxFileBytes, diagnostics);
+  onnx::ModelFiles(model, stored, tensors, path, options.maxFileBytes).commit(diagnostics);
 }
 
 } // namespace gradfuse

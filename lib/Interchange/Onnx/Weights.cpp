@@ -1,10 +1,12 @@
 // Tells weights from constants. docs/onnx.md lists the rules in the order in which they apply.
 #include "Onnx/FxNode.h"
 #include "Onnx/Initializers.h"
+#include "Onnx/OwnModels.h"
 #include "Onnx/TensorNames.h"
 #include "Onnx/TensorUses.h"
 #include "gradfuse/Support/Text.h"
 
+#include <llvm/ADT/DenseSet.h>
 #include <llvm/ADT/STLExtras.h>
 
 #include <cmath>
@@ -179,9 +181,19 @@ void chooseWeights(StoredValues &stored, const Model &model, llvm::ArrayRef<std:
   const bool hasSpectra = llvm::any_of(model.graph.nodes, [](const ModelNode &node) {
     return node.opType == "STFT" || node.opType == "DFT";
   });
+  llvm::DenseSet<llvm::StringRef> inputs;
+  for (const ModelInput &input : model.graph.inputs)
+    inputs.insert(input.name);
 
   for (std::size_t index = 0; index < stored.size(); ++index) {
     StoredValue &one = stored[index];
+    if (model.producer == ownProducer) {
+      one.isDefault = inputs.contains(one.name);
+      if (one.isDefault || one.name.starts_with(constantPrefix)) {
+        one.whyUntrained = one.isDefault ? "the default of an input" : "a constant of the step";
+        continue;
+      }
+    }
     // As a constant it would be folded into floats.
     if (isInteger(one.value.type().dtype) && (uses[index] & AsQuantized) != 0 &&
         one.value.type().elements() > 1) {

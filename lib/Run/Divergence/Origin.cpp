@@ -5,6 +5,7 @@
 #include "Reference/Reference.h"
 #include "gradfuse/Eval/Eval.h"
 #include "gradfuse/Eval/Interpreter.h"
+#include "gradfuse/IR/Writes.h"
 #include "gradfuse/Plan/Plan.h"
 #include "gradfuse/Support/Text.h"
 

@@ -5,9 +5,6 @@
 
 namespace gradfuse {
 
-/// By a parameter's position, the last value that is written into its buffer.
-std::map<std::size_t, ValueId> finalWrites(const Graph &graph);
-
 /// Evaluates the graph, and carries what it writes in place over to the next step.
 std::unique_ptr<Executable> executableOfGraph(Graph graph);
 

@@ -1,0 +1,269 @@
+"""Write steps with --emit-onnx, run the files, and compare with PyTorch's and NumPy's results.
+
+usage: check_onnx_export.py GRADFUSE GROUP...
+
+Here gradfuse runs the files. scripts/checks/onnx_export.py runs the same groups in onnxruntime.
+"""
+
+import json
+import math
+import re
+import sys
+import tempfile
+from pathlib import Path
+
+import tensors
+from cases import call
+from check_case import compare
+from tensors import Tensor
+
+DATA = Path(__file__).resolve().parents[2] / "testdata"
+# For floats: the tolerance of one op, and of an op with its gradient.
+TOLERANCES = {"F16": (0, 2e-3), "F32": (2e-6, 1e-5), "F64": (1e-14, 1e-14)}
+
+
+class RoundTrip:
+    def __init__(self, gradfuse, scratch):
+        self.gradfuse, self.scratch, self.file = gradfuse, scratch, scratch / "step.onnx"
+
+    def emit(self, model, *flags):
+        """Takes a path or text IR. Later runs are of this step."""
+        if isinstance(model, str):
+            (self.scratch / "model.ir").write_text(model)
+            model = self.scratch / "model.ir"
+        quick = ["--target=cpu", "-O0", "--dump-ir=none", "--quiet"]
+        out = ["-o", self.scratch / "out", f"--emit-onnx={self.file}"]
+        call(self.gradfuse, "compile", model, *out, *quick, *flags)
+
+    def run(self, inputs):
+        given, results = self.scratch / "inputs", self.scratch / "results"
+        tensors.save(given, inputs)
+        call(self.gradfuse, "run", self.file, "--inputs", given, "--outputs", results, "--quiet")
+        return tensors.load(results)
+
+
+def under(prefix, stored):
+    return {name.removeprefix(prefix): x for name, x in stored.items() if name.startswith(prefix)}
+
+
+def require_close(actual, expected, tolerance, floor=1):
+    assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape), f"{actual}"
+    for a, e in zip(actual.values, expected.values, strict=True):
+        is_near = math.isfinite(e) and abs(a - e) <= tolerance * (floor + abs(e))
+        assert a == e or is_near or (math.isnan(a) and math.isnan(e)), f"{a} is not {e}"
+
+
+def require_near(actual, expected, tolerance, floor):
+    for name, want in expected.items():
+        assert actual[name].dtype == want.dtype, f"{name} is {actual[name].dtype}"
+        error = tensors.relative_error(actual[name], want, floor)
+        limit = tolerance if want.dtype.startswith("F") else 0
+        assert error <= limit, f"{name} differs by {error:.2g}"
+
+
+def check_case(trip, case):
+    flags = json.loads((case / "case.json").read_text())["flags"]
+    trip.emit(case / "model.onnx", "--grad=all", *flags)
+    actual = trip.run(tensors.load(case / "inputs.safetensors"))
+    return compare(actual, tensors.load(case / "expected.safetensors"))
+
+
+def check_training(trip, run, flags):
+    """Five steps, each of which is given the `.next` outputs of the one before."""
+    trip.emit(DATA / "training" / "model.onnx", *flags.split())
+    data, state = tensors.load(DATA / "training" / "data.safetensors"), {}
+    for step in range(5):
+        batch = {}
+        for name, x in data.items():
+            size = len(x.values) // 5
+            values = x.values[step * size : (step + 1) * size]
+            batch[name] = Tensor(x.dtype, [x.shape[0] // 5, *x.shape[1:]], values)
+        results = trip.run(batch | state)
+        state = {n.removesuffix(".next"): x for n, x in results.items() if n.endswith(".next")}
+    expected = under(f"{run}/", tensors.load(DATA / "training" / "expected.safetensors"))
+    if "--freeze=1.*" in flags:
+        assert not {"1.weight", "1.bias"} & set(state)
+        expected = {name: x for name, x in expected.items() if name in state or name[:2] != "1."}
+    require_near(state, expected, 1e-4, 0.01)
+
+
+def check_op(trip, op, operands, expected):
+    """`op` is text IR with `()` for the operands."""
+    inputs = {f"x{index}": x for index, x in enumerate(operands)}
+    parameters = ", ".join(f"%{name}: {x.dtype.lower()}{x.shape}" for name, x in inputs.items())
+    node = op.replace("()", "(" + ", ".join(f"%{name}" for name in inputs) + ")", 1)
+    results = ", ".join(f"%y{index}" for index in range(len(expected)))
+    trip.emit(f"graph @g({parameters}) {{ {results} = {node} return {results} }}")
+    actual = trip.run(inputs)
+    for index, want in enumerate(expected):
+        require_close(actual[f"y{index}"], want, TOLERANCES.get(want.dtype, [0])[0])
+
+
+def check_gradient(trip, text, stored, is_exact):
+    trip.emit(text, "--grad=inputs")
+    expected = {name: x for name, x in stored.items() if name == "y" or name.endswith(".grad")}
+    actual = trip.run({name: x for name, x in stored.items() if name not in expected})
+    for name, x in actual.items():
+        want = Tensor(x.dtype, x.shape, expected[name].values)
+        require_close(x, want, TOLERANCES[x.dtype][1], 0 if is_exact else 1)
+
+
+def check_onnx_ops(trip, folder):
+    trip.emit(folder / "model.onnx", "--grad=inputs")
+    actual = trip.run(tensors.load(folder / "inputs.safetensors"))
+    expected = tensors.load(folder / "expected.safetensors")
+    if folder.parent.name == "onnx_layers":
+        require_near(actual, expected, 1e-5, 1e-30)
+        return
+    for name, want in expected.items():
+        require_close(actual[name], want, 1e-4 if want.dtype.startswith("F") else 0, 0.1)
+
+
+def check_torch_ops(trip, model):
+    stored = tensors.load(model.with_name(model.name.split(".")[0] + ".safetensors"))
+    expected = {name.split("/")[1]: x for name, x in stored.items() if "/" in name}
+    trip.emit(model, "--grad=" + ("all" if any(n.endswith(".grad") for n in expected) else "none"))
+    results = trip.run({name: x for name, x in stored.items() if "/" not in name})
+    actual = tensors.load(trip.scratch / "out" / "weights.safetensors")
+    actual |= {name.removesuffix(".next"): x for name, x in results.items()}
+    require_near(actual, expected, 2e-4, 0.01)
+
+
+def philox(counter, key):
+    """Philox4x32-10, from Salmon et al., "Parallel random numbers: as easy as 1, 2, 3"."""
+    (a, b, c, d), (high, low) = counter, divmod(key, 2**32)
+    for _ in range(10):
+        first, second = divmod(0xD2511F53 * a, 2**32), divmod(0xCD9E8D57 * c, 2**32)
+        a, b, c, d = second[0] ^ b ^ low, second[1], first[0] ^ d ^ high, first[1]
+        low, high = (low + 0x9E3779B9) % 2**32, (high + 0xBB67AE85) % 2**32
+    return [a, b, c, d]
+
+
+def check_dropout(trip):
+    assert philox([0, 0, 0, 0], 0) == [0x6627E8D5, 0xE169C58D, 0xBC57AC4C, 0x9B00DBD8]
+    step, seed, stream = 9, 2**40 + 5, 3
+    words = [word for block in range(53) for word in philox([block, 0, step, stream], seed)]
+    mask = Tensor("BOOL", [7, 30], [word < 0.7 * 2**32 for word in words[:210]])
+    op = f"DropoutGenMask() {{shape = [7,30], keep_prob = 0.7, seed = {seed}, stream = {stream}}}"
+    check_op(trip, op, [Tensor("I64", [], [step])], [mask])
+
+
+def check_control_flow(trip):
+    """Collatz steps. Arms and bodies return their parameters, and one value twice."""
+    trip.emit("""graph @g(%n: i64[1]) {
+      %zero = Constant(0) : i64[1]
+      %last, %steps, %same = While(%n, %zero, %n) region(%m: i64[1], %s: i64[1], %k: i64[1]) {
+        %one = Constant(1) : i64[]
+        %more = Greater(%m, %one)
+        return %more
+      } region(%m: i64[1], %s: i64[1], %k: i64[1]) {
+        %one = Constant(1) : i64[]
+        %two = Constant(2) : i64[]
+        %rest = FloorMod(%m, %two)
+        %odd = Equal(%rest, %one)
+        %a, %b = If(%odd, %m, %one, %two) region(%v: i64[1], %o: i64[], %t: i64[]) {
+          %up = AddN(%v, %v, %v, %o)
+          return %up, %o
+        } region(%v: i64[1], %o: i64[], %t: i64[]) {
+          %down = Div(%v, %t)
+          return %down, %o
+        }
+        %count = Add(%s, %b)
+        return %a, %count, %k
+      }
+      return %steps, %same, %same as "again"
+    }""")
+    for start, steps in ((27, 111), (1, 0)):
+        actual = trip.run({"n": Tensor("I64", [1], [start])})
+        assert [actual[n].values for n in ("steps", "same", "again")] == [[steps], [start], [start]]
+
+
+def integer_checks():
+    """Where runtimes stop, or go through float64. Python's integers give the results."""
+
+    def quotient(a, b):
+        return abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1) if b else 0
+
+    def power(a, b):
+        return pow(a, abs(b), 2**64) if b >= 0 or abs(a) == 1 else 0
+
+    rules = {
+        "Div": quotient,
+        "FloorDiv": lambda a, b: a // b if b else 0,
+        "Mod": lambda a, b: a - quotient(a, b) * b if b else 0,
+        "FloorMod": lambda a, b: a % b if b else 0,
+        "Pow": power,
+        "LeftShift": lambda a, b: a << b if 0 <= b < 64 else 0,
+        "RightShift": lambda a, b: a >> (b if 0 <= b < 64 else 64),
+        "Maximum": max,
+        "Mul": lambda a, b: a * b,
+    }
+    for dtype in ("I8", "I32", "I64", "U32", "U64"):
+        size = 2 ** int(dtype[1:])
+        low = -size // 2 if dtype[0] == "I" else 0
+        values = [(v - low) % size + low for v in (size // 2, size // 2 - 1, -7, -1, 0, 1, 3, 39)]
+        operands = [Tensor(dtype, [8, 1], values), Tensor(dtype, [8], values)]
+        for op, rule in rules.items():
+            results = [(rule(a, b) - low) % size + low for a in values for b in values]
+            yield f"{op} {dtype}", check_op, f"{op}()", operands, [Tensor(dtype, [8, 8], results)]
+
+
+def primitive_checks():
+    path = DATA / "eval" / "ops.safetensors"
+    stored, data = tensors.load(path), path.read_bytes()
+    header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
+    for number, op in sorted(header["__metadata__"].items()):
+        sides = (under(f"{number}.{side}", stored) for side in ("in", "out"))
+        yield f"{number} {op}", check_op, op, *([s[k] for k in sorted(s, key=int)] for s in sides)
+    yield "dropout", check_dropout
+    yield "control flow", check_control_flow
+    yield from integer_checks()
+
+
+def gradient_checks():
+    stored = tensors.load(DATA / "autodiff" / "ops.safetensors")
+    text = (DATA / "autodiff" / "ops.ir").read_text()
+    for graph, name in re.findall(r"^(graph @(\w+).*?^})", text, re.MULTILINE | re.DOTALL):
+        yield name, check_gradient, graph, under(f"{name}/", stored), name.startswith("exact")
+
+
+def file_checks(check, pattern):
+    return lambda: ((path.name, check, path) for path in sorted(DATA.glob(pattern)))
+
+
+def training_checks():
+    for run, flags in json.loads((DATA / "training" / "runs.json").read_text()).items():
+        yield run, check_training, run, flags
+
+
+# Each gives a name, a check and its arguments.
+GROUPS = {
+    "cases": file_checks(check_case, "cases/*"),
+    "training": training_checks,
+    "primitives": primitive_checks,
+    "gradients": gradient_checks,
+    "onnx": file_checks(check_onnx_ops, "onnx*/*"),
+    "torch": file_checks(check_torch_ops, "torch/ops/*.pt2.zst"),
+}
+
+
+def check_groups(kind, gradfuse, groups):
+    """Return the number of failures."""
+    failures = 0
+    with tempfile.TemporaryDirectory() as scratch:
+        trip = kind(gradfuse, Path(scratch))
+        for group in groups:
+            checks, before = list(GROUPS[group]()), failures
+            for name, check, *arguments in checks:
+                try:
+                    if (error := check(trip, *arguments)) is not None:
+                        print(f"{name}: the largest error is {error:.2g}")
+                except Exception as failure:
+                    failures += 1
+                    print(f"FAILED {name}: {failure!r}", flush=True)
+            print(f"{group}: {len(checks) - failures + before} of {len(checks)} pass", flush=True)
+    return failures
+
+
+if __name__ == "__main__":
+    sys.exit(check_groups(RoundTrip, sys.argv[1], sys.argv[2:]) > 0)
