@@ -201,8 +201,7 @@ void CompileJob::writeWeights() {
 }
 
 void CompileJob::exportStep() {
-  withContext([] { return "--emit-onnx"; },
-              [&] { onnx_.emplace(graph_, options_.emitOnnx, diagnostics_.ofFirst); });
+  withContext([] { return "--emit-onnx"; }, [&] { onnx_.emplace(graph_, options_.emitOnnx); });
 }
 
 void CompileJob::emitSource(const SourceWriter &source) {

@@ -45,8 +45,9 @@ target_sources(gradfuseInterchange PRIVATE
 target_sources(gradfuseInterchange PRIVATE
           Onnx/ModelFiles.cpp Onnx/Export/Arithmetic.cpp Onnx/Export/Convolutions.cpp
           Onnx/Export/GraphWriter.cpp Onnx/Export/Lower.cpp Onnx/Export/Movement.cpp
-          Onnx/Export/Pools.cpp Onnx/Export/Random.cpp Onnx/Export/Reductions.cpp
-          Onnx/Export/Spellings.cpp Onnx/Export/Step.cpp)
+          Onnx/Export/Pools.cpp Onnx/Export/Random.cpp Onnx/Export/RealFunctions.cpp
+          Onnx/Export/Reductions.cpp Onnx/Export/Spellings.cpp Onnx/Export/Step.cpp
+          Onnx/Export/WindowTables.cpp)
 target_include_directories(gradfuseInterchange SYSTEM PRIVATE "${GRADFUSE_PROTOZERO_HEADERS}")
 target_sources(gradfuseInterchange PRIVATE
           ImportFlags.cpp LoadModel.cpp Batch/Raise.cpp Batch/Rows.cpp Batch/Rules.cpp

@@ -46,11 +46,15 @@ def under(prefix, stored):
     return {name.removeprefix(prefix): x for name, x in stored.items() if name.startswith(prefix)}
 
 
-def require_close(actual, expected, tolerance, floor=1):
-    assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape), f"{actual}"
+def listed(names):
+    return ", ".join(f"%{name}" for name in names)
+
+
+def require_close(name, actual, expected, tolerance, floor=1):
+    assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape), f"{name}: {actual}"
     for a, e in zip(actual.values, expected.values, strict=True):
         is_near = math.isfinite(e) and abs(a - e) <= tolerance * (floor + abs(e))
-        assert a == e or is_near or (math.isnan(a) and math.isnan(e)), f"{a} is not {e}"
+        assert a == e or is_near or (math.isnan(a) and math.isnan(e)), f"{name}: {a} is not {e}"
 
 
 def require_near(actual, expected, tolerance, floor):
@@ -87,25 +91,40 @@ def check_training(trip, run, flags):
     require_near(state, expected, 1e-4, 0.01)
 
 
-def check_op(trip, op, operands, expected):
-    """`op` is text IR with `()` for the operands."""
-    inputs = {f"x{index}": x for index, x in enumerate(operands)}
+def check_ops(trip, ops, tolerance=None):
+    """Each op is text IR with `()` for the operands, then those, and its results. One graph holds
+    them all."""
+    inputs, expected, nodes = {}, {}, []
+    for number, (op, operands, results) in enumerate(ops):
+        prefix = f"{op.split('(')[0]}{number}"
+        given = {f"{prefix}.x{index}": x for index, x in enumerate(operands)}
+        wanted = {f"{prefix}.y{index}": y for index, y in enumerate(results)}
+        nodes.append(f"{listed(wanted)} = {op.replace('()', f'({listed(given)})', 1)}")
+        inputs |= given
+        expected |= wanted
     parameters = ", ".join(f"%{name}: {x.dtype.lower()}{x.shape}" for name, x in inputs.items())
-    node = op.replace("()", "(" + ", ".join(f"%{name}" for name in inputs) + ")", 1)
-    results = ", ".join(f"%y{index}" for index in range(len(expected)))
-    trip.emit(f"graph @g({parameters}) {{ {results} = {node} return {results} }}")
+    body = "\n".join(nodes)
+    trip.emit(f"graph @g({parameters}) {{ {body} return {listed(expected)} }}", "--grad=none")
     actual = trip.run(inputs)
-    for index, want in enumerate(expected):
-        require_close(actual[f"y{index}"], want, TOLERANCES.get(want.dtype, [0])[0])
+    for name, want in expected.items():
+        require_close(name, actual[name], want, tolerance or TOLERANCES.get(want.dtype, [0])[0])
 
 
 def check_gradient(trip, text, stored, is_exact):
     trip.emit(text, "--grad=inputs")
     expected = {name: x for name, x in stored.items() if name == "y" or name.endswith(".grad")}
-    actual = trip.run({name: x for name, x in stored.items() if name not in expected})
+    inputs = {name: x for name, x in stored.items() if name not in expected}
+    # The file has every tensor as floats.
+    dtypes = {name: dtype.upper() for name, dtype in re.findall(r"%(\w+): (\w+)\[", text)}
+    graph = (trip.scratch / "out" / "kernel_graph.ir").read_text()
+    dtypes["y.sens"] = re.search(r"%y\.sens: (\w+)", graph)[1].upper()
+    for name, x in inputs.items():
+        values = x.values if dtypes[name].startswith("F") else [int(v) for v in x.values]
+        inputs[name] = Tensor(dtypes[name], x.shape, values)
+    actual = trip.run(inputs)
     for name, x in actual.items():
         want = Tensor(x.dtype, x.shape, expected[name].values)
-        require_close(x, want, TOLERANCES[x.dtype][1], 0 if is_exact else 1)
+        require_close(name, x, want, TOLERANCES[x.dtype][1], 0 if is_exact else 1)
 
 
 def check_onnx_ops(trip, folder):
@@ -116,14 +135,19 @@ def check_onnx_ops(trip, folder):
         require_near(actual, expected, 1e-5, 1e-30)
         return
     for name, want in expected.items():
-        require_close(actual[name], want, 1e-4 if want.dtype.startswith("F") else 0, 0.1)
+        require_close(name, actual[name], want, 1e-4 if want.dtype.startswith("F") else 0, 0.1)
 
 
 def check_torch_ops(trip, model):
     stored = tensors.load(model.with_name(model.name.split(".")[0] + ".safetensors"))
     expected = {name.split("/")[1]: x for name, x in stored.items() if "/" in name}
-    trip.emit(model, "--grad=" + ("all" if any(n.endswith(".grad") for n in expected) else "none"))
-    results = trip.run({name: x for name, x in stored.items() if "/" not in name})
+    inputs = {name: x for name, x in stored.items() if "/" not in name}
+    if any(name.endswith(".grad") for name in expected):
+        trip.emit(model, "--grad=all")
+    else:
+        trip.emit(model, "--grad=none")
+        inputs = {name: x for name, x in inputs.items() if not name.endswith(".sens")}
+    results = trip.run(inputs)
     actual = tensors.load(trip.scratch / "out" / "weights.safetensors")
     actual |= {name.removesuffix(".next"): x for name, x in results.items()}
     require_near(actual, expected, 2e-4, 0.01)
@@ -145,12 +169,13 @@ def check_dropout(trip):
     words = [word for block in range(53) for word in philox([block, 0, step, stream], seed)]
     mask = Tensor("BOOL", [7, 30], [word < 0.7 * 2**32 for word in words[:210]])
     op = f"DropoutGenMask() {{shape = [7,30], keep_prob = 0.7, seed = {seed}, stream = {stream}}}"
-    check_op(trip, op, [Tensor("I64", [], [step])], [mask])
+    check_ops(trip, [(op, [Tensor("I64", [], [step])], [mask])])
 
 
 def check_control_flow(trip):
     """Collatz steps. Arms and bodies return their parameters, and one value twice."""
-    trip.emit("""graph @g(%n: i64[1]) {
+    trip.emit(
+        """graph @g(%n: i64[1]) {
       %zero = Constant(0) : i64[1]
       %last, %steps, %same = While(%n, %zero, %n) region(%m: i64[1], %s: i64[1], %k: i64[1]) {
         %one = Constant(1) : i64[]
@@ -172,13 +197,15 @@ def check_control_flow(trip):
         return %a, %count, %k
       }
       return %steps, %same, %same as "again"
-    }""")
+    }""",
+        "--grad=none",
+    )
     for start, steps in ((27, 111), (1, 0)):
         actual = trip.run({"n": Tensor("I64", [1], [start])})
         assert [actual[n].values for n in ("steps", "same", "again")] == [[steps], [start], [start]]
 
 
-def integer_checks():
+def integer_ops():
     """Where runtimes stop, or go through float64. Python's integers give the results."""
 
     def quotient(a, b):
@@ -205,19 +232,32 @@ def integer_checks():
         operands = [Tensor(dtype, [8, 1], values), Tensor(dtype, [8], values)]
         for op, rule in rules.items():
             results = [(rule(a, b) - low) % size + low for a in values for b in values]
-            yield f"{op} {dtype}", check_op, f"{op}()", operands, [Tensor(dtype, [8, 8], results)]
+            yield f"{op}()", operands, [Tensor(dtype, [8, 8], results)]
+        values = [values[1] - 1, *values[:4], 3]
+        for op, rule in (("Sum", sum), ("Prod", math.prod), ("Max", max), ("Min", min)):
+            result = [Tensor(dtype, [], [(rule(values) - low) % size + low])]
+            yield f"Reduce{op}() {{axes = [0,1]}}", [Tensor(dtype, [2, 3], values)], result
 
 
 def primitive_checks():
     path = DATA / "eval" / "ops.safetensors"
     stored, data = tensors.load(path), path.read_bytes()
     header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
+    ops = []
     for number, op in sorted(header["__metadata__"].items()):
         sides = (under(f"{number}.{side}", stored) for side in ("in", "out"))
-        yield f"{number} {op}", check_op, op, *([s[k] for k in sorted(s, key=int)] for s in sides)
+        ops.append((op, *([side[key] for key in sorted(side, key=int)] for side in sides)))
+    yield f"{len(ops)} single ops", check_ops, ops
+
+    def widened(side):
+        return [Tensor(x.dtype.replace("F32", "F64"), x.shape, x.values) for x in side]
+
+    # These have other formulas in float64. Their expected values were rounded to float32.
+    windows = [(op, *map(widened, sides)) for op, *sides in ops if re.search("Conv|Pool", op)]
+    yield "windows in float64", check_ops, windows, TOLERANCES["F32"][0]
     yield "dropout", check_dropout
     yield "control flow", check_control_flow
-    yield from integer_checks()
+    yield "integers", check_ops, list(integer_ops())
 
 
 def gradient_checks():

@@ -18,7 +18,7 @@ class OnnxExport {
 public:
   /// The parameters and outputs of `step` must have names. One error names all the ops that ONNX
   /// cannot spell.
-  OnnxExport(Graph step, const std::string &path, const Diagnostics &diagnostics);
+  OnnxExport(Graph step, const std::string &path);
   ~OnnxExport();
 
   void commit(const Diagnostics &diagnostics);

@@ -1,34 +1,12 @@
 // Formulas for elementwise ops.
 #include "Onnx/Export/Formulas.h"
+#include "Onnx/Export/RealFunctions.h"
 #include "Onnx/Export/Spellings.h"
-
-#include <cmath>
-#include <numbers>
 
 namespace gradfuse::onnx::exporting {
 namespace {
 
 Expr differs(Operand a, Operand b) { return logicalNot(equal(a, b)); }
-
-/// Dividing by the logarithm cancels the rounding of exp(x), as Kahan showed.
-Expr expMinusOne(Expr x) {
-  const Expr u = exp(x);
-  return where(equal(u, 1), x, where(less(abs(x), 1), (u - 1) * (x / log(u)), u - 1));
-}
-
-Expr logOfOnePlus(Expr x) {
-  const Expr u = x + 1;
-  return where(equal(u, 1), x, where(equal(u, x), log(u), log(u) * (x / (u - 1))));
-}
-
-Expr angleOf(Expr y, Expr x) {
-  // The reciprocal shows the sign of a zero.
-  const auto hasSign = [](Expr v) { return logicalOr(less(v, 0), less(1 / v, 0)); };
-  const Expr tied = cast(differs(x, 0), x.dtype());
-  const Expr acute = unary(Op::Atan, where(equal(abs(y), abs(x)), tied, abs(y) / abs(x)));
-  const Expr angle = where(hasSign(x), std::numbers::pi - acute, acute);
-  return where(hasSign(y), -angle, angle);
-}
 
 /// Runtimes stop at an integer division by zero, and at the lowest value over -1.
 Expr wholeQuotient(Expr a, Expr b) {
@@ -107,25 +85,6 @@ Expr ofIntegers(Op op, Expr x, Expr y) {
   }
 }
 
-Expr ofFloats(Op op, Expr x, Expr y) {
-  switch (op) {
-  case Op::Round:
-    return unary(Op::Rint, x);
-  case Op::IsFinite:
-    return less(abs(x), INFINITY);
-  case Op::Rsqrt:
-    return unary(Op::Reciprocal, sqrt(x));
-  case Op::Expm1:
-    return expMinusOne(x);
-  case Op::Log1p:
-    return logOfOnePlus(x);
-  case Op::Atan2:
-    return angleOf(x, y);
-  default:
-    return {};
-  }
-}
-
 } // namespace
 
 Exprs arithmeticFormula(const FormulaCall &call) {
@@ -138,7 +97,7 @@ Exprs arithmeticFormula(const FormulaCall &call) {
   const Expr x = widened(call.in.front()), y = widened(call.in.back());
   if (call.op == Op::FloorDiv || call.op == Op::FloorMod)
     return {flooredDivision(call.op, x, y)};
-  const Expr result = isFloat(x.dtype()) ? ofFloats(call.op, x, y) : ofIntegers(call.op, x, y);
+  const Expr result = isFloat(x.dtype()) ? realFunction(call.op, x, y) : ofIntegers(call.op, x, y);
   return result ? Exprs{result} : Exprs();
 }
 

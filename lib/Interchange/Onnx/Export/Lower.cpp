@@ -10,7 +10,6 @@
 #include <llvm/ADT/StringExtras.h>
 
 #include <map>
-#include <set>
 #include <vector>
 
 namespace gradfuse::onnx::exporting {
@@ -160,15 +159,11 @@ void refuseObstacles(const Graph &graph) {
     fail("opset {} has no spelling for {}", writtenOpset, llvm::join(entries, ", "));
 }
 
-/// `narrowed` gets the ONNX ops that compute float64 data in float32.
-Exprs castAround(Rewriter &rewriter, const Node &node, std::set<std::string_view> &narrowed) {
+Exprs castAround(Rewriter &rewriter, const Node &node) {
   if (node.op == Op::Constant || node.op == Op::Cast || !node.regions.empty())
     return {};
-  const Spelling &spelling = *spellingOf(node.op);
-  const DType own = dataTypeOf(rewriter.source(), node);
-  const DType computed = *computingType(spelling.takes, own);
-  if (own == DType::Float64 && computed != own)
-    narrowed.insert(spelling.opType);
+  const DType computed =
+      *computingType(spellingOf(node.op)->takes, dataTypeOf(rewriter.source(), node));
   Values operands;
   for (std::size_t position = 0; position < node.operands.size(); ++position) {
     const bool isCondition = node.op == Op::Select && position == 0;
@@ -200,7 +195,7 @@ Exprs broadcastSplat(Rewriter &rewriter, const Node &node) {
 
 } // namespace
 
-void lowerForOnnx(Graph &graph, const Diagnostics &diagnostics) {
+void lowerForOnnx(Graph &graph) {
   rewriteEach(graph, inlineKernel);
   propagateConstants(graph);
   simplifyAlgebra(graph);
@@ -213,18 +208,11 @@ void lowerForOnnx(Graph &graph, const Diagnostics &diagnostics) {
   eliminateDeadCode(graph);
   refuseObstacles(graph);
 
-  std::set<std::string_view> narrowed;
-  rewriteEach(graph, [&](Rewriter &rewriter, const Node &node) {
-    return castAround(rewriter, node, narrowed);
-  });
+  rewriteEach(graph, castAround);
   propagateConstants(graph);
   rewriteEach(graph, broadcastSplat);
   eliminateCommonSubexpressions(graph);
   eliminateDeadCode(graph);
-  if (!narrowed.empty())
-    diagnostics.warn(fmt::format("the ONNX file computes {} in float32, since onnxruntime has no "
-                                 "such kernel for float64",
-                                 llvm::join(narrowed, ", ")));
 }
 
 } // namespace gradfuse::onnx::exporting

@@ -2,74 +2,14 @@
 // disagree. They gather the elements of each window, or scatter to them.
 #include "Common/Building.h"
 #include "Onnx/Export/Formulas.h"
+#include "Onnx/Export/WindowTables.h"
 #include "gradfuse/IR/Window.h"
-
-#include <llvm/ADT/STLExtras.h>
 
 #include <algorithm>
 #include <cmath>
 
 namespace gradfuse::onnx::exporting {
 namespace {
-
-/// Tables with a row for each window, over the flattened spatial axes.
-struct WindowTables {
-  WindowTables(Builder &build, const Attrs &attrs, IntsRef image);
-
-  /// [windows, cells]: the element under each cell. A cell in the padding repeats another one, in a
-  /// way that leaves the window's first maximum where it is.
-  Expr places;
-  /// [windows, cells]: whether the cell lies in the image.
-  Expr isInside;
-  /// [windows]: the cells that lie in the image, and what an average divides by.
-  Expr insideCount, divisor;
-};
-
-/// Each axis gives small tables, which broadcast to the whole ones. So the file stays small.
-WindowTables::WindowTables(Builder &build, const Attrs &attrs, IntsRef image) {
-  const Window window(attrs, attrs.get(attr::kernelSize));
-  const IntsRef sizes = image.drop_front(2);
-  const Shape stops = window.outputSize(sizes);
-  const std::size_t rank = sizes.size();
-  places = build.scalar(DType::Int64, 0);
-  isInside = build.scalar(DType::Bool, 1);
-  insideCount = divisor = build.scalar(DType::Int64, 1);
-  for (std::size_t axis = 0; axis < rank; ++axis) {
-    Ints taps, inside, insideCounts, paddedCounts;
-    const auto isInImage = [&](std::int64_t tap) { return tap >= 0 && tap < sizes[axis]; };
-    for (std::int64_t stop = 0; stop < stops[axis]; ++stop) {
-      Ints row;
-      for (std::int64_t cell = 0; cell < window.kernel[axis]; ++cell)
-        row.push_back(stop * window.strides[axis] + cell * window.dilations[axis] -
-                      window.padBefore[axis]);
-      const auto *first = llvm::find_if(row, isInImage);
-      for (const std::int64_t tap : row) {
-        taps.push_back(isInImage(tap) ? tap : first == row.end() ? 0 : *first);
-        inside.push_back(isInImage(tap) ? 1 : 0);
-      }
-      insideCounts.push_back(llvm::count_if(row, isInImage));
-      paddedCounts.push_back(llvm::count_if(
-          row, [&](std::int64_t tap) { return tap < sizes[axis] + window.padAfter[axis]; }));
-    }
-    Shape byStop(2 * rank, 1);
-    byStop[axis] = stops[axis];
-    Shape byCell = byStop;
-    byCell[rank + axis] = window.kernel[axis];
-    const auto table = [&](DType dtype, const Shape &shape, IntsRef values) {
-      return build.constant(Literal::ofIntegers(dtype, shape, values));
-    };
-    places = places * sizes[axis] + table(DType::Int64, byCell, taps);
-    isInside = logicalAnd(isInside, table(DType::Bool, byCell, inside));
-    insideCount = insideCount * table(DType::Int64, byStop, insideCounts);
-    divisor = divisor * table(DType::Int64, byStop,
-                              attrs.get(attr::countIncludePad) ? paddedCounts : insideCounts);
-  }
-  const std::int64_t windows = elementCount(stops), cells = elementCount(window.kernel);
-  places = reshape(places, {windows, cells});
-  isInside = reshape(isInside, {windows, cells});
-  insideCount = reshape(insideCount, {windows});
-  divisor = reshape(maximum(divisor, 1), {windows});
-}
 
 /// Whether ONNX's own pool means the same everywhere.
 bool isPlainPool(const FormulaCall &call) {
@@ -126,22 +66,15 @@ Expr inFloats(Expr x) { return isFloat(x.dtype()) ? widenHalf(x) : cast(x, DType
 Expr averages(const FormulaCall &call) {
   const Expr x = inFloats(call.in[0]);
   const WindowTables tables(call.build, call.attrs, x.shape());
-  const Expr cells =
-      where(tables.isInside, gather(importing::flattenFrom(x, 2), tables.places, 2), 0);
-  return reshape(reduceSum(cells, {3}, false) / cast(tables.divisor, x.dtype()),
+  return reshape(reduceSum(tables.cellsOf(x), {3}, false) / cast(tables.divisor, x.dtype()),
                  call.results[0].shape);
 }
 
 Expr gradientOfAverages(const FormulaCall &call) {
-  using importing::flattenFrom;
-  const Expr dy = flattenFrom(inFloats(call.in[0]), 2);
+  const Expr dy = importing::flattenFrom(inFloats(call.in[0]), 2);
   const Shape &image = call.results[0].shape;
   const WindowTables tables(call.build, call.attrs, image);
-  const Expr shares = flattenFrom(
-      where(tables.isInside, unsqueeze(dy / cast(tables.divisor, dy.dtype()), 3), 0), 2);
-  const Expr places = broadcastTo(flattenFrom(tables.places, 0), shares.shape());
-  const Expr zeros = flattenFrom(call.build.splat(dy.dtype(), image, 0), 2);
-  return reshape(importing::scatterElements(zeros, places, shares, 2, ScatterMode::Add), image);
+  return tables.sumInto(image, unsqueeze(dy / cast(tables.divisor, dy.dtype()), 3));
 }
 
 } // namespace

@@ -2,6 +2,9 @@
 #include "Common/Building.h"
 #include "Onnx/Export/Formulas.h"
 
+#include <llvm/ADT/STLExtras.h>
+
+#include <array>
 #include <cmath>
 
 namespace gradfuse::onnx::exporting {
@@ -22,6 +25,16 @@ Expr placeOfExtremeOrNan(const FormulaCall &call) {
                call.build.create(call.op, {x}, call.attrs));
 }
 
+/// onnxruntime ranks no uint64. With the top bit flipped, int64 has the same order.
+Exprs rankAsSigned(const FormulaCall &call) {
+  const auto flipped = [](Expr x) { return binary(Op::BitwiseXor, x, -0x1p63); };
+  Exprs results =
+      call.build.createAll({call.op, call.attrs}, {flipped(cast(call.in[0], DType::Int64))});
+  if (call.op != Op::Argmax && call.op != Op::Argmin)
+    results[0] = flipped(results[0]);
+  return results;
+}
+
 /// Each round doubles the number of factors that an element has gathered.
 Expr runningProduct(Expr x, const Attrs &attrs) {
   const std::int64_t axis = attrs.get(attr::axis), size = x.dim(axis);
@@ -38,13 +51,34 @@ Expr runningProduct(Expr x, const Attrs &attrs) {
   return product;
 }
 
+/// onnxruntime reduces integers through float64, which neither keeps the low bits nor wraps. The
+/// last element of a scan does both.
+Expr reduceByScan(const FormulaCall &call) {
+  Expr x = call.in[0];
+  if (x.type().elements() == 0)
+    return call.build.splat(x.dtype(), call.results[0].shape, call.op == Op::ReduceSum ? 0 : 1);
+  for (const std::int64_t axis : call.attrs.get(attr::axes)) {
+    const Attrs along{{attr::axis, axis}};
+    x = call.op == Op::ReduceSum ? call.build.create(Op::CumSum, {x}, along)
+                                 : runningProduct(x, along);
+    x = slice(x, axis, x.dim(axis) - 1, x.dim(axis));
+  }
+  return reshape(x, call.results[0].shape);
+}
+
 } // namespace
 
 Exprs reductionFormula(const FormulaCall &call) {
   const Expr x = call.in[0];
   if (opInfo(call.op).kind == OpKind::Reduction && call.attrs.get(attr::axes).empty())
     return {x};
+  constexpr std::array ranking{Op::ReduceMax, Op::ReduceMin, Op::Argmax, Op::Argmin, Op::TopK};
+  if (x.dtype() == DType::UInt64 && llvm::is_contained(ranking, call.op))
+    return rankAsSigned(call);
   switch (call.op) {
+  case Op::ReduceSum:
+  case Op::ReduceProd:
+    return isFloat(x.dtype()) ? Exprs() : Exprs{reduceByScan(call)};
   case Op::ReduceMax:
   case Op::ReduceMin:
     return isFloat(x.dtype()) ? Exprs{extremeOrNan(call)} : Exprs();

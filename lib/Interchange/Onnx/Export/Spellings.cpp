@@ -283,8 +283,8 @@ constexpr auto spellings = std::to_array<Spelling>({
 std::optional<DType> computingType(Takes takes, DType dtype) {
   if (takes == Anything || (takes == NumbersOrBool && dtype == DType::Bool))
     return dtype;
-  if (isFloat(dtype))
-    return takes == Float32 ? DType::Float32 : widenHalf(dtype);
+  if (isFloat(dtype) && (takes != Float32 || dtype != DType::Float64))
+    return widenHalf(dtype);
   if (takes == Floats || takes == Float32 || (takes == Signed && dtype == DType::UInt64))
     return std::nullopt;
   if (takes == Ordered && dtype == DType::UInt64)

@@ -28,8 +28,7 @@ enum class Takes : std::uint8_t {
   Float32,
 };
 
-/// The nearest dtype that such an op takes. It holds all values of `dtype`, except that float64 may
-/// become float32.
+/// A dtype that such an op takes, and that gives the results of `dtype` once they are cast back.
 std::optional<DType> computingType(Takes takes, DType dtype);
 
 /// One IR node on its way to the file.

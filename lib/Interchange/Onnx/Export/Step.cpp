@@ -104,9 +104,9 @@ void fillModel(const Graph &step, Model &model, StoredValues &stored) {
 } // namespace
 } // namespace onnx::exporting
 
-OnnxExport::OnnxExport(Graph step, const std::string &path, const Diagnostics &diagnostics) {
+OnnxExport::OnnxExport(Graph step, const std::string &path) {
   onnx::exporting::returnWrites(step);
-  onnx::exporting::lowerForOnnx(step, diagnostics);
+  onnx::exporting::lowerForOnnx(step);
   onnx::Model model;
   onnx::StoredValues stored;
   onnx::exporting::fillModel(step, model, stored);
