@@ -55,6 +55,17 @@ static void from_json(const Json &json, LossGraph &loss) {
   json.at("own_dims").get_to(loss.ownDims);
 }
 
+static void to_json(Json &json, const GradientRuleFile &file) {
+  json = {{"hex", llvm::toHex(file.functions.view())}};
+}
+
+static void from_json(const Json &json, GradientRuleFile &file) {
+  std::string bytes;
+  if (!llvm::tryGetFromHex(json.at("hex").get<std::string>(), bytes))
+    fail("the gradient rules are damaged; compile the model again");
+  file.functions = Bytes(std::move(bytes));
+}
+
 // NOLINTEND(readability-identifier-naming)
 
 namespace {

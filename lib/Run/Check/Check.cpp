@@ -149,17 +149,16 @@ std::string traceKernels(const FolderContents &contents, std::size_t entry, cons
   return first;
 }
 
-/// The text has no values for the weights, so they are the folder's.
-Graph storedLossGraph(const Bytes &text, const LiteralMap &start) {
-  Graph graph = parseGraph(text.view());
+/// The folder's text of a loss graph lacks the values of large weights, so they are the folder's.
+void fillLossWeights(Graph &graph, const LiteralMap &start) {
   for (std::size_t index = 0; index < graph.parameters().size(); ++index) {
     Parameter &parameter = graph.parameter(index);
-    const auto found = start.find(nameInStep(graph.name(parameter.value).str()));
-    if (parameter.role == Role::Weight && found != start.end() &&
-        found->second.type() == graph.type(parameter.value))
+    const std::string &name = graph.name(parameter.value).str();
+    const auto found = start.find(name);
+    if (parameter.role == Role::Weight && !parameter.initial && name.starts_with(lossGraphPrefix) &&
+        found != start.end() && found->second.type() == graph.type(parameter.value))
       parameter.initial = found->second;
   }
-  return graph;
 }
 
 /// Returns the largest error, or throws at the first result that is too far off.
@@ -184,42 +183,60 @@ double compareResults(const LiteralMap &actual, const Tolerances &tolerances,
 Checker::Checker(const FolderReader &reader, const FolderContents &contents,
                  const GivenTensors &given, const RunOptions &options)
     : contents_(contents), given_(given), options_(options),
-      compiled_(readSourceOptions(reader.folder())) {
+      compiled_(readSourceOptions(reader.folder())), model_(options.check) {
   if (compiled_.training.lossGraph)
     for (std::size_t entry = 0; entry < contents.program.entries.size(); ++entry)
       lossGraphs_.push_back(mapFile(reader.pathOf(folder::ofEntry(entry, folder::lossGraph))));
+  if (!model_.empty())
+    return;
+  constexpr std::string_view dump = "ir/00_import.ir";
+  model_ = reader.pathOf(dump);
+  if (!pathExists(model_))
+    fail("--check-gradients needs the folder's model, but there is no {}; give it with --check",
+         model_);
+  for (std::size_t entry = 0; entry < contents.program.entries.size(); ++entry)
+    dumps_.push_back(mapFile(reader.pathOf(folder::ofEntry(entry, dump))));
 }
 
-Graph Checker::unoptimizedGraph(std::size_t index, const LiteralMap &startOfFolder) const {
-  const EntryLabel &entry = contents_.program.entries[index].label;
-  const Diagnostics silent;
+std::pair<Graph, CompileOptions> Checker::importedGraph(std::size_t entry) const {
+  const EntryLabel &label = contents_.program.entries[entry].label;
   CompileOptions exact = compiled_;
-  for (const auto &[dim, size] : entry.dims)
+  for (const auto &[dim, size] : label.dims)
     exact.import.dims[dim] = size;
-  Graph graph =
-      std::move(importGraphs(options_.check, exact, silent, /*joinEnvelope=*/true).front());
-  if (entry.evaluates && !contents_.program.entries.front().label.evaluates)
+  const Bytes file = dumps_.empty() ? mapFile(model_) : dumps_[entry];
+  Graph graph = std::move(importGraphs(file, model_, exact, {}, /*joinEnvelope=*/true).front());
+  if (label.evaluates && !contents_.program.entries.front().label.evaluates)
     exact = forEvaluation(std::move(exact));
   exact.precision.reset();
   if (exact.training.lossGraph)
-    exact.training.lossGraph->load = [&](const auto &...) {
-      return withContext([] { return folder::lossGraph; },
-                         [&] { return storedLossGraph(lossGraphs_[index], startOfFolder); });
+    exact.training.lossGraph->load = [text = lossGraphs_[entry]](const auto &...) {
+      return withContext([] { return folder::lossGraph; }, [&] { return parseGraph(text.view()); });
     };
-  if (graph.header.stage < Stage::Bprop)
-    Pipeline(exact, backendOf(graph.header), silent).runStage(graph, Stage::Bprop);
-  return graph;
+  return {std::move(graph), std::move(exact)};
 }
 
-/// The model starts from weights of its own, so that a folder with other ones fails the check.
+Graph Checker::unoptimizedGraph(std::size_t entry, const LiteralMap &startOfFolder) const {
+  const Diagnostics silent;
+  auto [graph, options] = importedGraph(entry);
+  if (graph.header.stage < Stage::Bprop)
+    Pipeline(options, backendOf(graph.header), silent).runStage(graph, Stage::Bprop);
+  if (options.training.lossGraph)
+    fillLossWeights(graph, startOfFolder);
+  return std::move(graph);
+}
+
+/// The model starts from weights of its own, so that a folder with other ones fails the check. A
+/// dump has none.
 LiteralMap Checker::startOfModel(const Graph &model, const LiteralMap &startOfFolder) const {
   const StepInterface step = *executableOfGraph(model);
-  LiteralMap start = readStartingState(step, given_, options_.loadWeights, {}).values;
+  LiteralMap start;
+  if (dumps_.empty())
+    start = readStartingState(step, given_, options_.loadWeights, {}).values;
   for (const Port &port : step.ports) {
     const auto found = startOfFolder.find(port.name);
     if (found == startOfFolder.end() || found->second.type() != port.type)
       failCheck("{} has {} as {}, and the folder does not; was it compiled from this model?",
-                options_.check, quote(port.name), toString(port.type));
+                model_, quote(port.name), toString(port.type));
     start.insert(*found);
   }
   return start;
@@ -251,12 +268,12 @@ double Checker::step(Executable &subject, const Graph &planned) const {
       });
   subject.step();
   const double largest =
-      compareResults(resultsOfStep(subject), tolerances, options_.check,
+      compareResults(resultsOfStep(subject), tolerances, model_,
                      suspect.empty() ? "" : "; the first kernel that differs is " + suspect);
   if (isMixed) {
     const LiteralMap unrounded = resultsOfGraph(widened(model), modelStart);
     compareResults(resultsOfGraph(widened(planned), start),
-                   Tolerances(unrounded, modelStart, Rounding::InConstants), options_.check,
+                   Tolerances(unrounded, modelStart, Rounding::InConstants), model_,
                    ", when kernel_graph.ir computes in float32");
   }
   return largest;
