@@ -89,9 +89,12 @@ void openLossGraph(CompileOptions &options, const Bytes &model, const std::strin
     loss.inputs.push_back(input.name);
   findOwnNames(loss, outline, options.import, model, modelPath);
   loss.dims = options.import.dims;
-  loss.load = [file, path = loss.path, common = importOptionsOfLoss(loss, options)](
+  loss.load = [file, path = loss.path, common = importOptionsOfLoss(loss, options),
+               hasRules = options.import.gradientRules.has_value()](
                   const LossGraph::Shapes &matched, const LossGraph::Dims &dims,
                   const Diagnostics &diagnostics) {
+    if (hasRules)
+      diagnostics.note("--grad-rules applies to the model, and not to the loss graph");
     ImportOptions import = common;
     import.offeredShapes = matched;
     import.offeredDims = dims;
