@@ -31,6 +31,13 @@ class InOnnxRuntime(RoundTrip):
 
     def run(self, inputs: dict[str, Any]) -> dict[str, Any]:
         feed = {n: np.array(x.values, CODES[x.dtype]).reshape(x.shape) for n, x in inputs.items()}
+        # Some fixtures count on `gradfuse run` to widen float16, and to guess one input's name.
+        for wanted in self.session.get_inputs():
+            if wanted.name not in feed:
+                feed[wanted.name] = feed.pop("x")
+        for wanted in self.session.get_inputs() + self.session.get_overridable_initializers():
+            if wanted.name in feed and wanted.type == "tensor(float)":
+                feed[wanted.name] = feed[wanted.name].astype(np.float32)
         results = zip(self.session.get_outputs(), self.session.run(None, feed), strict=True)
         return {
             output.name: Tensor(DTYPES[y.dtype], list(y.shape), y.ravel().tolist())

@@ -55,7 +55,7 @@ gradfuse_model_test(entries-cpu check_entries.py --target=cpu)
 gradfuse_model_test(entries-gpu check_entries.py --target=gpu)
 gradfuse_model_test(entries-ascend check_entries.py --target=ascend --precision=fp32)
 
-gradfuse_model_test(onnx-export-models check_onnx_export.py cases training)
+gradfuse_model_test(onnx-export-models check_onnx_export.py cases training adapters)
 gradfuse_model_test(onnx-export-ops check_onnx_export.py primitives gradients onnx)
 
 gradfuse_model_test(torch-training check_torch_training.py "${PROJECT_SOURCE_DIR}/testdata/torch")

@@ -35,6 +35,9 @@ class RoundTrip:
         out = ["-o", self.scratch / "out", f"--emit-onnx={self.file}"]
         call(self.gradfuse, "compile", model, *out, *quick, *flags)
 
+    def first_weights(self):
+        return tensors.load(self.scratch / "out" / "weights.safetensors")
+
     def run(self, inputs):
         given, results = self.scratch / "inputs", self.scratch / "results"
         tensors.save(given, inputs)
@@ -57,7 +60,7 @@ def require_close(name, actual, expected, tolerance, floor=1):
         assert a == e or is_near or (math.isnan(a) and math.isnan(e)), f"{name}: {a} is not {e}"
 
 
-def require_near(actual, expected, tolerance, floor):
+def require_near(actual, expected, tolerance, floor=1e-30):
     for name, want in expected.items():
         assert actual[name].dtype == want.dtype, f"{name} is {actual[name].dtype}"
         error = tensors.relative_error(actual[name], want, floor)
@@ -72,23 +75,50 @@ def check_case(trip, case):
     return compare(actual, tensors.load(case / "expected.safetensors"))
 
 
-def check_training(trip, run, flags):
-    """Five steps, each of which is given the `.next` outputs of the one before."""
-    trip.emit(DATA / "training" / "model.onnx", *flags.split())
-    data, state = tensors.load(DATA / "training" / "data.safetensors"), {}
-    for step in range(5):
+def train(trip, data, steps, state):
+    """Each step gets its share of the rows, and the `.next` outputs of the step before."""
+    for step in range(steps):
         batch = {}
         for name, x in data.items():
-            size = len(x.values) // 5
+            size = len(x.values) // steps
             values = x.values[step * size : (step + 1) * size]
-            batch[name] = Tensor(x.dtype, [x.shape[0] // 5, *x.shape[1:]], values)
+            batch[name] = Tensor(x.dtype, [x.shape[0] // steps, *x.shape[1:]], values)
         results = trip.run(batch | state)
         state = {n.removesuffix(".next"): x for n, x in results.items() if n.endswith(".next")}
-    expected = under(f"{run}/", tensors.load(DATA / "training" / "expected.safetensors"))
-    if "--freeze=1.*" in flags:
-        assert not {"1.weight", "1.bias"} & set(state)
-        expected = {name: x for name, x in expected.items() if name in state or name[:2] != "1."}
-    require_near(state, expected, 1e-4, 0.01)
+    return state
+
+
+def check_training(trip, run, flags):
+    folder = DATA / "training"
+    trip.emit(folder / "model.onnx", *flags.split())
+    weights = trip.first_weights() | train(trip, tensors.load(folder / "data.safetensors"), 5, {})
+    require_near(weights, under(f"{run}/", tensors.load(folder / "expected.safetensors")), 1e-4)
+
+
+def check_fine_tuning(trip, name, run):
+    folder = DATA / "fine_tuning"
+    trip.emit(folder / run["model"], *run["flags"].split())
+    stored = tensors.load(folder / "data.safetensors")
+    data = {"ids": stored["ids"], "mask": stored["mask"]}
+    if run["target"]:
+        data[run["target"][0]] = stored[run["target"][1]]
+    head = tensors.load(folder / "head.safetensors") if "--new-head" in run["flags"] else {}
+    weights = trip.first_weights() | train(trip, data, 9, head)
+    expected = under(f"{name}/", tensors.load(folder / "expected.safetensors"))
+    require_near(weights, {n: x for n, x in expected.items() if n not in ("loss", "logits")}, 1e-4)
+
+
+def check_adapters(trip, model):
+    """Against PEFT. Two models round their activations, and get four times their unit roundoff."""
+    case = model.name.split("-")[0]
+    globs = ["blocks.?", "twice.weight", "pool*", "head"] if case == "layers" else ["*"]
+    flags = ["--lora-rank=2", "--lora-alpha=3", "--loss=mse", "--optimizer=momentum", "--lr=0.1"]
+    trip.emit(model, *flags, *(f"--lora={glob}" for glob in globs))
+    data, start, expected = (
+        tensors.load(model.with_name(f"{case}.{kind}")) for kind in ("data", "start", "expected")
+    )
+    tolerance = {"half": 4 * 2**-11, "bfloat16": 4 * 2**-8}.get(case, 1e-5)
+    require_near(train(trip, data, 4, start), {name: expected[name] for name in start}, tolerance)
 
 
 def check_ops(trip, ops, tolerance=None):
@@ -132,7 +162,7 @@ def check_onnx_ops(trip, folder):
     actual = trip.run(tensors.load(folder / "inputs.safetensors"))
     expected = tensors.load(folder / "expected.safetensors")
     if folder.parent.name == "onnx_layers":
-        require_near(actual, expected, 1e-5, 1e-30)
+        require_near(actual, expected, 1e-5)
         return
     for name, want in expected.items():
         require_close(name, actual[name], want, 1e-4 if want.dtype.startswith("F") else 0, 0.1)
@@ -148,7 +178,7 @@ def check_torch_ops(trip, model):
         trip.emit(model, "--grad=none")
         inputs = {name: x for name, x in inputs.items() if not name.endswith(".sens")}
     results = trip.run(inputs)
-    actual = tensors.load(trip.scratch / "out" / "weights.safetensors")
+    actual = trip.first_weights()
     actual |= {name.removesuffix(".next"): x for name, x in results.items()}
     require_near(actual, expected, 2e-4, 0.01)
 
@@ -271,15 +301,17 @@ def file_checks(check, pattern):
     return lambda: ((path.name, check, path) for path in sorted(DATA.glob(pattern)))
 
 
-def training_checks():
-    for run, flags in json.loads((DATA / "training" / "runs.json").read_text()).items():
-        yield run, check_training, run, flags
+def run_checks(check, folder):
+    runs = json.loads((DATA / folder / "runs.json").read_text())
+    return lambda: ((name, check, name, run) for name, run in runs.items())
 
 
 # Each gives a name, a check and its arguments.
 GROUPS = {
     "cases": file_checks(check_case, "cases/*"),
-    "training": training_checks,
+    "training": run_checks(check_training, "training"),
+    "fine_tuning": run_checks(check_fine_tuning, "fine_tuning"),
+    "adapters": file_checks(check_adapters, "lora/*-*"),
     "primitives": primitive_checks,
     "gradients": gradient_checks,
     "onnx": file_checks(check_onnx_ops, "onnx*/*"),

@@ -152,6 +152,7 @@ void refuseObstacles(const Graph &graph) {
   std::map<std::string, Name> obstacles;
   findObstacles(graph, obstacles);
   std::vector<std::string> entries;
+  entries.reserve(obstacles.size());
   for (const auto &[obstacle, node] : obstacles)
     entries.push_back(node.empty() ? obstacle
                                    : fmt::format("{} (at node '{}')", obstacle, node.str()));
