@@ -131,8 +131,7 @@ void Interpreter::importNode(const FxNode &node) {
       continue;
     const Value placed =
         place(call, *match, conform(value, name), name, tracksGradients_ && !node.wasDetached);
-    giveName(placed, name);
-    bind(name, placed);
+    bind(name, withName(placed, name));
   }
   call.requireAllRead();
   if (builder().graph().valueCount() > limits::torchNodes)
@@ -184,29 +183,29 @@ Value Interpreter::place(const Call &call, const TorchImporters::Match &match, E
   return {Tensor::owning(isTracked ? value : detached(value), &meta, isTracked)};
 }
 
-void Interpreter::giveName(const Value &value, const std::string &name) {
+Value Interpreter::withName(const Value &value, const std::string &name) {
   const auto *tensor = value.as<TensorRef>();
   if (!tensor)
-    return;
-  const Expr named = (*tensor)->read();
+    return value;
+  Expr named = (*tensor)->read();
   Graph &graph = builder().graph();
+  // A node that passes its operand on has no value of its own to carry the name. Later nodes read
+  // the copy, so that a derivative by it sees exactly its readers.
+  const bool needsCopy =
+      llvm::is_contained(context_.options.keepTensors, name) && !graph.name(named).empty();
+  if (needsCopy)
+    named = builder().create(Op::Reshape, {named}, {{attr::shape, named.shape()}});
   if (graph.name(named).empty() && !graph.parameterOf(named))
     graph.setName(named, name);
+  return needsCopy ? Value{Tensor::viewing(*tensor, named, (*tensor)->meta())} : value;
 }
 
 void Interpreter::bindResults(llvm::ArrayRef<Value> results) {
   for (const auto [value, name] : llvm::zip(results, node_->results)) {
     Value result = value;
-    if (const auto *tensor = value.as<TensorRef>(); tensor && graph_.tensors.count(name) != 0) {
-      Expr own = (*tensor)->read();
-      // A node that passes its operand on has no value of its own to carry the name.
-      if (llvm::is_contained(context_.options.keepTensors, name) &&
-          !builder().graph().name(own).empty())
-        own = builder().create(Op::Reshape, {own}, {{attr::shape, own.shape()}});
-      result = {Tensor::viewing(*tensor, own, &metaOf(graph_, name))};
-    }
-    giveName(result, name);
-    bind(name, std::move(result));
+    if (const auto *tensor = value.as<TensorRef>(); tensor && graph_.tensors.count(name) != 0)
+      result = {Tensor::viewing(*tensor, (*tensor)->read(), &metaOf(graph_, name))};
+    bind(name, withName(result, name));
   }
 }
 

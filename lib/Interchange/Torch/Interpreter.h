@@ -67,7 +67,7 @@ private:
   Expr conform(Expr value, const std::string &name) const;
   Value place(const Call &call, const TorchImporters::Match &match, Expr value,
               const std::string &name, bool isTracked);
-  void giveName(const Value &value, const std::string &name);
+  Value withName(const Value &value, const std::string &name);
   Error explain(const FxNode &node, const Error &error) const;
 
   ImportContext &context_;
