@@ -101,7 +101,7 @@ private:
 
   std::string moduleOf(const AdaptedWeight &candidate) const {
     const std::vector<std::string> names = namesOfWeight(graph_, candidate.weight);
-    const std::string ofNode = moduleOfNode(candidate.reads.front().product->location.node.str());
+    std::string ofNode = moduleOfNode(candidate.reads.front().product->location.node.str());
     const bool isNumbered = names.front().starts_with("onnx::");
     if (!ofNode.empty() && (isNumbered || candidate.isLookedUp))
       return ofNode;
