@@ -18,6 +18,8 @@ using DimLists = std::map<std::string, Ints>;
 void parseDim(llvm::StringRef text, std::string_view form,
               std::map<std::string, std::int64_t> &dims, DimLists *lists);
 void parseBind(llvm::StringRef text, std::string_view form, BoundValues &values);
+void parseGradientRules(llvm::StringRef text, std::string_view form,
+                        std::optional<GradientRuleFile> &file);
 void parseRename(llvm::StringRef text, std::string_view form, std::vector<Rename> &renames);
 void parseSize(llvm::StringRef text, std::string_view form, std::optional<std::int64_t> &bytes);
 FlagChoices<TargetKind> targetChoices();
@@ -36,6 +38,9 @@ void addShapeRows(Table &table, ImportOptions &options, DimLists *lists = nullpt
                   });
   table.addParsed("bind=NAME=VALUE", options.values,
                   "Makes an input a constant: a number, a list or a .npy file", parseBind);
+  table.addParsed("grad-rules=FILE", options.gradientRules,
+                  "ONNX functions: OP_grad is the gradient rule of OP, and OP defines an op",
+                  parseGradientRules);
 }
 
 /// The options that decide what is computed. report.json records these as `source`.
@@ -107,6 +112,7 @@ inline void addFolderRows(FlagTable &table, CompileOptions &options) {
   table.add("with-eval", options.withEval,
             "Adds a forward entry in evaluation mode beside each training entry");
   table.add("depfile=FILE", options.depfile, "Lists the files that were read, for Make and Ninja");
+  table.add("emit-onnx=FILE", options.emitOnnx, "Also writes the step as standard ONNX");
   table.add("compress", options.compress, "Writes dumps and the kernel graph as .zst");
 }
 

@@ -36,6 +36,11 @@ void addStoredValues(const StoredValues &stored, Scope &scope) {
   for (const StoredValue &one : stored) {
     if (scope.context().options.values.contains(std::string(one.name)))
       continue;
+    if (one.isDefault) {
+      scope.bind(one.name,
+                 build.parameter(std::string(one.name), one.value.type(), {.initial = one.value}));
+      continue;
+    }
     if (one.storage == Storage::Constant) {
       const Expr constant = scope.folder().stored(one.value);
       build.graph().setName(constant, std::string(one.name));
@@ -115,6 +120,8 @@ void dropUnwantedOutputs(ModelGraph &graph, const std::optional<std::string> &la
 Graph importModel(Model &model, TensorReader &tensors, const OnnxImporters &ops,
                   const ImportOptions &options, const Diagnostics &diagnostics) {
   sortNodes(model);
+  RuleFile rules =
+      options.gradientRules ? RuleFile(*options.gradientRules, model, ops) : RuleFile();
   dropUnwantedOutputs(model.graph, options.lastTensor);
   // An op that only a subgraph holds or needs counts when the import reaches it: its branch may be
   // folded away.
@@ -142,13 +149,14 @@ Graph importModel(Model &model, TensorReader &tensors, const OnnxImporters &ops,
   removeUnneededNodes(model.graph, options.keepTensors);
   std::optional<Graph> graph;
   while (!graph)
-    graph = buildGraph({model, options, tensors, ops}, inputs, stored);
+    graph = buildGraph({model, options, tensors, ops, rules}, inputs, stored);
   sortKeeping(*graph, options.keepTensors);
   warnOfLostParameters(model, stored, onTraining);
   warnOfTiedWeights(stored, diagnostics);
+  rules.warnOfUnused(diagnostics);
   if (options.onConstants)
     options.onConstants(llvm::count_if(stored, [](const StoredValue &one) {
-      return one.storage == Storage::Constant && isFloat(one.value.type().dtype);
+      return one.storage == Storage::Constant && !one.isDefault && isFloat(one.value.type().dtype);
     }));
   return std::move(*graph);
 }
@@ -169,7 +177,9 @@ Graph importOnnx(const Bytes &file, const std::string &folder, const ImportOptio
     try {
       ops.refuseUnsupportedOps(model);
     } catch (const Error &error) {
-      throw Error(error.kind(), error.what() + (inBranch ? inBranch->advice : ""));
+      throw Error(error.kind(),
+                  error.what() +
+                      (inBranch ? inBranch->advice : ", or give a definition with --grad-rules"));
     }
   }
 }
