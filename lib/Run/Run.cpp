@@ -88,7 +88,7 @@ void reviewInputs(const StepInterface &step, const Feed &feed, const GivenTensor
                                  "divide into batches of {}{}",
                                  plural(feed.droppedRows(), "row"), plural(feed.rows(), "row"),
                                  fmt::join(feed.compiledSizes(), " and "),
-                                 step.entries.size() > 1 ? "; add 1 to the list of --dim" : ""));
+                                 feed.compiledSizes().size() > 1 ? "; add 1 to the list of --dim" : ""));
 }
 
 /// Training goes on where the checkpoint left these very data; all else starts at their top.

@@ -7,6 +7,11 @@
 
 #include <string.h>
 
+#ifdef __NVCC__
+/* A model may divide a float by a constant zero, for an infinity. */
+#pragma nv_diag_suppress 39
+#endif
+
 #define GF_SCALAR static __device__ __forceinline__ GF_UNUSED
 #define GF_RARE static __device__ inline GF_UNUSED
 /* Without the 1, ptxas would rather spill a register than lose a block of a multiprocessor. */
