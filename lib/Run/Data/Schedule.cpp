@@ -3,6 +3,7 @@
 #include "gradfuse/Driver/Source.h"
 #include "gradfuse/Support/Error.h"
 #include "gradfuse/Support/Text.h"
+#include "gradfuse/Training/Training.h"
 
 #include <llvm/ADT/STLExtras.h>
 
@@ -33,6 +34,10 @@ Schedule::Schedule(const StepInterface &step, const GivenTensors &given, const S
   if (isFolder(options.path))
     stepsPerUpdate_ =
         std::max<std::int64_t>(readSourceOptions(options.path).training.accumulate.value_or(1), 1);
+  if (stepsPerUpdate_ == 1 &&
+      llvm::any_of(step.ports, [](const Port &port) { return port.name == cycleStepName; }))
+    fail("a schedule counts updates, but this step comes from a dump that does not say how many "
+         "steps it accumulates; compile the model or 00_import.ir");
   first_ = {scheduleFlags(kind_, warmup_, stepsPerUpdate_), 0, steps};
 
   const std::optional<SchedulePosition> &saved = start.schedule;
