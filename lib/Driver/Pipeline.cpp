@@ -54,6 +54,7 @@ CompileOptions resolveOptions(CompileOptions options, const Backend &backend) {
   for (const std::string &path :
        llvm::drop_begin(options.device.opInfoFiles, options.device.opInfoTexts.size()))
     options.device.opInfoTexts.push_back(mapFile(path));
+  options.training.isValidated = options.withEval || options.training.grad == GradSet::None;
   options.target = target;
   options.fusion.backend = &backend;
   if (!options.precision)

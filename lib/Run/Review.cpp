@@ -73,12 +73,13 @@ void reviewInputs(const StepInterface &step, const Feed &feed, const GivenTensor
   if (options.shuffle && feed.rows() == 0)
     diagnostics.warn("--shuffle changes nothing: no input has more rows than one batch");
   if (feed.droppedRows() > 0)
-    diagnostics.note(
-        fmt::format("training drops the remainder of {} in each epoch: {} do not "
-                    "divide into batches of {}{}",
-                    plural(feed.droppedRows(), "row"), plural(feed.rows(), "row"),
-                    fmt::join(feed.compiledSizes(), " and "),
-                    feed.compiledSizes().size() > 1 ? "; add 1 to the list of --dim" : ""));
+    diagnostics.note(fmt::format("training drops the remainder of {} in each epoch: {} do not "
+                                 "divide into batches of {}{}",
+                                 plural(feed.droppedRows(), "row"), plural(feed.rows(), "row"),
+                                 fmt::join(feed.compiledSizes(), " and "),
+                                 feed.compiledSizes().size() > 1 && !step.usesBatchStatistics
+                                     ? "; add 1 to the list of --dim"
+                                     : ""));
 }
 
 /// A step scores if it is asked for a metric, or gives a loss and learns nothing from it.

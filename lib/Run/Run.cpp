@@ -280,7 +280,10 @@ private:
                     divergence.isWeight ? "the update of " : "", quote(divergence.name));
     diagnostics_.note(
         fmt::format("step {} is not finite; repeating it to find the cause", summary_.steps));
-    const std::string origin = findOrigin(divergence);
+    std::string origin = findOrigin(divergence);
+    if (termsOfLoss(*executable_, batch) == 0)
+      origin =
+          "no label of this batch counts, so the loss is a mean of nothing; leave such rows out";
     fail("training stops: {}\n  {}\n  {}", fact, origin,
          savedSteps_ > 0
              ? fmt::format("{} holds the weights after step {}", options_.saveWeights, savedSteps_)

@@ -10,7 +10,8 @@ namespace gradfuse::training {
 
 /// The number of terms that `loss` is the mean of, or null if it is their sum. Warns if the graph
 /// does not show that number, and then takes the rows of the batch.
-Expr countTerms(Expr loss, ValuesRef variables, const Diagnostics &diagnostics);
+Expr countTerms(Expr loss, ValuesRef variables, std::string_view flag,
+                const Diagnostics &diagnostics);
 
 class Accumulation {
 public:

@@ -95,10 +95,12 @@ std::optional<Expr> termsInGraph(Expr loss, ValuesRef variables) {
 
 } // namespace
 
-Expr countTerms(Expr loss, ValuesRef variables, const Diagnostics &diagnostics) {
+Expr countTerms(Expr loss, ValuesRef variables, std::string_view flag,
+                const Diagnostics &diagnostics) {
   if (const std::optional<Expr> terms = termsInGraph(loss, variables))
     return *terms;
-  diagnostics.warn("--accumulate takes the loss for a mean over the rows of the batch, since it is "
+  diagnostics.warn(std::string(flag) +
+                   " takes the loss for a mean over the rows of the batch, since it is "
                    "no single mean or sum; for other weights, let --loss-on name the tensor of its "
                    "terms");
   Builder &build = loss.builder();

@@ -59,6 +59,28 @@ Values listVariables(const Graph &graph, const Choices &choices, TrainingReport 
   return variables;
 }
 
+void warnOfLoneStatistics(const Graph &graph, const Diagnostics &diagnostics) {
+  const auto hasOneValue = [&](const Node &node) {
+    return node.op == Op::BatchNorm && node.attrs.get(attr::isTraining) &&
+           graph.type(node.operands[0]).elements() == graph.type(node.operands[1]).elements();
+  };
+  if (const auto found = llvm::find_if(graph.nodes(), hasOneValue); found != graph.nodes().end())
+    diagnostics.warn(fmt::format(
+        "{} has one value for each channel, so it gives only its bias and spoils its running "
+        "variance; PyTorch refuses that. Train on batches of two rows or more",
+        describe(*found)));
+}
+
+void addLossTerms(Interface &interface, Expr loss, const Diagnostics &diagnostics) {
+  Builder &build = interface.builder();
+  Values weights;
+  for (const Parameter &parameter : build.graph().parameters())
+    if (parameter.role == Role::Weight)
+      weights.push_back(parameter.value);
+  const Expr terms = countTerms(loss, weights, "--validate", diagnostics);
+  interface.addOutput(std::string(lossTermsName), terms ? terms : build.scalar(loss.dtype(), -1));
+}
+
 /// Under --accumulate, adds the state of a cycle, and makes the output `loss` that of the cycle.
 std::optional<Accumulation> startAccumulation(Interface &interface, Expr loss, ValuesRef variables,
                                               const TrainingContext &context) {
@@ -69,7 +91,8 @@ std::optional<Accumulation> startAccumulation(Interface &interface, Expr loss, V
     context.diagnostics.warn("--accumulate differs from one large batch here: BatchNorm takes its "
                              "statistics from each step's rows; --eval-mode uses the running ones");
   Accumulation accumulation(interface, steps,
-                            loss ? countTerms(loss, variables, context.diagnostics) : Expr());
+                            loss ? countTerms(loss, variables, "--accumulate", context.diagnostics)
+                                 : Expr());
   if (loss) {
     interface.dropOutput("loss");
     interface.addOutput("loss", accumulation.addLoss(loss));
@@ -146,6 +169,7 @@ void buildTrainingStep(Graph &graph, const TrainingContext &context) {
   chooseGroups(graph, choices, context);
   prepareBatchNorms(graph, choices, context);
   graph.header.usesBatchStatistics = usesBatchStatistics(graph);
+  warnOfLoneStatistics(graph, context.diagnostics);
   lowerDropouts(graph, options.seed);
   takeDerivatives(graph, context);
   const Values variables = listVariables(graph, choices, context.report);
@@ -158,6 +182,9 @@ void buildTrainingStep(Graph &graph, const TrainingContext &context) {
   Builder build(graph, options.autodiff.inference);
   Interface interface(build);
   const Expr loss = options.hasLoss() ? attachLoss(interface, context) : Expr();
+  if (loss && options.isValidated &&
+      (options.loss == LossKind::Output || options.loss == LossKind::None))
+    addLossTerms(interface, loss, context.diagnostics);
   if (!variables.empty()) {
     std::optional<Accumulation> accumulation =
         startAccumulation(interface, loss, variables, context);

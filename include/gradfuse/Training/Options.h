@@ -65,6 +65,8 @@ struct TrainingOptions {
   std::optional<std::string> lossOn;
   std::optional<std::int64_t> classAxis;
   bool lossOnly = false;
+  /// Whether the program has evaluation entries. The driver sets this.
+  bool isValidated = false;
   OptimizerOptions optimizer;
 
   /// The step updates the weights only on every so many calls.

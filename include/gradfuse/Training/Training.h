@@ -37,6 +37,10 @@ void expandAttention(Graph &graph);
 /// Whether a BatchNorm normalizes with the statistics of the batch.
 bool usesBatchStatistics(const Graph &graph);
 
+/// For a loss of the user's own that may be validated: the output that says how many terms it is
+/// the mean of, or -1 if it is a sum.
+inline constexpr std::string_view lossTermsName = "loss.terms";
+
 /// The state that counts the steps of a graph that draws random numbers.
 inline constexpr std::string_view randomStepName = "dropout.step";
 /// The state that counts the steps since the last update, under --accumulate.

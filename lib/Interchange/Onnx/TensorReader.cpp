@@ -37,7 +37,7 @@ Bytes readTypedData(const Bytes &file, std::string_view message, DType dtype) {
 
 /// The functions of --grad-rules come from another file than the model.
 bool liesIn(const Bytes &file, std::string_view part) {
-  const std::less_equal<const char *> precedes;
+  const std::less_equal<> precedes;
   return precedes(file.data(), part.data()) && precedes(part.data(), file.data() + file.size());
 }
 

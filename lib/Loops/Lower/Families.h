@@ -28,7 +28,7 @@ Array lowerProduct(Arrays &arrays, const ArrayOp &primitive, const Library &libr
 Array lowerConvolution(Arrays &arrays, const ArrayOp &primitive, const Library &library);
 
 /// Hands Attention or AttentionGrad to the library. Returns an empty list if that cannot take it.
-ArrayList lowerAttention(Arrays &arrays, const ArrayOp &attention, const Library &library);
+ArrayList lowerAttention(Arrays &arrays, const ArrayOp &op, const Library &library);
 
 /// Does a ScatterAdd without copying its weight. Returns false if its operands do not allow that.
 bool addRowsInPlace(Arrays &arrays, llvm::ArrayRef<Array> operands, BufferId result);

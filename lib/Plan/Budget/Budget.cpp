@@ -52,9 +52,13 @@ std::optional<Graph> graphWithin(const Timeline &timeline, std::int64_t budget, 
     if (least <= budget)
       return cheapestGraph(timeline, *replay, least, budget, arenaOf);
   }
-  for (const Replay &replay : llvm::reverse(tooHigh))
+  // An arena may be smaller than the count of live bytes.
+  for (const Replay &replay : llvm::reverse(tooHigh)) {
     if (replay.peakBytes < least)
       least = std::min(least, arenaOf(graphOf(timeline, replay)));
+    if (least <= budget)
+      return graphOf(timeline, replay);
+  }
   report.leastBytes = least;
   return std::nullopt;
 }

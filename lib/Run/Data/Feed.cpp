@@ -131,9 +131,11 @@ void Feed::chooseIntakes(const StepInterface &step, const GivenTensors &given) {
     const IntsRef needed = trim_->neededLengths();
     const auto *longest = std::max_element(needed.begin(), needed.end());
     if (*longest > intakes_.back().length)
-      failWithEntries(fmt::format("row {} has {}, and no entry that takes the inputs is that long",
-                                  longest - needed.begin(), plural(*longest, "position")),
-                      step, given);
+      failWithEntries(
+          fmt::format("row {} has {}, and no entry has a length from that to {}, at which "
+                      "the rows are stored; nothing is ever padded",
+                      longest - needed.begin(), plural(*longest, "position"), trim_->givenLength()),
+          step, given);
     std::erase_if(intakes_,
                   [&](const Intake &each) { return each.rows == 0 && each.length < *longest; });
   }
@@ -213,12 +215,14 @@ Batch Feed::batchOf(std::int64_t step) {
 
 void Feed::load(const Batch &batch, std::int64_t step, Executable &executable) const {
   executable.select(intakes_[batch.intake].entry);
-  for (const auto &[port, data, pace] : intakes_[batch.intake].sources) {
+  for (const auto &[port, data, pace, shape] : intakes_[batch.intake].sources) {
     const Type &type = executable.ports[port].type;
     if (pace == Intake::Pace::Repeats)
-      executable.set(port, data);
+      executable.set(port, data.reshaped(type.shape));
     else if (pace == Intake::Pace::RowsOfBatch)
-      executable.set(port, withDType(cutTo(takeRows(data, batch.rows), type.shape), type.dtype));
+      executable.set(
+          port,
+          withDType(cutTo(takeRows(data, batch.rows), shape), type.dtype).reshaped(type.shape));
     else
       executable.set(
           port, withDType(takeRows(data, {step % data.type().dim(0)}), type.dtype).reshaped({}));

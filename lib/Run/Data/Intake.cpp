@@ -4,19 +4,42 @@
 #include "gradfuse/Support/Error.h"
 #include "gradfuse/Support/Text.h"
 
+#include <llvm/ADT/STLExtras.h>
+
 namespace gradfuse {
+
+/// A model that ends in squeeze() loses the axis of rows at a batch of 1, and so do its labels.
+/// This gives such an input its axis back.
+static Port withAxisOfRows(std::size_t index, Port port, const Literal &given,
+                           const StepInterface &step, const EntryInterface &own) {
+  const auto hasOneRow = [](const auto &input) {
+    return input.second.type.rank() > 0 && input.second.type.dim(0) == 1;
+  };
+  const auto hasMoreAxes = [&](const EntryInterface &other) {
+    return other.inputs.contains(index) && other.inputs.at(index).type.rank() > port.type.rank();
+  };
+  const IntsRef shape = given.type().shape;
+  const bool hasMoreRows = port.name == labelsName && !shape.empty() && shape[0] > 1 &&
+                           elementCount(shape.drop_front()) == port.type.elements() &&
+                           given.type().rank() > port.type.rank();
+  if (llvm::any_of(own.inputs, hasOneRow) && shape != IntsRef(port.type.shape) &&
+      (hasMoreRows || llvm::any_of(step.entries, hasMoreAxes)))
+    port.type.shape.insert(port.type.shape.begin(), 1);
+  return port;
+}
 
 Intake::Intake(const StepInterface &step, std::size_t entryIndex, const GivenTensors &given,
                const std::optional<Trim> &trim, bool takesFewerRows)
     : entry(entryIndex), length(trim ? trim->lengthOf(step.entries[entry]) : 0) {
   for (const auto &input : step.entries[entry].inputs) {
     const Port &port = input.second;
-    if (const Literal *tensor = given.find(port.name))
-      sources.push_back(withContext([&] { return given.fileOf(port.name); },
-                                    [&] {
-                                      return sourceOf(input.first, port, withRowsOf(*tensor, port),
-                                                      trim, takesFewerRows);
-                                    }));
+    const Literal *tensor = given.find(port.name);
+    const auto take = [&] {
+      const Port wanted = withAxisOfRows(input.first, port, *tensor, step, step.entries[entry]);
+      return sourceOf(input.first, wanted, withRowsOf(*tensor, wanted), trim, takesFewerRows);
+    };
+    if (tensor != nullptr)
+      sources.push_back(withContext([&] { return given.fileOf(port.name); }, take));
     else if (port.type.elements() == 0)
       sources.push_back({input.first, Tensor(port.type).literal(), Pace::Repeats});
     else if (port.initial)
@@ -37,7 +60,7 @@ Intake::Source Intake::sourceOf(std::size_t index, const Port &port, const Liter
     if (!wanted.empty() && wanted[0] > 0 && IntsRef(shape).drop_front() == wanted.drop_front() &&
         (shape[0] > wanted[0] || (shape[0] < wanted[0] && takesFewerRows))) {
       joinDataSet(port, shape[0]);
-      return {index, given, Pace::RowsOfBatch};
+      return {index, given, Pace::RowsOfBatch, port.type.shape};
     }
   }
   return {index, fitToPort(IntsRef(shape) == wanted ? cutTo(given, shape) : given, port),

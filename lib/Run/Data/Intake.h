@@ -17,6 +17,8 @@ public:
     /// Unless it repeats, it keeps the dtype of its file, and each batch is converted.
     Literal data;
     Pace pace;
+    /// That of a batch of rows, with the axis of rows even if the port lacks it.
+    Shape shape{};
   };
 
   /// Sorts the inputs into those that repeat, data sets and schedules. Refuses a shape that does

@@ -41,8 +41,10 @@ Schedule::Schedule(const StepInterface &step, const GivenTensors &given, const S
   first_ = {scheduleFlags(kind_, warmup_, stepsPerUpdate_), 0, steps};
 
   const std::optional<SchedulePosition> &saved = start.schedule;
-  if (saved && saved->isUnfinished()) {
-    if (saved->flags == first_.flags && isSameData) {
+  const bool isSame = saved && saved->flags == first_.flags && isSameData;
+  // A warm-up alone has no end, so it is never finished.
+  if (saved && (saved->isUnfinished() || (isSame && !kind_))) {
+    if (isSame) {
       resume(*saved, options);
       return;
     }
@@ -80,7 +82,7 @@ void Schedule::readBaseRate(const StepInterface &step, const GivenTensors &given
 void Schedule::resume(const SchedulePosition &saved, const RunOptions &options) {
   first_ = saved;
   const std::int64_t left = saved.steps - saved.step;
-  if (!options.steps && !options.epochs)
+  if (!options.steps && !options.epochs && left > 0)
     steps_ = left;
   // A warm-up alone has no end to run past.
   if (!kind_)

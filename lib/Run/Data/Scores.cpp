@@ -1,5 +1,6 @@
 #include "Data/Scores.h"
 
+#include "Data/Fit.h"
 #include "gradfuse/Support/Error.h"
 #include "gradfuse/Support/Text.h"
 
@@ -47,7 +48,12 @@ Collector::Collector(const StepInterface &step, const Feed &feed,
 Collector::Series Collector::seriesOf(std::size_t output, const StepInterface &step,
                                       const Feed &feed, bool sumsRows) {
   const auto typeIn = [&](const Intake &intake) {
-    return step.entries[intake.entry].outputs[output].value_or(Type{DType::Bool, {0}});
+    Type type = step.entries[intake.entry].outputs[output].value_or(Type{DType::Bool, {0}});
+    // At a batch of 1, a model may squeeze the axis of rows away.
+    const auto &largest = step.entries[feed.intakes().back().entry].outputs[output];
+    if (intake.batchSize == 1 && largest && type.rank() < largest->rank())
+      type.shape.insert(type.shape.begin(), 1);
+    return type;
   };
   const bool byRow = !sumsRows && llvm::all_of(feed.intakes(), [&](const Intake &intake) {
     return typeIn(intake).rank() > 0 && typeIn(intake).dim(0) == intake.batchSize;
@@ -98,6 +104,9 @@ Accuracy::Accuracy(const StepInterface &step, const Feed &feed, const LiteralMap
   if (found == given.end())
     fail("--metric=accuracy needs the tensor '{}' among the inputs", labelsName);
   labels_ = found->second;
+  for (const auto &input : step.entries[feed.intakes().back().entry].inputs)
+    if (input.second.name == labelsName && labels_.type().rank() > input.second.type.rank())
+      labels_ = withRowsOf(labels_, input.second);
   const Shape &shape = labels_.type().shape;
   if (feed.rows() > 0 && (shape.empty() || shape[0] != feed.rows()))
     fail("'{}' must have the data set's {}, but has the shape {}", labelsName,
@@ -139,7 +148,9 @@ std::optional<Accuracy::Logits> Accuracy::asLogits(std::size_t output, const Typ
   }
   Shape column = type.shape;
   column.push_back(1);
-  return type.shape == labels || column == labels ? std::optional(Logits{output}) : std::nullopt;
+  return type.shape == labels || column == labels || (type.rank() == 0 && elementCount(labels) == 1)
+             ? std::optional(Logits{output})
+             : std::nullopt;
 }
 
 std::optional<bool> Accuracy::Logits::isRight(const Literal &values, std::int64_t at,

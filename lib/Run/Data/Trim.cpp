@@ -53,11 +53,16 @@ Shape Trim::cutShape(IntsRef given, IntsRef wanted, std::int64_t length) const {
 void Trim::review(const StepInterface &step, const GivenTensors &given,
                   const Diagnostics &diagnostics) const {
   const Literal *labels = given.find(labelsName);
-  const bool hasClasses = llvm::any_of(
-      step.ports, [](const Port &port) { return port.name == labelsName && port.classes; });
+  const auto hasMasksLength = [&](const EntryInterface &entry) {
+    return llvm::any_of(llvm::make_second_range(entry.inputs), [&](const Port &port) {
+      return port.name == labelsName && port.type.rank() > 1 && port.type.dim(1) == lengthOf(entry);
+    });
+  };
   const bool labelsPositions =
-      labels != nullptr && labels->type().rank() > 1 &&
+      labels != nullptr && llvm::all_of(step.entries, hasMasksLength) &&
       IntsRef(labels->type().shape).take_front(2) == IntsRef(mask_.type().shape);
+  const bool hasClasses =
+      labelsPositions && isInteger(labels->type().dtype) && labels->type().rank() == 2;
   std::int64_t paddedInFront = 0, labelled = 0;
   for (std::int64_t row = 0; row < std::ssize(neededLengths_); ++row) {
     const std::int64_t start = row * givenLength_, needed = neededLengths_[row];

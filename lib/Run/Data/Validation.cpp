@@ -1,6 +1,7 @@
 #include "Data/Validation.h"
 
 #include "gradfuse/Support/Error.h"
+#include "gradfuse/Training/Training.h"
 
 #include <llvm/ADT/STLExtras.h>
 
@@ -14,7 +15,8 @@ RunOptions optionsOfValidation(RunOptions options) {
   return options;
 }
 
-/// A loss is the mean over the labels that count, or else over the rows.
+} // namespace
+
 std::int64_t termsOfLoss(const Executable &executable, const Batch &batch) {
   for (const auto &[index, port] : executable.entries[executable.selected].inputs) {
     if (port.name != labelsName)
@@ -29,8 +31,6 @@ std::int64_t termsOfLoss(const Executable &executable, const Batch &batch) {
   }
   return std::max<std::int64_t>(std::ssize(batch.rows), 1);
 }
-
-} // namespace
 
 StepInterface evaluationOf(StepInterface step, std::string_view flag) {
   const auto found = llvm::find_if(step.entries, [](auto &each) { return each.label.evaluates; });
@@ -59,10 +59,15 @@ Validation::Validation(const StepInterface &step, const RunOptions &options,
 Validation::Total Validation::run(const Batch &batch, std::int64_t step,
                                   Executable &executable) const {
   feed_->load(batch, step, executable);
-  const auto terms = static_cast<double>(termsOfLoss(executable, batch));
+  auto terms = static_cast<double>(termsOfLoss(executable, batch));
   executable.step();
   const std::optional<std::size_t> loss = executable.lossOutput();
-  return loss && terms > 0 ? Total{executable.output(*loss).doubleAt(0) * terms, terms} : Total{};
+  if (const std::optional<std::size_t> counted = executable.findOutput(lossTermsName))
+    terms = executable.output(*counted).doubleAt(0);
+  if (!loss || terms == 0)
+    return {};
+  const double value = executable.output(*loss).doubleAt(0);
+  return terms < 0 ? Total{value, 0} : Total{value * terms, terms};
 }
 
 ValidationScore Validation::score(Executable &executable) {
@@ -94,8 +99,10 @@ ValidationScore Validation::score(Executable &executable) {
   }
 
   ValidationScore score;
+  const std::optional<std::size_t> counted = executable.findOutput(lossTermsName);
+  const bool isSum = counted && executable.output(*counted).doubleAt(0) < 0;
   if (executable.lossOutput())
-    score.loss = total.sum / total.terms;
+    score.loss = isSum ? total.sum : total.sum / total.terms;
   if (accuracy_)
     score.accuracy = accuracy_->result();
   for (const auto &[port, value] : overwritten)

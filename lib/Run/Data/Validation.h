@@ -8,6 +8,10 @@ namespace gradfuse {
 /// `step` with its first evaluation entry selected. `flag` is what needs one.
 StepInterface evaluationOf(StepInterface step, std::string_view flag);
 
+/// How many terms a loss of --loss has in the loaded batch: the labels that count, or else the
+/// rows.
+std::int64_t termsOfLoss(const Executable &executable, const Batch &batch);
+
 class Validation {
 public:
   Validation(const StepInterface &step, const RunOptions &options, const Diagnostics &diagnostics);

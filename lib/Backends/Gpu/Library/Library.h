@@ -18,7 +18,7 @@ loops::Array multiplyMatrices(loops::Arrays &arrays, const loops::Array &a, cons
                               DType result, const std::optional<loops::Array> &bias = {});
 
 loops::Array multiply(loops::Arrays &arrays, const loops::Product &product);
-loops::Array convolve(loops::Arrays &arrays, const loops::Convolution &convolution);
+loops::Array convolve(loops::Arrays &arrays, const loops::Convolution &given);
 /// Declines all but 16-bit floats in heads that suit the tensor cores.
 loops::ArrayList attend(loops::Arrays &arrays, const loops::Attention &attention);
 

@@ -73,7 +73,7 @@ struct CallPrinter {
   /// Offers the attention to cuDNN, and has `own` do it if that declines.
   std::string afterCudnn(const loops::AttentionCall &call, const std::string &own) const {
     std::string arrays, starts;
-    for (BufferView heads : {call.queries, call.keys, call.values, call.result}) {
+    for (const BufferView &heads : {call.queries, call.keys, call.values, call.result}) {
       arrays += ", " + arrayText({heads.buffer, asBatchOfHeads(heads.view)});
       starts += ", " + startOf(heads);
     }
