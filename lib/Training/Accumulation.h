@@ -4,6 +4,7 @@
 #pragma once
 
 #include "Names.h"
+#include "gradfuse/Support/Diagnostics.h"
 #include "gradfuse/Support/Error.h"
 
 namespace gradfuse::training {
