@@ -1,5 +1,6 @@
 #include "gradfuse/Driver/Adapters.h"
 
+#include "Report.h"
 #include "gradfuse/Program/KernelGraph.h"
 #include "gradfuse/Support/File.h"
 #include "gradfuse/Support/Text.h"
@@ -53,9 +54,7 @@ std::vector<Adapter> readAdapters(const std::string &folder) {
     for (const Json &adapter : report.value("adapters", Json::array()))
       adapters.push_back(adapterFromJson(adapter));
   };
-  const std::string path = plainOrCompressed(joinPath(folder, folder::report));
-  const Bytes file = mapFile(path);
-  withContext([&]() -> const std::string & { return path; }, [&] { readJson(file.view(), read); });
+  readReport(folder, read);
   return adapters;
 }
 

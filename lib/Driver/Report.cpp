@@ -4,6 +4,8 @@
 #include "gradfuse/Driver/CompileFlags.h"
 #include "gradfuse/Driver/Source.h"
 #include "gradfuse/Plan/Plan.h"
+#include "gradfuse/Support/Error.h"
+#include "gradfuse/Support/File.h"
 #include "gradfuse/Support/JsonWriter.h"
 
 #include <llvm/ADT/STLExtras.h>
@@ -112,6 +114,12 @@ void writeReport(const CompileSummary &summary, const CompileOptions &options, T
     json.key("variables").list(summary.passes.training.variables);
     json.key("weight_bytes").value(summary.weightBytes);
   });
+}
+
+void readReport(const std::string &folder, llvm::function_ref<void(const Json &)> read) {
+  const std::string path = plainOrCompressed(joinPath(folder, folder::report));
+  const Bytes file = mapFile(path);
+  withContext([&]() -> const std::string & { return path; }, [&] { readJson(file.view(), read); });
 }
 
 } // namespace gradfuse

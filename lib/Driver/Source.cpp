@@ -1,6 +1,7 @@
 #include "gradfuse/Driver/Source.h"
 
 #include "OptionTable.h"
+#include "Report.h"
 #include "gradfuse/Program/KernelGraph.h"
 #include "gradfuse/Support/File.h"
 #include "gradfuse/Support/Text.h"
@@ -165,9 +166,7 @@ CompileOptions readSourceOptions(const std::string &folder) {
     options.precision = Precision::Fp32;
     choiceFromJson(report.at("precision"), options.precision, precisionChoices());
   };
-  const std::string path = plainOrCompressed(joinPath(folder, folder::report));
-  const Bytes file = mapFile(path);
-  withContext([&]() -> const std::string & { return path; }, [&] { readJson(file.view(), read); });
+  readReport(folder, read);
   return options;
 }
 

@@ -82,4 +82,10 @@ void Message::startField(std::uint32_t field, std::size_t length) {
   appendVarint(length);
 }
 
+std::string Message::encoded() const {
+  std::string bytes;
+  emit([&](std::string_view piece) { bytes += piece; });
+  return bytes;
+}
+
 } // namespace gradfuse::onnx

@@ -25,6 +25,8 @@ public:
   std::size_t size() const { return size_; }
   /// Hands out the bytes piece by piece.
   void emit(llvm::function_ref<void(std::string_view)> write) const;
+  /// Those bytes in one piece, for a message that is small.
+  std::string encoded() const;
 
 private:
   /// Some bytes, and perhaps a tensor's after them.

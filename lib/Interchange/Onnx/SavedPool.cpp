@@ -1,7 +1,6 @@
 // What Training/Pool.cpp computes, as nodes of a saved model and in that model's opset.
 #include "Onnx/SavedPool.h"
 
-#include "Onnx/Fields.h"
 #include "Onnx/ModelWriter.h"
 #include "gradfuse/Support/Error.h"
 
@@ -62,8 +61,7 @@ private:
   std::string_view overPositions(std::string_view opType, std::string_view x, int firstOpset) {
     const Attribute dropsAxis = integer("keepdims", 0);
     if (model_.opset < firstOpset)
-      return node(opType, {x},
-                  {dropsAxis, attribute("axes", AttributeProto::Ints, AttributeType::Ints, 1)});
+      return node(opType, {x}, {dropsAxis, {.name = "axes", .value = Ints{1}}});
     return node(opType, {x, constant(Literal::ofIntegers(DType::Int64, {1}, {1}))}, {dropsAxis});
   }
 
@@ -87,18 +85,8 @@ private:
     return name;
   }
 
-  Attribute integer(std::string_view name, std::int64_t value) {
-    return attribute(name, AttributeProto::Int, AttributeType::Int, value);
-  }
-
-  Attribute attribute(std::string_view name, std::uint32_t field, int type, std::int64_t value) {
-    std::string encoded;
-    Message()
-        .text(AttributeProto::Name, name)
-        .integer(field, value)
-        .integer(AttributeProto::Type, type)
-        .emit([&](std::string_view bytes) { encoded += bytes; });
-    return {.message = model_.keep(std::move(encoded)), .name = name};
+  static Attribute integer(std::string_view name, std::int64_t value) {
+    return {.name = name, .value = value};
   }
 
   std::string_view nextName() { return model_.keep(fmt::format("{}pool{}", prefix_, names_++)); }

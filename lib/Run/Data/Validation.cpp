@@ -59,12 +59,14 @@ Validation::Validation(const StepInterface &step, const RunOptions &options,
 Validation::Total Validation::run(const Batch &batch, std::int64_t step,
                                   Executable &executable) const {
   feed_->load(batch, step, executable);
-  auto terms = static_cast<double>(termsOfLoss(executable, batch));
   executable.step();
   const std::optional<std::size_t> loss = executable.lossOutput();
-  if (const std::optional<std::size_t> counted = executable.findOutput(lossTermsName))
-    terms = executable.output(*counted).doubleAt(0);
-  if (!loss || terms == 0)
+  if (!loss)
+    return {};
+  const std::optional<std::size_t> counted = executable.findOutput(lossTermsName);
+  const double terms = counted ? executable.output(*counted).doubleAt(0)
+                               : static_cast<double>(termsOfLoss(executable, batch));
+  if (terms == 0)
     return {};
   const double value = executable.output(*loss).doubleAt(0);
   return terms < 0 ? Total{value, 0} : Total{value * terms, terms};

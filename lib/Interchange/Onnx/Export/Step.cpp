@@ -55,22 +55,16 @@ std::optional<Literal> defaultOf(const Parameter &parameter, const Type &type) {
   return parameter.initial;
 }
 
-std::string_view keepEncoded(const Message &message, Model &model) {
-  std::string bytes;
-  message.emit([&](std::string_view piece) { bytes += piece; });
-  return model.keep(std::move(bytes));
-}
-
 void fillModel(const Graph &step, Model &model, StoredValues &stored) {
   model.opset = writtenOpset;
-  model.message = keepEncoded(
+  model.message = model.keep(
       Message()
           .integer(ModelProto::IrVersion, writtenIrVersion)
           .text(ModelProto::Producer, ownProducer)
-          .message(ModelProto::Opsets, Message().integer(OpsetProto::Version, writtenOpset)),
-      model);
+          .message(ModelProto::Opsets, Message().integer(OpsetProto::Version, writtenOpset))
+          .encoded());
   ModelGraph &graph = model.graph;
-  graph.message = keepEncoded(Message().text(GraphProto::Name, step.header.name), model);
+  graph.message = model.keep(Message().text(GraphProto::Name, step.header.name).encoded());
 
   GraphWriter writer(model, stored);
   const llvm::StringMap<ValueId> interface = interfaceOf(step);

@@ -40,9 +40,7 @@ Bytes functionsOnly(std::string_view file) {
     if (field.number() == ModelProto::Opsets || field.number() == ModelProto::Functions)
       kept.text(field.number(), field.bytes());
   });
-  std::string bytes;
-  kept.emit([&](std::string_view piece) { bytes += piece; });
-  return Bytes(std::move(bytes));
+  return Bytes(kept.encoded());
 }
 
 } // namespace
