@@ -12,7 +12,7 @@ Expr besideExactly(Expr x, Op op, double number) {
   return otherOperand(x, op, [&](Expr operand) { return uniformValue(operand) == number; });
 }
 
-/// u, if x is -u.
+/// u, if x is -u. The constant that negates u may also have broadcast it.
 Expr beforeNegation(Expr x) {
   if (const Expr u = onlyOperand(x, Op::Neg))
     return u;
@@ -23,7 +23,7 @@ Expr beforeNegation(Expr x) {
 
 Expr negated(Expr x) {
   const Expr u = beforeNegation(x);
-  return u ? u : -x;
+  return u ? broadcastTo(u, x.shape()) : -x;
 }
 
 bool areEqualButForSign(Expr a, Expr b) {
