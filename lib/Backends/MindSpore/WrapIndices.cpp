@@ -34,13 +34,15 @@ bool hasNegatives(const Literal &indices) {
 }
 
 bool mayBeNegative(const Graph &graph, ValueId indices) {
-  const Node *source = graph.producer(behindViews(graph, indices));
+  const ValueId stored = behindViews(graph, indices);
+  const Node *source = graph.producer(stored);
   if (isUnsigned(graph.type(indices).dtype) || graph.type(indices).elements() == 0)
     return false;
   if (source && source->op == Op::Constant)
     return hasNegatives(source->attrs.get(attr::value));
-  return !source ||
-         (source->op != Op::Argmax && source->op != Op::Argmin && source->op != Op::TopK);
+  if (source && source->op == Op::TopK)
+    return stored != source->result(1);
+  return !source || (source->op != Op::Argmax && source->op != Op::Argmin);
 }
 
 void wrapIn(Graph &graph, DType widest) {
