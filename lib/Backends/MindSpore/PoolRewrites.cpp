@@ -8,6 +8,7 @@
 
 #include <llvm/ADT/STLExtras.h>
 
+#include <algorithm>
 #include <cmath>
 
 namespace gradfuse::target::mindspore {
@@ -120,7 +121,7 @@ private:
     return total;
   }
 
-  /// How many elements each window averages.
+  /// How many elements each window averages. One that holds only padding has the average zero.
   Expr divisors() const {
     const bool countsPads = node_.attrs.get(attr::countIncludePad);
     Shape shape(output_.size(), 1);
@@ -140,6 +141,7 @@ private:
           counts.push_back(outer * inside);
         }
     }
+    std::replace(counts.begin(), counts.end(), 0, 1);
     return Converter(build_).toDType(
         build_.constant(Literal::ofIntegers(DType::Int64, shape, counts)), dtype_);
   }
