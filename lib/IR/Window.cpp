@@ -33,8 +33,7 @@ Shape Window::outputSize(IntsRef inputSize) const {
          toString(inputSize));
   Shape size;
   for (std::size_t axis = 0; axis < kernel.size(); ++axis) {
-    const std::int64_t extent = (kernel[axis] - 1) * dilations[axis] + 1;
-    const std::int64_t room = padBefore[axis] + inputSize[axis] + padAfter[axis] - extent +
+    const std::int64_t room = padBefore[axis] + inputSize[axis] + padAfter[axis] - span(axis) +
                               (ceilMode ? strides[axis] - 1 : 0);
     if (room < 0)
       fail("the window {} does not fit into the padded input {}", toString(kernel),

@@ -29,6 +29,7 @@ struct Convolution {
   const Array &operator[](ConvolutionTensor tensor) const {
     return tensor == ConvolutionTensor::X ? x : tensor == ConvolutionTensor::W ? w : y;
   }
+  DType operandDType() const { return (computed == ConvolutionTensor::Y ? x : y).dtype; }
   /// Whether there are several groups, each with one input channel and one output channel.
   bool isDepthwise() const { return groups > 1 && x.shape[1] == groups && y.shape[1] == groups; }
 };

@@ -51,9 +51,8 @@ public:
       // NDC1HWC0 has the blocks of channels between the depth and the height.
       const std::size_t axis = x.layout.format == Format::NDC1HWC0 && index == 0 ? 1 : 2 + index;
       axes_.push_back(static_cast<std::int64_t>(axis));
-      const std::int64_t reach = (output_[axis] - 1) * window_.strides[index] +
-                                 (window_.kernel[index] - 1) * window_.dilations[index] + 1;
-      padded_[axis] = std::max(reach, window_.padBefore[index] + input_[axis]);
+      padded_[axis] =
+          std::max(window_.reach(index, output_[axis]), window_.padBefore[index] + input_[axis]);
     }
   }
 
@@ -175,8 +174,8 @@ bool overhangs(const Node &node, const Type &x) {
   const IntsRef size = IntsRef(x.shape).drop_front(2);
   const Shape positions = window.outputSize(size);
   for (std::size_t axis = 0; axis < size.size(); ++axis) {
-    const std::int64_t room = window.padBefore[axis] + size[axis] + window.padAfter[axis] -
-                              (window.kernel[axis] - 1) * window.dilations[axis] - 1;
+    const std::int64_t room =
+        window.padBefore[axis] + size[axis] + window.padAfter[axis] - window.span(axis);
     if (room < 0 || positions[axis] != room / window.strides[axis] + 1)
       return true;
   }
@@ -196,8 +195,7 @@ Exprs padBeforePoolWithArgmax(Rewriter &rewriter, const Node &node) {
   Ints pads(2 * x.rank(), 0);
   Expr inside = x;
   for (std::int64_t axis = 2; axis < x.rank(); ++axis) {
-    const std::int64_t reach = (result.dim(axis) - 1) * window.strides[axis - 2] +
-                               (window.kernel[axis - 2] - 1) * window.dilations[axis - 2] + 1;
+    const std::int64_t reach = window.reach(axis - 2, result.dim(axis));
     pads[axis] = window.padBefore[axis - 2];
     pads[x.rank() + axis] = std::max<std::int64_t>(reach - pads[axis] - x.dim(axis), 0);
     inside = slice(inside, axis, 0, std::clamp<std::int64_t>(reach - pads[axis], 0, x.dim(axis)));

@@ -12,9 +12,7 @@ Windows::Windows(Arrays &arrays, Window window, IntsRef input, IntsRef output)
 Shape Windows::paddedShape(std::int64_t batch, std::int64_t channels) const {
   Shape shape{batch};
   for (std::size_t axis = 0; axis < size.size(); ++axis)
-    shape.push_back(std::max(window.padBefore[axis] + size[axis],
-                             (stops[axis] - 1) * window.strides[axis] +
-                                 (window.kernel[axis] - 1) * window.dilations[axis] + 1));
+    shape.push_back(std::max(window.padBefore[axis] + size[axis], window.reach(axis, stops[axis])));
   shape.push_back(channels);
   return shape;
 }
@@ -75,11 +73,9 @@ Array Windows::fetch(const Array &x, llvm::ArrayRef<Source> sources, const Array
 }
 
 Array Windows::covering(const Array &y, const Array &fill) const {
-  Shape spans, most;
-  for (std::size_t axis = 0; axis < size.size(); ++axis) {
-    spans.push_back((window.kernel[axis] - 1) * window.dilations[axis] + 1);
-    most.push_back(ceilDiv(spans.back(), window.strides[axis]));
-  }
+  Shape most;
+  for (std::size_t axis = 0; axis < size.size(); ++axis)
+    most.push_back(ceilDiv(window.span(axis), window.strides[axis]));
   const Shape shape = joined({y.shape.front(), size, most, y.shape.back()});
   if (y.elements() == 0 || elementCount(shape) == 0)
     return arrays_.broadcast(fill, shape);
@@ -93,7 +89,7 @@ Array Windows::covering(const Array &y, const Array &fill) const {
     Source &source = sources.emplace_back(sourceAt(stop, stops[axis]));
     const Array isCell =
         apply(Op::Equal, apply(Op::Mod, within, window.dilations[axis]), 0, DType::Bool);
-    for (const Array &condition : {isCell, apply(Op::Less, within, spans[axis], DType::Bool)})
+    for (const Array &condition : {isCell, apply(Op::Less, within, window.span(axis), DType::Bool)})
       source.exists = arrays_.map(Op::LogicalAnd, {source.exists, condition});
   }
   return fetch(y, sources, fill);
@@ -120,7 +116,7 @@ Array Windows::fold(const Array &cells) const {
   const Array zeros = arrays_.splat(cells.dtype, padded, 0);
   bool overlaps = false;
   for (std::size_t axis = 0; axis < size.size(); ++axis)
-    overlaps |= (window.kernel[axis] - 1) * window.dilations[axis] >= window.strides[axis];
+    overlaps |= window.span(axis) > window.strides[axis];
   const bool covers = cells.elements() == zeros.elements();
   const Array sums =
       overlaps ? arrays_.update(zeros, piece, Op::Add)

@@ -83,7 +83,7 @@ Convolution asForward(Arrays &arrays, const Convolution &gradient) {
 }
 
 template <MathLibrary Library> Array convolveOnCpu(Arrays &arrays, const Convolution &given) {
-  const DType from = (given.computed == ConvolutionTensor::Y ? given.x : given.y).dtype;
+  const DType from = given.operandDType();
   const DType to = given[given.computed].dtype, dtype = factorDType<Library>(from, to);
   if (Library == MathLibrary::OneDnn && widenHalf(dtype) == DType::Float32)
     return arrays.cast(convolveByCall(arrays, withFactorsAs(arrays, given, dtype),

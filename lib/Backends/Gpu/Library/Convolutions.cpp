@@ -20,15 +20,11 @@ bool hasEngines(const Convolution &convolution, DType dtype) {
          (window.kernel.size() == 2 || (convolution.groups == 1 && areAll(window.dilations, 1)));
 }
 
-std::int64_t spanOf(const Window &window, std::size_t axis) {
-  return (window.kernel[axis] - 1) * window.dilations[axis] + 1;
-}
-
 /// Whether as much padding after x as before it gives y, with a part of x in every window.
 bool hasPlainPadding(const Convolution &convolution) {
   const Window &window = convolution.window;
   for (std::size_t axis = 0; axis < window.kernel.size(); ++axis) {
-    const std::int64_t pad = window.padBefore[axis], span = spanOf(window, axis);
+    const std::int64_t pad = window.padBefore[axis], span = window.span(axis);
     const std::int64_t room = convolution.x.shape[axis + 2] + 2 * pad - span;
     if (pad >= span || room < 0 || room / window.strides[axis] + 1 != convolution.y.shape[axis + 2])
       return false;
@@ -47,8 +43,7 @@ Array callCudnnOnCopy(Arrays &arrays, Convolution convolution) {
   Shape whole{x.shape[0]};
   for (std::size_t axis = 0; axis < window.kernel.size(); ++axis)
     whole.push_back(std::max(window.padBefore[axis] + x.shape[axis + 2],
-                             (convolution.y.shape[axis + 2] - 1) * window.strides[axis] +
-                                 spanOf(window, axis)));
+                             window.reach(axis, convolution.y.shape[axis + 2])));
   whole.push_back(x.shape[1]);
   const IntsRef size = IntsRef(x.shape).drop_front(2);
   const StridedView interior = StridedView::box(
@@ -68,7 +63,7 @@ Array callCudnnOnCopy(Arrays &arrays, Convolution convolution) {
 } // namespace
 
 Array convolve(Arrays &arrays, const Convolution &given) {
-  const DType from = (given.computed == ConvolutionTensor::Y ? given.x : given.y).dtype;
+  const DType from = given.operandDType();
   const DType to = given[given.computed].dtype;
   // cuDNN's results have the type of its operands.
   const DType dtype = from == to ? from : loops::wideDTypeBetween(from, to);
