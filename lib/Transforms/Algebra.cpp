@@ -1,8 +1,6 @@
 #include "gradfuse/Transforms/Transforms.h"
 
 #include "Match.h"
-#include "gradfuse/IR/Analysis.h"
-#include "gradfuse/IR/Rewriter.h"
 
 #include <llvm/ADT/STLExtras.h>
 
@@ -165,30 +163,6 @@ void simplifyAlgebra(Graph &graph) {
     const Expr result = simplifyNode(build, node, operands, results[0].shape);
     return result ? Exprs{result} : Exprs();
   });
-}
-
-void swapTransposedProducts(Graph &graph) {
-  const Uses uses(graph);
-  const auto productBelow = [&](const Node &node) {
-    return node.op == Op::Transpose && node.attrs.get(attr::perm) == Ints{1, 0} &&
-                   uses.hasOneUse(node.operands[0])
-               ? graph.producer(node.operands[0], Op::MatMul)
-               : nullptr;
-  };
-  rewriteWhere(
-      graph,
-      [&](const Node &node) {
-        const Node *product = productBelow(node);
-        return product != nullptr && product->operands.size() == 2;
-      },
-      [&](Rewriter &rewriter, const Node &node) -> Exprs {
-        const Node &product = *productBelow(node);
-        Attrs attrs = product.attrs;
-        attrs.set({attr::transposeA, !product.attrs.get(attr::transposeB)})
-            .set({attr::transposeB, !product.attrs.get(attr::transposeA)});
-        return {rewriter.at(product).create(
-            Op::MatMul, {rewriter[product.operands[1]], rewriter[product.operands[0]]}, attrs)};
-      });
 }
 
 } // namespace gradfuse

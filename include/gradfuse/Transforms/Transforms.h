@@ -44,7 +44,8 @@ void propagateConstants(Graph &graph);
 void simplifyAlgebra(Graph &graph);
 
 /// Computes the transpose of a product as the product of the transposes, which costs no copy.
-void swapTransposedProducts(Graph &graph);
+/// `products` says whether that applies to MatMul, to BatchMatMul, or to both.
+void swapTransposedProducts(Graph &graph, llvm::ArrayRef<Op> products = Op::MatMul);
 
 /// Merges nodes with the same op, attributes, operands and types. In-place writes never merge.
 void eliminateCommonSubexpressions(Graph &graph);

@@ -17,7 +17,6 @@ void makeInferGrad(Graph &graph, const TargetContext &context);
 void splitNormalizations(Graph &graph, const TargetContext &context);
 void splitUnfusedNormalizations(Graph &graph, const TargetContext &context);
 void densifyCrossEntropy(Graph &graph, const TargetContext &context);
-void swapProducts(Graph &graph, const TargetContext &context);
 void foldBiases(Graph &graph, const TargetContext &context);
 void flattenTuples(Graph &graph, const TargetContext &context);
 void finishLibraryKernels(Graph &graph, const TargetContext &context);

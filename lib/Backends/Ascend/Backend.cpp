@@ -17,7 +17,10 @@ constexpr auto rewritePasses = std::to_array<TargetPass>({
      splitNormalizations},
     {"dense-cross-entropy", "computes sparse cross-entropy from one-hot labels",
      densifyCrossEntropy},
-    {"swap-products", "computes a transposed product from swapped operands", swapProducts},
+    {"swap-products", "computes a transposed product from swapped operands",
+     [](Graph &graph, const TargetContext &) {
+       swapTransposedProducts(graph, {Op::MatMul, Op::BatchMatMul});
+     }},
     {"fold-biases", "moves a bias into its matrix product", foldBiases},
     {wrapIndicesPass.name, wrapIndicesPass.summary, wrapIndicesInInt32},
     keepChannelRankPass,
