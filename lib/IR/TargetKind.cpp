@@ -1,5 +1,7 @@
 #include "gradfuse/IR/TargetKind.h"
 
+#include "Spellings.h"
+
 #include <array>
 
 namespace gradfuse {
@@ -15,6 +17,10 @@ constexpr std::array targetNames{
 #include "gradfuse/IR/Targets.def"
 #undef GRADFUSE_TARGET
 };
+
+constexpr std::array<std::string_view, 2> codegenNames{"akg", "native"};
+constexpr std::array<std::string_view, 2> mathLibraryNames{"builtin", "onednn"};
+constexpr std::array<std::string_view, 3> precisionNames{"fp32", "mixed", "bf16"};
 
 } // namespace
 
@@ -42,35 +48,28 @@ std::optional<TargetKind> parseTarget(std::string_view name) {
   return std::nullopt;
 }
 
-std::string_view codegenName(Codegen codegen) { return codegen == Codegen::Akg ? "akg" : "native"; }
+std::string_view codegenName(Codegen codegen) {
+  return codegenNames[static_cast<std::size_t>(codegen)];
+}
 
 std::optional<Codegen> parseCodegen(std::string_view name) {
-  for (const Codegen codegen : {Codegen::Akg, Codegen::Native})
-    if (name == codegenName(codegen))
-      return codegen;
-  return std::nullopt;
+  return findSpelling<Codegen>(codegenNames, name);
 }
 
 std::string_view mathLibraryName(MathLibrary library) {
-  return library == MathLibrary::Builtin ? "builtin" : "onednn";
+  return mathLibraryNames[static_cast<std::size_t>(library)];
 }
 
 std::optional<MathLibrary> parseMathLibrary(std::string_view name) {
-  for (const MathLibrary library : {MathLibrary::Builtin, MathLibrary::OneDnn})
-    if (name == mathLibraryName(library))
-      return library;
-  return std::nullopt;
+  return findSpelling<MathLibrary>(mathLibraryNames, name);
 }
 
 std::string_view precisionName(Precision precision) {
-  return precision == Precision::Fp32 ? "fp32" : precision == Precision::Mixed ? "mixed" : "bf16";
+  return precisionNames[static_cast<std::size_t>(precision)];
 }
 
 std::optional<Precision> parsePrecision(std::string_view name) {
-  for (const Precision precision : {Precision::Fp32, Precision::Mixed, Precision::Bf16})
-    if (name == precisionName(precision))
-      return precision;
-  return std::nullopt;
+  return findSpelling<Precision>(precisionNames, name);
 }
 
 } // namespace gradfuse

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <array>
+#include <cmath>
 #include <cstdint>
 
 namespace gradfuse::philox {
@@ -17,5 +18,8 @@ constexpr std::uint32_t highWord(std::uint64_t x) { return static_cast<std::uint
 constexpr std::array<std::uint32_t, 2> roundKey(std::uint64_t key, std::uint32_t round) {
   return {lowWord(key) + round * 0x9E3779B9, highWord(key) + round * 0xBB67AE85};
 }
+
+/// An element is kept if its random word is below this whole number.
+inline double keepThreshold(double keepProb) { return std::ceil(std::ldexp(keepProb, 32)); }
 
 } // namespace gradfuse::philox

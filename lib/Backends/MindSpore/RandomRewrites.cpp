@@ -4,8 +4,6 @@
 #include "gradfuse/IR/Math.h"
 #include "gradfuse/IR/Philox.h"
 
-#include <cmath>
-
 namespace gradfuse::target::mindspore {
 
 Exprs maskByArithmetic(Rewriter &rewriter, const Node &node) {
@@ -36,7 +34,7 @@ Exprs maskByArithmetic(Rewriter &rewriter, const Node &node) {
   }
   even = unsqueeze(even, 2);
   const Expr words = reshape(concat({even, unsqueeze(low(odd), 2)}, 2), {4 * counters});
-  const double threshold = std::ceil(std::ldexp(node.attrs.get(attr::keepProb), 32));
+  const double threshold = philox::keepThreshold(node.attrs.get(attr::keepProb));
   return {reshape(slice(less(words, threshold), 0, 0, count), shape)};
 }
 

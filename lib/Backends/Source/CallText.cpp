@@ -1,10 +1,9 @@
 #include "gradfuse/Backends/Source/CallText.h"
 
 #include "gradfuse/Backends/Source/Formulas.h"
+#include "gradfuse/IR/Philox.h"
 
 #include <fmt/format.h>
-
-#include <cmath>
 
 namespace gradfuse::codegen {
 
@@ -16,7 +15,7 @@ std::string listText(IntsRef numbers) { return fmt::format("{{{}}}", fmt::join(n
 
 std::string drawText(const loops::DropoutDraw &draw) {
   return fmt::format("{}u, {}ull, {}ull", draw.stream, draw.seed,
-                     static_cast<std::uint64_t>(std::ceil(std::ldexp(draw.keep, 32))));
+                     static_cast<std::uint64_t>(philox::keepThreshold(draw.keep)));
 }
 
 std::string_view typeName(DType dtype) {

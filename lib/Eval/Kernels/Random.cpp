@@ -3,8 +3,6 @@
 
 #include "gradfuse/IR/Philox.h"
 
-#include <cmath>
-
 namespace gradfuse::kernels {
 namespace {
 
@@ -26,7 +24,7 @@ Counter scramble(Counter counter, std::uint64_t key) {
 } // namespace
 
 Tensor dropoutMask(const Call &call) {
-  const double threshold = std::ldexp(call.attrs.get(attr::keepProb), 32);
+  const double threshold = philox::keepThreshold(call.attrs.get(attr::keepProb));
   const std::uint32_t step = lowWord(call[0].integerAt(0));
   const std::uint32_t stream = lowWord(call.attrs.get(attr::stream));
   const std::int64_t seed = call.attrs.get(attr::seed);

@@ -35,6 +35,11 @@ void requireShape(const Type &type, IntsRef shape, std::string_view what) {
     fail("{} must have the shape {}, not {}", what, toString(shape), toString(type.shape));
 }
 
+void requireKeepProb(double keep) {
+  if (!(keep >= 0 && keep <= 1))
+    fail("keep_prob must be from 0 to 1, but is {}", keep);
+}
+
 std::int64_t checkedAxis(const Operation &operation, std::int64_t rank) {
   const std::int64_t axis = operation.attrs.get(attr::axis);
   if (axis < 0 || axis >= rank)

@@ -27,6 +27,8 @@ void requireInteger(const Type &type);
 /// `what` names the operand in the message: "the bias".
 void requireRank(const Type &type, std::int64_t rank, std::string_view what);
 void requireShape(const Type &type, IntsRef shape, std::string_view what);
+/// The value of a `keep_prob` attribute must be from 0 to 1.
+void requireKeepProb(double keep);
 /// The `axis` attribute, which must be one of 0..rank-1.
 std::int64_t checkedAxis(const Operation &operation, std::int64_t rank);
 

@@ -78,9 +78,7 @@ static Types inferDropoutMask(const Operation &operation, TypesRef operands) {
   requireInteger(operands[0]);
   if (operands[0].elements() != 1)
     fail("the step must have one element");
-  const double keep = operation.attrs.get(attr::keepProb);
-  if (!(keep >= 0 && keep <= 1))
-    fail("keep_prob must lie between 0 and 1, not {}", keep);
+  requireKeepProb(operation.attrs.get(attr::keepProb));
   return {{DType::Bool, operation.attrs.get(attr::shape)}};
 }
 

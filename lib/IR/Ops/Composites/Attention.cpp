@@ -19,8 +19,7 @@ Types inferAttention(const Operation &operation, TypesRef operands) {
       key.dim(-2) != value.dim(-2))
     fail("the queries {}, keys {} and values {} do not fit each other", toString(query.shape),
          toString(key.shape), toString(value.shape));
-  if (const double keep = operation.attrs.getOr(attr::keepProb, 1); !(keep >= 0 && keep <= 1))
-    fail("keep_prob must be from 0 to 1, but is {}", keep);
+  requireKeepProb(operation.attrs.getOr(attr::keepProb, 1));
   if (!operation.attrs.has(attr::scale))
     fail("it needs a scale");
   const auto batchOf = [](const Type &type) { return IntsRef(type.shape).drop_back(2); };

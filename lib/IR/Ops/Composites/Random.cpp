@@ -22,9 +22,7 @@ Expr drawMask(Builder &build, const Attrs &attrs, ExprsRef step, const Shape &sh
 
 Types inferDropout(const Operation &operation, TypesRef operands) {
   requireFloat(operands[0]);
-  const double keep = operation.attrs.get(attr::keepProb);
-  if (!(keep >= 0 && keep <= 1))
-    fail("keep_prob must be from 0 to 1, but is {}", keep);
+  requireKeepProb(operation.attrs.get(attr::keepProb));
   requireStep(operands.drop_front());
   return {operands[0].plain(), operands[0].plain().with(DType::Bool)};
 }
