@@ -116,10 +116,14 @@ Array Arrays::lookup(const Array &table, const StridedView &view, Indices indice
              view.shape);
 }
 
-Array Arrays::reduce(Op combine, const Array &x, IntsRef axes) {
-  Shape kept = x.shape;
+static Shape reducedShape(Shape shape, IntsRef axes) {
   for (const std::int64_t axis : axes)
-    kept[axis] = 1;
+    shape[axis] = 1;
+  return shape;
+}
+
+Array Arrays::reduce(Op combine, const Array &x, IntsRef axes) {
+  const Shape kept = reducedShape(x.shape, axes);
   if (x.elements() == 0)
     return neutral(combine, x.dtype, kept);
   if (kept == x.shape)
@@ -135,9 +139,7 @@ Array Arrays::reduce(Op combine, const Array &x, IntsRef axes) {
 }
 
 Array Arrays::reduceInline(Op combine, const Array &x, IntsRef axes) {
-  Shape kept = x.shape;
-  for (const std::int64_t axis : axes)
-    kept[axis] = 1;
+  const Shape kept = reducedShape(x.shape, axes);
   std::optional<Array> total;
   for (std::int64_t term = 0; term * elementCount(kept) < x.elements(); ++term) {
     Ints corner(x.rank(), 0);

@@ -72,6 +72,13 @@ struct Grid {
   }
   /// Whether a thread has registers for all its columns of one row.
   bool fitsRegisters(const GridNest &nest) const { return turnsOf(nest) * width <= 16; }
+  /// Whether an earlier nest has left that value of that nest in registers.
+  bool isFromRegisters(std::size_t nest, std::size_t value) const {
+    const std::optional<std::size_t> holder = nests[nest].held[value];
+    return holder && held[*holder].nest < nest;
+  }
+  /// The buffers that the grid reads from memory. A buffer may be listed more than once.
+  std::vector<BufferId> loadedBuffers() const;
 };
 
 struct Launch {

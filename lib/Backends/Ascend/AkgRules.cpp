@@ -12,8 +12,10 @@
 namespace gradfuse::target::ascend {
 namespace {
 
+bool isVectorFloat(DType dtype) { return dtype == DType::Float16 || dtype == DType::Float32; }
+
 bool convertsFractals(const Attrs &attrs, const Type &from) {
-  if (!attrs.has(attr::shape) || (from.dtype != DType::Float16 && from.dtype != DType::Float32))
+  if (!attrs.has(attr::shape) || !isVectorFloat(from.dtype))
     return false;
   const auto blocks = [&](const Shape &plain, const Shape &blocked) {
     return plain.size() >= 2 && deviceShape({from.dtype, plain, {Format::FractalNZ}}) == blocked;
@@ -27,8 +29,6 @@ bool convertsFractals(const Attrs &attrs, const Type &from) {
 
 constexpr std::array choices{Op::Equal,   Op::Less,         Op::LessEqual,
                              Op::Greater, Op::GreaterEqual, Op::Select};
-
-bool isVectorFloat(DType dtype) { return dtype == DType::Float16 || dtype == DType::Float32; }
 
 /// The vector unit converts float16 to and from each of its types, and few other pairs.
 bool castsDirectly(DType from, DType to) {

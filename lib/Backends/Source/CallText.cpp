@@ -13,6 +13,8 @@ std::string startOf(const loops::BufferView &array) {
 
 std::string listText(IntsRef numbers) { return fmt::format("{{{}}}", fmt::join(numbers, ", ")); }
 
+std::string floatText(double value) { return splatText({.real = static_cast<float>(value)}); }
+
 std::string drawText(const loops::DropoutDraw &draw) {
   return fmt::format("{}u, {}ull, {}ull", draw.stream, draw.seed,
                      static_cast<std::uint64_t>(philox::keepThreshold(draw.keep)));

@@ -130,4 +130,14 @@ void holdValues(const LoweredKernel &kernel, Grid &grid) {
   }
 }
 
+std::vector<BufferId> Grid::loadedBuffers() const {
+  std::vector<BufferId> buffers;
+  for (std::size_t number = 0; number < nests.size(); ++number)
+    for (std::size_t id = 0; id < nests[number].nest.values.size(); ++id)
+      if (const Term &term = nests[number].nest.values[id].term;
+          term.readsBuffer() && !isFromRegisters(number, id))
+        buffers.push_back(term.buffer);
+  return buffers;
+}
+
 } // namespace gradfuse::loops

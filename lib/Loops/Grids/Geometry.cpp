@@ -18,8 +18,6 @@ constexpr std::int64_t multiprocessors = 132;
 /// A nest of fewer elements takes the time of its launch, however it reads them.
 constexpr std::int64_t fewestForVectors = 1 << 12, fewestForCoalescing = 1 << 15;
 
-bool anyLoop(std::size_t /*loop*/) { return true; }
-
 /// Of these loops, the one along which most of the nest's memory lies.
 std::size_t loopAlongMemory(const Nest &nest, llvm::ArrayRef<std::size_t> loops) {
   const auto weightOf = [&](const Access &access, std::size_t loop) {
@@ -102,7 +100,7 @@ void shareOutColumns(Grid &grid, bool reduces) {
 
 Grid reductionGrid(const LoweredKernel &kernel, Nest nest, bool joinsParts) {
   constexpr std::int64_t mostJoinedRows = 1 << 13;
-  const std::size_t leading = loopAlongMemory(nest, loopsWhere(nest, anyLoop));
+  const std::size_t leading = loopAlongMemory(nest, loopsInRow(nest));
   const auto rankOf = [&](const NestWrite &write) {
     return std::tuple(write.job.kind == Job::Kind::Reduce, write.access.strides[leading] == 0,
                       kernel.buffers[write.job.target].elements);
@@ -148,12 +146,12 @@ bool repeatsColumns(const Nest &nest, std::size_t leading) {
 Grid storeGrid(const LoweredKernel &kernel, Nest nest) {
   Grid grid;
   if (elementCount(nest.sizes) < fewestForVectors) {
-    LoopList all = loopsWhere(nest, anyLoop);
+    LoopList all = loopsInRow(nest);
     takeRows(grid, std::move(nest), std::move(all));
     shareOutRows(grid);
     return grid;
   }
-  const std::size_t leading = loopAlongMemory(nest, loopsWhere(nest, anyLoop));
+  const std::size_t leading = loopAlongMemory(nest, loopsInRow(nest));
   const std::optional<std::size_t> across = loopAcross(nest, leading);
   LoopList rows =
       loopsWhere(nest, [&](std::size_t loop) { return loop != leading && loop != across; });
@@ -214,7 +212,7 @@ Grid scatterGrid(Nest nest) {
 } // namespace
 
 GridNest withColumns(Nest nest, const Grid &grid) {
-  nest.innerLoops = loopsWhere(nest, anyLoop);
+  nest.innerLoops = loopsInRow(nest);
   if (!nest.innerLoops.empty()) {
     const std::size_t leading = loopAlongMemory(nest, nest.innerLoops);
     llvm::erase_value(nest.innerLoops, leading);

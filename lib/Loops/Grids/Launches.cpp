@@ -228,10 +228,8 @@ private:
           loaded.insert(operand);
       if (unit.grid.nests.size() > 1)
         holdValues(kernel_, unit.grid);
-      for (const auto &each : llvm::enumerate(unit.grid.nests))
-        for (const auto [value, held] : llvm::zip(each.value().nest.values, each.value().held))
-          if (value.term.readsBuffer() && (!held || unit.grid.held[*held].nest == each.index()))
-            loaded.insert(value.term.buffer);
+      for (const BufferId buffer : unit.grid.loadedBuffers())
+        loaded.insert(buffer);
     }
     for (Unit &unit : units_)
       for (GridNest &nest : unit.grid.nests)

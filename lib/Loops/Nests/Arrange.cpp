@@ -55,7 +55,7 @@ bool suitsVectors(const Nest &nest, std::size_t loop, const VectorSupport &vecto
 }
 
 std::optional<std::size_t> leadingLoop(const Nest &nest, const VectorSupport &vectors) {
-  const LoopList loops = loopsWhere(nest, [](std::size_t) { return true; });
+  const LoopList loops = loopsInRow(nest);
   if (loops.empty())
     return std::nullopt;
   if (isOrdered(nest))
@@ -128,7 +128,7 @@ LoopList loopsInside(Nest &nest, std::size_t &leading) {
 /// Whether, in row 0, the access stays among the first `length` elements.
 bool staysWithin(const Nest &nest, const Access &access, std::int64_t length) {
   std::int64_t lowest = access.offset, highest = access.offset;
-  for (const std::size_t loop : loopsWhere(nest, [](std::size_t) { return true; }))
+  for (const std::size_t loop : loopsInRow(nest))
     (access.strides[loop] < 0 ? lowest : highest) += access.strides[loop] * (nest.sizes[loop] - 1);
   return lowest >= 0 && highest < length;
 }

@@ -19,6 +19,10 @@ LoopList loopsWhere(const Nest &nest, llvm::function_ref<bool(std::size_t)> hold
   return loops;
 }
 
+LoopList loopsInRow(const Nest &nest) {
+  return loopsWhere(nest, [](std::size_t) { return true; });
+}
+
 std::vector<const Access *> memoryAccesses(const Nest &nest) {
   std::vector<const Access *> accesses;
   for (const NestValue &value : nest.values)

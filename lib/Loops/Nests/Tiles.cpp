@@ -33,7 +33,7 @@ bool orderByMatrix(TileNest &tiled, const Access &access, std::int64_t elements,
   if (elements < fewestTiledElements || columns < columnUnit || access.offset != 0)
     return false;
   takeRowsFrom(nest, access, columns);
-  LoopList across = loopsWhere(nest, [](std::size_t) { return true; });
+  LoopList across = loopsInRow(nest);
   llvm::stable_sort(
       across, [&](std::size_t a, std::size_t b) { return access.strides[a] > access.strides[b]; });
   std::int64_t stride = elements;

@@ -11,11 +11,13 @@ namespace gradfuse::codegen {
 std::string startOf(const loops::BufferView &array);
 /// The initializer of an array.
 std::string listText(IntsRef numbers);
+/// The literal of the float that is nearest to the value.
+std::string floatText(double value);
 /// The last three members of a gf_dropout.
 std::string drawText(const loops::DropoutDraw &draw);
-/// What follows GF_ in the gf_type of a float.
+/// A float type's name in the runtime's enum gf_type, without the prefix GF_.
 std::string_view typeName(DType dtype);
-/// The `result` of a convolution.
+/// The letter by which the runtime's convolutions name the tensor that they compute.
 char letterOf(loops::ConvolutionTensor tensor);
 /// The call of gf_top_k.
 std::string topKText(const loops::TopKCall &call, loops::BufferId target, DType keys);

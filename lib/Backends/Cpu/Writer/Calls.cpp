@@ -73,13 +73,12 @@ struct CallPrinter {
         ".y_or_dq = {}",
         listText(queries.drop_back(2)), queries[3], values[3], queries[4], values[4],
         call.blockRows, call.groups, headsText(call.queries), headsText(call.keys),
-        headsText(call.values), typeOf(call.queries.buffer),
-        splatText({.real = static_cast<float>(call.scale)}), call.causal, pointerName(target));
+        headsText(call.values), typeOf(call.queries.buffer), floatText(call.scale), call.causal,
+        pointerName(target));
     if (call.bias)
       fields += ", .bias = " + headsText(*call.bias);
     if (call.dropout)
-      fields += fmt::format(", .kept_scale = {}, .dropout = {}",
-                            splatText({.real = static_cast<float>(1 / call.dropout->keep)}),
+      fields += fmt::format(", .kept_scale = {}, .dropout = {}", floatText(1 / call.dropout->keep),
                             dropoutText(*call.dropout));
     if (call.backward)
       fields += fmt::format(", .dy = {}, .dk = {}, .dv = {}", headsText(call.backward->dy),

@@ -11,7 +11,8 @@
 namespace gradfuse::cuda {
 namespace {
 
-using codegen::listText, codegen::pointerName, codegen::startOf, loops::BufferView;
+using codegen::floatText, codegen::listText, codegen::pointerName, codegen::startOf,
+    loops::BufferView;
 
 /// The initializer of a gf_dropout.
 std::string dropoutText(const loops::DropoutDraw &draw) {
@@ -28,10 +29,6 @@ std::string headsText(const BufferView &heads) {
 /// The initializer of a gf_array.
 std::string arrayText(const BufferView &array) {
   return fmt::format("{{{}, {}}}", listText(array.view.shape), listText(array.view.strides));
-}
-
-std::string floatText(double value) {
-  return codegen::splatText({.real = static_cast<float>(value)});
 }
 
 struct CallPrinter {

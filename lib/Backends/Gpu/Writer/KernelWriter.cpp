@@ -67,11 +67,9 @@ private:
   }
 
   void addParameters(const Grid &grid, Parameters &parameters) {
-    for (const auto &each : llvm::enumerate(grid.nests)) {
-      const loops::GridNest &nest = each.value();
-      for (const auto [value, held] : llvm::zip(nest.nest.values, nest.held))
-        if (value.term.readsBuffer() && (!held || grid.held[*held].nest == each.index()))
-          parameters.try_emplace(value.term.buffer, false);
+    for (const BufferId buffer : grid.loadedBuffers())
+      parameters.try_emplace(buffer, false);
+    for (const loops::GridNest &nest : grid.nests) {
       for (const auto [write, way] : llvm::zip(nest.nest.writes, nest.writes))
         if (way.reachesMemory)
           parameters[write.job.target] = true;

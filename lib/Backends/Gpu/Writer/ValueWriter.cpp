@@ -71,10 +71,6 @@ bool ValueWriter::movesWholeVectors(const loops::Access &access,
   });
 }
 
-bool ValueWriter::isFromRegisters(std::size_t id) const {
-  return gridNest.held[id] && grid_.held[*gridNest.held[id]].nest < number_;
-}
-
 void ValueWriter::compute(const ValueSet &values) {
   const auto keep = [&](std::size_t id) {
     if (const auto held = gridNest.held[id];

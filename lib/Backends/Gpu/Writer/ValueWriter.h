@@ -11,9 +11,10 @@
 
 namespace gradfuse::cuda {
 
-/// For each value of a nest, whether it is meant.
+/// For each value of a nest, whether it is in the set.
 using ValueSet = std::vector<bool>;
 
+/// An `id` is a position among the nest's values, and an `index` one among its writes.
 class ValueWriter {
 public:
   ValueWriter(const loops::Grid &grid, std::size_t number, std::string_view indexType,
@@ -26,7 +27,7 @@ public:
   /// These declare the counters from the variables `row` and `column`.
   void enterRow();
   void enterColumn();
-  /// The operands of the values must be among them, or computed before.
+  /// Declares and computes the values. Their operands must be among them, or computed before.
   void compute(const ValueSet &values);
 
   /// Writes the write's value to memory and to its HeldValue, or adds it to its total.
@@ -36,13 +37,13 @@ public:
   /// Stores the write's value or total.
   void store(std::size_t index);
 
-  /// The C for a value, for what a write's total holds of the current lane, and for its variable.
+  /// The C for a value in the current lane.
   std::string valueText(std::size_t id) const;
-  std::string totalText(std::size_t index) const;
+  /// The variable that holds the write's total.
   std::string totalName(std::size_t index) const;
   /// The C that joins two terms of the write.
   std::string combined(std::size_t index, const std::string &a, const std::string &b) const;
-  /// The same as a function of two terms.
+  /// A lambda in CUDA that does the same to its two parameters.
   std::string combiner(std::size_t index) const;
   std::string position(const loops::Access &access, const loops::Indices &indices) const;
   std::string loadText(std::size_t id) const;
@@ -50,15 +51,17 @@ public:
 
   const loops::GridNest &gridNest;
   const loops::Nest &nest;
-  /// One if the nest has no vector loop.
+  /// The lanes of a vector; one if the nest has no vector loop.
   const std::int64_t width;
   /// The C that stands for a load, where that is not in memory.
   std::map<std::size_t, std::string> substitutes;
 
 private:
   std::string formulaOf(std::size_t id) const;
+  /// The C for what the write's total holds of the current lane.
+  std::string totalText(std::size_t index) const;
   std::string heldText(std::size_t held) const;
-  bool isFromRegisters(std::size_t id) const;
+  bool isFromRegisters(std::size_t id) const { return grid_.isFromRegisters(number_, id); }
   /// Whether the lanes of the access are neighbours that begin at a multiple of the width.
   bool movesWholeVectors(const loops::Access &access, const loops::Indices &indices) const;
   void forEachLane(llvm::function_ref<void()> body);
