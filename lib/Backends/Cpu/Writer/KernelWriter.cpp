@@ -5,13 +5,12 @@
 #include "Writer/KernelWriter.h"
 
 #include "Facts.h"
-#include "MODEL_internal.h"
 #include "Writer/Calls.h"
 #include "Writer/NestWriter.h"
+#include "Writer/Packing.h"
 #include "Writer/Vectors.h"
 
 #include <llvm/ADT/STLExtras.h>
-#include <llvm/ADT/StringExtras.h>
 
 #include <algorithm>
 #include <bit>
@@ -38,8 +37,9 @@ public:
     for (const BufferId id : used_)
       if (!livesInTiles(id))
         pointers += declarePointer(kernel_, id, cpuFacts, result_);
-    for (const auto &[name, body] : tileFunctions_)
-      result_.text += fmt::format("\nGF_TILE_FUNCTION({}) {{\n{}{}}}\n", name, pointers, body);
+    for (const auto [name, body] : llvm::zip(tileFunctionNames, tileFunctions_))
+      if (!body.empty())
+        result_.text += fmt::format("\nGF_TILE_FUNCTION({}) {{\n{}{}}}\n", name, pointers, body);
     result_.text += fmt::format("\nGF_KERNEL({}) {{\n{}{}}}\n", ownSymbol, pointers, code_.text);
     if (kernel_.productFlops > 0)
       result_.work.flops = kernel_.productFlops;
@@ -74,59 +74,14 @@ private:
     std::vector<JobId> joins;
     if (const auto *product = std::get_if<loops::ProductCall>(&call)) {
       joins = writeTileFunctions(product->a.view.shape);
-      offerToPackOnce(*product);
+      if (library_ == MathLibrary::Builtin && kernel_.calls.size() == 1)
+        offerToPackOnce(kernel_, *product, product_.tiles.prologues[1], tileFunctions_[1], result_);
     }
     const CallCode code = writeCall(kernel_, job, library_, product_);
     code_.line("{}", code.statement);
     noteParts(code.parts, code.size);
     result_.features.insert(code.features.begin(), code.features.end());
     writeJoins(joins);
-  }
-
-  void offerToPackOnce(const loops::ProductCall &product) {
-    // With more rows, packing is too small a share of the product to be worth a copy of b. A b
-    // that is stored as bfloat16 costs little more to pack than its copy would to read.
-    const std::int64_t mostRows = product_.tiles.prologues[1] ? 512 : 32;
-    const Shape &b = product.b.view.shape;
-    if (kernel_.calls.size() > 1 || library_ != MathLibrary::Builtin || b[0] > 1 ||
-        product.a.view.shape[1] > mostRows ||
-        kernel_.buffers[product.b.buffer].dtype != DType::BFloat16)
-      return;
-    llvm::SmallVector<BufferId> sources;
-    if (const auto &prologue = product_.tiles.prologues[1]) {
-      for (const NestValue &value : prologue->nest.values)
-        if (value.term.readsBuffer())
-          sources.push_back(value.term.buffer);
-    } else {
-      sources.push_back(product.b.buffer);
-    }
-    for (const BufferId source : sources) {
-      if (!kernel_.buffers[source].argument)
-        return;
-      result_.packedArguments.push_back(*kernel_.buffers[source].argument);
-    }
-    result_.packedBytes = gf_packed_bytes(b[1], b[2]);
-    result_.packedForm = formOfB(product.b.view, sources);
-  }
-
-  /// The view and the prologue, with each pointer named by its position among `sources`.
-  std::string formOfB(const StridedView &view, llvm::ArrayRef<BufferId> sources) const {
-    std::string form =
-        fmt::format("{} {} {} ", toString(view.shape), toString(view.strides), view.offset);
-    for (const auto &[name, body] : tileFunctions_) {
-      if (name != tileFunctionNames[1])
-        continue;
-      for (llvm::StringRef rest = body; !rest.empty();) {
-        const auto isOfName = [](char letter) { return llvm::isAlnum(letter) || letter == '_'; };
-        const llvm::StringRef word =
-            rest.take_front(std::max<std::size_t>(rest.take_while(isOfName).size(), 1));
-        const auto *source =
-            llvm::find_if(sources, [&](BufferId id) { return pointerName(id) == word; });
-        form += source == sources.end() ? word.str() : fmt::format("#{}", source - sources.begin());
-        rest = rest.drop_front(word.size());
-      }
-    }
-    return form;
   }
 
   /// Returns the jobs that join the epilogue's sums. `a` is the shape of the first operand.
@@ -144,14 +99,14 @@ private:
         product_.rowsOfTotal = rowsOfTotal;
       }
     }
-    for (const auto [name, tiled] : llvm::zip(
-             tileFunctionNames, std::array{&prologues.front(), &prologues.back(), &epilogue})) {
+    for (const auto [function, tiled] :
+         llvm::zip(tileFunctions_, std::array{&prologues.front(), &prologues.back(), &epilogue})) {
       if (!tiled->has_value())
         continue;
       account((*tiled)->nest);
       CodeText body;
       writeTileNest(kernel_, **tiled, totals, body);
-      tileFunctions_.emplace_back(name, std::move(body.text));
+      function = std::move(body.text);
     }
     return joins;
   }
@@ -252,7 +207,8 @@ private:
   MathLibrary library_;
   ProductPlan product_;
   CodeText code_;
-  std::vector<std::pair<std::string_view, std::string>> tileFunctions_;
+  /// The body for each of tileFunctionNames, or nothing where the product has no such nest.
+  std::array<std::string, tileFunctionNames.size()> tileFunctions_;
   std::set<BufferId> used_;
   double largestStep_ = 0;
   KernelCode result_;
