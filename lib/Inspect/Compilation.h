@@ -32,7 +32,7 @@ public:
     std::string_view name;
     std::int64_t value;
     bool isBytes;
-    /// Such a figure is known only of the first entry.
+    /// Whether the figure comes from the report, which knows only the first entry.
     bool isFromReport = false;
     std::string text() const;
   };

@@ -10,7 +10,7 @@
 
 namespace gradfuse {
 
-/// `cells` ends in one for each target.
+/// A line of the table. The last cells are those of the targets, one for each.
 static std::string opTableRow(llvm::ArrayRef<std::string_view> cells) {
   std::string row = fmt::format("{:37} {:37} {:9} {:15}", cells[0], cells[1], cells[2], cells[3]);
   for (const std::string_view cell : cells.drop_front(4).drop_back())

@@ -72,7 +72,8 @@ Array Arrays::cast(const Array &x, DType dtype) {
   return x.dtype == dtype ? x : map(Op::Cast, x, dtype);
 }
 
-/// A thread of a GPU computes a value that is the same along its row only once.
+/// Whether computing the term again for each repetition costs less than storing it. A thread of a
+/// GPU computes a value that is the same along its row only once, so that term may be deeper.
 bool Arrays::isCheapToRepeat(const Term &term, const StridedView &view) const {
   constexpr int deepestOfRow = 16, deepestOfColumn = 2;
   return kernel_.hasManyThreads &&

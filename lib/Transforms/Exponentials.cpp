@@ -14,9 +14,9 @@ Expr besideExactly(Expr x, Op op, double number) {
 
 /// u, if x is -u. The constant that negates u may also have broadcast it.
 Expr beforeNegation(Expr x) {
-  if (const Expr u = onlyOperand(x, Op::Neg))
+  if (const Expr u = firstOperand(x, Op::Neg))
     return u;
-  if (const Expr first = onlyOperand(x, Op::Sub); first && uniformValue(first) == 0.0)
+  if (const Expr first = firstOperand(x, Op::Sub); first && uniformValue(first) == 0.0)
     return operandsOf(x, Op::Sub)[1];
   return besideExactly(x, Op::Mul, -1);
 }
@@ -44,9 +44,9 @@ bool isOne(Expr x) { return uniformValue(x) == 1.0 || isStoredOne(x); }
 
 /// numerator / denominator, where a null numerator is 1.
 Expr stableQuotient(Expr numerator, Expr denominator) {
-  const Expr above = onlyOperand(numerator, Op::Exp);
+  const Expr above = firstOperand(numerator, Op::Exp);
   const Expr power = otherOperand(denominator, Op::Add, isOne);
-  if (const Expr u = onlyOperand(power, Op::Exp)) {
+  if (const Expr u = firstOperand(power, Op::Exp)) {
     const Expr one = besideValue(denominator, Op::Add, power);
     const Expr logit = isStoredOne(one) ? u - log(one) : u;
     if (sameValue(above, u))
@@ -55,7 +55,7 @@ Expr stableQuotient(Expr numerator, Expr denominator) {
     share = isStoredOne(one) ? share / one : share;
     return !numerator || uniformValue(numerator) == 1.0 ? share : numerator * share;
   }
-  if (!sameValue(above, onlyOperand(onlyOperand(denominator, Op::ReduceSum), Op::Exp)))
+  if (!sameValue(above, firstOperand(firstOperand(denominator, Op::ReduceSum), Op::Exp)))
     return {};
   const Attrs &sum = attrsOfProducer(denominator);
   if (!sum.get(attr::keepDims) || sum.get(attr::axes).size() != 1)
@@ -94,7 +94,7 @@ Expr logOfComplement(Expr one, Expr p) {
 
 /// log(one + x), where a null `one` is 1.
 Expr stableLog1p(Expr one, Expr x) {
-  const Expr u = onlyOperand(x, Op::Exp);
+  const Expr u = firstOperand(x, Op::Exp);
   if (!u)
     return logOfComplement(one, beforeNegation(x));
   if (!one || !isStoredOne(one))
@@ -105,8 +105,8 @@ Expr stableLog1p(Expr one, Expr x) {
 
 /// u, if x is exp(u) and the model has not subtracted anything from u to keep it small.
 Expr unshiftedExponent(Expr x) {
-  const Expr u = onlyOperand(x, Op::Exp);
-  return onlyOperand(u, Op::Sub) ? Expr() : u;
+  const Expr u = firstOperand(x, Op::Exp);
+  return firstOperand(u, Op::Sub) ? Expr() : u;
 }
 
 /// The largest exponent as a finite number, so that subtracting it from an infinity makes no NaN.
@@ -116,7 +116,7 @@ Expr shiftFor(Expr largest) {
 }
 
 Expr logOfExponentials(Expr sum) {
-  if (const Expr u = unshiftedExponent(onlyOperand(sum, Op::ReduceSum))) {
+  if (const Expr u = unshiftedExponent(firstOperand(sum, Op::ReduceSum))) {
     const Attrs &attrs = attrsOfProducer(sum);
     const Expr shift = shiftFor(reduce(Op::ReduceMax, u, attrs.get(attr::axes), true));
     const Expr rest = log(sum.builder().create(Op::ReduceSum, {exp(u - shift)}, attrs));
@@ -141,8 +141,8 @@ Expr stableLog(Expr x) {
 
 /// Binary cross-entropy has max(log(p), -100), whose gradient at p = 0 would be 0 / 0.
 Expr boundedLog(Expr logarithm, Expr bound) {
-  const Op op = onlyOperand(logarithm, Op::Log) ? Op::Log : Op::Log1p;
-  const Expr p = onlyOperand(logarithm, op);
+  const Op op = firstOperand(logarithm, Op::Log) ? Op::Log : Op::Log1p;
+  const Expr p = firstOperand(logarithm, op);
   if (!p || uniformValue(bound) != -100.0)
     return {};
   const Expr vanishes = equal(p, op == Op::Log ? 0 : -1);
@@ -199,7 +199,7 @@ struct Ramp {
 };
 
 Ramp asRamp(Expr ramp) {
-  if (const Expr x = onlyOperand(ramp, Op::ReLU))
+  if (const Expr x = firstOperand(ramp, Op::ReLU))
     return {x};
   for (const Op op : {Op::Maximum, Op::Minimum})
     if (const Expr x = besideExactly(ramp, op, 0))
@@ -247,7 +247,7 @@ Expr joinKinks(Expr left, Expr right, bool adds) {
   appendTerms(terms, left, true);
   appendTerms(terms, right, adds);
   for (const SignedTerm &bump : terms) {
-    const Expr x = onlyOperand(beforeNegation(onlyOperand(bump.value, Op::Softplus)), Op::Abs);
+    const Expr x = firstOperand(beforeNegation(firstOperand(bump.value, Op::Softplus)), Op::Abs);
     if (!x)
       continue;
     for (const SignedTerm &term : terms) {

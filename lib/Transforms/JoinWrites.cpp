@@ -44,7 +44,8 @@ public:
       pieces_[0] = {start, 0};
   }
 
-  /// The pieces that it concatenates become one, so that no later read pays for their number again.
+  /// Returns the elements in the box. The pieces that this concatenates become one, so that no
+  /// later read pays for their number again.
   Expr read(Box box) {
     const std::int64_t begin = first_ + box.begin[axis_], end = first_ + box.end[axis_];
     cutAt(begin);
@@ -63,7 +64,7 @@ public:
     return crop(band, box);
   }
 
-  /// `shape` is that of the tensor afterwards.
+  /// Replaces the elements in the box. `shape` is that of the tensor afterwards.
   void write(const Shape &shape, Box box, Expr value) {
     const std::int64_t growth = shape[axis_] - (last_ - first_);
     if (box.begin[axis_] == 0)
@@ -100,7 +101,7 @@ private:
   }
 
   std::int64_t axis_, first_ = 0, last_;
-  /// By where they begin.
+  /// The pieces, by the position on the axis at which each begins.
   std::map<std::int64_t, Piece> pieces_;
 };
 
@@ -130,7 +131,7 @@ public:
     return llvm::any_of(chains_, [](const Chain &chain) { return chain.length >= shortestChain; });
   }
 
-  /// The nodes of a chain stay, so that their names do. They are dead.
+  /// Returns the new graph. The nodes of a chain stay in it, dead, so that their names do.
   Graph rewrite() {
     Rewriter rewriter(graph_);
     const Uses uses(graph_);

@@ -9,7 +9,7 @@ namespace gradfuse {
 inline bool sameValue(Expr a, Expr b) { return a && b && a.id() == b.id(); }
 
 /// If `op` makes x, its first operand.
-inline Expr onlyOperand(Expr x, Op op) {
+inline Expr firstOperand(Expr x, Op op) {
   const Exprs operands = x ? operandsOf(x, op) : Exprs();
   return operands.empty() ? Expr() : operands[0];
 }
@@ -22,6 +22,7 @@ template <class Matches> Expr otherOperand(Expr x, Op op, Matches matches) {
   return matches(pair[1]) ? pair[0] : matches(pair[0]) ? pair[1] : Expr();
 }
 
+/// If `op` makes x from `value` and another operand, that other one.
 inline Expr besideValue(Expr x, Op op, Expr value) {
   return otherOperand(x, op, [&](Expr operand) { return sameValue(operand, value); });
 }

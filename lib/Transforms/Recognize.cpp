@@ -27,14 +27,14 @@ bool isPowerOf(Expr power, Expr x, int exponent) {
     return sameValue(power, x);
   if (const Exprs pair = operandsOf(power, Op::Pow); !pair.empty())
     return sameValue(pair[0], x) && isNumber(pair[1], exponent);
-  if (exponent == 2 && sameValue(onlyOperand(power, Op::Square), x))
+  if (exponent == 2 && sameValue(firstOperand(power, Op::Square), x))
     return true;
   return isPowerOf(besideValue(power, Op::Mul, x), x, exponent - 1);
 }
 
 /// erf(x / sqrt(2))
 bool isErfCurve(Expr curve, Expr x) {
-  const Expr scaled = onlyOperand(curve, Op::Erf);
+  const Expr scaled = firstOperand(curve, Op::Erf);
   const Exprs quotient = scaled ? operandsOf(scaled, Op::RealDiv) : Exprs();
   if (!quotient.empty())
     return sameValue(quotient[0], x) && isNumber(quotient[1], std::numbers::sqrt2);
@@ -43,7 +43,7 @@ bool isErfCurve(Expr curve, Expr x) {
 
 /// tanh(sqrt(2 / pi) * (x + 0.044715 * x^3))
 bool isTanhCurve(Expr curve, Expr x) {
-  const Expr sum = besideNumber(onlyOperand(curve, Op::Tanh), Op::Mul,
+  const Expr sum = besideNumber(firstOperand(curve, Op::Tanh), Op::Mul,
                                 std::numbers::sqrt2 * std::numbers::inv_sqrtpi);
   return isPowerOf(besideNumber(besideValue(sum, Op::Add, x), Op::Mul, 0.044715), x, 3);
 }
@@ -68,7 +68,7 @@ Expr matchGelu(llvm::ArrayRef<Expr> product) {
 
 /// What x is the mean of, over the last axis, which it keeps.
 Expr rowMeanSource(Expr x) {
-  const Expr source = onlyOperand(x, Op::ReduceMean);
+  const Expr source = firstOperand(x, Op::ReduceMean);
   if (!source)
     return {};
   const Attrs &attrs = attrsOfProducer(x);
@@ -87,7 +87,7 @@ Expr matchLayerNorm(Expr scaled, Expr beta) {
     return {};
   const Expr centered = quotient[0];
   const Exprs difference = operandsOf(centered, Op::Sub);
-  const Expr radicand = onlyOperand(quotient[1], Op::Sqrt);
+  const Expr radicand = firstOperand(quotient[1], Op::Sqrt);
   const Expr variance = otherOperand(radicand, Op::Add, uniformValue);
   if (difference.empty() || !sameValue(rowMeanSource(difference[1]), difference[0]) ||
       !isPowerOf(rowMeanSource(variance), centered, 2) || difference[0].shape() != scaled.shape())
@@ -101,7 +101,7 @@ Expr matchLayerNorm(Expr scaled, Expr beta) {
 /// Exporters spell attention's Softmax as where(the row is fully masked, 0, softmax(x)). That row's
 /// Softmax is NaN, and so would its gradient be.
 Expr matchMaskedSoftmax(Expr condition, Expr filler, Expr weights) {
-  const Expr x = onlyOperand(weights, Op::Softmax);
+  const Expr x = firstOperand(weights, Op::Softmax);
   if (!x || uniformValue(filler) != 0.0)
     return {};
   const Attrs &attrs = attrsOfProducer(weights);
@@ -112,7 +112,7 @@ Expr matchMaskedSoftmax(Expr condition, Expr filler, Expr weights) {
   const auto zeroed = [&](Expr safe) {
     return where(condition, 0, x.builder().create(Op::Softmax, {safe}, attrs));
   };
-  if (sameValue(onlyOperand(condition, Op::IsNan), weights)) {
+  if (sameValue(firstOperand(condition, Op::IsNan), weights)) {
     // A product is finite, so the mask that is added to it decides. It is smaller, and layers share
     // it.
     const Expr mask = otherOperand(x, Op::Add, [](Expr term) {

@@ -48,7 +48,7 @@ Expr comparedWithMinusInfinity(Expr x) {
 
 /// What x is the largest of in each row, if it is that.
 Expr rowsOfMaximum(Expr x) {
-  const Expr rows = onlyOperand(x, Op::ReduceMax);
+  const Expr rows = firstOperand(x, Op::ReduceMax);
   return rows && attrsOfProducer(x).get(attr::keepDims) &&
                  attrsOfProducer(x).get(attr::axes) == Ints{rows.rank() - 1}
              ? rows
@@ -58,9 +58,9 @@ Expr rowsOfMaximum(Expr x) {
 /// Whether `rows` says where x is -inf throughout, as Attention finds out by itself. The second
 /// spelling is that of PyTorch's decompositions.
 bool findsBlindRows(Expr rows, Expr x) {
-  const Expr isSeen = rowsOfMaximum(onlyOperand(rows, Op::LogicalNot));
+  const Expr isSeen = rowsOfMaximum(firstOperand(rows, Op::LogicalNot));
   return sameValue(rowsOfMaximum(comparedWithMinusInfinity(rows)), x) ||
-         sameValue(comparedWithMinusInfinity(onlyOperand(isSeen, Op::LogicalNot)), x);
+         sameValue(comparedWithMinusInfinity(firstOperand(isSeen, Op::LogicalNot)), x);
 }
 
 class AttentionMatcher {

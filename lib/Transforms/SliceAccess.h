@@ -26,12 +26,12 @@ Expr crop(Expr x, const Box &box);
 /// may also lie just beyond one end of the target, which then grows.
 struct SliceWrite {
   ValueId target;
-  /// In the result.
+  /// Where the new elements lie in the result.
   Box box;
   /// Holds the new elements in row-major order, unless it `broadcasts` to the whole result.
   ValueId source;
   bool broadcasts = false;
-  /// Whether they are added to the old ones.
+  /// Whether the new elements are added to the old ones.
   bool adds = false;
 };
 

@@ -9,7 +9,8 @@ namespace gradfuse::target {
 /// The operators of MindSpore 2.7.
 const VendorLibrary &mindSporeLibrary();
 
-/// AKG and most of MindSpore's kernels take a negative index for one that is out of range.
+/// Adds the size of its axis to each negative index, which AKG and most of MindSpore's kernels
+/// would take for one that is out of range.
 void wrapIndices(Graph &graph, const TargetContext &context);
 /// The same for a device that computes on no 64-bit integer.
 void wrapIndicesInInt32(Graph &graph, const TargetContext &context);

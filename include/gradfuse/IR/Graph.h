@@ -108,7 +108,7 @@ struct GraphHeader {
   std::optional<TargetKind> target{};
   /// The last stage that the graph went through.
   Stage stage = Stage::Import;
-  /// For these two, unset means the target's default.
+  /// An unset code generator or precision means the target's default.
   std::optional<Codegen> codegen{};
   std::optional<Precision> precision{};
   /// Whether the step normalizes by each batch's statistics, which fused kernels no longer show.

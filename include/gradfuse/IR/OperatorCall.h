@@ -21,7 +21,7 @@ struct OperatorCall {
 
   std::string_view op;
   std::vector<Argument> inputs{};
-  /// None of these is an operand.
+  /// The operator's attributes, by name. None is an Operand or AllOperands.
   std::vector<std::pair<std::string_view, Argument>> attrs{};
 };
 

@@ -9,7 +9,7 @@
 namespace gradfuse::philox {
 
 inline constexpr int rounds = 10;
-/// For words 0 and 2 of the counter.
+/// What each round multiplies words 0 and 2 of the counter by.
 inline constexpr std::array<std::uint32_t, 2> multipliers{0xD2511F53, 0xCD9E8D57};
 
 constexpr std::uint32_t lowWord(std::uint64_t x) { return static_cast<std::uint32_t>(x); }

@@ -28,13 +28,14 @@ struct HeldValue {
 
 /// How a grid does a NestWrite.
 struct GridWrite {
-  /// What has one total, if the write is a reduction.
+  /// Whether a reduction has one total for each row, or one for each column.
   enum class Total : std::uint8_t { None, OfRow, OfColumn };
   Total total = Total::None;
   /// Whether the target gets each block's own totals: [rows, strips] or [parts, columns].
   bool isPartial = false;
-  /// False if all its readers have the value in registers.
+  /// False if all readers of the written value have it in registers.
   bool reachesMemory = true;
+  /// The HeldValue that keeps the written value for later nests.
   std::optional<std::size_t> held{};
 };
 
@@ -55,7 +56,7 @@ struct Grid {
     Scatter,   ///< A thread makes one column's updates in order. Each part owns some destinations.
   };
   Kind kind = Kind::Rows;
-  /// Only Rows can have several.
+  /// The nests, in their order. Only a grid of the kind Rows can have several.
   std::vector<GridNest> nests{};
   std::vector<HeldValue> held{};
   std::int64_t rows = 1;
@@ -83,7 +84,7 @@ struct Grid {
 
 struct Launch {
   std::optional<JobId> call{};
-  /// They have equally many threads in a block.
+  /// The grids of a launch have equally many threads in a block.
   std::vector<Grid> grids{};
 };
 

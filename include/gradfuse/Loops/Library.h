@@ -42,7 +42,7 @@ struct Attention {
   /// The heads as the op has them, for `bias` to broadcast to.
   Shape heads;
   std::optional<Array> bias{}, step{};
-  /// Operands of AttentionGrad.
+  /// Only AttentionGrad has these: the incoming gradient, and what the forward pass kept.
   std::optional<Array> dy{}, y{}, sums{};
 };
 
@@ -53,7 +53,7 @@ struct Library {
   Array (*convolve)(Arrays &arrays, const Convolution &convolution);
   /// Returns the results of the op, or none to have it expanded.
   ArrayList (*attend)(Arrays &arrays, const Attention &attention) = nullptr;
-  /// See LoweredKernel.
+  /// The device's answer for LoweredKernel::hasManyThreads.
   bool hasManyThreads = false;
 };
 

@@ -39,14 +39,15 @@ struct DropoutDraw {
 struct AttentionCall {
   struct Backward {
     BufferView dy;
-    /// The buffers of these get a term of the gradient for each group, as their outermost axis.
+    /// The gradients of the keys and values. Their buffers get a term for each group, as their
+    /// outermost axis.
     BufferView dk{}, dv{};
-    /// Set if the call has `sums`.
+    /// The forward pass's result; set if the call has `sums`.
     std::optional<BufferView> y{};
   };
 
   BufferView queries, keys, values;
-  /// It is float32, with its columns along memory.
+  /// The bias is float32, with its columns along memory.
   std::optional<BufferView> bias;
   double scale;
   bool causal;

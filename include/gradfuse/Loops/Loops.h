@@ -64,7 +64,7 @@ struct TileNest {
 };
 
 struct ProductTiles {
-  /// For the two operands.
+  /// The nests that compute the tiles of a and of b.
   std::array<std::optional<TileNest>, 2> prologues{};
   std::optional<TileNest> epilogue{};
   /// Whether anything but the epilogue needs the product's target.
@@ -81,7 +81,7 @@ struct Phase {
   /// The job, if the phase is a library call. It then has no nests.
   std::optional<JobId> call{};
   std::vector<Nest> nests{};
-  /// Threads may share the rows out if there are several.
+  /// The number of rows, which threads may share out.
   std::int64_t rows = 1;
 };
 

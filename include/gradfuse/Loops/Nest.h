@@ -26,7 +26,7 @@ struct Nest {
   std::vector<NestValue> values{};
   std::vector<NestWrite> writes{};
 
-  // The order of the loops, which arrangeLoops() fills in.
+  // The order of the loops, which arrangeLoops() or arrangeGrids() fills in.
 
   /// The loops that make up the row number, and those inside a row. Both are outermost first.
   llvm::SmallVector<std::size_t> rowLoops{}, innerLoops{};
@@ -52,7 +52,7 @@ struct NoNest {
 
 /// Builds one nest for all the jobs, which must have equally many elements.
 std::variant<Nest, NoNest> buildNest(const LoweredKernel &kernel, llvm::ArrayRef<JobId> jobs);
-/// That one nest, or else one for each job. Each job alone must have a nest.
+/// One nest for all the jobs, or else one for each. Each job alone must have a nest.
 std::vector<Nest> nestsOf(const LoweredKernel &kernel, llvm::ArrayRef<JobId> jobs);
 
 } // namespace gradfuse::loops

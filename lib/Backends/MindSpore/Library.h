@@ -17,6 +17,8 @@ inline OperatorCall::Operand operand(std::size_t index) { return {index}; }
 // WindowCalls.cpp
 MaybeCall convolutionCall(const Graph &graph, const Node &node);
 MaybeCall poolCall(const Graph &graph, const Node &node);
+/// Whether MindSpore's three-dimensional pools can take the node's window.
+bool fitsPool3D(const Node &node);
 
 // Rewrites.cpp
 /// Whether a reduction or a product runs over no element. MindSpore leaves its result unwritten.
@@ -32,8 +34,5 @@ Exprs maskByArithmetic(Rewriter &rewriter, const Node &node);
 // PoolRewrites.cpp
 Exprs padBeforePoolWithArgmax(Rewriter &rewriter, const Node &node);
 Rewrite poolRewriteOf(const Graph &graph, const Node &node);
-
-/// Whether MindSpore's three-dimensional pools can take the node's window.
-bool fitsPool3D(const Node &node);
 
 } // namespace gradfuse::target::mindspore

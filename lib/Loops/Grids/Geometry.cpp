@@ -13,7 +13,7 @@ namespace gradfuse::loops {
 namespace {
 
 constexpr std::int64_t usualThreads = 256;
-/// An H100 has so many multiprocessors. The code works on any other number.
+/// The multiprocessors of an H100. The code works on any other number.
 constexpr std::int64_t multiprocessors = 132;
 /// A nest of fewer elements takes the time of its launch, however it reads them.
 constexpr std::int64_t fewestForVectors = 1 << 12, fewestForCoalescing = 1 << 15;

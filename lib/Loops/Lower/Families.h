@@ -33,7 +33,7 @@ ArrayList lowerAttention(Arrays &arrays, const ArrayOp &op, const Library &libra
 /// Does a ScatterAdd without copying its weight. Returns false if its operands do not allow that.
 bool addRowsInPlace(Arrays &arrays, llvm::ArrayRef<Array> operands, BufferId result);
 
-/// For an op that has the attributes of a random stream.
+/// Which elements an op keeps, from its attributes keep_prob, seed and stream.
 DropoutDraw dropoutDrawOf(Arrays &arrays, const Attrs &attrs, const Array &step);
 
 /// Along the axes, the least of `positions` at which `x` equals `extreme` or is NaN.

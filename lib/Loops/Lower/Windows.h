@@ -38,11 +38,14 @@ private:
   struct Source {
     Array coordinate, exists;
   };
+  /// Reads `x` at the coordinates, and gives `fill` where one of them does not exist.
   Array fetch(const Array &x, llvm::ArrayRef<Source> sources, const Array &fill) const;
   /// The sum of `start` and of the counters of two axes of `shape`, each times its step.
   Array counted(IntsRef shape, std::size_t axis, std::int64_t outerStep, std::int64_t innerStep,
                 std::int64_t start) const;
+  /// The elementwise op on `x` and a number.
   Array apply(Op op, const Array &x, std::int64_t number, std::optional<DType> dtype = {}) const;
+  /// Clamps the coordinate to an axis of that size. It exists where that changes nothing.
   Source sourceAt(const Array &coordinate, std::int64_t size) const;
 
   Shape paddedShape(std::int64_t batch, std::int64_t channels) const;

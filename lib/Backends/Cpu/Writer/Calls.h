@@ -7,11 +7,11 @@
 
 namespace gradfuse::codegen {
 
-/// These begin with ownSymbol.
+/// The functions for a product's two prologues and its epilogue. Each name begins with ownSymbol.
 inline constexpr std::array<std::string_view, 3> tileFunctionNames{"@_a", "@_b", "@_c"};
 
 struct CallCode {
-  /// Runtime/MODEL_internal.h declares what it uses.
+  /// The C of the call. Runtime/MODEL_internal.h declares what it uses.
   std::string statement;
   /// How many threads can share the call, and about how many operations it has.
   std::int64_t parts = 1;

@@ -10,7 +10,7 @@ struct MatrixLayout {
   bool isTransposed;
   std::int64_t stride, batchStride;
 };
-/// None if neither the rows nor the columns lie along memory.
+/// The layout of the matrices, or none if neither the rows nor the columns lie along memory.
 std::optional<MatrixLayout> matrixLayoutOf(const StridedView &matrices);
 
 /// Multiplies [batch, m, k] by [batch, k, n], which have one dtype, into `result`.
@@ -31,6 +31,7 @@ bool suitsCudnn(const loops::AttentionCall &call);
 /// The heads of such a call as [batch, heads, rows, columns].
 StridedView asBatchOfHeads(const StridedView &heads);
 
-inline constexpr loops::Library library{multiply, convolve, attend, true};
+inline constexpr loops::Library library{
+    .multiply = multiply, .convolve = convolve, .attend = attend, .hasManyThreads = true};
 
 } // namespace gradfuse::cuda

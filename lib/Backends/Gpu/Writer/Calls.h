@@ -13,7 +13,7 @@ struct CallCode {
   /// A statement for the host or, if the call has threads, the body of a kernel for that many.
   std::string text;
   std::int64_t threads = 0;
-  /// See KernelCode.
+  /// The KernelCode::family of a function that makes this call.
   std::optional<std::size_t> family{};
 };
 
