@@ -5,6 +5,9 @@
 
 #include <llvm/ADT/STLExtras.h>
 
+#include <algorithm>
+#include <cmath>
+
 namespace gradfuse::importing {
 
 std::int64_t tableSize(IntsRef shape) {
@@ -57,6 +60,26 @@ Ints normalizeAxes(IntsRef axes, std::int64_t rank) {
   return normalized;
 }
 
+Ints axesOrAll(IntsRef axes, Expr x) {
+  return axes.empty() || x.rank() == 0 ? axisRange(0, x.rank()) : normalizeAxes(axes, x.rank());
+}
+
+Ints reversedAxes(std::int64_t rank) {
+  Ints axes = axisRange(0, rank);
+  std::reverse(axes.begin(), axes.end());
+  return axes;
+}
+
+Shape withInferredDim(Shape shape, std::int64_t elements) {
+  if (auto *open = llvm::find(shape, -1); open != shape.end()) {
+    *open = 1;
+    *open = elements / std::max<std::int64_t>(elementCount(shape), 1);
+  }
+  return shape;
+}
+
+int categoryOf(DType dtype) { return isFloat(dtype) ? 2 : isInteger(dtype) ? 1 : 0; }
+
 Expr flattenFrom(Expr x, std::int64_t axis) {
   Shape shape(x.shape().begin(), x.shape().begin() + axis);
   shape.push_back(elementCount(IntsRef(x.shape()).drop_front(axis)));
@@ -81,6 +104,13 @@ Expr moveAxis(Expr x, std::int64_t from, std::int64_t to) {
   permutation.erase(permutation.begin() + from);
   permutation.insert(permutation.begin() + normalizeAxis(to, x.rank()), from);
   return transpose(x, permutation);
+}
+
+Expr repeatEach(Expr x, std::int64_t axis, std::int64_t copies) {
+  Shape repeated = x.shape(), result = x.shape();
+  repeated.insert(repeated.begin() + axis + 1, copies);
+  result[axis] = elementCount({result[axis], copies});
+  return reshape(broadcastTo(unsqueeze(x, axis + 1), repeated), result);
 }
 
 Expr stack(llvm::ArrayRef<Expr> parts, std::int64_t axis) {
@@ -132,6 +162,19 @@ Expr scatterElements(Expr x, Expr indices, Expr updates, std::int64_t axis, Scat
                             {{attr::axis, axis}, {attr::reduction, mode}});
 }
 
+Expr cumulativeSum(Expr x, std::int64_t axis) {
+  return x.builder().create(Op::CumSum, {x}, {{attr::axis, axis}});
+}
+
+Expr indexOfExtremum(Op op, Expr x, std::int64_t axis) {
+  return x.builder().create(op, {x}, {{attr::axis, axis}, {attr::dstType, DType::Int64}});
+}
+
+Expr segmentSum(Expr rows, Expr segments, std::int64_t count) {
+  return rows.builder().create(Op::UnsortedSegmentSum, {rows, segments},
+                               {{attr::numSegments, count}});
+}
+
 Expr reduceMean(Expr x, IntsRef axes, bool keepDims) {
   return reduce(Op::ReduceMean, x, axes, keepDims);
 }
@@ -150,8 +193,24 @@ Expr clip(Expr x, Operand low, Operand high) {
   return x.builder().create(Op::ClipByValue, {x, low.beside(x), high.beside(x)});
 }
 
+Expr clipWhereBounded(Expr x, Expr low, Expr high) {
+  if (low && high)
+    return clip(x, low, high);
+  // Maximum and Minimum would give x only half the gradient at the bound.
+  if (low)
+    return where(less(x, low), low, x);
+  return high ? where(greater(x, high), high, x) : x;
+}
+
 Expr norm(Expr x, double p, IntsRef axes, bool keepDims) {
   return root(reduceSum(absolutePower(x, p), axes, keepDims), p);
+}
+
+Expr vectorNorm(Expr x, double p, IntsRef axes, bool keepDims) {
+  if (std::isinf(p))
+    return reduce(p > 0 ? Op::ReduceMax : Op::ReduceMin, abs(x), axes, keepDims);
+  return p == 0 ? reduceSum(cast(notEqual(x, 0), x.dtype()), axes, keepDims)
+                : cast(norm(widenHalf(x), p, axes, keepDims), x.dtype());
 }
 
 Expr absolutePower(Expr x, double p) {
@@ -179,6 +238,11 @@ Expr numpyMatMul(Expr a, Expr b) {
   shape.back() = b.dim(1);
   const std::int64_t rows = elementCount(IntsRef(shape).drop_back());
   return reshape(matMul(reshape(a, {rows, a.dim(-1)}), b), shape);
+}
+
+Expr affine(Expr x, Expr weight, Expr bias) {
+  const Expr product = matMul(x, weight, false, true);
+  return bias ? product + bias : product;
 }
 
 void sortKeeping(Graph &graph, llvm::ArrayRef<std::string> kept) {

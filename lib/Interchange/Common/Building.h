@@ -27,6 +27,18 @@ std::int64_t requireSize(std::string_view name, std::int64_t value, std::int64_t
 /// Normalizes each axis and keeps their order. Refuses a repeated one.
 Ints normalizeAxes(IntsRef axes, std::int64_t rank);
 
+/// The same, but no axes mean all of x's, and a scalar ignores the list.
+Ints axesOrAll(IntsRef axes, Expr x);
+
+/// The permutation that reverses the order of the axes.
+Ints reversedAxes(std::int64_t rank);
+
+/// Replaces a dim of -1 by what the others leave of that many elements.
+Shape withInferredDim(Shape shape, std::int64_t elements);
+
+/// 0 for bool, 1 for integers and 2 for floats. Promotion goes to the higher category.
+int categoryOf(DType dtype);
+
 /// Keeps the axes before `axis`, and merges the others into one.
 Expr flattenFrom(Expr x, std::int64_t axis);
 /// Drops an axis of size 1.
@@ -35,6 +47,10 @@ Expr squeeze(Expr x, std::int64_t axis);
 Expr alongAxis(Expr vector, std::int64_t axis, std::int64_t rank);
 /// Transposes axis `from` to position `to`.
 Expr moveAxis(Expr x, std::int64_t from, std::int64_t to);
+
+/// Repeats each element that many times in a row, along a normalized axis.
+Expr repeatEach(Expr x, std::int64_t axis, std::int64_t copies);
+
 /// Joins tensors of one shape along a new axis.
 Expr stack(llvm::ArrayRef<Expr> parts, std::int64_t axis);
 Exprs split(Expr x, std::int64_t axis, IntsRef sizes);
@@ -44,9 +60,15 @@ Exprs chunks(Expr x, std::int64_t axis, std::int64_t size);
 Exprs unstack(Expr x, std::int64_t axis);
 /// `pads` is the padding before each axis, then after each.
 Expr pad(Expr x, IntsRef pads, double value = 0);
-/// These two take a normalized axis.
+/// These four take a normalized axis.
 Expr gatherElements(Expr x, Expr indices, std::int64_t axis);
 Expr scatterElements(Expr x, Expr indices, Expr updates, std::int64_t axis, ScatterMode mode);
+Expr cumulativeSum(Expr x, std::int64_t axis);
+/// `op` is Argmax or Argmin, and the result is int64.
+Expr indexOfExtremum(Op op, Expr x, std::int64_t axis);
+
+/// Adds each row to the one of `count` rows that its entry of `segments` names.
+Expr segmentSum(Expr rows, Expr segments, std::int64_t count);
 
 Expr reduceMean(Expr x, IntsRef axes, bool keepDims);
 Expr sigmoid(Expr x);
@@ -54,13 +76,20 @@ Expr softmax(Expr x, std::int64_t axis);
 Expr logSoftmax(Expr x, std::int64_t axis);
 /// x has the gradient at the bounds too.
 Expr clip(Expr x, Operand low, Operand high);
+/// The same, where either bound may be null.
+Expr clipWhereBounded(Expr x, Expr low, Expr high);
 /// The p-norm, whose gradient is zero where the norm is, as in PyTorch.
 Expr norm(Expr x, double p, IntsRef axes, bool keepDims);
+/// The same, also for 0 and the infinities. It sums 16-bit floats in float32.
+Expr vectorNorm(Expr x, double p, IntsRef axes, bool keepDims);
 Expr absolutePower(Expr x, double p);
 /// The p-th root of a sum of powers, with that gradient.
 Expr root(Expr sum, double p);
 /// NumPy's matmul. A stack of matrices times one matrix becomes a single MatMul.
 Expr numpyMatMul(Expr a, Expr b);
+
+/// x times the transpose of `weight`, plus `bias` unless that is null.
+Expr affine(Expr x, Expr weight, Expr bias);
 
 /// Ends an import: sorts the nodes depth first and drops the dead ones, but not those of the named
 /// values.

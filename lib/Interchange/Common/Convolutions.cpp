@@ -90,8 +90,7 @@ Expr sumOfPatches(Expr columns, IntsRef image, const Sliding &sliding) {
   const std::int64_t count = places.type().elements();
   const Expr rows = reshape(columns, {columns.dim(0), channels, count});
   const Expr sums =
-      build.create(Op::UnsortedSegmentSum, {moveAxis(rows, 2, 0), reshape(places, {count})},
-                   {{attr::numSegments, elementCount(padded)}});
+      segmentSum(moveAxis(rows, 2, 0), reshape(places, {count}), elementCount(padded));
   padded.insert(padded.begin(), {columns.dim(0), channels});
   Expr result = reshape(moveAxis(sums, 0, 2), padded);
   for (std::int64_t axis = 0; axis < rank; ++axis)

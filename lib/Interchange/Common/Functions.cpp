@@ -1,5 +1,6 @@
 #include "Common/Functions.h"
 
+#include <limits>
 #include <numbers>
 
 namespace gradfuse::importing {
@@ -22,6 +23,38 @@ Expr logAddExp(Expr a, Expr b) {
   const Expr isTie = logicalAnd(equal(a, b), unary(Op::IsInf, a));
   const Expr gap = where(isTie, 0, low) - where(isTie, 0, high);
   return where(isTie, maximum(a, b), high) + unary(Op::Log1p, exp(gap));
+}
+
+Expr logSumExp(Expr x, IntsRef axes, bool keepDims) {
+  // The shift cancels, so it needs no gradient. An infinite one would give inf - inf.
+  const Expr largest = reduce(Op::ReduceMax, unary(Op::StopGradient, x), axes, true);
+  const Expr shift = where(unary(Op::IsFinite, largest), largest, 0);
+  const Expr shifted = log(reduceSum(exp(x - shift), axes, keepDims));
+  return shifted + reshape(shift, shifted.shape());
+}
+
+Expr sinc(Expr x) {
+  const Expr angle = where(equal(x, 0), 1, x * std::numbers::pi);
+  return where(equal(x, 0), 1, unary(Op::Sin, angle) / angle);
+}
+
+Expr isClose(Expr a, Expr b, double relative, double absolute, bool nanEqualsNan) {
+  const Expr distance = abs(a - b), isNear = lessEqual(distance, abs(b) * relative + absolute);
+  const Expr holds = logicalOr(equal(a, b), logicalAnd(isNear, unary(Op::IsFinite, distance)));
+  return nanEqualsNan ? logicalOr(holds, logicalAnd(unary(Op::IsNan, a), unary(Op::IsNan, b)))
+                      : holds;
+}
+
+double largestFinite(DType dtype) {
+  if (isHalf(dtype))
+    return dtype == DType::Float16 ? 0x1.ffcp15 : 0x1.fep127;
+  return dtype == DType::Float32 ? std::numeric_limits<float>::max()
+                                 : std::numeric_limits<double>::max();
+}
+
+Expr replaceNonFinite(Expr x, double forNan, double forPositive, double forNegative) {
+  const Expr bound = where(greater(x, 0), fullLike(x, forPositive), forNegative);
+  return where(unary(Op::IsNan, x), forNan, where(unary(Op::IsInf, x), bound, x));
 }
 
 } // namespace gradfuse::importing

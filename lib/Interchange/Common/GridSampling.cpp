@@ -93,12 +93,30 @@ Expr gridSample(Expr x, Expr grid, const GridOptions &options) {
                              {batch, channels, elementCount(sizes)});
   const Expr indices = broadcastTo(reshape(taps.indices, {batch, 1, points * count}),
                                    {batch, channels, points * count});
-  const Expr values = x.builder().create(Op::GatherD, {image, indices}, {{attr::axis, 2}});
+  const Expr values = gatherElements(image, indices, 2);
   const Expr weighted = reshape(values, {batch, channels, points, count}) *
                         unsqueeze(cast(taps.weights, image.dtype()), 1);
   Shape shape{batch, channels};
   shape.append(outputSizes.begin(), outputSizes.end());
   return cast(reshape(reduceSum(weighted, 3, false), shape), x.dtype());
+}
+
+/// The centres of the pixels in -1..1, as (x, y, z?, 1), times each transposed matrix.
+Expr affineGrid(Expr theta, IntsRef sizes, bool alignCorners) {
+  const std::int64_t rank = std::ssize(sizes);
+  Exprs coordinates;
+  for (std::int64_t axis = rank; axis-- > 0;) {
+    const auto count = static_cast<double>(sizes[axis]);
+    const Expr index = cast(iota(theta.builder(), sizes[axis], axis, rank), theta.dtype());
+    const double extent = alignCorners ? std::max(count - 1, 1.0) : count;
+    coordinates.push_back(broadcastTo((index * 2 - (count - 1)) / extent, sizes));
+  }
+  coordinates.push_back(theta.builder().splat(theta.dtype(), Shape(sizes.begin(), sizes.end()), 1));
+  const Expr points = reshape(stack(coordinates, -1), {elementCount(sizes), rank + 1});
+  Shape shape{theta.dim(0)};
+  shape.append(sizes.begin(), sizes.end());
+  shape.push_back(rank);
+  return reshape(matMul(points, theta, false, true), shape);
 }
 
 } // namespace gradfuse::importing

@@ -15,4 +15,7 @@ struct GridOptions {
 /// PyTorch's grid_sample in any number of spatial dims, differentiable in x and in the grid.
 Expr gridSample(Expr x, Expr grid, const GridOptions &options);
 
+/// The grid for gridSample() of an image of those spatial sizes, under each matrix of `theta`.
+Expr affineGrid(Expr theta, IntsRef sizes, bool alignCorners);
+
 } // namespace gradfuse::importing

@@ -66,8 +66,7 @@ Expr multiMargin(Expr x, Expr labels, Expr classWeights, double margin, std::int
 
 std::pair<Expr, Expr> multilabelMargin(Expr x, Expr given) {
   const std::int64_t axis = x.rank() - 1;
-  const Expr ended =
-      x.builder().create(Op::CumSum, {cast(less(given, 0), DType::Int32)}, {{attr::axis, axis}});
+  const Expr ended = cumulativeSum(cast(less(given, 0), DType::Int32), axis);
   const Expr counted = equal(ended, 0), labels = where(counted, given, 0);
   const Expr isLabel = greater(scatterElements(fullLike(ended, 0), labels,
                                                cast(counted, DType::Int32), axis, ScatterMode::Add),

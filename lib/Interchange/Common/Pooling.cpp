@@ -1,5 +1,7 @@
 #include "Common/Pooling.h"
 
+#include "Common/Sliding.h"
+
 #include <llvm/ADT/STLExtras.h>
 
 namespace gradfuse::importing {
@@ -25,6 +27,25 @@ Expr poolAlong(Op op, Expr x, std::int64_t axis, std::int64_t count) {
 
 } // namespace
 
+Expr maxPool(Expr x, const Attrs &attrs) {
+  const Op op = x.rank() == 5 ? Op::MaxPool3D : Op::MaxPool;
+  return lowerLike(x.builder().create(op, {raiseLine(x)}, attrs), x);
+}
+
+Expr averagePool(Expr x, const Attrs &attrs) {
+  const Op op = x.rank() == 5 ? Op::AvgPool3D : Op::AvgPool;
+  return lowerLike(x.builder().create(op, {raiseLine(x)}, attrs), x);
+}
+
+Expr dividedPool(Expr x, const Attrs &attrs, std::int64_t divisor) {
+  if (divisor == 0)
+    return averagePool(x, attrs);
+  if (attrs.get(attr::ceilMode))
+    fail("divisor_override with ceil_mode is not supported; use one of them");
+  return averagePool(x, attrs.with({attr::countIncludePad, true})) *
+         (1.0 * elementCount(attrs.get(attr::kernelSize)) / divisor);
+}
+
 Expr adaptivePool(Op op, Expr x, IntsRef sizes) {
   const std::int64_t first = x.rank() - std::ssize(sizes);
   for (std::int64_t axis = first; axis < x.rank(); ++axis)
@@ -47,8 +68,7 @@ Expr adaptiveArgmax(Expr x, std::int64_t first, IntsRef pooled) {
     const Expr taps = minimum(window * size / count + iota(x.builder(), ceilDiv(size, count) + 1),
                               ((window + 1) * size - 1) / count);
     const Expr windows = gather(x, taps, axis);
-    const Attrs attrs{{attr::axis, axis + 1}, {attr::dstType, DType::Int64}};
-    const Expr best = unsqueeze(x.builder().create(Op::Argmax, {windows}, attrs), axis + 1);
+    const Expr best = unsqueeze(indexOfExtremum(Op::Argmax, windows, axis + 1), axis + 1);
     x = squeeze(gatherElements(windows, best, axis + 1), axis + 1);
     places = squeeze(gatherElements(gather(places, taps, axis), best, axis + 1), axis + 1);
   }

@@ -3,18 +3,9 @@
 namespace gradfuse::importing {
 namespace {
 
-Expr affine(Expr x, Expr weight, Expr bias) {
-  const Expr product = matMul(x, weight, false, true);
-  return bias ? product + bias : product;
-}
-
 /// What x adds to the gates, for each step.
 Exprs inputsOf(const RecurrentLayer &layer, Expr x) {
-  const std::int64_t steps = x.dim(0), batch = x.dim(1);
-  if (steps < 1 || steps > limits::recurrentSteps)
-    fail("the sequence has {} steps, and 1 to {} can be unrolled", steps, limits::recurrentSteps);
-  return split(affine(reshape(x, {steps * batch, x.dim(2)}), layer.inputWeight, layer.inputBias), 0,
-               Ints(steps, batch));
+  return projectSteps(x, layer.inputWeight, layer.inputBias);
 }
 
 /// What h adds to the gates.
@@ -27,6 +18,13 @@ Exprs gatesOf(Expr all, std::int64_t count) {
 }
 
 } // namespace
+
+Exprs projectSteps(Expr x, Expr weight, Expr bias) {
+  const std::int64_t steps = x.dim(0), batch = x.dim(1);
+  if (steps < 1 || steps > limits::recurrentSteps)
+    fail("the sequence has {} steps, and 1 to {} can be unrolled", steps, limits::recurrentSteps);
+  return split(affine(reshape(x, {steps * batch, x.dim(2)}), weight, bias), 0, Ints(steps, batch));
+}
 
 LstmStates runLstm(const RecurrentLayer &layer, Expr x, Expr h, Expr c, std::size_t forget,
                    double forgetBias) {

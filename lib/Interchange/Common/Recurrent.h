@@ -1,10 +1,14 @@
 // One direction of one recurrent layer, unrolled, by PyTorch's formulas. A sequence is
-// [steps, batch, features], and a state is [batch, hidden]. Each function gives all steps' states.
+// [steps, batch, features], and a state is [batch, hidden]. Running a layer gives every step's
+// state.
 #pragma once
 
 #include "Common/Building.h"
 
 namespace gradfuse::importing {
+
+/// affine() of each step, in one matrix product. Refuses more steps than can be unrolled.
+Exprs projectSteps(Expr x, Expr weight, Expr bias);
 
 struct RecurrentLayer {
   /// Weights are [gates, features]. A bias may be null.

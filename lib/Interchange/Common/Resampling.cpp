@@ -118,12 +118,8 @@ Expr pickAlong(Expr x, const ResizedAxis &axis, IntsRef indices) {
   bool repeats = axis.to % axis.from == 0;
   for (std::int64_t index = 0; repeats && index < axis.to; ++index)
     repeats = indices[index] == index / copies;
-  if (!repeats)
-    return gather(x, indexList(x.builder(), indices), axis.axis);
-  Shape repeated = x.shape(), result = x.shape();
-  repeated.insert(repeated.begin() + axis.axis + 1, copies);
-  result[axis.axis] = axis.to;
-  return reshape(broadcastTo(unsqueeze(x, axis.axis + 1), repeated), result);
+  return repeats ? repeatEach(x, axis.axis, copies)
+                 : gather(x, indexList(x.builder(), indices), axis.axis);
 }
 
 Expr resizeAlong(Expr x, const ResizedAxis &axis, const ResizeOptions &options) {

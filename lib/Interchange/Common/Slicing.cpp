@@ -34,6 +34,25 @@ SliceRange clampSlice(SliceRange range, std::int64_t size) {
   return {begin, end, std::clamp(range.step, -size, size)};
 }
 
+Expr flip(Expr x, std::int64_t axis) {
+  return x.dim(axis) < 2 ? x : slice(x, axis, x.dim(axis) - 1, -1, -1);
+}
+
+Expr reverseSequences(Expr x, Expr lengths, std::int64_t axis, std::int64_t batchAxis) {
+  const Expr time = iota(x.builder(), x.dim(axis), axis, x.rank());
+  const Expr ends = alongAxis(cast(lengths, DType::Int64), batchAxis, x.rank());
+  const Expr sources = where(less(time, ends), ends - 1 - time, time);
+  return gatherElements(x, broadcastTo(sources, x.shape()), axis);
+}
+
+Expr roll(Expr x, std::int64_t axis, std::int64_t shift) {
+  const std::int64_t size = x.dim(axis);
+  if (size == 0 || shift % size == 0)
+    return x;
+  const std::int64_t cut = (size - shift % size) % size;
+  return concat({slice(x, axis, cut, size), slice(x, axis, 0, cut)}, axis);
+}
+
 Expr cropNegativePads(Expr x, Ints &pads) {
   for (std::int64_t axis = 0, rank = x.rank(); axis < rank; ++axis) {
     const std::int64_t begin = std::max<std::int64_t>(-pads[axis], 0);

@@ -8,9 +8,6 @@
 namespace gradfuse::mindir {
 namespace {
 
-/// Bools, then integers, then floats.
-int categoryOf(DType dtype) { return isFloat(dtype) ? 2 : static_cast<int>(isInteger(dtype)); }
-
 DType promote(DType a, DType b) {
   if (categoryOf(a) != categoryOf(b))
     return categoryOf(a) > categoryOf(b) ? a : b;

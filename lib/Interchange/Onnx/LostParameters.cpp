@@ -11,9 +11,9 @@
 namespace gradfuse::onnx {
 namespace {
 
-using NameSet = llvm::SetVector<llvm::StringRef>;
+using OrderedNames = llvm::SetVector<llvm::StringRef>;
 
-void warnOfLoss(const NameSet &names, std::string_view fate, const Diagnostics &diagnostics) {
+void warnOfLoss(const OrderedNames &names, std::string_view fate, const Diagnostics &diagnostics) {
   if (!names.empty())
     diagnostics.warn(
         fmt::format("the exporter has {}: {}. Training will differ from PyTorch's; export to .pt2, "
@@ -54,7 +54,7 @@ public:
   }
 
   void reviewNodes() {
-    llvm::StringMap<NameSet> readers;
+    llvm::StringMap<OrderedNames> readers;
     std::vector<FxNode> origins;
     for (const ModelNode &node : graph_.nodes)
       known_.insert(origins.emplace_back(fxNodeOf(node)).name);
@@ -92,7 +92,7 @@ public:
       unread.clear();
   }
 
-  NameSet foldedThrough, foldedIntoFilter, copied, dropped, unread;
+  OrderedNames foldedThrough, foldedIntoFilter, copied, dropped, unread;
 
 private:
   bool isStored(llvm::StringRef parameter) const {

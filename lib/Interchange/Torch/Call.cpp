@@ -8,9 +8,6 @@
 namespace gradfuse::torch {
 namespace {
 
-/// Bool, integer and float are 0, 1 and 2.
-int categoryOf(DType dtype) { return isFloat(dtype) ? 2 : isInteger(dtype) ? 1 : 0; }
-
 DType widerOf(DType a, DType b) {
   if (categoryOf(a) != categoryOf(b))
     return categoryOf(a) > categoryOf(b) ? a : b;

@@ -1,4 +1,5 @@
 // Activations that are not one IR op, and dropout. Each takes MindSpore's side at a kink.
+#include "Common/Activations.h"
 #include "Common/Layers.h"
 #include "MindIR/Importers.h"
 
@@ -11,8 +12,7 @@ Value importRelu6(const Call &call) {
 }
 
 Value importLeakyRelu(const Call &call) {
-  const Expr x = call.floats(0);
-  return where(greater(x, 0), x, x * call.setting(1, "negative_slope").real(0.01));
+  return leakyRelu(call.floats(0), call.setting(1, "negative_slope").real(0.01));
 }
 
 Value importPRelu(const Call &call) {
@@ -27,11 +27,10 @@ Value importElu(const Call &call) {
 Value importGelu(const Call &call) {
   const bool byTanh = call.op() != "GeluExt" ||
                       call.setting(1, "approximate").choice({"none", "tanh"}, "none") == "tanh";
-  return call.builder().create(Op::GeLU, {call.floats(0)}, {{attr::approximate, byTanh}});
+  return gelu(call.floats(0), byTanh);
 }
 
 Expr fastGelu(Expr x) { return x * sigmoid(x * 1.702); }
-Expr softsign(Expr x) { return x / (abs(x) + 1); }
 
 template <Expr (*Activate)(Expr)> Value importActivation(const Call &call) {
   return Activate(call.floats(0));
@@ -93,7 +92,7 @@ OpRows activationOps() {
       {"SoftplusExt", importScaledSoftplus, Op::Softplus},
       {"LogSigmoid",
        [](const Call &call) {
-         return Value::tuple({-unary(Op::Softplus, -call.floats(0)), Value()});
+         return Value::tuple({logSigmoid(call.floats(0)), Value()});
        },
        Op::Softplus},
       {"HShrink SoftShrink", importShrink, Op::Select},

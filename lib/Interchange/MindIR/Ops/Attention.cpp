@@ -1,4 +1,5 @@
 // The fused attention ops of exports for Ascend.
+#include "Common/Layers.h"
 #include "MindIR/Importers.h"
 
 #include <limits>
@@ -30,13 +31,6 @@ private:
   std::string_view name_;
 };
 
-/// Several heads of the query may share one of the keys and values.
-Expr repeatHeads(Expr x, std::int64_t heads) {
-  const std::int64_t copies = heads / requireSize("the number of heads", x.dim(1));
-  return reshape(broadcastTo(unsqueeze(x, 2), {x.dim(0), x.dim(1), copies, x.dim(2), x.dim(3)}),
-                 {x.dim(0), heads, x.dim(2), x.dim(3)});
-}
-
 /// True where a query may not see a key; null if it sees all.
 Expr hiddenKeys(const Call &call, std::int64_t queries, std::int64_t keys) {
   const std::string_view mode =
@@ -60,7 +54,7 @@ Value importFlashAttention(const Call &call) {
   const std::int64_t width =
       layout.rank() == 3 ? requireSize("a head's width", input(0).dim(2) / heads) : 0;
   const auto byHeads = [&](std::size_t index) {
-    return repeatHeads(layout.toHeads(input(index), width), heads);
+    return sharedAmongHeads(layout.toHeads(input(index), width), heads);
   };
 
   Expr scores = matMul(byHeads(0), byHeads(1), false, true);

@@ -1,4 +1,5 @@
 // Convolutions: the classic ops, whose settings are attributes, and mint's, which are PyTorch's.
+#include "Common/Convolutions.h"
 #include "MindIR/Importers.h"
 #include "MindIR/Ops/Windows.h"
 
@@ -67,9 +68,8 @@ Shape transposedShape(Expr x, Expr filter, const Sliding &sliding, std::int64_t 
                       IntsRef extra) {
   Shape shape{x.dim(0), elementCount({filter.dim(1), groups})};
   for (std::size_t axis = 0; axis < sliding.rank(); ++axis)
-    shape.push_back(elementCount({spatialSize(x)[axis] - 1, sliding.strides[axis]}) +
-                    sliding.span(axis) - sliding.padBefore[axis] - sliding.padAfter[axis] +
-                    extra[axis]);
+    shape.push_back(sliding.spreadSize(axis, spatialSize(x)[axis]) - sliding.padBefore[axis] -
+                    sliding.padAfter[axis] + extra[axis]);
   return shape;
 }
 
@@ -112,18 +112,13 @@ Value mintConvolution(const Call &call, ConvSignature at) {
     sliding.padBefore = sliding.padAfter = padding.perAxis(sliding.rank(), 0);
   const std::int64_t groups = requireSize("groups", call.setting(at.groups, "groups").integer(1));
 
-  Operation operation{x.rank() == 5 ? Op::Conv3D : Op::Conv2D,
-                      sliding.attrs().with({attr::group, groups})};
-  if (at.transposed) {
-    const Ints extra = call.setting(at.outputPadding, "output_padding").perAxis(sliding.rank(), 0);
-    Shape shape = transposedShape(x, filter, sliding, groups, extra);
-    if (x.rank() == 3)
-      shape.insert(shape.begin() + 2, 1);
-    operation.op = x.rank() == 5 ? Op::Conv3DBackpropInput : Op::Conv2DBackpropInput;
-    operation.attrs.set({attr::shape, shape});
-  }
-  const Expr y = call.builder().createAll(operation, {raiseLine(x), raiseLine(filter)}).front();
-  const Expr result = lowerLike(withBias(call, y), x);
+  const Expr bias = call.optionalTensor(2, x.dtype());
+  const Expr result =
+      at.transposed
+          ? transposedConvolution(
+                x, filter, bias, sliding, groups,
+                call.setting(at.outputPadding, "output_padding").perAxis(sliding.rank(), 0))
+          : convolution(x, filter, bias, sliding, groups);
   return hasBatch ? result : squeeze(result, 0);
 }
 

@@ -101,31 +101,18 @@ Value importRounding(const Call &call) {
               x.dtype());
 }
 
-Value importSinc(const Call &call) {
-  const Expr x = call.floats(0), angle = where(equal(x, 0), 1, x) * std::numbers::pi;
-  return where(equal(x, 0), 1, unary(Op::Sin, angle) / angle);
-}
+Value importSinc(const Call &call) { return sinc(call.floats(0)); }
 
 Value importIsClose(const Call &call) {
   const auto [a, b] = realOperands(call);
-  const Expr gap = abs(a - b);
-  const Expr allowed =
-      abs(b) * call.setting(2, "rtol").real(1e-5) + call.setting(3, "atol").real(1e-8);
-  const Expr isClose =
-      logicalOr(equal(a, b), logicalAnd(unary(Op::IsFinite, gap), lessEqual(gap, allowed)));
-  return call.setting(4, "equal_nan").flag()
-             ? logicalOr(isClose, logicalAnd(unary(Op::IsNan, a), unary(Op::IsNan, b)))
-             : isClose;
+  return isClose(a, b, call.setting(2, "rtol").real(1e-5), call.setting(3, "atol").real(1e-8),
+                 call.setting(4, "equal_nan").flag());
 }
 
 Value importClamp(const Call &call) {
   const Expr x = call.tensor(0, call.resultDType(call.tensor(0).dtype()));
   const Expr low = call.optionalTensor(1, x.dtype()), high = call.optionalTensor(2, x.dtype());
-  if (low && high)
-    return clip(x, low, high);
-  if (low)
-    return where(less(x, low), low, x);
-  return high ? where(greater(x, high), high, x) : x;
+  return clipWhereBounded(x, low, high);
 }
 
 Value importSelect(const Call &call) {
@@ -167,22 +154,14 @@ Value importLogAddExp(const Call &call) {
   return call.op() == "LogAddExp" ? logAddExp(a, b) : logAddExp(a * ln2, b * ln2) / ln2;
 }
 
-double largestFinite(DType dtype) {
-  if (isHalf(dtype))
-    return dtype == DType::Float16 ? 0x1.ffcp15 : 0x1.fep127;
-  return dtype == DType::Float32 ? std::numeric_limits<float>::max()
-                                 : std::numeric_limits<double>::max();
-}
-
 Value importNanToNum(const Call &call) {
   const Expr x = call.tensor(0);
   if (!isFloat(x.dtype()))
     return x;
   const double largest = largestFinite(x.dtype());
-  const Expr high = fullLike(x, call.setting(2, "posinf").real(largest));
-  const Expr bound = where(greater(x, 0), high, call.setting(3, "neginf").real(-largest));
-  return where(unary(Op::IsNan, x), call.setting(1, "nan").real(0),
-               where(unary(Op::IsInf, x), bound, x));
+  return replaceNonFinite(x, call.setting(1, "nan").real(0),
+                          call.setting(2, "posinf").real(largest),
+                          call.setting(3, "neginf").real(-largest));
 }
 
 /// A negative eps leaves x as it is.

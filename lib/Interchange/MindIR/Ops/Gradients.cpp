@@ -1,5 +1,6 @@
 // The elementwise gradient ops of an exported training step that are an IR op or a short formula.
 // Others stand beside their forward ops, or are derived from them in DerivedGradients.cpp.
+#include "Common/Activations.h"
 #include "MindIR/Importers.h"
 
 namespace gradfuse::mindir {
@@ -80,8 +81,7 @@ Expr hSwishGrad(Expr dy, Expr x) {
   return where(lessEqual(x, -3), 0, where(greaterEqual(x, 3), dy, dy * (x / 3 + 0.5)));
 }
 Expr seluGrad(Expr dy, Expr y) {
-  constexpr double alpha = 1.6732632423543772, scale = 1.0507009873554805;
-  return dy * where(greater(y, 0), scale, y + alpha * scale);
+  return dy * where(greater(y, 0), seluScale, y + seluAlpha * seluScale);
 }
 Expr acoshGrad(Expr y, Expr dy) { return dy / unary(Op::Sinh, y); }
 Expr asinhGrad(Expr y, Expr dy) { return dy / unary(Op::Cosh, y); }

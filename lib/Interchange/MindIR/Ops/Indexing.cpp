@@ -1,4 +1,6 @@
 // Gathers and scatters.
+#include "Common/Layers.h"
+#include "Common/Slicing.h"
 #include "MindIR/Importers.h"
 
 #include <llvm/ADT/STLExtras.h>
@@ -75,11 +77,8 @@ Value importEmbedding(const Call &call) {
   if (call.has(3) || call.setting(5, "scale_grad_by_freq").flag())
     fail("max_norm and scale_grad_by_freq are not supported; export the model without them");
   const Expr ids = call.tensor(0), table = call.tensorOfRank(1, 2, 2);
-  const Expr rows = gather(table, ids, 0);
-  if (!call.has(2))
-    return rows;
-  const std::int64_t padding = wrapIndex(call.setting(2, "padding_idx").integer(), table.dim(0));
-  return where(unsqueeze(equal(ids, padding), -1), unary(Op::StopGradient, rows), rows);
+  return call.has(2) ? embedWithPadding(table, ids, call.setting(2, "padding_idx").integer())
+                     : gather(table, ids, 0);
 }
 
 Value importGatherAlong(const Call &call) {
@@ -134,8 +133,7 @@ Value importSegmentSum(const Call &call) {
   Shape rows = ids.shape();
   rows.resize(std::max(call.tensor(0).rank(), ids.rank()), 1);
   const Expr kept = where(reshape(less(ids, 0), rows), 0, call.tensor(0));
-  return call.builder().create(Op::UnsortedSegmentSum, {kept, maximum(ids, 0)},
-                               {{attr::numSegments, count}});
+  return segmentSum(kept, maximum(ids, 0), count);
 }
 
 Value importOneHot(const Call &call) {
@@ -148,12 +146,8 @@ Value importOneHot(const Call &call) {
 
 Value importReverseSequence(const Call &call) {
   const Expr x = call.tensor(0);
-  const std::int64_t axis = call.attribute("seq_dim").axis(x.rank(), 0);
-  const Expr lengths = alongAxis(call.tensor(1, DType::Int64),
-                                 call.attribute("batch_dim").axis(x.rank(), 0), x.rank());
-  const Expr time = iota(call.builder(), x.dim(axis), axis, x.rank());
-  const Expr source = where(less(time, lengths), lengths - 1 - time, time);
-  return gatherElements(x, broadcastTo(source, x.shape()), axis);
+  return reverseSequences(x, call.tensor(1), call.attribute("seq_dim").axis(x.rank(), 0),
+                          call.attribute("batch_dim").axis(x.rank(), 0));
 }
 
 Value importRepeatInterleave(const Call &call) {

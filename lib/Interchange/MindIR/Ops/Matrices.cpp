@@ -26,8 +26,8 @@ Value importDense(const Call &call) {
   Shape shape = x.shape();
   shape.back() = weight.dim(0);
   const std::int64_t rows = elementCount(IntsRef(shape).drop_back());
-  const Expr product = matMul(reshape(x, {rows, x.dim(-1)}), weight, false, true);
-  return reshape(call.has(2) ? product + call.tensor(2, x.dtype()) : product, shape);
+  return reshape(affine(reshape(x, {rows, x.dim(-1)}), weight, call.optionalTensor(2, x.dtype())),
+                 shape);
 }
 
 /// beta * x + alpha * (a @ b). Addbmm sums the products of a batch.

@@ -158,14 +158,10 @@ Value importSliceAlong(const Call &call) {
   return slice(x, axis, range.begin, range.end, range.step);
 }
 
-Expr flipped(Expr x, std::int64_t axis) {
-  return x.dim(axis) < 2 ? x : slice(x, axis, x.dim(axis) - 1, -1, -1);
-}
-
 Value importReverse(const Call &call) {
   Expr x = call.tensor(0);
   for (const std::int64_t axis : normalizeAxes(call.setting(1, "axis").integers(), x.rank()))
-    x = flipped(x, axis);
+    x = flip(x, axis);
   return x;
 }
 
@@ -177,10 +173,7 @@ Value importRoll(const Call &call) {
     fail("the shifts {} do not fit the axes {}", toString(shifts), toString(axes));
   Expr x = axes.empty() ? flattenFrom(given, 0) : given;
   for (auto [shift, axis] : llvm::zip(shifts, axes.empty() ? Ints{0} : axes))
-    if (const std::int64_t size = x.dim(axis); size > 0 && shift % size != 0) {
-      const std::int64_t cut = (size - shift % size) % size;
-      x = concat({slice(x, axis, cut, size), slice(x, axis, 0, cut)}, axis);
-    }
+    x = roll(x, axis, shift);
   return reshape(x, given.shape());
 }
 
@@ -200,8 +193,8 @@ Ints padsOf(const Setting &setting, std::int64_t rank, bool fromLast) {
 Expr padSymmetrically(Expr x, IntsRef pads) {
   for (std::int64_t axis = 0, rank = x.rank(); axis < rank; ++axis)
     if (const std::int64_t size = x.dim(axis); pads[axis] + pads[rank + axis] > 0)
-      x = concat({flipped(slice(x, axis, 0, pads[axis]), axis), x,
-                  flipped(slice(x, axis, size - pads[rank + axis], size), axis)},
+      x = concat({flip(slice(x, axis, 0, pads[axis]), axis), x,
+                  flip(slice(x, axis, size - pads[rank + axis], size), axis)},
                  axis);
   return x;
 }

@@ -1,5 +1,6 @@
 // Normalizations, and those of their gradients that start from the saved statistics.
-#include "Common/Layers.h"
+#include "Common/Normalizations.h"
+#include "Common/Pooling.h"
 #include "Common/Sliding.h"
 #include "MindIR/Importers.h"
 
@@ -83,12 +84,6 @@ Value importBatchNormGrad(const Call &call) {
       {call.tensor(0), call.tensor(1), call.tensor(2), call.tensor(3), call.tensor(4)}));
 }
 
-/// The mean and the variance that a LayerNorm gives beside y.
-std::pair<Expr, Expr> statisticsOf(Expr y) {
-  const Exprs results = y.builder().exprs(y.builder().graph().producer(y)->results());
-  return {results[1], results[2]};
-}
-
 /// Gamma and beta may cover other axes than those that are normalized.
 Value importLayerNorm(const Call &call) {
   const Expr x = call.floats(0), gamma = call.tensor(1, x.dtype()),
@@ -111,13 +106,6 @@ Value importLayerNormExt(const Call &call) {
   return Value::tuple({y, mean, rsqrt(variance + epsilon)});
 }
 
-/// The gradient of x, where `unit` is x normalized over the axes from `first` on, by the factor
-/// `scale`, and has the gradient `dy`.
-Expr normalizationGrad(Expr dy, Expr unit, Expr scale, std::int64_t first) {
-  const Ints axes = axisRange(first, unit.rank());
-  return (dy - reduceMean(dy, axes, true) - unit * reduceMean(dy * unit, axes, true)) * scale;
-}
-
 /// (dy, x, normalized_shape, mean, 1 / deviation, gamma).
 Value importLayerNormGradExt(const Call &call) {
   const Expr dy = widenHalf(call.floats(0)), gamma = call.tensorOfRank(5, 1, dy.rank());
@@ -127,8 +115,9 @@ Value importLayerNormGradExt(const Call &call) {
   const auto summed = [&](Expr x) {
     return cast(reduceSum(x, axisRange(0, first), false), gamma.dtype());
   };
-  return Value::tuple({normalizationGrad(dy * cast(gamma, dy.dtype()), unit, scale, first),
-                       summed(dy * unit), summed(dy)});
+  return Value::tuple(
+      {gradientThroughNormalization(dy * cast(gamma, dy.dtype()), unit, scale, first),
+       summed(dy * unit), summed(dy)});
 }
 
 /// Older releases leave its epsilon out, so that is taken from the LayerNorm that it belongs to.
@@ -142,20 +131,13 @@ Value importLayerNormGrad(const Call &call) {
       {call.tensor(0), call.tensor(1), variance, call.tensor(3), call.tensor(4)}));
 }
 
-Expr inGroups(Expr x, std::int64_t groups) {
-  const std::int64_t size = elementCount(IntsRef(x.shape()).drop_front());
-  return reshape(x, {x.dim(0), groups, size / requireSize("num_groups", groups)});
-}
-
 /// Gamma and beta are the inputs from `affineAt` on.
 Value groupNorm(const Call &call, Expr x, std::int64_t groups, double epsilon,
                 std::size_t affineAt) {
   const Expr unit = layerNorm(inGroups(x, groups), 2, epsilon);
-  Expr y = reshape(unit, x.shape());
-  if (call.has(affineAt))
-    y = y * alongAxis(call.tensor(affineAt, x.dtype()), 1, x.rank());
-  if (call.has(affineAt + 1))
-    y = y + alongAxis(call.tensor(affineAt + 1, x.dtype()), 1, x.rank());
+  const Expr y =
+      scaleAndShiftChannels(reshape(unit, x.shape()), call.optionalTensor(affineAt, x.dtype()),
+                            call.optionalTensor(affineAt + 1, x.dtype()));
   const auto [mean, variance] = statisticsOf(unit);
   return Value::tuple({y, squeeze(mean, 2), squeeze(rsqrt(variance + epsilon), 2)});
 }
@@ -178,8 +160,9 @@ Value importGroupNormGrad(const Call &call) {
   const auto summed = [&](Expr all) {
     return cast(reduceSum(flattenFrom(all, 2), {0, 2}, false), gamma.dtype());
   };
-  return Value::tuple({reshape(normalizationGrad(scaled, unit, statistic(3), 2), dy.shape()),
-                       summed(dy * reshape(unit, dy.shape())), summed(dy)});
+  return Value::tuple(
+      {reshape(gradientThroughNormalization(scaled, unit, statistic(3), 2), dy.shape()),
+       summed(dy * reshape(unit, dy.shape())), summed(dy)});
 }
 
 /// It never reads its running statistics, in training or not, and they are left as they are.
@@ -190,9 +173,8 @@ Value importInstanceNorm(const Call &call) {
 
 Value importRmsNorm(const Call &call) {
   const Expr x = widenHalf(call.floats(0)), gamma = call.tensorOfRank(1, 1, x.rank());
-  const Expr meanSquare =
-      reduceMean(absolutePower(x, 2), axisRange(x.rank() - gamma.rank(), x.rank()), true);
-  const Expr scale = rsqrt(meanSquare + call.setting(2, "epsilon").real(1e-6));
+  const Expr scale =
+      inverseRootMeanSquare(x, x.rank() - gamma.rank(), call.setting(2, "epsilon").real(1e-6));
   return Value::tuple({x * scale * cast(gamma, x.dtype()), scale});
 }
 

@@ -1,6 +1,5 @@
 // Pools with a fixed window, and their gradients.
 #include "Common/Pooling.h"
-#include "Common/Layers.h"
 #include "MindIR/Importers.h"
 #include "MindIR/Ops/Windows.h"
 

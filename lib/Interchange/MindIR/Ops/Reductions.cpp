@@ -1,4 +1,5 @@
 // Sums, extremes, norms and sorting.
+#include "Common/Functions.h"
 #include "MindIR/Importers.h"
 
 #include <cmath>
@@ -6,11 +7,7 @@
 namespace gradfuse::mindir {
 namespace {
 
-/// No axes means all of them.
-Ints axesOf(const Setting &setting, Expr x) {
-  const Ints axes = setting.integersOrNone();
-  return axes.empty() || x.rank() == 0 ? axisRange(0, x.rank()) : normalizeAxes(axes, x.rank());
-}
+Ints axesOf(const Setting &setting, Expr x) { return axesOrAll(setting.integersOrNone(), x); }
 
 Value importReduction(const Call &call) {
   const Expr x = call.tensor(0, call.resultDType(call.tensor(0).dtype()));
@@ -40,14 +37,9 @@ Value importAllEqual(const Call &call) {
                                 : call.builder().scalar(DType::Bool, 0);
 }
 
-Expr positionOfExtreme(const Call &call, Expr x, std::int64_t axis) {
-  return call.builder().create(call.mainOp(), {x},
-                               {{attr::axis, axis}, {attr::dstType, DType::Int64}});
-}
-
 Value importArgExtreme(const Call &call) {
   const Expr x = call.tensor(0);
-  return cast(positionOfExtreme(call, x, call.setting(1, "axis").axis(x.rank(), -1)),
+  return cast(indexOfExtremum(call.mainOp(), x, call.setting(1, "axis").axis(x.rank(), -1)),
               call.setting(2, "output_type").dtype(DType::Int32));
 }
 
@@ -56,7 +48,7 @@ Value importArgExtremeExt(const Call &call) {
   const Expr given = call.tensor(0);
   const Expr x = call.has(1) ? given : flattenFrom(given, 0);
   const std::int64_t axis = call.setting(1, "dim").axis(x.rank(), 0);
-  const Expr position = positionOfExtreme(call, x, axis);
+  const Expr position = indexOfExtremum(call.mainOp(), x, axis);
   return call.setting(2, "keepdim").flag() ? unsqueeze(position, axis) : position;
 }
 
@@ -64,7 +56,7 @@ Value importArgExtremeExt(const Call &call) {
 Value importExtremeWithIndex(const Call &call) {
   const Expr x = call.tensor(0);
   const std::int64_t axis = call.setting(1, "axis").axis(x.rank(), 0);
-  Expr index = unsqueeze(positionOfExtreme(call, x, axis), axis);
+  Expr index = unsqueeze(indexOfExtremum(call.mainOp(), x, axis), axis);
   Expr extreme = gatherElements(x, index, axis);
   if (!call.setting(2, "keep_dims").flag()) {
     index = squeeze(index, axis);
@@ -102,13 +94,6 @@ Value importSpread(const Call &call) {
   return Value::tuple({cast(spread, dtype), cast(reshape(mean, spread.shape()), dtype)});
 }
 
-Expr vectorNorm(Expr x, double p, IntsRef axes, bool keepDims) {
-  if (std::isinf(p))
-    return reduce(p > 0 ? Op::ReduceMax : Op::ReduceMin, abs(x), axes, keepDims);
-  return p == 0 ? reduceSum(cast(notEqual(x, 0), x.dtype()), axes, keepDims)
-                : cast(norm(widenHalf(x), p, axes, keepDims), x.dtype());
-}
-
 Value importNorm(const Call &call) {
   const Expr x = call.tensor(0, call.resultDType(call.floats(0).dtype()));
   const Expr length =
@@ -132,11 +117,7 @@ Value importClipByNorm(const Call &call) {
 
 Value importLogSumExp(const Call &call) {
   const Expr x = call.floats(0);
-  const Ints axes = axesOf(call.setting(1, "dim"), x);
-  const Expr top = unary(Op::StopGradient, reduce(Op::ReduceMax, x, axes, true));
-  const Expr shift = where(unary(Op::IsFinite, top), top, 0);
-  const Expr sum = reduceSum(exp(x - shift), axes, call.setting(2, "keepdim").flag());
-  return log(sum) + reshape(shift, sum.shape());
+  return logSumExp(x, axesOf(call.setting(1, "dim"), x), call.setting(2, "keepdim").flag());
 }
 
 Value topK(const Call &call, std::int64_t count, std::int64_t axis, bool largest) {

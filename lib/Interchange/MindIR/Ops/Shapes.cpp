@@ -13,12 +13,7 @@ namespace {
 
 Value importReshape(const Call &call) {
   const Expr x = call.tensor(0);
-  Shape shape = call.setting(1, "shape").integers();
-  if (auto *open = llvm::find(shape, -1); open != shape.end()) {
-    *open = 1;
-    *open = x.type().elements() / std::max<std::int64_t>(elementCount(shape), 1);
-  }
-  return reshape(x, shape);
+  return reshape(x, withInferredDim(call.setting(1, "shape").integers(), x.type().elements()));
 }
 
 Value importFlatten(const Call &call) {
@@ -49,11 +44,8 @@ Value importSqueeze(const Call &call) {
 
 Value importTranspose(const Call &call) {
   const Expr x = call.tensor(0);
-  Ints order = normalizeAxes(call.setting(1, "perm").integersOrNone(), x.rank());
-  if (order.empty())
-    for (std::int64_t axis = x.rank(); axis > 0; --axis)
-      order.push_back(axis - 1);
-  return transpose(x, order);
+  const Ints order = normalizeAxes(call.setting(1, "perm").integersOrNone(), x.rank());
+  return transpose(x, order.empty() ? reversedAxes(x.rank()) : order);
 }
 
 Value importSwapAxes(const Call &call) {

@@ -28,8 +28,7 @@ bool isPlainPool(const FormulaCall &call) {
 /// [N, C, windows]: where the first maximum of each window lies.
 Expr placesOfMaxima(Expr x, const WindowTables &tables) {
   const Expr cells = gather(importing::flattenFrom(x, 2), tables.places, 2);
-  const Expr best =
-      x.builder().create(Op::Argmax, {cells}, {{attr::axis, 3}, {attr::dstType, DType::Int64}});
+  const Expr best = importing::indexOfExtremum(Op::Argmax, cells, 3);
   const Expr rowStarts = importing::iota(x.builder(), cells.dim(2)) * cells.dim(3);
   return gather(importing::flattenFrom(tables.places, 0), rowStarts + best, 0);
 }

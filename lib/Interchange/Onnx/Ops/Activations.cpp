@@ -1,6 +1,6 @@
 // Activations that are not one IR op. Each takes PyTorch's side at a kink, and keeps the branch
 // that it does not select finite, so that no NaN leaks into a gradient.
-#include "Common/Layers.h"
+#include "Common/Activations.h"
 #include "Onnx/Ops/Layers.h"
 #include "Onnx/Scope.h"
 #include "gradfuse/Support/Text.h"
@@ -10,11 +10,12 @@
 namespace gradfuse::onnx {
 namespace {
 
-constexpr double seluAlpha = 1.6732632423543772, seluGamma = 1.0507009873554805;
+template <Expr (*Activate)(Expr)> Bindings importActivation(const NodeView &node) {
+  return {Activate(node.input(0))};
+}
 
 Bindings importLeakyRelu(const NodeView &node) {
-  const Expr x = node.input(0);
-  return {where(greater(x, 0), x, x * node.real("alpha", 0.01))};
+  return {leakyRelu(node.input(0), node.real("alpha", 0.01))};
 }
 
 Bindings importPRelu(const NodeView &node) {
@@ -29,7 +30,7 @@ Bindings importElu(const NodeView &node) {
 
 Bindings importSelu(const NodeView &node) {
   return {exponentialLinear(node.input(0), node.real("alpha", seluAlpha)) *
-          node.real("gamma", seluGamma)};
+          node.real("gamma", seluScale)};
 }
 
 Bindings importCelu(const NodeView &node) {
@@ -39,10 +40,6 @@ Bindings importCelu(const NodeView &node) {
 
 Bindings importHardSigmoid(const NodeView &node) {
   return {hardSigmoid(node.input(0), node.real("alpha", 0.2), node.real("beta", 0.5))};
-}
-
-Bindings importHardSwish(const NodeView &node) {
-  return {node.input(0) * hardSigmoid(node.input(0), 1.0 / 6, 0.5)};
 }
 
 Bindings importThresholdedRelu(const NodeView &node) {
@@ -58,12 +55,6 @@ Bindings importShrink(const NodeView &node) {
   return {cast(where(less(x, -limit), x + bias, where(greater(x, limit), x - bias, 0)), dtype)};
 }
 
-Bindings importSoftsign(const NodeView &node) { return {node.input(0) / (abs(node.input(0)) + 1)}; }
-
-Bindings importMish(const NodeView &node) {
-  return {node.input(0) * tanh(unary(Op::Softplus, node.input(0)))};
-}
-
 Expr swishOfInput(const NodeView &node) {
   const Expr x = node.input(0);
   const double alpha = node.real("alpha", 1);
@@ -72,7 +63,7 @@ Expr swishOfInput(const NodeView &node) {
 
 Expr geluOfInput(const NodeView &node) {
   const bool byTanh = node.choice("approximate", {"none", "tanh"}) == "tanh";
-  return node.builder().create(Op::GeLU, {node.input(0)}, {{attr::approximate, byTanh}});
+  return gelu(node.input(0), byTanh);
 }
 
 template <Expr (*Activate)(const NodeView &)> Bindings importPlain(const NodeView &node) {
@@ -84,10 +75,8 @@ template <Expr (*Activate)(const NodeView &)> Bindings importGated(const NodeVie
 }
 
 Expr hardmax(Expr x, std::int64_t axis) {
-  Builder &build = x.builder();
-  const Expr best =
-      build.create(Op::Argmax, {x}, {{attr::axis, axis}, {attr::dstType, DType::Int64}});
-  return cast(equal(unsqueeze(best, axis), iota(build, x.dim(axis), axis, x.rank())), x.dtype());
+  const Expr best = unsqueeze(indexOfExtremum(Op::Argmax, x, axis), axis);
+  return cast(equal(best, iota(x.builder(), x.dim(axis), axis, x.rank())), x.dtype());
 }
 
 /// Before opset 13 these work on all axes from `axis` on together.
@@ -126,9 +115,9 @@ Activation activationNamed(std::string_view spelling, Coefficient first, Coeffic
   if (name == "softplus")
     return [](Expr x) { return unary(Op::Softplus, x); };
   if (name == "softsign")
-    return [](Expr x) { return x / (abs(x) + 1); };
+    return softsign;
   if (name == "leakyrelu")
-    return [a = first(0.01)](Expr x) { return where(greater(x, 0), x, x * a); };
+    return [a = first(0.01)](Expr x) { return leakyRelu(x, a); };
   if (name == "thresholdedrelu")
     return [a = first(1)](Expr x) { return where(greater(x, a), x, 0); };
   if (name == "elu")
@@ -142,7 +131,7 @@ Activation activationNamed(std::string_view spelling, Coefficient first, Coeffic
   if (name == "hardswish")
     return hardSwish;
   if (name == "selu")
-    return [a = first(seluAlpha), b = second(seluGamma)](Expr x) {
+    return [a = first(seluAlpha), b = second(seluScale)](Expr x) {
       return exponentialLinear(x, a) * b;
     };
   if (name == "parametricsoftplus")
@@ -160,16 +149,16 @@ OpRows activationOps() {
       {"GeGLU", importGated<geluOfInput>, Op::GeLU},
       {"Gelu", importPlain<geluOfInput>, Op::GeLU},
       {"HardSigmoid", importHardSigmoid, Op::Select},
-      {"HardSwish", importHardSwish, Op::Select},
+      {"HardSwish", importActivation<hardSwish>, Op::Select},
       {"Hardmax", importAlongAxis<hardmax>, Op::Argmax},
       {"LeakyRelu", importLeakyRelu, Op::Select},
       {"LogSoftmax", importAlongAxis<logSoftmax>, Op::LogSoftmax},
-      {"Mish", importMish, Op::Softplus},
+      {"Mish", importActivation<mish>, Op::Softplus},
       {"PRelu", importPRelu, Op::Select},
       {"Selu", importSelu, Op::Expm1},
       {"Shrink", importShrink, Op::Select},
       {"Softmax", importAlongAxis<softmax>, Op::Softmax},
-      {"Softsign", importSoftsign, Op::RealDiv},
+      {"Softsign", importActivation<softsign>, Op::RealDiv},
       {"SwiGLU", importGated<swishOfInput>, Op::Sigmoid},
       {"Swish", importPlain<swishOfInput>, Op::Sigmoid},
       {"ThresholdedRelu", importThresholdedRelu, Op::Select},

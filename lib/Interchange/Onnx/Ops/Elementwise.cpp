@@ -132,12 +132,7 @@ Bindings importClip(const NodeView &node) {
   const Expr x = node.input(0);
   const Expr low = clipBound(node, "min", 1);
   const Expr high = clipBound(node, "max", 2);
-  if (low && high)
-    return {clip(x, low, high)};
-  // Maximum and Minimum would give x only half the gradient at the bound.
-  if (low)
-    return {where(less(x, low), low, x)};
-  return {high ? where(greater(x, high), high, x) : x};
+  return {clipWhereBounded(x, low, high)};
 }
 
 } // namespace

@@ -1,5 +1,6 @@
 // The layers that onnxruntime's optimizers fuse, taken apart again. Its CPU kernels define them.
-#include "Common/Layers.h"
+#include "Common/Activations.h"
+#include "Common/Normalizations.h"
 #include "Onnx/Ops/Layers.h"
 #include "Onnx/Ops/Windows.h"
 
@@ -47,8 +48,7 @@ Expr plusVector(const NodeView &node, Expr x, std::size_t input) {
 }
 
 template <bool ByTanh> Bindings importBiasGelu(const NodeView &node) {
-  return {node.builder().create(Op::GeLU, {plusVector(node, node.input(0), 1)},
-                                {{attr::approximate, ByTanh}})};
+  return {gelu(plusVector(node, node.input(0), 1), ByTanh)};
 }
 
 Bindings importQuickGelu(const NodeView &node) {

@@ -1,4 +1,5 @@
 // Ops that make a tensor from attributes and sizes.
+#include "Common/GridSampling.h"
 #include "Onnx/Ops/Families.h"
 #include "Onnx/Scope.h"
 #include "gradfuse/Support/Limits.h"
@@ -111,27 +112,14 @@ Bindings importHammingWindow(const NodeView &node) {
   return cosineWindow(node, node.real("alpha", 0.54), node.real("beta", 0.46), 0);
 }
 
-/// The centres of the pixels in -1..1, as (x, y, z?, 1), times each transposed matrix.
 Bindings importAffineGrid(const NodeView &node) {
   const Expr theta = node.input(0, 3);
   const Ints size = node.constantIntegers(1);
   if (size.size() != 4 && size.size() != 5)
     fail("the size {} must have 4 or 5 entries", toString(size));
-  const IntsRef spatial = IntsRef(size).drop_front(2);
-  const std::int64_t rank = std::ssize(spatial);
-  Exprs coordinates;
-  for (std::int64_t axis = rank; axis-- > 0;) {
-    const auto count = static_cast<double>(spatial[axis]);
-    const Expr index = cast(iota(node.builder(), spatial[axis], axis, rank), theta.dtype());
-    const double extent = node.flag("align_corners") ? std::max(count - 1, 1.0) : count;
-    coordinates.push_back(broadcastTo((index * 2 - (count - 1)) / extent, spatial));
-  }
-  coordinates.push_back(fullLike(coordinates.front(), 1));
-  const Expr points = reshape(stack(coordinates, -1), {elementCount(spatial), rank + 1});
-  Shape shape{size[0]};
-  shape.append(spatial.begin(), spatial.end());
-  shape.push_back(rank);
-  return {reshape(matMul(points, theta, false, true), shape)};
+  if (size[0] != theta.dim(0))
+    fail("the size {} does not fit a batch of {}", toString(size), theta.dim(0));
+  return {affineGrid(theta, IntsRef(size).drop_front(2), node.flag("align_corners"))};
 }
 
 } // namespace

@@ -1,5 +1,6 @@
 // Gathers, scatters, and ops that choose elements by their position.
 #include "Common/Layers.h"
+#include "Common/Slicing.h"
 #include "Onnx/Model.h"
 #include "Onnx/Ops/Families.h"
 
@@ -123,10 +124,7 @@ Bindings importReverseSequence(const NodeView &node) {
   const Expr x = node.inputOfRankAtLeast(0, 2);
   const Ints axes =
       normalizeAxes({node.integer("time_axis", 0), node.integer("batch_axis", 1)}, x.rank());
-  const Expr time = iota(node.builder(), x.dim(axes[0]), axes[0], x.rank());
-  const Expr lengths = alongAxis(cast(node.input(1), DType::Int64), axes[1], x.rank());
-  const Expr sources = where(less(time, lengths), lengths - 1 - time, time);
-  return {gatherElements(x, broadcastTo(sources, x.shape()), axes[0])};
+  return {reverseSequences(x, node.input(1), axes[0], axes[1])};
 }
 
 } // namespace

@@ -1,4 +1,4 @@
-#include "Common/Layers.h"
+#include "Common/Normalizations.h"
 #include "Onnx/Model.h"
 #include "Onnx/Ops/Layers.h"
 
@@ -63,14 +63,11 @@ Bindings importRMSNormalization(const NodeView &node) {
 
 /// Applies inputs 1 and 2 along axis 1.
 Expr scaleAndShift(const NodeView &node, Expr x) {
-  const auto along = [&](std::size_t index) {
+  for (const std::size_t index : {1, 2})
     if (node.input(index).shape() != Shape{x.dim(1)})
       fail("input {} must be [{}], but is {}", index, x.dim(1),
            toString(node.input(index).shape()));
-    return alongAxis(node.input(index), 1, x.rank());
-  };
-  const Expr scaled = x * along(1);
-  return scaled + along(2);
+  return scaleAndShiftChannels(x, node.input(1), node.input(2));
 }
 
 Bindings importInstanceNormalization(const NodeView &node) {
@@ -82,8 +79,7 @@ Bindings importGroupNormalization(const NodeView &node) {
   const std::int64_t groups = requireSize("num_groups", node.integer("num_groups"));
   if (x.dim(1) % groups != 0)
     fail("{} channels do not divide into {} groups", x.dim(1), groups);
-  const std::int64_t groupSize = elementCount(IntsRef(x.shape()).drop_front()) / groups;
-  const Expr normalized = layerNorm(reshape(x, {x.dim(0), groups, groupSize}), 2, epsilonOf(node));
+  const Expr normalized = layerNorm(inGroups(x, groups), 2, epsilonOf(node));
   // Opset 18 has a scale for each group, and later ones for each channel.
   if (node.input(1).shape() == Shape{groups})
     return {reshape(scaleAndShift(node, normalized), x.shape())};
@@ -158,8 +154,7 @@ Bindings importNormalizer(const NodeView &node) {
 
 std::pair<Expr, Expr> rmsNormalized(Expr x, std::int64_t axis, double epsilon) {
   const Expr wide = widenHalf(x);
-  const Expr factor =
-      rsqrt(reduceMean(absolutePower(wide, 2), axisRange(axis, x.rank()), true) + epsilon);
+  const Expr factor = inverseRootMeanSquare(wide, axis, epsilon);
   return {wide * factor, factor};
 }
 

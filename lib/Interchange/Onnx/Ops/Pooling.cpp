@@ -1,4 +1,4 @@
-#include "Common/Layers.h"
+#include "Common/Pooling.h"
 #include "Onnx/Ops/Windows.h"
 
 namespace gradfuse::onnx {
@@ -24,8 +24,7 @@ Expr positionsInTensor(const NodeView &node, Expr x, Expr inChannel) {
   const std::int64_t channelSize = elementCount(spatialSize(x));
   if (node.flag("storage_order")) {
     const Shape reversed(spatialSize(x).rbegin(), spatialSize(x).rend());
-    Ints order = axisRange(0, std::ssize(reversed));
-    std::reverse(order.begin(), order.end());
+    const Ints order = reversedAxes(std::ssize(reversed));
     const Expr byColumns = transpose(reshape(iota(build, channelSize), reversed), order);
     inChannel = gather(reshape(byColumns, {channelSize}), inChannel, 0);
   }
@@ -99,8 +98,8 @@ Bindings importMaxUnpool(const NodeView &node) {
   const Sliding sliding = slidingOfPool(node, x);
   Shape shape{x.dim(0), x.dim(1)};
   for (std::size_t axis = 0; axis < sliding.rank(); ++axis)
-    shape.push_back(elementCount({spatialSize(x)[axis] - 1, sliding.strides[axis]}) +
-                    sliding.span(axis) - sliding.padBefore[axis] - sliding.padAfter[axis]);
+    shape.push_back(sliding.spreadSize(axis, spatialSize(x)[axis]) - sliding.padBefore[axis] -
+                    sliding.padAfter[axis]);
   if (node.has(2) && node.constantIntegers(2) != shape) {
     // A MaxPool's indices refer to its input, whose shape output_shape restores.
     if (const Node *source = node.builder().graph().producer(node.input(1));

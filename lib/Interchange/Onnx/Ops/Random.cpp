@@ -54,7 +54,7 @@ Bindings importMultinomial(const NodeView &node) {
   const std::int64_t classes = requireSize("the number of classes", logits.dim(1));
   const std::int64_t samples = requireSize("sample_size", node.integer("sample_size", 1));
   Builder &build = node.builder();
-  const Expr sums = build.create(Op::CumSum, {softmax(logits, 1)}, {{attr::axis, 1}});
+  const Expr sums = cumulativeSum(softmax(logits, 1), 1);
   const Expr draws = uniformDraws(build, {logits.dim(0), samples}, logits.dtype()) *
                      slice(sums, 1, classes - 1, classes);
   const Expr reached = lessEqual(unsqueeze(sums, 1), unsqueeze(draws, 2));

@@ -1,7 +1,6 @@
 // RNN, GRU and LSTM, unrolled over time. The inputs of all steps go through one matrix product.
-#include "Common/Layers.h"
+#include "Common/Recurrent.h"
 #include "Onnx/Ops/Layers.h"
-#include "gradfuse/Support/Limits.h"
 
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringRef.h>
@@ -42,14 +41,9 @@ struct RecurrentCell {
 /// From a step's projected input and the states before it, gives the states after it.
 using RecurrentStep = std::function<Exprs(Expr input, llvm::ArrayRef<Expr> states)>;
 
-Expr projected(Expr x, Expr weights, Expr bias) {
-  const Expr product = matMul(x, weights, false, true);
-  return bias ? product + bias : product;
-}
-
 RecurrentStep rnnStep(const RecurrentCell &cell) {
   return [&cell](Expr input, llvm::ArrayRef<Expr> states) -> Exprs {
-    return {cell.gate(0, input + projected(states[0], cell.weights, cell.bias))};
+    return {cell.gate(0, input + affine(states[0], cell.weights, cell.bias))};
   };
 }
 
@@ -63,10 +57,10 @@ RecurrentStep gruStep(const RecurrentCell &cell) {
              Expr input, llvm::ArrayRef<Expr> states) -> Exprs {
     const Expr h = states[0];
     const Exprs inputs = split(input, 1, {2 * cell.hidden, cell.hidden});
-    const Exprs gates = cell.gatesOf(cell.gate(0, inputs[0] + projected(h, weights[0], bias[0])));
+    const Exprs gates = cell.gatesOf(cell.gate(0, inputs[0] + affine(h, weights[0], bias[0])));
     const Expr update = gates[0], reset = gates[1];
-    const Expr recalled = resetsLast ? reset * projected(h, weights[1], bias[1])
-                                     : projected(reset * h, weights[1], bias[1]);
+    const Expr recalled = resetsLast ? reset * affine(h, weights[1], bias[1])
+                                     : affine(reset * h, weights[1], bias[1]);
     return {(1 - update) * cell.gate(1, inputs[1] + recalled) + update * h};
   };
 }
@@ -76,7 +70,7 @@ RecurrentStep lstmStep(const RecurrentCell &cell) {
   return [&cell, peepholes = cell.peepholes ? cell.gatesOf(cell.peepholes) : Exprs(3),
           coupled = cell.node.flag("input_forget")](Expr input,
                                                     llvm::ArrayRef<Expr> states) -> Exprs {
-    const Exprs sums = cell.gatesOf(input + projected(states[0], cell.weights, cell.bias));
+    const Exprs sums = cell.gatesOf(input + affine(states[0], cell.weights, cell.bias));
     const auto gate = [&](std::size_t index, Expr memory) {
       return cell.gate(0, peepholes[index] ? sums[index] + peepholes[index] * memory : sums[index]);
     };
@@ -94,9 +88,9 @@ struct RecurrentKind {
   RecurrentStep (*makeStep)(const RecurrentCell &cell);
 };
 
-class RecurrentLayer {
+class RecurrentImporter {
 public:
-  RecurrentLayer(const NodeView &node, RecurrentKind kind)
+  RecurrentImporter(const NodeView &node, RecurrentKind kind)
       : node_(node), kind_(std::move(kind)), batchFirst_(node.flag("layout")),
         direction_(node.choice("direction", {"forward", "reverse", "bidirectional"})),
         directions_(direction_ == "bidirectional" ? 2 : 1), x_(withBatchSecond(Sequence)),
@@ -104,9 +98,6 @@ public:
     if (node.integer("hidden_size", hidden_) != hidden_ || hidden_ == 0)
       fail("hidden_size must be positive and fit R, which is {}",
            toString(node.input(HiddenWeights).shape()));
-    if (steps_ < 1 || steps_ > limits::recurrentSteps)
-      fail("the sequence has {} steps, and 1 to {} can be unrolled", steps_,
-           limits::recurrentSteps);
     readFunctions();
   }
 
@@ -189,9 +180,7 @@ private:
         partOf(Peepholes, direction, {3 * hidden_})};
     const RecurrentStep step = kind_.makeStep(cell);
     const Exprs inputs =
-        split(projected(reshape(x_, {steps_ * batch_, features}),
-                        partOf(InputWeights, direction, {width, features}), biases[0]),
-              0, Ints(steps_, batch_));
+        projectSteps(x_, partOf(InputWeights, direction, {width, features}), biases[0]);
 
     Exprs states = initialStates(direction), history(steps_);
     const bool backward = direction == 1 || direction_ == "reverse";
@@ -219,15 +208,15 @@ private:
 };
 
 Bindings importRnn(const NodeView &node) {
-  return RecurrentLayer(node, {1, 1, {"Tanh"}, rnnStep}).outputs();
+  return RecurrentImporter(node, {1, 1, {"Tanh"}, rnnStep}).outputs();
 }
 
 Bindings importGru(const NodeView &node) {
-  return RecurrentLayer(node, {3, 1, {"Sigmoid", "Tanh"}, gruStep}).outputs();
+  return RecurrentImporter(node, {3, 1, {"Sigmoid", "Tanh"}, gruStep}).outputs();
 }
 
 Bindings importLstm(const NodeView &node) {
-  return RecurrentLayer(node, {4, 2, {"Sigmoid", "Tanh", "Tanh"}, lstmStep}).outputs();
+  return RecurrentImporter(node, {4, 2, {"Sigmoid", "Tanh", "Tanh"}, lstmStep}).outputs();
 }
 
 } // namespace

@@ -1,4 +1,6 @@
 // Reductions, running sums and selection along an axis.
+#include "Common/Functions.h"
+#include "Common/Slicing.h"
 #include "Onnx/Ops/Families.h"
 
 namespace gradfuse::onnx {
@@ -38,21 +40,12 @@ Expr sumOfSquares(Expr x, IntsRef axes, bool keepDims) {
 
 Expr logOfSum(Expr x, IntsRef axes, bool keepDims) { return log(reduceSum(x, axes, keepDims)); }
 
-Expr logSumExp(Expr x, IntsRef axes, bool keepDims) {
-  // The shift cancels, so it needs no gradient. An infinite one would give inf - inf.
-  const Expr largest = reduce(Op::ReduceMax, unary(Op::StopGradient, x), axes, true);
-  const Expr shift = where(unary(Op::IsFinite, largest), largest, 0);
-  const Expr shifted = logOfSum(exp(x - shift), axes, keepDims);
-  return shifted + reshape(shift, shifted.shape());
-}
-
 template <Op TheOp> Bindings importArgExtreme(const NodeView &node) {
   const Expr x = node.input(0);
   const std::int64_t axis = node.axis(x.rank(), 0);
   const std::int64_t last = x.dim(axis) - 1;
   const bool fromEnd = node.flag("select_last_index");
-  Expr index = node.builder().create(TheOp, {fromEnd ? slice(x, axis, last, -1, -1) : x},
-                                     {{attr::axis, axis}, {attr::dstType, DType::Int64}});
+  Expr index = indexOfExtremum(TheOp, fromEnd ? flip(x, axis) : x, axis);
   if (fromEnd)
     index = static_cast<double>(last) - index;
   return {node.flag("keepdims", true) ? unsqueeze(index, axis) : index};

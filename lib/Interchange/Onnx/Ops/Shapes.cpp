@@ -29,10 +29,7 @@ Bindings importReshape(const NodeView &node) {
     for (std::int64_t axis = 0; axis < std::min(std::ssize(shape), x.rank()); ++axis)
       if (shape[axis] == 0)
         shape[axis] = x.dim(axis);
-  if (auto *open = llvm::find(shape, -1); open != shape.end()) {
-    *open = 1;
-    *open = x.type().elements() / std::max<std::int64_t>(elementCount(shape), 1);
-  }
+  shape = withInferredDim(shape, x.type().elements());
   if (elementCount(shape) != x.type().elements())
     fail("cannot reshape {} to {}", toString(x.shape()), toString(requested));
   return {reshape(x, shape)};
@@ -82,9 +79,7 @@ Bindings importTile(const NodeView &node) {
 
 Bindings importTranspose(const NodeView &node) {
   const Expr x = node.input(0);
-  Ints reversed = axisRange(0, x.rank());
-  std::reverse(reversed.begin(), reversed.end());
-  const Ints permutation = normalizeAxes(node.integers("perm", reversed), x.rank());
+  const Ints permutation = normalizeAxes(node.integers("perm", reversedAxes(x.rank())), x.rank());
   if (std::ssize(permutation) != x.rank())
     fail("the permutation {} must name each of the {} axes", toString(permutation), x.rank());
   return {transpose(x, permutation)};

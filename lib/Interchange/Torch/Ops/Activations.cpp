@@ -1,7 +1,7 @@
 // Activations that are not one IR op. Each takes PyTorch's side at a kink.
 #include "Torch/Importers.h"
 
-#include "Common/Layers.h"
+#include "Common/Activations.h"
 #include "Torch/Ops/Shared.h"
 #include <cmath>
 
@@ -12,8 +12,6 @@ template <Expr (*Activate)(Expr)> Results importActivation(const Call &call) {
   return Activate(call.input());
 }
 
-Expr logSigmoid(Expr x) { return -unary(Op::Softplus, -x); }
-
 Results importHardTanh(const Call &call) {
   const Expr x = call.input();
   const bool isRelu6 = call.op() == "relu6";
@@ -23,8 +21,7 @@ Results importHardTanh(const Call &call) {
 }
 
 Results importLeakyRelu(const Call &call) {
-  const Expr x = call.input();
-  return where(greater(x, 0), x, x * call.real("negative_slope", 0.01));
+  return leakyRelu(call.input(), call.real("negative_slope", 0.01));
 }
 
 Results importElu(const Call &call) {
@@ -35,8 +32,7 @@ Results importElu(const Call &call) {
 }
 
 Results importGelu(const Call &call) {
-  return call.builder().create(Op::GeLU, {call.inResultType(0)},
-                               {{attr::approximate, call.text("approximate") == "tanh"}});
+  return gelu(call.inResultType(0), call.text("approximate") == "tanh");
 }
 
 Results importGlu(const Call &call) {

@@ -93,7 +93,7 @@ Results importCond(const Call &call) {
 /// The loop carries what it only reads along with its state.
 Results importWhile(const Call &call) {
   const Value::List operands = operandsFrom(call, 2);
-  call.tensors(2);
+  call.tensors(2); // Refuses a state that is not all tensors.
   return call.builder().whileLoop(
       tensorsAmong(operands),
       [&](Builder &build, llvm::ArrayRef<Expr> state) {

@@ -27,11 +27,6 @@ Expr truncate(Expr x) {
   return isFloat(x.dtype()) ? where(less(x, 0), unary(Op::Ceil, x), unary(Op::Floor, x)) : x;
 }
 
-Expr sinc(Expr x) {
-  const Expr angle = where(equal(x, 0), 1, x * std::numbers::pi);
-  return where(equal(x, 0), 1, unary(Op::Sin, angle) / angle);
-}
-
 Expr scaled(const Call &call, Key key, Key factor) {
   return call.has(factor) ? call.input(key) * call.input(factor) : call.input(key);
 }
@@ -74,13 +69,8 @@ Results importFloatTest(const Call &call) {
 Results importIsClose(const Call &call) {
   const DType dtype =
       isFloat(call.self().dtype()) ? widenHalf(call.self().dtype()) : DType::Float32;
-  const Expr a = call.operand(0, dtype), b = call.operand(1, dtype), distance = abs(a - b);
-  const Expr isNear =
-      lessEqual(distance, abs(b) * call.real("rtol", 1e-5) + call.real("atol", 1e-8));
-  const Expr isClose = logicalOr(equal(a, b), logicalAnd(isNear, unary(Op::IsFinite, distance)));
-  return call.flag("equal_nan")
-             ? logicalOr(isClose, logicalAnd(unary(Op::IsNan, a), unary(Op::IsNan, b)))
-             : isClose;
+  return isClose(call.operand(0, dtype), call.operand(1, dtype), call.real("rtol", 1e-5),
+                 call.real("atol", 1e-8), call.flag("equal_nan"));
 }
 
 Results importLogic(const Call &call) {
@@ -113,13 +103,9 @@ Results importNanToNum(const Call &call) {
   const Expr x = call.self();
   if (!isFloat(x.dtype()))
     return x;
-  const double largest = x.dtype() == DType::Float16    ? 65504
-                         : x.dtype() == DType::BFloat16 ? 0x1.FEp127
-                         : x.dtype() == DType::Float32  ? std::numeric_limits<float>::max()
-                                                        : std::numeric_limits<double>::max();
-  const Expr bounded = where(equal(x, HUGE_VAL), call.real("posinf", largest),
-                             where(equal(x, -HUGE_VAL), call.real("neginf", -largest), x));
-  return where(unary(Op::IsNan, x), call.real("nan", 0), bounded);
+  const double largest = largestFinite(x.dtype());
+  return replaceNonFinite(x, call.real("nan", 0), call.real("posinf", largest),
+                          call.real("neginf", -largest));
 }
 
 Results importLogit(const Call &call) {
@@ -191,8 +177,7 @@ OpRows elementwiseOps() {
       {"log10", [](const Call &c) -> R { return log(c.input()) / ln10; }, Op::Log},
       {"deg2rad", [](const Call &c) -> R { return c.input() * (pi / 180); }, Op::Mul},
       {"rad2deg", [](const Call &c) -> R { return c.input() * (180 / pi); }, Op::Mul},
-      {"erfc special_erfc",
-       [](const Call &c) -> R { return importing::complementOfErf(c.input()); }, Op::Erf},
+      {"erfc special_erfc", [](const Call &c) -> R { return complementOfErf(c.input()); }, Op::Erf},
       {"sinc special_sinc", [](const Call &c) -> R { return sinc(c.input()); }, Op::Sin},
       {"logit special_logit", importLogit, Op::Log},
       {"nan_to_num", importNanToNum, Op::Select},

@@ -1,7 +1,7 @@
 // Core ATen's gradient ops. Each follows from its forward op, by the rules of the bprop stage.
 #include "Torch/Importers.h"
 
-#include "Common/Layers.h"
+#include "Common/Normalizations.h"
 #include "Common/Pooling.h"
 #include "Torch/Ops/Shared.h"
 #include "gradfuse/Autodiff/Autodiff.h"
@@ -68,9 +68,7 @@ Results normalizationGrad(const Call &call, const Shape &rows, Expr weight, Ints
   };
   const Expr normalized = (reshape(x, rows) - perRow("mean")) * perRow("rstd");
   const Expr scaled = reshape(weight ? dy * cast(weight, dy.dtype()) : dy, rows);
-  const Expr dx = (scaled - reduceMean(scaled, {1}, true) -
-                   normalized * reduceMean(scaled * normalized, {1}, true)) *
-                  perRow("rstd");
+  const Expr dx = gradientThroughNormalization(scaled, normalized, perRow("rstd"), 1);
   return {reshape(dx, x.shape()), reduceSum(dy * reshape(normalized, x.shape()), summed, false),
           reduceSum(dy, summed, false)};
 }

@@ -159,16 +159,10 @@ Results importScatter(const Call &call) {
 Results importMaskedScatter(const Call &call) {
   const Shape shape = call.result().shape;
   const Expr mask = broadcastTo(call.operand(1, DType::Bool), shape);
-  const Expr taken = call.builder().create(Op::CumSum, {flattenFrom(cast(mask, DType::Int64), 0)},
-                                           {{attr::axis, 0}});
+  const Expr taken = cumulativeSum(flattenFrom(cast(mask, DType::Int64), 0), 0);
   return where(mask,
                reshape(gather(flattenFrom(call.tensor(2), 0), maximum(taken - 1, 0), 0), shape),
                call.self());
-}
-
-Expr segmentSum(Expr rows, Expr segments, std::int64_t count) {
-  return rows.builder().create(Op::UnsortedSegmentSum, {rows, segments},
-                               {{attr::numSegments, count}});
 }
 
 Results importEmbeddingBag(const Call &call) {

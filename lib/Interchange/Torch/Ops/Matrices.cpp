@@ -152,7 +152,7 @@ Results importAllDistances(const Call &call) {
 
 Results importDistancesWithin(const Call &call) {
   const Expr x = call.input();
-  tableSize({x.dim(0), x.dim(0)});
+  tableSize({x.dim(0), x.dim(0)}); // Refuses too many pairs.
   Ints firsts, seconds;
   for (std::int64_t row = 0; row < x.dim(0); ++row) {
     firsts.append(x.dim(0) - row - 1, row);

@@ -44,14 +44,9 @@ Results importRepeatInterleave(const Call &call) {
   const bool hasValues = call.has("self");
   const Expr x = !hasValues ? Expr() : call.has("dim") ? call.self() : flattenFrom(call.self(), 0);
   const std::int64_t axis = call.axis("dim", result.rank());
-  if (hasValues && (!call.isTensor("repeats") || call.tensor("repeats").type().elements() == 1)) {
-    Shape shape = x.shape();
-    shape.insert(shape.begin() + axis + 1,
-                 result.dim(axis) / std::max<std::int64_t>(x.dim(axis), 1));
-    return reshape(broadcastTo(unsqueeze(x, axis + 1), shape), result.shape);
-  }
-  const Expr ends = call.builder().create(Op::CumSum, {cast(call.tensor("repeats"), DType::Int64)},
-                                          {{attr::axis, 0}});
+  if (hasValues && (!call.isTensor("repeats") || call.tensor("repeats").type().elements() == 1))
+    return repeatEach(x, axis, result.dim(axis) / std::max<std::int64_t>(x.dim(axis), 1));
+  const Expr ends = cumulativeSum(cast(call.tensor("repeats"), DType::Int64), 0);
   const Expr sources =
       reduceSum(cast(lessEqual(ends, iota(call.builder(), result.dim(axis), 0, 2)), DType::Int64),
                 {1}, false);
@@ -62,7 +57,7 @@ Results importFlip(const Call &call) {
   Expr x = withAxis(call.self());
   for (const std::int64_t axis :
        call.op() == "flip" ? call.integers(1) : Ints{call.op() == "fliplr" ? 1 : 0})
-    x = x.dim(axis) > 1 ? slice(x, axis, x.dim(axis) - 1, -1, -1) : x;
+    x = flip(x, axis);
   return x;
 }
 
@@ -71,11 +66,8 @@ Results importRoll(const Call &call) {
   Ints axes = call.integers("dims");
   Expr x = axes.empty() ? flattenFrom(call.self(), 0) : call.self();
   axes.resize(shifts.size());
-  for (const auto [shift, axis] : llvm::zip(shifts, axes)) {
-    const std::int64_t size = x.dim(axis), moved = size == 0 ? 0 : (shift % size + size) % size;
-    if (moved != 0)
-      x = concat({slice(x, axis, size - moved, size), slice(x, axis, 0, size - moved)}, axis);
-  }
+  for (const auto [shift, axis] : llvm::zip(shifts, axes))
+    x = roll(x, axis, shift);
   return reshape(x, call.self().shape());
 }
 

@@ -1,7 +1,7 @@
 // Normalizations, and the updates of their running statistics.
 #include "Torch/Importers.h"
 
-#include "Common/Layers.h"
+#include "Common/Normalizations.h"
 #include "Torch/Interpreter.h"
 
 namespace gradfuse::torch {
@@ -86,15 +86,9 @@ Results importBatchNorm(const Call &call) {
   return results;
 }
 
-Expr inGroups(Expr x, std::int64_t groups) {
-  return reshape(x, {x.dim(0), groups, elementCount(IntsRef(x.shape()).drop_front()) / groups});
-}
-
 Expr groupNorm(Expr x, std::int64_t groups, double epsilon, Expr weight, Expr bias) {
-  Expr y = reshape(layerNorm(inGroups(x, groups), 2, epsilon), x.shape());
-  if (weight)
-    y = y * alongAxis(weight, 1, x.rank());
-  return bias ? y + alongAxis(bias, 1, x.rank()) : y;
+  return scaleAndShiftChannels(reshape(layerNorm(inGroups(x, groups), 2, epsilon), x.shape()),
+                               weight, bias);
 }
 
 Results importInstanceNorm(const Call &call) {
@@ -115,9 +109,9 @@ Results importInstanceNorm(const Call &call) {
 }
 
 /// The mean and the inverse deviation over the axes from `axis` on, which the native ops give too.
-Exprs statisticsOf(Expr x, std::int64_t axis, double epsilon) {
-  const Node &node = *x.builder().graph().producer(layerNorm(x, axis, epsilon));
-  return {x.builder()(node.result(1)), rsqrt(x.builder()(node.result(2)) + epsilon)};
+Exprs savedStatistics(Expr x, std::int64_t axis, double epsilon) {
+  const auto [mean, variance] = statisticsOf(layerNorm(x, axis, epsilon));
+  return {mean, rsqrt(variance + epsilon)};
 }
 
 std::int64_t firstNormalizedAxis(const Call &call, Expr x) {
@@ -130,7 +124,7 @@ Results importLayerNorm(const Call &call) {
   const double epsilon = call.real("eps", 1e-5);
   Results results =
       layerNorm(x, axis, epsilon, call.inResultType("weight"), call.inResultType("bias"));
-  results.append(statisticsOf(x, axis, epsilon));
+  results.append(savedStatistics(x, axis, epsilon));
   return results;
 }
 
@@ -142,16 +136,14 @@ Results importGroupNorm(const Call &call) {
   const double epsilon = call.real("eps", 1e-5);
   Results results =
       groupNorm(x, groups, epsilon, call.inResultType("weight"), call.inResultType("bias"));
-  results.append(statisticsOf(inGroups(x, groups), 2, epsilon));
+  results.append(savedStatistics(inGroups(x, groups), 2, epsilon));
   return results;
 }
 
 Results importRmsNorm(const Call &call) {
   const Expr x = call.input(), weight = call.inWorkingType("weight");
-  const Expr meanSquare =
-      reduceMean(absolutePower(x, 2), axisRange(firstNormalizedAxis(call, x), x.rank()), true);
-  const Expr scale =
-      rsqrt(meanSquare + call.real("eps", x.dtype() == DType::Float64 ? 0x1p-52 : 0x1p-23));
+  const double epsilon = call.real("eps", x.dtype() == DType::Float64 ? 0x1p-52 : 0x1p-23);
+  const Expr scale = inverseRootMeanSquare(x, firstNormalizedAxis(call, x), epsilon);
   return {weight ? x * scale * weight : x * scale, scale};
 }
 

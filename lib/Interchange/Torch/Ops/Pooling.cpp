@@ -1,7 +1,6 @@
 // Pools, with a fixed window or a fixed result.
 #include "Torch/Importers.h"
 
-#include "Common/Layers.h"
 #include "Common/Pooling.h"
 #include "Torch/Ops/Shared.h"
 

@@ -3,6 +3,7 @@
 
 #include "Common/Layers.h"
 #include "Common/Recurrent.h"
+#include "Common/Slicing.h"
 
 namespace gradfuse::torch {
 namespace {
@@ -67,8 +68,7 @@ Results importStack(const Call &call) {
       Exprs initial = inResultType(call, "hx");
       for (Expr &state : initial)
         state = squeeze(slice(state, 0, index, index + 1), 0);
-      LstmStates states = runLayer(call, layers[index],
-                                   direction == 0 ? x : slice(x, 0, x.dim(0) - 1, -1, -1), initial);
+      LstmStates states = runLayer(call, layers[index], direction == 0 ? x : flip(x, 0), initial);
       lastH.push_back(states.h.back());
       if (!states.c.empty())
         lastC.push_back(states.c.back());

@@ -8,6 +8,8 @@
 namespace gradfuse::torch {
 namespace {
 
+Ints reducedAxes(const Call &call, Expr x) { return axesOrAll(call.integers("dim"), x); }
+
 Expr reduceAsAsked(const Call &call, Op op, Expr x) {
   return reduce(op, x, reducedAxes(call, x), call.flag("keepdim"));
 }
@@ -34,15 +36,10 @@ Results importCountNonzero(const Call &call) {
   return reduceAsAsked(call, Op::ReduceSum, cast(call.operand(0, DType::Bool), DType::Int64));
 }
 
-Expr indexOfExtremum(Op op, Expr x, std::int64_t axis) {
-  const Expr keys = x.dtype() == DType::Bool ? cast(x, DType::Int32) : x;
-  return x.builder().create(op, {keys}, {{attr::axis, axis}, {attr::dstType, DType::Int64}});
-}
-
 Results importArgExtremum(const Call &call) {
   call.ignore({"keepdim"});
   const Expr x = call.has("dim") ? withAxis(call.self()) : flattenFrom(call.self(), 0);
-  return indexOfExtremum(call.mainOp(), x, call.axis("dim", x.rank()));
+  return indexOfExtremum(call.mainOp(), asKeys(x), call.axis("dim", x.rank()));
 }
 
 /// Along an axis, only the first extremum gets a gradient. Over all, ties share it.
@@ -55,7 +52,8 @@ Results importExtremum(const Call &call) {
   call.ignore({"keepdim"});
   const Expr x = withAxis(call.self());
   const std::int64_t axis = call.axis("dim", x.rank());
-  const Expr index = unsqueeze(indexOfExtremum(isMax ? Op::Argmax : Op::Argmin, x, axis), axis);
+  const Expr index =
+      unsqueeze(indexOfExtremum(isMax ? Op::Argmax : Op::Argmin, asKeys(x), axis), axis);
   return {gatherElements(x, index, axis), index};
 }
 
@@ -73,10 +71,7 @@ Results importMoments(const Call &call) {
 
 Results importLogSumExp(const Call &call) {
   const Expr x = call.input();
-  const Expr top = detached(reduce(Op::ReduceMax, x, reducedAxes(call, x), true));
-  const Expr shift = where(unary(Op::IsInf, top), 0, top);
-  const Expr sum = reduceAsAsked(call, Op::ReduceSum, exp(x - shift));
-  return log(sum) + reshape(shift, sum.shape());
+  return logSumExp(x, reducedAxes(call, x), call.flag("keepdim"));
 }
 
 Results importNorm(const Call &call) {
@@ -150,19 +145,6 @@ Results importDiff(const Call &call) {
 }
 
 } // namespace
-
-Ints reducedAxes(const Call &call, Expr x) {
-  const Ints axes = call.integers("dim");
-  return axes.empty() || x.rank() == 0 ? axisRange(0, x.rank()) : normalizeAxes(axes, x.rank());
-}
-
-Expr vectorNorm(Expr x, double p, IntsRef axes, bool keepDims) {
-  if (p == 0)
-    return reduceSum(cast(notEqual(x, 0), x.dtype()), axes, keepDims);
-  if (std::isinf(p))
-    return reduce(p > 0 ? Op::ReduceMax : Op::ReduceMin, abs(x), axes, keepDims);
-  return norm(x, p, axes, keepDims);
-}
 
 OpRows reductionOps() {
   return {

@@ -81,19 +81,7 @@ Results importAffineGrid(const Call &call) {
   const std::int64_t axes = theta.dim(1);
   if (result.rank() != axes + 2)
     fail("the grid {} does not fit the transform", toString(result));
-  const Shape points(result.shape.begin() + 1, result.shape.end() - 1);
-  // The coordinates list the last axis first, and end in a one.
-  Exprs coordinates;
-  for (std::int64_t axis = axes - 1; axis >= 0; --axis) {
-    const auto size = static_cast<double>(points[axis]);
-    const Expr centered =
-        cast(iota(call.builder(), points[axis], axis, axes), theta.dtype()) * 2 - (size - 1);
-    coordinates.push_back(broadcastTo(
-        centered / (call.flag("align_corners") ? std::max(size - 1, 1.0) : size), points));
-  }
-  coordinates.push_back(call.builder().splat(theta.dtype(), points, 1));
-  const Expr base = reshape(stack(coordinates, -1), {elementCount(points), axes + 1});
-  return reshape(matMul(base, theta, false, true), result.shape);
+  return affineGrid(theta, IntsRef(result.shape).slice(1, axes), call.flag("align_corners"));
 }
 
 } // namespace

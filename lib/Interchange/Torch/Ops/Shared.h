@@ -6,18 +6,18 @@
 
 namespace gradfuse::torch {
 
-/// The axes in `dim`. None, or an empty list, means all.
-Ints reducedAxes(const Call &call, Expr x);
 /// A tensor of rank 0 becomes a vector, so that it has the axis that PyTorch gives it.
 inline Expr withAxis(Expr x) { return x.rank() == 0 ? reshape(x, {1}) : x; }
+
+/// The ops that rank elements take no bools.
+inline Expr asKeys(Expr x) { return x.dtype() == DType::Bool ? cast(x, DType::Int32) : x; }
+
 /// Adds a batch axis to an image that has none.
 Expr withBatch(Expr x, std::int64_t spatialRank);
 
 /// The Maximum or Minimum of x and a bound, with the gradient that the file's PyTorch gives
 /// `clamp`.
 Expr clampAt(const Call &call, Op extremum, Expr x, Operand bound, bool isTensor = false);
-/// The p-norm, also for 0 and the infinities.
-Expr vectorNorm(Expr x, double p, IntsRef axes, bool keepDims);
 Expr diagonalOf(const Call &call, Expr x, std::int64_t defaultAxis);
 
 /// The forward ops, for their gradients. Each reads its settings from the call.

@@ -7,9 +7,9 @@ namespace gradfuse::torch {
 namespace {
 
 Exprs firstInOrder(Expr x, std::int64_t axis, std::int64_t count, bool isAscending) {
-  const Expr keys = x.dtype() == DType::Bool ? cast(x, DType::Int32) : x;
   return x.builder().createAll(
-      {Op::TopK, {{attr::k, count}, {attr::axis, axis}, {attr::smallest, isAscending}}}, {keys});
+      {Op::TopK, {{attr::k, count}, {attr::axis, axis}, {attr::smallest, isAscending}}},
+      {asKeys(x)});
 }
 
 Results importTopK(const Call &call) {

@@ -36,9 +36,7 @@ Expr swapAxes(Expr x, std::int64_t first, std::int64_t second) {
 }
 
 Results importReversedAxes(const Call &call) {
-  Ints order = axisRange(0, call.self().rank());
-  std::reverse(order.begin(), order.end());
-  return transpose(call.self(), order);
+  return transpose(call.self(), reversedAxes(call.self().rank()));
 }
 
 Results importMoveDim(const Call &call) {
