@@ -1,5 +1,8 @@
 #include "gradfuse/Support/Error.h"
 
+#include <cerrno>
+#include <system_error>
+
 namespace gradfuse {
 
 void throwError(ErrorKind kind, fmt::string_view format, fmt::format_args args) {
@@ -10,5 +13,7 @@ void throwError(ErrorKind kind, fmt::string_view format, fmt::format_args args) 
     message.replace(kept, message.size() - 2 * kept, " ... ");
   throw Error(kind, message);
 }
+
+std::string lastSystemError() { return std::generic_category().message(errno); }
 
 } // namespace gradfuse

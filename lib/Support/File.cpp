@@ -22,8 +22,6 @@ namespace gradfuse {
 
 namespace fs = llvm::sys::fs;
 
-static std::string lastSystemError() { return std::generic_category().message(errno); }
-
 Bytes mapFile(const std::string &path) {
   auto buffer = llvm::MemoryBuffer::getFileOrSTDIN(path, /*IsText=*/false,
                                                    /*RequiresNullTerminator=*/false);

@@ -23,7 +23,7 @@ constexpr std::string_view switchName = ".gradfuse-switch";
 
 void requireSuccess(int result, const std::string &path) {
   if (result != 0)
-    failSystem("cannot write {}: {}", path, std::generic_category().message(errno));
+    failSystem("cannot write {}: {}", path, lastSystemError());
 }
 
 /// Returns false if the file system cannot make such a link.

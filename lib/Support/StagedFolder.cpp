@@ -72,7 +72,7 @@ void StagedFolder::createStaging() {
       return;
     }
   }
-  failSystem("cannot write into {}: {}", path_, std::generic_category().message(errno));
+  failSystem("cannot write into {}: {}", path_, lastSystemError());
 }
 
 StagedFolder::~StagedFolder() {

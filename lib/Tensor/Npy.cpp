@@ -183,7 +183,7 @@ LiteralMap parseNpz(const ZipArchive &archive, const Diagnostics &diagnostics) {
   for (llvm::StringRef name : archive.names()) {
     const std::string_view member = name;
     // The Finder adds such members to what it zips.
-    if (name.startswith("__MACOSX/") || !name.consume_back(".npy"))
+    if (member.starts_with("__MACOSX/") || !name.consume_back(".npy"))
       continue;
     withContext([&] { return "array " + quote(name); },
                 [&] {

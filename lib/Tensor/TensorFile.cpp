@@ -27,8 +27,8 @@ bool isNpz(const ZipArchive &archive) {
 
 /// A safetensors file can start with a brace too, but has a zero within its first eight bytes.
 bool isShardIndex(std::string_view bytes) {
-  return llvm::StringRef(skipByteOrderMark(bytes)).ltrim().startswith("{") &&
-         bytes.substr(0, 8).find('\0') == std::string_view::npos;
+  const std::string_view text = llvm::StringRef(skipByteOrderMark(bytes)).ltrim();
+  return text.starts_with('{') && bytes.substr(0, 8).find('\0') == std::string_view::npos;
 }
 
 void readShards(const std::string &indexPath, std::string_view index, TensorFile &result) {

@@ -32,6 +32,9 @@ template <class... Args> [[noreturn]] void fail(fmt::string_view format, const A
   throwError(ErrorKind::Input, format, fmt::make_format_args(args...));
 }
 
+/// The text of `errno`.
+std::string lastSystemError();
+
 template <class... Args>
 [[noreturn]] void failSystem(fmt::string_view format, const Args &...args) {
   throwError(ErrorKind::System, format, fmt::make_format_args(args...));

@@ -45,6 +45,4 @@ private:
 };
 
 using Tensors = std::vector<Tensor>;
-using TensorMap = std::map<std::string, Tensor, std::less<>>;
-
 } // namespace gradfuse
