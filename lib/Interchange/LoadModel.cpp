@@ -5,7 +5,6 @@
 #include "Batch/Raise.h"
 #include "Common/BoundValues.h"
 #include "Common/Inputs.h"
-#include "Onnx/ModelWriter.h"
 #include "gradfuse/Interchange/Akg.h"
 #include "gradfuse/Support/Error.h"
 #include "gradfuse/Support/Text.h"
@@ -27,10 +26,7 @@ static void checkInputsOfGraph(const Graph &graph, ImportOptions options, FileKi
     if (name.empty() || parameter.role != Role::Input)
       continue;
     const Type &type = graph.type(parameter.value);
-    inputs.push_back({name, true, onnx::elementTypeOf(type.dtype), {}});
-    std::vector<importing::DeclaredDim> &dims = inputs.back().dims.emplace();
-    for (const std::int64_t size : type.shape)
-      dims.push_back({size, {}});
+    inputs.push_back(importing::declare(name, type));
     const bool isFinal = kind == FileKind::AkgKernel || graph.header.stage > Stage::Import ||
                          !graph.aliases.empty() || type.elements() == 0;
     const auto wanted = options.inputShapes.try_emplace(name, type.shape);
@@ -48,7 +44,7 @@ static void checkInputsOfGraph(const Graph &graph, ImportOptions options, FileKi
   };
   std::erase_if(options.inputShapes, isGone);
   std::erase_if(options.values, isGone);
-  importing::bindInputs(inputs, options, [](std::string_view) { return std::string(); });
+  importing::bindInputs(inputs, options);
 }
 
 static void specialize(Graph &graph, const RaisedBatch &batch, const ImportOptions &options,

@@ -2,13 +2,10 @@
 #pragma once
 
 #include "gradfuse/IR/Type.h"
-#include "gradfuse/Support/Bytes.h"
 
 #include <vector>
 
 namespace gradfuse {
-
-struct GradientRuleFile;
 
 struct ModelOutline {
   struct Tensor {
@@ -51,9 +48,5 @@ struct ModelOutline {
   /// Sorted by name. Subgraphs and called functions count once each.
   std::vector<OpCount> ops;
 };
-
-/// Refuses only a damaged file. External data lies in `folder`.
-ModelOutline outlineOnnx(const Bytes &file, const std::string &folder,
-                         const GradientRuleFile *definitions = nullptr);
 
 } // namespace gradfuse

@@ -71,6 +71,10 @@ AkgKernel printDocument(Document document);
 /// The type as a descriptor holds it.
 Type describedType(DType dtype, IntsRef shape, Format format);
 
+inline Type describedType(const Type &type) {
+  return describedType(type.dtype, type.shape, type.layout.format);
+}
+
 /// Whether AKG takes a plain operand of this op, next to an NZ matrix, for a row or a column of it.
 bool reshapesBesideNz(Op op);
 

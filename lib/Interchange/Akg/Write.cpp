@@ -10,11 +10,6 @@ namespace gradfuse {
 namespace akg {
 namespace {
 
-Type describedTypeOf(const Graph &body, ValueId value) {
-  const Type &type = body.type(value);
-  return describedType(type.dtype, type.shape, type.layout.format);
-}
-
 class BodyWriter {
 public:
   BodyWriter(const Operation &fused, TargetKind target) : body_(*fused.regions.front()) {
@@ -33,7 +28,7 @@ public:
 
   Document write() && {
     for (const ValueId parameter : body_.parameterValues()) {
-      tensors_[parameter] = document_.add({describedTypeOf(body_, parameter)});
+      tensors_[parameter] = document_.add({describedType(body_.type(parameter))});
       document_.inputs.push_back(tensors_[parameter]);
     }
     for (const Node &node : body_.nodes())
@@ -52,7 +47,7 @@ private:
   void writeNode(const Node &node) {
     const ValueId result = node.result();
     tensors_[result] = node.op == Op::Constant ? ops_.constant(node.attrs.get(attr::value),
-                                                               describedTypeOf(body_, result))
+                                                               describedType(body_.type(result)))
                                                : ops_.write(body_, node, tensors_);
     if (node.attrs.get(attr::stitch))
       document_.tensors[tensors_[result]].stitched = true;
@@ -84,7 +79,7 @@ private:
       const ValueId value = body_.outputs[i].value;
       const TensorId tensor = tensors_[value];
       document_.outputs.push_back(
-          available[tensor] ? tensor : ops_.copy(tensor, describedTypeOf(body_, value)));
+          available[tensor] ? tensor : ops_.copy(tensor, describedType(body_.type(value))));
       available[tensor] = false;
       if (!parts_.empty())
         document_.parts.push_back(parts_[i]);

@@ -152,8 +152,7 @@ OpWriter::Inputs OpWriter::inputsOf(const Graph &body, const Node &node,
   for (const ValueId operand : node.operands) {
     const Type &type = body.type(operand);
     const bool needsShape = type.rank() > 1 && !(broadcasts && rankIsKnown);
-    inputs.push_back(needsShape ? reshape(tensors[operand],
-                                          describedType(type.dtype, type.shape, type.layout.format))
+    inputs.push_back(needsShape ? reshape(tensors[operand], describedType(type))
                                 : tensors[operand]);
   }
 
@@ -221,8 +220,7 @@ std::vector<AttrDesc> OpWriter::attrsOf(const Node &node, const Inputs &inputs,
 }
 
 TensorId OpWriter::write(const Graph &body, const Node &node, const ValueTable<TensorId> &tensors) {
-  const Type &result = body.type(node.result());
-  const Type type = describedType(result.dtype, result.shape, result.layout.format);
+  const Type type = describedType(body.type(node.result()));
   if (onlyReshapes(node))
     return reshape(tensors[node.operands[0]], type);
   const Inputs inputs = inputsOf(body, node, tensors);

@@ -24,6 +24,13 @@ void ConstantFolder::assume(ValueId parameter, Literal value, Source source) {
   known_.try_emplace(parameter.index, std::move(value));
 }
 
+void ConstantFolder::assumeIfGiven(Expr input, const LiteralMap &given) {
+  // A tensor with more rows is a data set, whose value changes from step to step.
+  if (const auto found = given.find(builder_.graph().name(input).str());
+      found != given.end() && found->second.type() == input.type())
+    assume(input, found->second, Source::GivenInputs);
+}
+
 Expr ConstantFolder::fold(Expr value) {
   catchUp();
   const auto folded = known_.find(value.id().index);

@@ -4,6 +4,7 @@
 #include "gradfuse/Eval/FoldBudget.h"
 #include "gradfuse/IR/Builder.h"
 #include "gradfuse/Support/Limits.h"
+#include "gradfuse/Tensor/Safetensors.h"
 
 #include <llvm/ADT/DenseMap.h>
 
@@ -31,6 +32,8 @@ public:
   Expr stored(Literal value);
   /// Says what a parameter holds. Any other parameter is Data.
   void assume(ValueId parameter, Literal value, Source source);
+  /// The same for an input of a model that is run directly, if `given` has its one value.
+  void assumeIfGiven(Expr input, const LiteralMap &given);
 
   /// A Constant if the value is small and computed from constants, else the value itself.
   Expr fold(Expr value);

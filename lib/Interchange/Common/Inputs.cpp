@@ -104,8 +104,10 @@ public:
 
 private:
   template <class Work> auto at(const ModelInput &input, Work work) const -> decltype(work()) {
-    return withContext([&] { return "input " + quote(input.name) + describeReader_(input.name); },
-                       work);
+    const auto describe = [&] {
+      return "input " + quote(input.name) + (describeReader_ ? describeReader_(input.name) : "");
+    };
+    return withContext(describe, work);
   }
 
   void checkOptionNames() const {
@@ -354,6 +356,13 @@ private:
 };
 
 } // namespace
+
+ModelInput declare(std::string_view name, const Type &type) {
+  std::vector<DeclaredDim> dims(type.rank());
+  for (std::size_t axis = 0; axis < dims.size(); ++axis)
+    dims[axis].size = type.shape[axis];
+  return {name, true, elementTypeOf(type.dtype), std::move(dims)};
+}
 
 std::string declaredShape(const ModelInput &input) {
   if (!input.dims)

@@ -29,6 +29,9 @@ inline llvm::ArrayRef<DeclaredDim> dimsOf(const ModelInput &input) {
   return input.dims ? llvm::ArrayRef<DeclaredDim>(*input.dims) : llvm::ArrayRef<DeclaredDim>();
 }
 
+/// A tensor with no open dim. It points to `name`.
+ModelInput declare(std::string_view name, const Type &type);
+
 /// "[batch,3,?]".
 std::string declaredShape(const ModelInput &input);
 
@@ -45,13 +48,14 @@ struct BoundInput {
   std::optional<Literal> value{};
 };
 
-/// Says for a message which node reads the input of that name, as " of Gemm node 'fc'", or nothing.
+/// Says for a message which node reads the input of that name, as " of Gemm node 'fc'". May be
+/// null.
 using DescribeReader = llvm::function_ref<std::string(std::string_view)>;
 
 /// Binds every dim. Refuses open dims, all in one message, and options that name nothing or
 /// contradict the model or each other.
 std::vector<BoundInput> bindInputs(llvm::ArrayRef<ModelInput> inputs, const ImportOptions &options,
-                                   DescribeReader describeReader,
+                                   DescribeReader describeReader = {},
                                    const Diagnostics &diagnostics = {});
 
 } // namespace gradfuse::importing

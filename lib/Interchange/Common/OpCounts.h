@@ -20,6 +20,11 @@ std::vector<ModelOutline::OpCount> sortedByName(std::map<Key, ModelOutline::OpCo
   return sorted;
 }
 
+/// The name of an op as it stands, or quoted if it would not show.
+inline std::string printable(std::string_view text) {
+  return llvm::all_of(text, llvm::isPrint) && !text.empty() ? std::string(text) : quote(text);
+}
+
 /// "3 nodes, such as 'a'".
 inline std::string describeNodesOf(const ModelOutline::OpCount &op) {
   return fmt::format("{}, {} {}", plural(op.count, "node"), op.count == 1 ? "named" : "such as",

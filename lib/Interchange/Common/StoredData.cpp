@@ -40,6 +40,13 @@ DType dtypeOf(std::int64_t elementType) {
        name);
 }
 
+std::int64_t elementTypeOf(DType dtype) {
+  std::int64_t number = 1;
+  while (elementTypeName(number) != dtypeName(dtype))
+    ++number;
+  return number;
+}
+
 void requireValidShape(IntsRef shape) {
   if (shape.size() > maxRank)
     fail("a shape has {} dims, and at most {} are supported", shape.size(), maxRank);

@@ -10,6 +10,10 @@ namespace gradfuse::importing {
 
 /// By ONNX's numbering. Refuses, by its name, an element type that the IR lacks.
 DType dtypeOf(std::int64_t elementType);
+
+/// The inverse of dtypeOf.
+std::int64_t elementTypeOf(DType dtype);
+
 /// "float32", "string".
 std::string elementTypeName(std::int64_t elementType);
 

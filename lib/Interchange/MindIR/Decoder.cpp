@@ -182,14 +182,9 @@ Literal Decoder::tensor(const TensorHeader &header) const {
   const Type type{dtypeOf(header.elementType), header.dims};
   Bytes data = file_.share(header.data.value_or(""));
   if (header.externalData) {
-    std::size_t offset = 0, length = 0;
-    forEachField(*header.externalData, [&](const Field &field) {
-      if (field.number() == ExternalOffset)
-        offset = field.integer();
-      else if (field.number() == ExternalLength)
-        length = field.integer();
-    });
-    data = external_.span(bytesField(*header.externalData, ExternalLocation), offset, length);
+    const std::string_view place = *header.externalData;
+    data = external_.span(bytesField(place, ExternalLocation), integerField(place, ExternalOffset),
+                          integerField(place, ExternalLength));
   }
   if (const std::size_t size = type.elements() * byteWidth(type.dtype); data.size() != size)
     fail("it holds {} bytes, but {} needs {}; export the model again", data.size(), toString(type),

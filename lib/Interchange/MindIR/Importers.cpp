@@ -34,9 +34,7 @@ void MindIRImporters::requireAll(const Model &model) const {
   std::vector<std::string> entries;
   for (const ModelOutline::OpCount &op : countOps(model))
     if (!op.supported)
-      entries.push_back(fmt::format("{} ({})",
-                                    llvm::all_of(op.name, llvm::isPrint) ? op.name : quote(op.name),
-                                    describeNodesOf(op)));
+      entries.push_back(fmt::format("{} ({})", printable(op.name), describeNodesOf(op)));
   if (!entries.empty())
     failForUnsupportedOps(entries);
 }

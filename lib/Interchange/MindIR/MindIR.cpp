@@ -43,14 +43,10 @@ private:
       if (!options_.inputShapes.contains(std::string(input.name)) &&
           !options_.givenInputs.contains(input.name))
         input.name = localName(input.name);
-    for (const BoundInput &input :
-         bindInputs(inputs, options_, [](std::string_view) { return std::string(); })) {
+    for (const BoundInput &input : bindInputs(inputs, options_)) {
       const Variable variable = addVariable(input.name, input.type, {});
       arguments_.push_back(Value::of(variable));
-      // A tensor with more rows is a data set, whose value changes from step to step.
-      if (const auto given = options_.givenInputs.find(input.name);
-          given != options_.givenInputs.end() && given->second.type() == input.type)
-        block_.folder().assume(variable.parameter, given->second, Source::GivenInputs);
+      block_.folder().assumeIfGiven(variable.parameter, options_.givenInputs);
     }
   }
 

@@ -25,10 +25,6 @@ bool shapeDependsOnData(std::string_view opName) {
                             opName);
 }
 
-std::string printable(std::string_view text) {
-  return llvm::all_of(text, llvm::isPrint) && !text.empty() ? std::string(text) : quote(text);
-}
-
 } // namespace
 
 Bindings OpRow::import(const NodeView &node) const {
@@ -62,25 +58,33 @@ std::vector<SupportedOp> OnnxImporters::support() const {
   return ops;
 }
 
-std::vector<ModelOutline::OpCount> OnnxImporters::countOps(const Model &model) const {
-  std::map<std::string, ModelOutline::OpCount> counts;
-  std::set<const Function *> called;
-  for (std::vector<const ModelGraph *> pending{&model.graph}; !pending.empty();) {
+void OnnxImporters::walkCalls(const ModelGraph &root, const Model &model,
+                              std::set<const Function *> &called,
+                              llvm::function_ref<void(const ModelNode &)> visit) const {
+  for (std::vector<const ModelGraph *> pending{&root}; !pending.empty();) {
     const ModelGraph &graph = *pending.back();
     pending.pop_back();
     forEachNode(graph, [&](const ModelNode &node) {
+      visit(node);
       const Function *function = find(node) ? nullptr : model.functionFor(node);
       if (function && called.insert(function).second)
         pending.push_back(&function->body);
-      if (function)
-        return;
-      const std::string name =
-          (node.domain.empty() ? "" : printable(node.domain) + ".") + printable(node.opType);
-      ModelOutline::OpCount &entry = counts[name];
-      if (entry.count++ == 0)
-        entry = {name, 1, std::string(node.name), find(node) && !shapeDependsOnData(name)};
     });
   }
+}
+
+std::vector<ModelOutline::OpCount> OnnxImporters::countOps(const Model &model) const {
+  std::map<std::string, ModelOutline::OpCount> counts;
+  std::set<const Function *> called;
+  walkCalls(model.graph, model, called, [&](const ModelNode &node) {
+    if (!find(node) && model.functionFor(node))
+      return;
+    const std::string name =
+        (node.domain.empty() ? "" : printable(node.domain) + ".") + printable(node.opType);
+    ModelOutline::OpCount &entry = counts[name];
+    if (entry.count++ == 0)
+      entry = {name, 1, std::string(node.name), find(node) && !shapeDependsOnData(name)};
+  });
   return sortedByName(std::move(counts));
 }
 

@@ -8,6 +8,7 @@
 #include <llvm/ADT/DenseMap.h>
 
 #include <exception>
+#include <set>
 
 namespace gradfuse::onnx {
 
@@ -25,6 +26,11 @@ public:
   const OpRow *find(const ModelNode &node) const;
   /// Sorted by name.
   std::vector<SupportedOp> support() const;
+
+  /// Visits the nodes of a graph and of the functions that it calls, and adds those to `called`.
+  /// `visit` may give the node a function.
+  void walkCalls(const ModelGraph &root, const Model &model, std::set<const Function *> &called,
+                 llvm::function_ref<void(const ModelNode &)> visit) const;
 
   std::vector<ModelOutline::OpCount> countOps(const Model &model) const;
   /// Names each op of the model that has no row, with a count and one node.

@@ -27,12 +27,7 @@ void countDefinitions(const ModelGraph &graph, NameCounts &counts) {
 /// Moves the initializers of subgraphs to the main graph, where they can be weights. One whose
 /// name is not unique gets a numbered one.
 void hoistInitializers(Model &model) {
-  std::vector<ModelGraph *> subgraphs;
-  forEachNode(model.graph, [&](const ModelNode &node) {
-    for (const Attribute &attribute : node.attributes)
-      if (ModelGraph *subgraph = attribute.graph())
-        subgraphs.push_back(subgraph);
-  });
+  const std::vector<ModelGraph *> subgraphs = subgraphsOf(model.graph);
   if (llvm::all_of(subgraphs, [](const ModelGraph *one) { return one->initializers.empty(); }))
     return;
 

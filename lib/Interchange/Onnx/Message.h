@@ -25,7 +25,7 @@ public:
   std::size_t size() const { return size_; }
   /// Hands out the bytes piece by piece.
   void emit(llvm::function_ref<void(std::string_view)> write) const;
-  /// Those bytes in one piece, for a message that is small.
+  /// Those bytes in one piece, with a copy of each tensor.
   std::string encoded() const;
 
 private:

@@ -149,6 +149,16 @@ void forEachNode(const ModelGraph &graph, llvm::function_ref<void(const ModelNod
   visitNodes(graph, visit);
 }
 
+std::vector<ModelGraph *> subgraphsOf(ModelGraph &graph) {
+  std::vector<ModelGraph *> subgraphs;
+  forEachNode(graph, [&](const ModelNode &node) {
+    for (const Attribute &attribute : node.attributes)
+      if (ModelGraph *subgraph = attribute.graph())
+        subgraphs.push_back(subgraph);
+  });
+  return subgraphs;
+}
+
 std::vector<ModelInput> openInputs(const ModelGraph &graph) {
   llvm::DenseSet<llvm::StringRef> stored;
   for (const Initializer &initializer : graph.initializers)

@@ -146,6 +146,9 @@ Names namesReadBy(const ModelNode &node);
 void forEachNode(ModelGraph &graph, llvm::function_ref<void(ModelNode &)> visit);
 void forEachNode(const ModelGraph &graph, llvm::function_ref<void(const ModelNode &)> visit);
 
+/// All graphs that the nodes of `graph` hold, at any depth. Each comes before its own subgraphs.
+std::vector<ModelGraph *> subgraphsOf(ModelGraph &graph);
+
 /// The inputs that no initializer stands for.
 std::vector<ModelInput> openInputs(const ModelGraph &graph);
 

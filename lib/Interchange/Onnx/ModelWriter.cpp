@@ -93,13 +93,6 @@ std::int64_t opsetToAdd(const Model &model) {
 
 } // namespace
 
-std::int64_t elementTypeOf(DType dtype) {
-  std::int64_t number = 1;
-  while (elementTypeName(number) != dtypeName(dtype))
-    ++number;
-  return number;
-}
-
 ModelWriter::ModelWriter(const Model &model, const StoredValues &stored, TensorReader &tensors,
                          std::string dataName)
     : tensors_(tensors), dataName_(std::move(dataName)) {

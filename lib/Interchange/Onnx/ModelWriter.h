@@ -38,7 +38,4 @@ private:
   Message encoded_, data_;
 };
 
-/// ONNX's number for the type.
-std::int64_t elementTypeOf(DType dtype);
-
 } // namespace gradfuse::onnx

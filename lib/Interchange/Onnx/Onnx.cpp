@@ -16,7 +16,6 @@ namespace onnx {
 namespace {
 
 void addInputs(llvm::ArrayRef<BoundInput> inputs, Scope &scope) {
-  const LiteralMap &given = scope.context().options.givenInputs;
   for (const BoundInput &input : inputs) {
     if (input.value) {
       scope.bind(input.name, scope.folder().stored(*input.value));
@@ -24,10 +23,7 @@ void addInputs(llvm::ArrayRef<BoundInput> inputs, Scope &scope) {
     }
     const Expr parameter = scope.builder().parameter(std::string(input.name), input.type);
     scope.bind(input.name, parameter);
-    // A tensor with more rows is a data set, whose value changes from step to step.
-    if (const auto found = given.find(input.name);
-        found != given.end() && found->second.type() == input.type)
-      scope.folder().assume(parameter, found->second, Source::GivenInputs);
+    scope.folder().assumeIfGiven(parameter, scope.context().options.givenInputs);
   }
 }
 

@@ -1,4 +1,4 @@
-#include "gradfuse/Interchange/ModelOutline.h"
+#include "gradfuse/Interchange/Onnx.h"
 
 #include "Onnx/Importers.h"
 #include "Onnx/Initializers.h"

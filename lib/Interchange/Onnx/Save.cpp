@@ -76,20 +76,17 @@ void renameResult(ModelGraph &graph, std::string_view from, std::string_view to)
 /// A subgraph may not give a tensor of an outer graph as its output, which its own initializer has
 /// become by moving to the main graph. An Identity goes in between.
 void copyOuterOutputs(Model &model, const StoredValues &stored) {
+  const std::vector<ModelGraph *> subgraphs = subgraphsOf(model.graph);
+  if (subgraphs.empty())
+    return;
   NameSet names;
   const auto noteInputs = [&](const ModelGraph &graph) {
     for (const ModelInput &input : graph.inputs)
       names.insert(input.name);
   };
-  std::vector<ModelGraph *> subgraphs;
-  forEachNode(model.graph, [&](const ModelNode &node) {
-    for (const Attribute &attribute : node.attributes)
-      if (ModelGraph *subgraph = attribute.graph())
-        noteInputs(*subgraphs.emplace_back(subgraph));
-  });
-  if (subgraphs.empty())
-    return;
   noteInputs(model.graph);
+  for (const ModelGraph *subgraph : subgraphs)
+    noteInputs(*subgraph);
   for (const StoredValue &one : stored)
     names.insert(one.name);
   forEachNode(model.graph, [&](const ModelNode &node) {
@@ -178,11 +175,7 @@ std::string onnxSkeleton(const Bytes &file, const std::string &folder,
   for (onnx::StoredValue &one : stored)
     if (hollow.contains(one.name))
       one.storage = onnx::Storage::TrainedWeight;
-  std::string skeleton;
-  onnx::ModelWriter(model, stored, tensors, {}).model().emit([&](std::string_view bytes) {
-    skeleton += bytes;
-  });
-  return skeleton;
+  return onnx::ModelWriter(model, stored, tensors, {}).model().encoded();
 }
 
 void saveOnnx(const Bytes &skeleton, const std::string &path, const OnnxSaveOptions &options,

@@ -18,10 +18,8 @@ public:
     forEachNode(model.graph, [&](const ModelNode &node) {
       if (node.opType == "Identity" && node.inputs.size() == 1 && node.outputs.size() == 1)
         originals_[node.outputs[0]] = originalOf(node.inputs[0]);
-      for (const Attribute &attribute : node.attributes)
-        if (ModelGraph *subgraph = attribute.graph())
-          graphs_.push_back(subgraph);
     });
+    llvm::append_range(graphs_, subgraphsOf(model.graph));
   }
 
   void keepTable(std::string_view weight, const Literal &table) {

@@ -1,7 +1,7 @@
 // What Training/Pool.cpp computes, as nodes of a saved model and in that model's opset.
 #include "Onnx/SavedPool.h"
 
-#include "Onnx/ModelWriter.h"
+#include "Common/StoredData.h"
 #include "gradfuse/Support/Error.h"
 
 namespace gradfuse::onnx {

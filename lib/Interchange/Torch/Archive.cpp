@@ -5,6 +5,7 @@
 #include "gradfuse/Support/Error.h"
 #include "gradfuse/Support/Limits.h"
 #include "gradfuse/Support/Text.h"
+#include "gradfuse/Tensor/Strided.h"
 
 #include <llvm/ADT/STLExtras.h>
 
@@ -45,20 +46,16 @@ std::string nameOfOnlyModel(const ZipArchive &zip, const std::string &root) {
   return models.front();
 }
 
-/// Copies the elements that lie at those strides from `data`, in row-major order.
-std::string gatherStrided(const char *data, IntsRef shape, IntsRef strides, std::size_t width) {
+/// Copies the elements of a view of `data`, in row-major order.
+std::string gatherStrided(const char *data, const StridedView &view, std::size_t width) {
   std::string packed;
-  packed.reserve(elementCount(shape) * width);
-  Ints position(shape.size(), 0);
-  for (std::int64_t left = elementCount(shape), offset = 0; left > 0; --left) {
-    packed.append(data + offset * width, width);
-    for (std::size_t axis = shape.size(); axis-- > 0; position[axis] = 0) {
-      if (++position[axis] < shape[axis]) {
-        offset += strides[axis];
-        break;
-      }
-      offset -= (shape[axis] - 1) * strides[axis];
-    }
+  packed.reserve(elementCount(view.shape) * width);
+  RunCursor cursor(view);
+  for (std::int64_t left = elementCount(view.shape); left > 0;) {
+    const Run run = cursor.next(left);
+    for (std::int64_t index = 0; index < run.count; ++index)
+      packed.append(data + (run.offset + index * run.stride) * width, width);
+    left -= run.count;
   }
   return packed;
 }
@@ -128,7 +125,7 @@ Literal Archive::read(const Payload &payload) const {
   if (count * width > member.size() && count > limits::foldedElements)
     fail("it repeats its elements to more than the limit of {}; make it contiguous",
          limits::foldedElements);
-  return {dtype, shape, Bytes(gatherStrided(member.data() + first * width, shape, strides, width))};
+  return {dtype, shape, Bytes(gatherStrided(member.data(), {shape, strides, first}, width))};
 }
 
 } // namespace gradfuse::torch

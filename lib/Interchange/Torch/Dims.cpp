@@ -2,7 +2,7 @@
 
 #include "Common/BoundValues.h"
 #include "Common/DimSizes.h"
-#include "Onnx/ModelWriter.h"
+#include "Common/StoredData.h"
 #include "gradfuse/Support/Error.h"
 #include "gradfuse/Support/Text.h"
 
@@ -98,7 +98,7 @@ void bindNumbers(const Program &program, const ImportOptions &options, Symbols &
 ModelInput declaredInput(const FxGraph &graph, std::string_view name, const Symbols &symbols) {
   const auto found = graph.tensors.find(name);
   if (const auto number = graph.numbers.find(name); number != graph.numbers.end())
-    return {name, true, onnx::elementTypeOf(number->second.first), std::vector<DeclaredDim>()};
+    return {name, true, elementTypeOf(number->second.first), std::vector<DeclaredDim>()};
   if (found == graph.tensors.end())
     return {name, false, 0, std::nullopt};
   std::vector<DeclaredDim> dims;
@@ -154,8 +154,7 @@ std::vector<BoundInput> bindDims(const Program &program, const ImportOptions &op
     else if (const std::optional<double> size = symbols.evaluate(name))
       remaining.dims.emplace(name, toInteger(*size));
   }
-  std::vector<BoundInput> inputs =
-      bindInputs(declared, remaining, [](std::string_view) { return std::string(); });
+  std::vector<BoundInput> inputs = bindInputs(declared, remaining);
   checkRanges(program, symbols);
   checkGuards(program, inputs, symbols, diagnostics);
   return inputs;

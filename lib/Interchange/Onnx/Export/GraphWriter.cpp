@@ -1,7 +1,6 @@
 #include "Onnx/Export/GraphWriter.h"
 
 #include "Onnx/Export/Spellings.h"
-#include "Onnx/ModelWriter.h"
 #include "Onnx/OwnModels.h"
 
 #include <fmt/core.h>
@@ -11,13 +10,6 @@
 #include <utility>
 
 namespace gradfuse::onnx::exporting {
-
-ModelInput declare(std::string_view name, const Type &type) {
-  std::vector<DeclaredDim> dims(type.rank());
-  for (std::size_t axis = 0; axis < dims.size(); ++axis)
-    dims[axis].size = type.shape[axis];
-  return {name, true, elementTypeOf(type.dtype), std::move(dims)};
-}
 
 std::string_view GraphWriter::unique(const std::string &wanted, TakenNames &taken) {
   std::string name = wanted;

@@ -10,8 +10,6 @@
 
 namespace gradfuse::onnx::exporting {
 
-ModelInput declare(std::string_view name, const Type &type);
-
 /// Appends the nodes of lowered graphs to a model, and their constants to its initializers.
 class GraphWriter {
 public:

@@ -1,7 +1,7 @@
 #include "Onnx/Export/Spellings.h"
 
+#include "Common/StoredData.h"
 #include "Onnx/Export/GraphWriter.h"
-#include "Onnx/ModelWriter.h"
 
 #include <llvm/ADT/STLExtras.h>
 

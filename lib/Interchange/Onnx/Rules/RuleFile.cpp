@@ -15,23 +15,6 @@ namespace {
 
 constexpr std::string_view ruleSuffix = "_grad";
 
-/// Visits the nodes of a graph and of the functions that it calls, and adds those to `called`.
-/// `visit` may give the node a function.
-void walkCalls(const ModelGraph &root, const Model &model, const OnnxImporters &ops,
-               std::set<const Function *> &called,
-               llvm::function_ref<void(const ModelNode &)> visit) {
-  for (std::vector<const ModelGraph *> pending{&root}; !pending.empty();) {
-    const ModelGraph &graph = *pending.back();
-    pending.pop_back();
-    forEachNode(graph, [&](const ModelNode &node) {
-      visit(node);
-      const Function *function = ops.find(node) ? nullptr : model.functionFor(node);
-      if (function && called.insert(function).second)
-        pending.push_back(&function->body);
-    });
-  }
-}
-
 /// The file's graph may be a whole model, which a compiled folder should not record.
 Bytes functionsOnly(std::string_view file) {
   Message kept;
@@ -64,9 +47,9 @@ RuleFile::RuleFile(const GradientRuleFile &file, Model &model, const OnnxImporte
   };
   const auto noteOp = [&](const ModelNode &node) { ops_.emplace(node.domain, node.opType); };
   // The first walk shows which domains the model has, and the second sees into the definitions.
-  walkCalls(model.graph, model, ops, called, noteOp);
+  ops.walkCalls(model.graph, model, called, noteOp);
   called.clear();
-  walkCalls(model.graph, model, ops, called, [&](const ModelNode &node) {
+  ops.walkCalls(model.graph, model, called, [&](const ModelNode &node) {
     noteOp(node);
     define(node);
   });
@@ -74,7 +57,7 @@ RuleFile::RuleFile(const GradientRuleFile &file, Model &model, const OnnxImporte
     if (const Function *function = functionFor(own, op, ruleSuffix)) {
       rules_.emplace(op, GradientRule{fmt::format("{}{}", op.second, ruleSuffix), *function});
       used.insert(function->message);
-      walkCalls(function->body, model, ops, called, define);
+      ops.walkCalls(function->body, model, called, define);
     }
   }
   for (const Function *function : called)
