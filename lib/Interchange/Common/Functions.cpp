@@ -33,6 +33,13 @@ Expr logSumExp(Expr x, IntsRef axes, bool keepDims) {
   return shifted + reshape(shift, shifted.shape());
 }
 
+Expr timesLog(Op logarithm, Expr x, Expr y) {
+  // A log that is not finite must not reach the product, or its gradient.
+  const Expr hasNoFiniteLog =
+      logicalOr(lessEqual(y, logarithm == Op::Log ? 0 : -1), unary(Op::IsInf, y));
+  return x * unary(logarithm, where(logicalAnd(equal(x, 0), hasNoFiniteLog), 1, y));
+}
+
 Expr sinc(Expr x) {
   const Expr angle = where(equal(x, 0), 1, x * std::numbers::pi);
   return where(equal(x, 0), 1, unary(Op::Sin, angle) / angle);

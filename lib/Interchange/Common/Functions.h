@@ -13,6 +13,9 @@ Expr logAddExp(Expr a, Expr b);
 /// log(sum(exp(x))).
 Expr logSumExp(Expr x, IntsRef axes, bool keepDims);
 
+/// x * log(y), which is zero where x is, unless y is NaN. `logarithm` is Log or Log1p.
+Expr timesLog(Op logarithm, Expr x, Expr y);
+
 /// sin(pi x) / (pi x), which is 1 at zero.
 Expr sinc(Expr x);
 

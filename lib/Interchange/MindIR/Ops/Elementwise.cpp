@@ -85,8 +85,7 @@ Value importDivNoNan(const Call &call) {
 
 Value importXlogy(const Call &call) {
   const auto [a, b] = realOperands(call);
-  const Expr hasNoFiniteLog = logicalOr(lessEqual(b, 0), unary(Op::IsInf, b));
-  return a * log(where(logicalAnd(equal(a, 0), hasNoFiniteLog), 1, b));
+  return timesLog(Op::Log, a, b);
 }
 
 Value importRounding(const Call &call) {

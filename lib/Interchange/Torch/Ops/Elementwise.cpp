@@ -120,10 +120,7 @@ Results importAddProduct(const Call &call) {
 }
 
 Results importTimesLog(const Call &call) {
-  const Expr x = call.input(0), y = call.input(1);
-  // The log of zero must not reach the product, or its gradient.
-  const Expr vanishes = logicalAnd(equal(x, 0), lessEqual(y, call.mainOp() == Op::Log ? 0 : -1));
-  return x * unary(call.mainOp(), where(vanishes, 1, y));
+  return timesLog(call.mainOp(), call.input(0), call.input(1));
 }
 
 } // namespace
