@@ -45,4 +45,5 @@ private:
 };
 
 using Tensors = std::vector<Tensor>;
+
 } // namespace gradfuse

@@ -22,7 +22,7 @@ Expr sinc(Expr x);
 /// NumPy's isclose.
 Expr isClose(Expr a, Expr b, double relative, double absolute, bool nanEqualsNan);
 
-/// Of a float type.
+/// The largest finite number of a float type.
 double largestFinite(DType dtype);
 
 /// Puts those numbers in the places of NaN and of the two infinities.

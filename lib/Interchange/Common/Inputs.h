@@ -48,8 +48,7 @@ struct BoundInput {
   std::optional<Literal> value{};
 };
 
-/// Says for a message which node reads the input of that name, as " of Gemm node 'fc'". May be
-/// null.
+/// Names the node that reads an input, for a message: " of Gemm node 'fc'". May be null.
 using DescribeReader = llvm::function_ref<std::string(std::string_view)>;
 
 /// Binds every dim. Refuses open dims, all in one message, and options that name nothing or

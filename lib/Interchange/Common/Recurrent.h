@@ -1,6 +1,5 @@
 // One direction of one recurrent layer, unrolled, by PyTorch's formulas. A sequence is
-// [steps, batch, features], and a state is [batch, hidden]. Running a layer gives every step's
-// state.
+// [steps, batch, features], and a state is [batch, hidden]. Running gives all steps' states.
 #pragma once
 
 #include "Common/Building.h"

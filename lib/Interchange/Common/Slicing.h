@@ -19,8 +19,7 @@ Expr flip(Expr x, std::int64_t axis);
 /// Both axes are normalized.
 Expr reverseSequences(Expr x, Expr lengths, std::int64_t axis, std::int64_t batchAxis);
 
-/// Moves the elements along an axis by `shift` places. Those that leave at one end enter at the
-/// other.
+/// Moves the elements along an axis by `shift` places, around its end.
 Expr roll(Expr x, std::int64_t axis, std::int64_t shift);
 
 /// Cuts off what negative pads remove, and sets them to zero.
