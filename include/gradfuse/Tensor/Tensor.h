@@ -45,6 +45,5 @@ private:
 };
 
 using Tensors = std::vector<Tensor>;
-using TensorMap = std::map<std::string, Tensor, std::less<>>;
 
 } // namespace gradfuse
