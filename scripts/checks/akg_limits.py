@@ -1,7 +1,7 @@
 """The kinds of kernel that AKG refuses or miscompiles, found from the JSON in plain Python.
 
 This shares no code with the compiler's own rules, and needs no package, so the tests use it too.
-docs/akg.md says how each limit was found.
+docs/akg.md lists the limits, and where they come from.
 """
 
 import math

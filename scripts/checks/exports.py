@@ -14,10 +14,8 @@ PyTorch's parameters must be trained by default.
 
 import copy
 import shutil
-import subprocess
 import sys
 from collections.abc import Callable
-from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +25,7 @@ import transformers as hf
 from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file
 from torch import nn
+from verdicts import Verdict, check_exports, first_error
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "fixtures"))
 from exporting import FirstOutput, Tensors, padded_mask, write_tensors  # noqa: E402
@@ -160,10 +159,9 @@ def download_minilm(path: Path) -> Example:
     return on_text(model.eval(), token_type_ids=torch.randint(0, 2, (2, 10)))
 
 
-def make_case(case: str, folder: Path) -> None:
+def make_case(folder: Path) -> None:
     torch.manual_seed(0)
-    folder.mkdir(parents=True, exist_ok=True)
-    name, source = case.split(".")
+    name, source = folder.name.split(".")
     path = folder / "model.onnx"
     model, inputs = download_minilm(path) if source == "download" else export(name, source, path)
     write_tensors(folder, model, inputs)
@@ -173,7 +171,7 @@ def rms(tensor: torch.Tensor) -> float:
     return float(tensor.double().square().mean().sqrt())
 
 
-def check_case(gradfuse: str, folder: Path, flags: list[str]) -> tuple[bool, str]:
+def check_case(gradfuse: str, folder: Path, flags: list[str]) -> Verdict:
     given, result = folder / "inputs.safetensors", folder / "result.safetensors"
     shapes = [
         f"--input-shape={name}:{'x'.join(map(str, tensor.shape))}"
@@ -181,13 +179,12 @@ def check_case(gradfuse: str, folder: Path, flags: list[str]) -> tuple[bool, str
         if not name.endswith(".sens")
     ]
     flags = ["--grad=all", "--precision=fp32", *shapes, *flags]
-    for arguments in (
+    if message := first_error(
+        gradfuse,
         ["compile", folder / "model.onnx", "-o", folder / "out", *flags],
         ["run", folder / "out", "--inputs", given, "--outputs", result],
     ):
-        done = subprocess.run([gradfuse, *map(str, arguments)], capture_output=True, text=True)
-        if done.returncode != 0:
-            return False, done.stderr.strip()
+        return False, message
 
     actual, expected = load_file(result), load_file(folder / "expected.safetensors")
     if missing := sorted(expected.keys() - actual.keys()):
@@ -201,27 +198,8 @@ def check_case(gradfuse: str, folder: Path, flags: list[str]) -> tuple[bool, str
     return True, f"{len(errors)} tensors within {max(errors.values()):.1e}, {unmatched} unmatched"
 
 
-def main(gradfuse: str, work: str, *words: str) -> int:
-    flags = [word for word in words if word.startswith("-")]
-    globs = [word for word in words if word not in flags] or ["*"]
-    cases = [f"{name}.{exporter}" for name in ARCHITECTURES for exporter in ("script", "dynamo")]
-    outcomes = []
-    for case in ["minilm.download", *cases]:
-        if not any(fnmatch(case, glob) for glob in globs):
-            continue
-        folder = Path(work, case)
-        try:
-            if not (folder / "expected.safetensors").exists():
-                make_case(case, folder)
-        except (RuntimeError, torch.onnx.OnnxExporterError) as error:
-            print(f"{case}: PyTorch cannot export it: {str(error).splitlines()[0]}", flush=True)
-            continue
-        passed, detail = check_case(gradfuse, folder, flags)
-        print(f"{case}: {'' if passed else 'FAILED: '}{detail}", flush=True)
-        outcomes.append(passed)
-    print(f"{sum(outcomes)} of {len(outcomes)} passed")
-    return 0 if outcomes and all(outcomes) else 1
-
-
 if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]) if len(sys.argv) > 2 else __doc__)
+    if len(sys.argv) < 3:
+        sys.exit(__doc__)
+    cases = [f"{name}.{exporter}" for name in ARCHITECTURES for exporter in ("script", "dynamo")]
+    sys.exit(check_exports(["minilm.download", *cases], make_case, check_case, sys.argv[1:]))

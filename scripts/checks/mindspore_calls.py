@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Replays the test data's models and single ops on MindSpore, and compares with PyTorch's values.
 
-usage: mindspore_calls.py GRADFUSE [PATTERN]       needs the same set-up as akg_build.py
+usage: mindspore_calls.py GRADFUSE [PATTERN]       needs the same set-up as mindspore_run.py
 
 Each case is compiled at -O0, where every launch is a `call`, for cpu and for ascend. The training
 runs are also compiled at -O2 for cpu, where AKG builds their fused kernels. PATTERN is a regular
@@ -24,7 +24,12 @@ from mindspore_run import NoCall, Step
 from safetensors import safe_open
 from safetensors.numpy import load_file
 
-TESTDATA = Path(__file__).parents[2] / "testdata"
+ROOT = Path(__file__).resolve().parents[2]
+sys.path.append(str(ROOT / "test" / "python"))
+from philox import dropout_mask  # noqa: E402
+from tensors import under  # noqa: E402
+
+TESTDATA = ROOT / "testdata"
 CPU, ASCEND = ["--target=cpu", "--codegen=akg"], ["--target=ascend", "--precision=fp32"]
 IR_TYPES = {"bool": "bool", "float": "f", "int": "i", "uint": "u"}
 # MindSpore's CPU kernels leave out some types, which says nothing about a call's meaning.
@@ -46,10 +51,6 @@ class Case:
     setups: list[list[str]] = field(default_factory=lambda: [[*CPU, "-O0"], [*ASCEND, "-O0"]])
 
 
-def under(prefix: str, tensors: Tensors) -> Tensors:
-    return {name.removeprefix(prefix): x for name, x in tensors.items() if name.startswith(prefix)}
-
-
 def ir_type(x: Array) -> str:
     kind = re.sub(r"\D+", lambda word: IR_TYPES[word[0]], x.dtype.name)
     return f"{kind}[{','.join(map(str, x.shape))}]"
@@ -69,9 +70,8 @@ def ordinary_part(op: str, inputs: Tensors, expected: Tensors) -> tuple[Tensors,
         keep &= operands[1] >= 0
     if keep.all():
         return inputs, expected
-    return dict(zip(inputs, (x[keep] for x in operands), strict=True)), {
-        "out0": expected["out0"][keep]
-    }
+    kept = {name: x[keep] for name, x in zip(inputs, operands, strict=True)}
+    return kept, {"out0": expected["out0"][keep]}
 
 
 def primitive_cases() -> Iterator[Case]:
@@ -95,20 +95,8 @@ def primitive_cases() -> Iterator[Case]:
             yield Case(f"{op} {number}", text, ["--grad=none"], inputs, expected)
 
 
-def philox(counter: list[int], key: int) -> list[int]:
-    """Philox4x32-10, from Salmon et al., "Parallel random numbers: as easy as 1, 2, 3"."""
-    keys = [key % 2**32, key % 2**64 >> 32]
-    for _ in range(10):
-        high0, low0 = divmod(0xD2511F53 * counter[0], 2**32)
-        high1, low1 = divmod(0xCD9E8D57 * counter[2], 2**32)
-        counter = [high1 ^ counter[1] ^ keys[0], low1, high0 ^ counter[3] ^ keys[1], low0]
-        keys = [(keys[0] + 0x9E3779B9) % 2**32, (keys[1] + 0xBB67AE85) % 2**32]
-    return counter
-
-
 def dropout_case() -> Case:
-    words = [word for at in range(53) for word in philox([at, 0, 9, 3], -5)]
-    mask = np.array(words[:210]).reshape(6, 35) < 0.7 * 2**32
+    mask = np.reshape(dropout_mask(210, 0.7, seed=-5, step=9, stream=3), (6, 35))
     node = "DropoutGenMask(%step) {shape = [6,35], keep_prob = 0.7, seed = -5, stream = 3}"
     text = f"graph @g(%step: i64[]) {{\n%mask = {node}\nreturn %mask\n}}"
     return Case("dropout mask", text, ["--grad=none"], {"step": np.array(9)}, {"mask": mask})

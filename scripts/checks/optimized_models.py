@@ -11,7 +11,6 @@ the name has survived. A quantized file must train nothing that the quantizer ad
 
 import json
 import logging
-import subprocess
 import sys
 import warnings
 from collections.abc import Iterator
@@ -28,6 +27,7 @@ from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
 from onnxruntime.transformers.optimizer import optimize_model
 from safetensors.numpy import load_file, save_file
 from torch import Tensor, nn
+from verdicts import first_error
 
 TOLERANCE = 1e-5
 Arrays = dict[str, Any]
@@ -136,13 +136,12 @@ def check(gradfuse: str, path: Path, feed: Arrays, sens: Any, gradients: Arrays)
     folder, given, result, saved = (path.with_suffix(s) for s in (".out", ".in", ".y", ".saved"))
     save_file(feed | {"y.sens": sens}, given)
     shapes = [f"--input-shape={k}:{list(v.shape)}" for k, v in feed.items()]
-    for words in (
+    if message := first_error(
+        gradfuse,
         ["compile", path, "-o", folder, "--target=gpu", "--grad=all", *shapes],
         ["run", folder, "--inputs", given, "--outputs", result, "--save-model", saved],
     ):
-        done = subprocess.run([gradfuse, *map(str, words)], capture_output=True, text=True)
-        if done.returncode != 0:
-            return [done.stderr.strip()]
+        return [message]
     onnx.checker.check_model(saved.read_bytes())
     got, want = load_file(result), reference.run(None, feed)[0]
     errors = {"y": error(got["y"], want), "saved": error(session(saved).run(None, feed)[0], want)}

@@ -11,10 +11,8 @@ an export at the full batch. WORK_DIR keeps the exports between runs.
 
 import copy
 import json
-import subprocess
 import sys
 from collections.abc import Callable
-from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +21,7 @@ import torch
 import transformers as hf
 from safetensors.torch import load_file, save_file
 from torch import nn
+from verdicts import Verdict, check_exports, first_error
 
 ROWS = 3
 Tensors = dict[str, torch.Tensor]
@@ -104,9 +103,9 @@ def export(model: nn.Module, inputs: Tensors, exporter: str, path: Path) -> None
         )  # fmt: skip
 
 
-def make_case(name: str, exporter: str, folder: Path) -> None:
+def make_case(folder: Path) -> None:
     torch.manual_seed(0)
-    folder.mkdir(parents=True, exist_ok=True)
+    name, exporter = folder.name.split(".")
     inner, inputs, axis = MODELS[name]()
     model = FirstOutput(inner).eval()
     with torch.no_grad():  # An exporter would merge equal parameters.
@@ -131,18 +130,17 @@ def make_case(name: str, exporter: str, folder: Path) -> None:
     save_file({k: x.contiguous() for k, x in expected.items()}, folder / "expected.safetensors")
 
 
-def check_case(gradfuse: str, folder: Path, flags: list[str]) -> tuple[bool, str]:
+def check_case(gradfuse: str, folder: Path, flags: list[str]) -> Verdict:
     given, result = folder / "inputs.safetensors", folder / "result.safetensors"
     shape = "x".join(map(str, load_file(given)["x"].shape))
     flags = ["--grad=all", "--loss=mse", "--precision=fp32", f"--input-shape=x:{shape}", *flags]
-    for arguments in (
+    if message := first_error(
+        gradfuse,
         ["compile", folder / "one", "-o", folder / "one.out", *flags],
         ["compile", folder / "full", "-o", folder / "full.out", *flags],
         ["run", folder / "one.out", "--inputs", given, "--outputs", result],
     ):
-        done = subprocess.run([gradfuse, *map(str, arguments)], capture_output=True, text=True)
-        if done.returncode != 0:
-            return False, done.stderr.strip()
+        return False, message
 
     actual, expected = load_file(result), load_file(folder / "expected.safetensors")
     actual["output"] = next(x for k, x in actual.items() if k != "loss" and ".grad" not in k)
@@ -165,27 +163,8 @@ def check_case(gradfuse: str, folder: Path, flags: list[str]) -> tuple[bool, str
     return passed, f"{len(names)} tensors within {error:.1e}; {raised} kernels, against {full}"
 
 
-def main(gradfuse: str, work: str, *words: str) -> int:
-    flags = [word for word in words if word.startswith("-")]
-    globs = [word for word in words if word not in flags] or ["*"]
-    outcomes = []
-    for name in MODELS:
-        for exporter in ("script", "dynamo", "pt2"):
-            folder = Path(work, f"{name}.{exporter}")
-            if not any(fnmatch(folder.name, glob) for glob in globs):
-                continue
-            try:
-                if not (folder / "expected.safetensors").exists():
-                    make_case(name, exporter, folder)
-            except RuntimeError as error:
-                print(f"{folder.name}: PyTorch cannot export it: {str(error).splitlines()[0]}")
-                continue
-            passed, detail = check_case(gradfuse, folder, flags)
-            print(f"{folder.name}: {'' if passed else 'FAILED: '}{detail}", flush=True)
-            outcomes.append(passed)
-    print(f"{sum(outcomes)} of {len(outcomes)} passed")
-    return 0 if outcomes and all(outcomes) else 1
-
-
 if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]) if len(sys.argv) > 2 else __doc__)
+    if len(sys.argv) < 3:
+        sys.exit(__doc__)
+    cases = [f"{name}.{exporter}" for name in MODELS for exporter in ("script", "dynamo", "pt2")]
+    sys.exit(check_exports(cases, make_case, check_case, sys.argv[1:]))

@@ -11,7 +11,6 @@ Hugging Face's hub for the pretrained models.
 import argparse
 import json
 import re
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -24,6 +23,7 @@ from safetensors.torch import save_file
 from torch.utils._pytree import tree_leaves
 from torch_architectures import ARCHITECTURES
 from transformers.models.llama import modeling_llama
+from verdicts import Verdict, first_error
 
 STEPS, RATE, DECAY = 5, 1e-5, 0.01
 # Each loss must be this near PyTorch's, as a share of how far training has moved that.
@@ -74,20 +74,20 @@ def prepare(name: str, case: Path, decomposed: bool, in_float64: bool) -> None:
     (case / "losses.json").write_text(json.dumps(losses_in_pytorch(model, inputs, labels)))
 
 
-def compare(gradfuse: str, case: Path, flags: list[str], scratch: Path) -> tuple[bool, str]:
+def compare(gradfuse: str, case: Path, flags: list[str], scratch: Path) -> Verdict:
     out, results = scratch / "out", scratch / "results"
     training = ["--loss=mse", "--optimizer=adamw", f"--lr={RATE}", f"--weight-decay={DECAY}"]
-    build: list[str | Path] = ["compile", case / "model.pt2", "-o", out, *training, *flags]
-    run: list[str | Path] = ["run", out, "--inputs", case / "inputs.safetensors"]
-    for command in (build, [*run, f"--steps={STEPS}", "--collect=loss", "--outputs", results]):
-        done = subprocess.run([gradfuse, *command], capture_output=True, text=True)
-        if done.returncode:
-            return False, done.stderr.strip()
+    files = [f"--inputs={case}/inputs.safetensors", f"--outputs={results}"]
+    if message := first_error(
+        gradfuse,
+        ["compile", case / "model.pt2", "-o", out, *training, *flags],
+        ["run", out, f"--steps={STEPS}", "--collect=loss", *files],
+    ):
+        return False, message
     ours, theirs = load_file(results)["loss"], json.loads((case / "losses.json").read_text())
     error = np.abs(ours - theirs).max() / np.ptp(theirs)
-    return bool(
-        error <= TOLERANCE
-    ), f"{theirs[0]:.4g} to {theirs[-1]:.4g}, off by {error:.1e} of that"
+    detail = f"{theirs[0]:.4g} to {theirs[-1]:.4g}, off by {error:.1e} of that"
+    return bool(error <= TOLERANCE), detail
 
 
 def main() -> int:

@@ -7,12 +7,12 @@ of testdata/full_size is built as the benchmark trains it, and no kernel may spi
 """
 
 import re
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 from cases import call
+from running import execute
 
 ROOT = Path(__file__).resolve().parents[2]
 WARNINGS = "-Wall,-Wextra,-Werror"
@@ -38,18 +38,9 @@ def check_registers(gradfuse, nvcc, model, scratch):
     # One file spares nvcc its headers.
     source = scratch / "all.cu"
     source.write_text("".join(f'#include "{path}"\n' for path in scratch.glob("*_kernels*.cu")))
-    command = [
-        nvcc,
-        *STRICT,
-        "-arch=sm_90",
-        "-Xptxas=-v",
-        "-cubin",
-        source,
-        "-o",
-        scratch / "cubin",
-    ]
-    built = subprocess.run(command, capture_output=True, text=True)
-    assert built.returncode == 0, built.stderr
+    built = execute(
+        nvcc, *STRICT, "-arch=sm_90", "-Xptxas=-v", "-cubin", source, "-o", scratch / "cubin"
+    )
     kernels = re.findall(r"properties for (\S+)\s+(\d+) bytes stack frame", built.stderr)
     assert len(kernels) > 30
     assert not [kernel for kernel, stack in kernels if stack != "0"], built.stderr

@@ -6,20 +6,20 @@ usage: check_walkthroughs.py GRADFUSE
 import re
 import shlex
 import shutil
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 import tensors
 from check_docs import ROOT, WALKTHROUGHS, blocks
+from running import execute
 
 FIXTURES = ROOT / "testdata" / "walkthroughs"
 EPOCHS, TOLERANCE = 12, 1e-4
 
 
 def lay_out(folder):
-    """gradfuse knows a compressed file by its content."""
+    """Give the files the page's names. They stay compressed, which gradfuse sees by itself."""
     for path in FIXTURES.glob("*.zst"):
         shutil.copy(path, folder / path.stem)
     (folder / "minilm" / "onnx").mkdir(parents=True)
@@ -28,8 +28,7 @@ def lay_out(folder):
 
 def call(words, folder):
     assert words[0] == "gradfuse"
-    done = subprocess.run([GRADFUSE, *words[1:]], cwd=folder, capture_output=True, text=True)
-    assert done.returncode == 0, f"{words}\n{done.stderr}"
+    done = execute(GRADFUSE, *words[1:], cwd=folder)
     return done.stdout + done.stderr
 
 
@@ -46,9 +45,7 @@ def train(name, block, folder):
 def compare(name, found):
     expected = tensors.load(FIXTURES / f"{name}.expected")
     assert {*found} == {*expected}, [*found]
-    errors = {key: tensors.relative_error(found[key], expected[key]) for key in expected}
-    assert all(error <= TOLERANCE for error in errors.values()), f"{name}: {errors}"
-    print(f"{name}: largest error {max(errors.values()):.1e}")
+    tensors.require_within(TOLERANCE, found, expected, name)
 
 
 def check(folder):

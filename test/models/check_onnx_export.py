@@ -12,10 +12,12 @@ import sys
 import tempfile
 from pathlib import Path
 
+import fixture_files
 import tensors
 from cases import call
 from check_case import compare
-from tensors import Tensor
+from philox import dropout_mask, philox
+from tensors import Tensor, require_near, under
 
 DATA = Path(__file__).resolve().parents[2] / "testdata"
 # For floats: the tolerance of one op, and of an op with its gradient.
@@ -45,10 +47,6 @@ class RoundTrip:
         return tensors.load(results)
 
 
-def under(prefix, stored):
-    return {name.removeprefix(prefix): x for name, x in stored.items() if name.startswith(prefix)}
-
-
 def listed(names):
     return ", ".join(f"%{name}" for name in names)
 
@@ -60,14 +58,6 @@ def require_close(name, actual, expected, tolerance, floor=1):
         assert a == e or is_near or (math.isnan(a) and math.isnan(e)), f"{name}: {a} is not {e}"
 
 
-def require_near(actual, expected, tolerance, floor=1e-30):
-    for name, want in expected.items():
-        assert actual[name].dtype == want.dtype, f"{name} is {actual[name].dtype}"
-        error = tensors.relative_error(actual[name], want, floor)
-        limit = tolerance if want.dtype.startswith("F") else 0
-        assert error <= limit, f"{name} differs by {error:.2g}"
-
-
 def check_case(trip, case):
     flags = json.loads((case / "case.json").read_text())["flags"]
     trip.emit(case / "model.onnx", "--grad=all", *flags)
@@ -77,13 +67,9 @@ def check_case(trip, case):
 
 def train(trip, data, steps, state):
     """Each step gets its share of the rows, and the `.next` outputs of the step before."""
+    count = next(iter(data.values())).shape[0] // steps
     for step in range(steps):
-        batch = {}
-        for name, x in data.items():
-            size = len(x.values) // steps
-            values = x.values[step * size : (step + 1) * size]
-            batch[name] = Tensor(x.dtype, [x.shape[0] // steps, *x.shape[1:]], values)
-        results = trip.run(batch | state)
+        results = trip.run(tensors.rows(data, step * count, count) | state)
         state = {n.removesuffix(".next"): x for n, x in results.items() if n.endswith(".next")}
     return state
 
@@ -98,26 +84,20 @@ def check_training(trip, run, flags):
 def check_fine_tuning(trip, name, run):
     folder = DATA / "fine_tuning"
     trip.emit(folder / run["model"], *run["flags"].split())
-    stored = tensors.load(folder / "data.safetensors")
-    data = {"ids": stored["ids"], "mask": stored["mask"]}
-    if run["target"]:
-        data[run["target"][0]] = stored[run["target"][1]]
-    head = tensors.load(folder / "head.safetensors") if "--new-head" in run["flags"] else {}
+    data = fixture_files.fine_tuning_inputs(folder, run)
+    head = fixture_files.fine_tuning_head(folder, run)
     weights = trip.first_weights() | train(trip, data, 9, head)
     expected = under(f"{name}/", tensors.load(folder / "expected.safetensors"))
     require_near(weights, {n: x for n, x in expected.items() if n not in ("loss", "logits")}, 1e-4)
 
 
 def check_adapters(trip, model):
-    """Against PEFT. Two models round their activations, and get four times their unit roundoff."""
     case = model.name.split("-")[0]
-    globs = ["blocks.?", "twice.weight", "pool*", "head"] if case == "layers" else ["*"]
-    flags = ["--lora-rank=2", "--lora-alpha=3", "--loss=mse", "--optimizer=momentum", "--lr=0.1"]
-    trip.emit(model, *flags, *(f"--lora={glob}" for glob in globs))
+    trip.emit(model, *fixture_files.LORA_TRAINING, *fixture_files.lora_flags(case))
     data, start, expected = (
         tensors.load(model.with_name(f"{case}.{kind}")) for kind in ("data", "start", "expected")
     )
-    tolerance = {"half": 4 * 2**-11, "bfloat16": 4 * 2**-8}.get(case, 1e-5)
+    tolerance = fixture_files.lora_tolerance(case)
     require_near(train(trip, data, 4, start), {name: expected[name] for name in start}, tolerance)
 
 
@@ -169,9 +149,7 @@ def check_onnx_ops(trip, folder):
 
 
 def check_torch_ops(trip, model):
-    stored = tensors.load(model.with_name(model.name.split(".")[0] + ".safetensors"))
-    expected = {name.split("/")[1]: x for name, x in stored.items() if "/" in name}
-    inputs = {name: x for name, x in stored.items() if "/" not in name}
+    inputs, expected = fixture_files.torch_ops(model)
     if any(name.endswith(".grad") for name in expected):
         trip.emit(model, "--grad=all")
     else:
@@ -183,21 +161,10 @@ def check_torch_ops(trip, model):
     require_near(actual, expected, 2e-4, 0.01)
 
 
-def philox(counter, key):
-    """Philox4x32-10, from Salmon et al., "Parallel random numbers: as easy as 1, 2, 3"."""
-    (a, b, c, d), (high, low) = counter, divmod(key, 2**32)
-    for _ in range(10):
-        first, second = divmod(0xD2511F53 * a, 2**32), divmod(0xCD9E8D57 * c, 2**32)
-        a, b, c, d = second[0] ^ b ^ low, second[1], first[0] ^ d ^ high, first[1]
-        low, high = (low + 0x9E3779B9) % 2**32, (high + 0xBB67AE85) % 2**32
-    return [a, b, c, d]
-
-
 def check_dropout(trip):
     assert philox([0, 0, 0, 0], 0) == [0x6627E8D5, 0xE169C58D, 0xBC57AC4C, 0x9B00DBD8]
     step, seed, stream = 9, 2**40 + 5, 3
-    words = [word for block in range(53) for word in philox([block, 0, step, stream], seed)]
-    mask = Tensor("BOOL", [7, 30], [word < 0.7 * 2**32 for word in words[:210]])
+    mask = Tensor("BOOL", [7, 30], dropout_mask(210, 0.7, seed, step, stream))
     op = f"DropoutGenMask() {{shape = [7,30], keep_prob = 0.7, seed = {seed}, stream = {stream}}}"
     check_ops(trip, [(op, [Tensor("I64", [], [step])], [mask])])
 
@@ -326,6 +293,7 @@ def check_groups(kind, gradfuse, groups):
         trip = kind(gradfuse, Path(scratch))
         for group in groups:
             checks, before = list(GROUPS[group]()), failures
+            assert checks, f"the group {group} found no files"
             for name, check, *arguments in checks:
                 try:
                     if (error := check(trip, *arguments)) is not None:

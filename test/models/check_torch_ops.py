@@ -9,30 +9,18 @@ from pathlib import Path
 
 import tensors
 from cases import call
+from fixture_files import torch_ops
 
 
 def check(gradfuse, model, flags, scratch):
-    stored = tensors.load(model.with_name(model.name.split(".")[0] + ".safetensors"))
-    tensors.save(scratch / "in", {name: x for name, x in stored.items() if "/" not in name})
-    expected = {name.split("/")[1]: x for name, x in stored.items() if "/" in name}
+    inputs, expected = torch_ops(model)
+    tensors.save(scratch / "in", inputs)
     grad = "all" if any(name.endswith(".grad") for name in expected) else "none"
     call(gradfuse, "compile", model, "-o", scratch / "out", f"--grad={grad}", *flags)
-    files = [
-        "--inputs",
-        scratch / "in",
-        "--outputs",
-        scratch / "y",
-        "--save-weights",
-        scratch / "w",
-    ]
+    files = [f"--inputs={scratch}/in", f"--outputs={scratch}/y", f"--save-weights={scratch}/w"]
     call(gradfuse, "run", scratch / "out", "--engine=reference", *files)
     actual = tensors.load(scratch / "y") | tensors.load(scratch / "w")
-    for name, want in expected.items():
-        assert actual[name].dtype == want.dtype, f"{name} is {actual[name].dtype}"
-        error = tensors.relative_error(actual[name], want, floor=0.01)
-        assert error <= (2e-4 if want.dtype.startswith("F") else 0), (
-            f"{name} differs by {error:.2g}"
-        )
+    tensors.require_near(actual, expected, 2e-4, floor=0.01)
 
 
 if __name__ == "__main__":

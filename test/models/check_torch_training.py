@@ -5,12 +5,12 @@ usage: check_torch_training.py GRADFUSE FOLDER
 
 import json
 import statistics
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 import tensors
+from running import execute
 
 TRAINING = ["--loss=mse", "--optimizer=momentum", "--lr=0.1", "--momentum=0.9"]
 TARGETS = ["--target=gpu"], ["--target=ascend", "--precision=fp32"], ["--target=cpu"]
@@ -18,9 +18,7 @@ TARGETS = ["--target=gpu"], ["--target=ascend", "--precision=fp32"], ["--target=
 
 def gradfuse(*words):
     """Return what the command says on standard error."""
-    done = subprocess.run([GRADFUSE, *map(str, words)], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    return done.stderr
+    return execute(GRADFUSE, *words).stderr
 
 
 def build(model, *flags):

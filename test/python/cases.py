@@ -1,4 +1,4 @@
-"""Compiles the models of testdata/cases."""
+"""Calls programs, and compiles the models of testdata/cases."""
 
 import json
 import subprocess

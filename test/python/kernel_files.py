@@ -15,7 +15,6 @@ PREDICATES = {
     "Equal", "NotEqual", "Greater", "GreaterEqual", "Less", "LessEqual",
     "IsNan", "IsInf", "IsFinite", "LogicalAnd", "LogicalOr", "LogicalNot",
 }  # fmt: skip
-REDUCTIONS = {"ReduceSum", "ReduceMax", "ReduceMin", "ReduceProd"}
 OTHERS = {
     "MatMul", "BatchMatMul", "Concat", "Gather", "OneHot", "StridedSlice", "TransData", "Tile",
     "GatherNd", "TensorScatterAdd", "UnsortedSegmentSum", "PadAkg", "UnPadAkg", "Argmax", "Argmin",
@@ -38,7 +37,7 @@ def result_of(name, operands, attrs):
     if name in ARITHMETIC | PREDICATES | {"Select"}:
         assert len(set(types[name == "Select" :])) == 1, f"{name} mixes {types}"
         return "bool" if name in PREDICATES else types[-1], broadcast(shapes)
-    if name in REDUCTIONS:
+    if name in akg_limits.REDUCTIONS:
         kept = [1 if axis in attrs["axis"] else n for axis, n in enumerate(shapes[0])]
         dropped = [n for axis, n in enumerate(shapes[0]) if axis not in attrs["axis"]]
         return types[0], kept if attrs["keep_dims"] else dropped
@@ -72,7 +71,7 @@ def check(kernel, process):
         assert math.prod(definition["shape"]) == math.prod(tensor["shape"])
 
     for op in kernel["op_desc"]:
-        operands = [tensor for group in op["input_desc"] for tensor in group]
+        operands = akg_limits.operands(op)
         (result,) = op["output_desc"]
         for tensor in operands:
             check_use(tensor)

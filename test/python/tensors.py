@@ -1,4 +1,4 @@
-"""Safetensors files and comparisons in plain Python, so that the tests need no packages."""
+"""Tensor files and comparisons in plain Python, so that the tests need no packages."""
 
 import json
 import math
@@ -50,6 +50,27 @@ def save(path, tensors):
     Path(path).write_bytes(len(text).to_bytes(8, "little") + text + data)
 
 
+def npy(descr, shape, data):
+    """The content of a .npy file."""
+    header = f"{{'descr': '{descr}', 'fortran_order': False, 'shape': {tuple(shape)}}}\n".encode()
+    return b"\x93NUMPY\x01\x00" + len(header).to_bytes(2, "little") + header + data
+
+
+def under(prefix, tensors):
+    """The tensors whose names have that prefix, without it."""
+    return {name.removeprefix(prefix): x for name, x in tensors.items() if name.startswith(prefix)}
+
+
+def rows(tensors, first, count):
+    """That part of a data set."""
+    part = {}
+    for name, x in tensors.items():
+        width = math.prod(x.shape[1:])
+        values = x.values[first * width : (first + count) * width]
+        part[name] = Tensor(x.dtype, [count, *x.shape[1:]], values)
+    return part
+
+
 def rms(values):
     return math.hypot(*values) / math.sqrt(len(values)) if values else 0.0
 
@@ -59,3 +80,19 @@ def relative_error(actual, expected, floor=1e-30):
     assert actual.shape == expected.shape, f"shape {actual.shape}, expected {expected.shape}"
     difference = [a - e for a, e in zip(actual.values, expected.values, strict=True)]
     return rms(difference) / max(rms(expected.values), floor)
+
+
+def require_near(actual, expected, tolerance, floor=1e-30):
+    """Require each expected tensor's type and, unless that is a float, its exact values."""
+    for name, want in expected.items():
+        assert actual[name].dtype == want.dtype, f"{name} is {actual[name].dtype}"
+        error = relative_error(actual[name], want, floor)
+        limit = tolerance if want.dtype.startswith("F") else 0
+        assert error <= limit, f"{name} differs by {error:.2g}"
+
+
+def require_within(tolerance, actual, expected, subject):
+    """Hold each expected tensor's error to the tolerance, whatever its type. Print the largest."""
+    errors = {name: relative_error(actual[name], x) for name, x in expected.items()}
+    assert errors and all(error <= tolerance for error in errors.values()), f"{subject}: {errors}"
+    print(f"{subject}: largest error {max(errors.values()):.1e}")

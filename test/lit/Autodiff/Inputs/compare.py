@@ -10,6 +10,4 @@ import tensors
 actual = {}
 for path in sys.argv[2:]:
     actual |= tensors.load(path)
-for name, expected in tensors.load(sys.argv[1]).items():
-    error = tensors.relative_error(actual[name], expected)
-    assert error < 1e-5, f"{name} differs by {error:.2g}"
+tensors.require_within(1e-5, actual, tensors.load(sys.argv[1]), sys.argv[1])

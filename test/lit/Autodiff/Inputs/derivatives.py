@@ -6,11 +6,12 @@ The case `solve` trains the heat equation's network to the end, and compares wit
 """
 
 import math
-import subprocess
+import re
 import sys
 from pathlib import Path
 
 import tensors
+from running import gradfuse, work_in
 
 TOLERANCE = 1e-4
 HEAT = "--derivative=u_t=u,t --derivative=u_x=u,x --derivative=u_xx=u_x,x --dim=batch:64"
@@ -30,10 +31,6 @@ CASES = {
 fixtures, scratch, engine = Path(sys.argv[1]), Path(sys.argv[2]), f"--engine={sys.argv[4]}"
 
 
-def gradfuse(*words):
-    subprocess.run(["gradfuse", *words, "--quiet"], cwd=scratch, check=True)
-
-
 def compile_step(case, *more):
     loss, flags = fixtures / CASES[case][0], [*CASES[case][1].split(), *more, *sys.argv[5:]]
     model = loss.with_name("model.onnx")
@@ -43,29 +40,18 @@ def compile_step(case, *more):
 
 def outputs_of(case, inputs, *flags):
     gradfuse("run", case, engine, "--inputs", inputs, "--outputs=out", *flags)
-    return tensors.load(scratch / "out")
-
-
-def first_batch(data, rows):
-    def cut(tensor):
-        shape = [rows, *tensor.shape[1:]]
-        return tensors.Tensor(tensor.dtype, shape, tensor.values[: math.prod(shape)])
-
-    tensors.save(scratch / "batch", {name: cut(tensor) for name, tensor in data.items()})
-    return "batch"
+    return tensors.load("out")
 
 
 def compare(case):
     folder = compile_step(case, "--optimizer=momentum", "--lr=0.02", "--with-eval")
     data, expected = folder / "data.safetensors", tensors.load(folder / "expected.safetensors")
-    actual = outputs_of(case, data, "--save-weights=trained") | tensors.load(scratch / "trained")
+    actual = outputs_of(case, data, "--save-weights=trained") | tensors.load("trained")
     actual["loss"] = outputs_of(case, data, "--collect=loss")["loss"]
-    rows = int(CASES[case][1].split("batch:")[1].split()[0].split(",")[0])
-    batch = first_batch(tensors.load(data), rows)
-    actual["evaluated"] = outputs_of(case, batch, "--eval", "--load-weights=trained")["loss"]
-    errors = {key: tensors.relative_error(actual[key], value) for key, value in expected.items()}
-    assert all(error <= TOLERANCE for error in errors.values()), f"{case}: {errors}"
-    print(f"{case}: largest error {max(errors.values()):.1e}")
+    rows = int(re.search(r"--dim=batch:(\d+)", CASES[case][1])[1])
+    tensors.save("batch", tensors.rows(tensors.load(data), 0, rows))
+    actual["evaluated"] = outputs_of(case, "batch", "--eval", "--load-weights=trained")["loss"]
+    tensors.require_within(TOLERANCE, actual, expected, case)
 
 
 def solve():
@@ -74,9 +60,7 @@ def solve():
     outputs_of("heat", data, *schedule, "--save-weights=trained")
     xs, ts = zip(*((i / 7, j / 7) for i in range(8) for j in range(8)), strict=True)
     columns = {"x": xs, "t": ts, "is_known": [0] * 64}
-    tensors.save(
-        scratch / "grid", {k: tensors.Tensor("F32", [64, 1], v) for k, v in columns.items()}
-    )
+    tensors.save("grid", {k: tensors.Tensor("F32", [64, 1], v) for k, v in columns.items()})
     learned = outputs_of("heat", "grid", "--eval", "--load-weights=trained")["u"].values
     error = max(
         abs(u - math.exp(-0.1 * math.pi**2 * t) * math.sin(math.pi * x))
@@ -86,6 +70,6 @@ def solve():
     print(f"solve: largest error {error:.1e}")
 
 
-scratch.mkdir(parents=True, exist_ok=True)
+work_in(scratch)
 for name in sys.argv[3].split(","):
     solve() if name == "solve" else compare(name)

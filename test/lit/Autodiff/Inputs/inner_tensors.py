@@ -4,10 +4,10 @@ usage: inner_tensors.py MODEL
 """
 
 import math
-import subprocess
 import sys
 
 import tensors
+from running import gradfuse, run
 
 
 def sigmoid(x):
@@ -27,14 +27,9 @@ FORMS = {
 for rows in (1, 2):
     xs = [index / 4 - 0.6 for index in range(4 * rows)]
     given = {"x": tensors.Tensor("F32", [rows, 4], xs), "n": tensors.Tensor("I64", [], [0])}
-    tensors.save("in", given)
     flags = [f"--input-shape=x:{rows}x4", *(f"--derivative={form}" for form in FORMS)]
-    for words in (
-        ["compile", sys.argv[1], "-o", "step", "--target=gpu", "--grad=none", *flags],
-        ["run", "step", "--inputs=in", "--outputs=out"],
-    ):
-        subprocess.run(["gradfuse", *words, "--quiet"], check=True)
-    results = tensors.load("out")
+    gradfuse("compile", sys.argv[1], "-o", "step", "--target=gpu", "--grad=none", *flags)
+    results = run("step", given)
     for form, formula in FORMS.items():
-        for value, x in zip(results[form[0]].values, xs, strict=True):
+        for value, x in zip(results[form[0]], xs, strict=True):
             assert math.isclose(value, formula(2 * x), rel_tol=1e-5), (form, rows, x, value)

@@ -28,6 +28,16 @@ def scaled(op, factor, **more):
     return rule(op, "x y dy", "dx", constant("k", factor), node("Mul", "dy k", "dx"), **more)
 
 
+def by_sign_of_sum(result, if_positive, otherwise):
+    """The nodes of an If on whether the elements of x sum to more than zero."""
+    return [
+        node("ReduceSum", "x", "sum", keepdims=0),
+        constant("zero", 0.0),
+        node("Greater", "sum zero", "positive"),
+        node("If", "positive", result, then_branch=if_positive, else_branch=otherwise),
+    ]
+
+
 def floats(name, shape, values, output="x"):
     tensors.save(f"{name}.safetensors", {output: Tensor("F32", shape, values)})
 
@@ -66,18 +76,10 @@ rules("thrice", scaled("Relu", 3.0), scaled("Sigmoid", 3.0))
 
 # An attribute and its default, and an If that depends on data: dy * alpha if sum(x) > 0, else -dy.
 model("leaky", node("LeakyRelu", "x", "h", "first", alpha=0.5), node("LeakyRelu", "h", "y", "last"))
+arms = graph([node("Mul", "dy alpha", "a")], [], ["a"]), graph([node("Neg", "dy", "b")], [], ["b"])
 leaky = [
     node("Constant", "", "alpha", value_float=Reference("alpha")),
-    node("ReduceSum", "x", "sum", keepdims=0),
-    constant("zero", 0.0),
-    node("Greater", "sum zero", "positive"),
-    node(
-        "If",
-        "positive",
-        "dx",
-        then_branch=graph([node("Mul", "dy alpha", "a")], [], ["a"]),
-        else_branch=graph([node("Neg", "dy", "b")], [], ["b"]),
-    ),
+    *by_sign_of_sum("dx", *arms),
 ]
 rules("branching", rule("LeakyRelu", "x y dy", "dx", *leaky, alpha=0.25))
 rules("no_default", rule("LeakyRelu", "x y dy", "dx", *leaky))
@@ -130,16 +132,4 @@ tensors.save(
 
 # A rule in the arm of an If, beside a StopGradient.
 arm = [node("Relu", "x", "a", "inner"), node("StopGradient", "x", "b"), node("Mul", "a b", "c")]
-model(
-    "arm",
-    node("ReduceSum", "x", "sum", keepdims=0),
-    constant("zero", 0.0),
-    node("Greater", "sum zero", "positive"),
-    node(
-        "If",
-        "positive",
-        "y",
-        then_branch=graph(arm, [], ["c"]),
-        else_branch=graph([node("Neg", "x", "d")], [], ["d"]),
-    ),
-)
+model("arm", *by_sign_of_sum("y", graph(arm, [], ["c"]), graph([node("Neg", "x", "d")], [], ["d"])))

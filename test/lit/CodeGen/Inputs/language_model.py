@@ -4,10 +4,10 @@ import json
 import math
 import random
 import re
-import subprocess
 import sys
 from pathlib import Path
 
+from running import gradfuse
 from tensors import Tensor, load, save
 
 ROWS, VOCABULARY = 192, 2100
@@ -20,10 +20,6 @@ SHAPES = {
 }
 
 
-def gradfuse(*words):
-    return subprocess.check_output(["gradfuse", *words], text=True)
-
-
 def compile_with(*flags):
     step = ["--target=cpu", "--loss=softmax-ce", "--freeze=frozen", "--lr=0.5"]
     gradfuse("compile", sys.argv[1], "-o", "out", *step, *flags)
@@ -31,7 +27,11 @@ def compile_with(*flags):
 
 
 def run(*flags):
-    return gradfuse("run", "out", "--inputs=in", "--load-weights=start", *flags)
+    return gradfuse("run", "out", "--inputs=in", "--load-weights=start", *flags).stdout
+
+
+def html():
+    return gradfuse("inspect", "out", "--html=-").stdout
 
 
 def temps_of_size(graph, elements):
@@ -65,7 +65,7 @@ assert not temps_of_size(graph, ROWS * ROWS) and not temps_of_size(graph, 48 * V
 assert {"Attention", "AttentionGrad", "ScatterAdd"} <= ops_of(graph)
 run(f"--check={sys.argv[1]}")
 
-page = gradfuse("inspect", "out", "--html=-")
+page = html()
 assert "run --profile" in page and " ms</td>" not in page
 table = run("--profile", "--steps=2")
 parts = {
@@ -73,7 +73,7 @@ parts = {
 }
 assert len(parts) == len(graph["kernels"]) and max(parts.values()) >= 64, table
 
-page = gradfuse("inspect", "out", "--html=-")
+page = html()
 times = re.findall(r'data-value="([^"]*)">[0-9.]+ ms', page.split('id="kernels"')[1])
 measured = json.loads(Path("out/kernel_profile.json").read_text())["seconds"]
 assert list(map(float, times)) == sorted(measured, reverse=True)
@@ -89,7 +89,7 @@ assert f"<dt>trained numbers</dt><dd>{trained}</dd>" in page
 
 # Momentum and decay move rows that were not looked up. The old profile is not this step's.
 assert "ScatterAdd" not in ops_of(compile_with("--optimizer=momentum"))
-assert " ms</td>" not in gradfuse("inspect", "out", "--html=-")
+assert " ms</td>" not in html()
 assert "ScatterAdd" not in ops_of(compile_with("--optimizer=sgd", "--weight-decay=0.1"))
 
 # Saved activations are 16-bit, and the frozen weight is never widened in memory.

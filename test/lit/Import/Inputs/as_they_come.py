@@ -18,11 +18,6 @@ def case(name, given, expected):
     tensors.save(f"{name}.expected", expected)
 
 
-def npy(name, kind, content):
-    header = f"{{'descr': '{kind}', 'fortran_order': False, 'shape': (2,)}}\n".encode()
-    Path(name).write_bytes(b"\x93NUMPY\1\0" + struct.pack("<H", len(header)) + header + content)
-
-
 def vector(*values):
     return Tensor("F32", [len(values)], values)
 
@@ -37,7 +32,7 @@ save("plain.onnx", scale("x", "w", "y"))
 case("plain", {"x": vector(1, 2)}, {"y": vector(3, 8)})
 save("open.onnx", graph([node("Neg", "x:0", "y")], [value("x:0", [None] * 4)], "y"))
 Path("reordered.onnx").write_bytes(field(8, field(2, 17)) + field(7, scale("x", "w", "y")))
-npy("x.npy", "<f4", struct.pack("<2f", 1, 2))
+Path("x.npy").write_bytes(tensors.npy("<f4", [2], struct.pack("<2f", 1, 2)))
 
 text = "graph @g(%x: f32[2], %w: weight f32[2] = [3, 4]) {\n  %y = Mul(%x, %w)\n  return %y\n}\n"
 Path("windows.ir").write_text("\ufeff" + text, encoding="utf-8", newline="\r\n")
@@ -65,7 +60,7 @@ case(
 
 lookup = node("Gather", "w i", "y", name="lookup")
 save("index.onnx", graph([lookup], [value("i", [2], "I64")], "y", [tensor("w", [3], [1, 2, 3])]))
-npy("i.npy", "<i8", struct.pack("<2q", 1, 3))
+Path("i.npy").write_bytes(tensors.npy("<i8", [2], struct.pack("<2q", 1, 3)))
 
 # Sparse files: the last of more than 2^32 bytes is read, and no other.
 size = 2**32 + 1

@@ -5,18 +5,12 @@ from pathlib import Path
 
 import mindir_writer as mindir
 from onnx_writer import graph, ints, node, save, scalar, tensor, value
-from tensors import Tensor
+from tensors import Tensor, npy
 from tensors import save as save_tensors
 
 
 def floats(shape, *values):
     return Tensor("F32", shape, list(values))
-
-
-def save_npy(path, descr, code, shape, values):
-    header = f"{{'descr': '{descr}', 'fortran_order': False, 'shape': {shape}, }}".ljust(117) + "\n"
-    data = struct.pack(f"<{len(values)}{code}", *values)
-    Path(path).write_bytes(b"\x93NUMPY\1\0" + struct.pack("<H", 118) + header.encode() + data)
 
 
 def branch(condition, then_node, else_node):
@@ -45,7 +39,7 @@ nodes = [
 ]
 inputs = [value("x", ["n", 2]), value("scale", ["n", 2]), value("small", [1], "I8")]
 save("values.onnx", graph(nodes, inputs, "y", [tensor("small", [1], [7], "I8")]))
-save_npy("scale=1.npy", "<f8", "d", (2, 2), [1, 2, 3, 4])
+Path("scale=1.npy").write_bytes(npy("<f8", [2, 2], struct.pack("<4d", 1, 2, 3, 4)))
 save_tensors("values.in", {"x": floats([2, 2], 1, 10, 100, 1000)})
 save_tensors("values.expected", {"y": floats([2, 2], -2, 17, 297, 3997)})
 

@@ -2,10 +2,10 @@
 
 import json
 import math
-import subprocess
 from pathlib import Path
 
 import tensors
+from running import gradfuse
 
 TARGETS = [["--target=cpu"], ["--target=gpu"], ["--target=ascend", "--precision=fp32"]]
 
@@ -51,7 +51,7 @@ class Graph:
         model, out = self.folder / "model.ir", self.folder / "out"
         lines = [f"graph @g({', '.join(self.parameters)}) {{", *self.lines]
         model.write_text("\n".join([*lines, f"return {', '.join(self.outputs)}", "}"]))
-        subprocess.run(["gradfuse", "compile", model, "-o", out, *flags], check=True)
+        gradfuse("compile", model, "-o", out, *flags)
         return json.loads((out / "report.json").read_text())
 
     def run(self, *flags):
@@ -59,8 +59,7 @@ class Graph:
         given, taken, kept = (self.folder / name for name in ("given", "taken", "kept"))
         tensors.save(given, self.inputs)
         files = ["--inputs", given, "--outputs", taken, "--save-weights", kept]
-        command = ["gradfuse", "run", self.folder / "out", "--engine=reference"]
-        subprocess.run([*command, *files, *flags], check=True)
+        gradfuse("run", self.folder / "out", "--engine=reference", *files, *flags)
         return {name: t.values for name, t in (tensors.load(kept) | tensors.load(taken)).items()}
 
 

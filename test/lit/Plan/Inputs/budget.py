@@ -1,26 +1,22 @@
-"""Trains a model under the least budget and a larger one, and requires the bytes of a run without.
+"""Trains a model under the least budget and a larger one. No bit of the results may change.
 
 usage: budget.py SCRATCH MODEL INPUTS ENGINE [COMPILE_FLAG...]
 """
 
 import json
 import re
-import subprocess
 import sys
 from pathlib import Path
 
+from running import gradfuse, work_in
+
 scratch, model, inputs, engine, *flags = sys.argv[1:]
-folder = Path(scratch)
-
-
-def gradfuse(*words, status=0):
-    done = subprocess.run(["gradfuse", *words], cwd=folder, capture_output=True, text=True)
-    assert done.returncode == status, done.stderr
-    return done.stderr
 
 
 def compile_step(*more, status=0):
-    return gradfuse("compile", model, "-o", "step", "--dump-ir=none", *flags, *more, status=status)
+    """Return the messages."""
+    words = [model, "-o", "step", "--dump-ir=none", *flags, *more]
+    return gradfuse("compile", *words, status=status).stderr
 
 
 def train(*more):
@@ -28,12 +24,12 @@ def train(*more):
     compile_step(*more)
     files = ["--save-weights=weights", "--outputs=outputs"]
     gradfuse("run", "step", "--inputs", inputs, "--steps=3", f"--engine={engine}", *files)
-    arena = json.loads((folder / "step/report.json").read_text())["arena_bytes"]
-    return arena, [(folder / name).read_bytes() for name in ("weights", "outputs")]
+    arena = json.loads(Path("step/report.json").read_text())["arena_bytes"]
+    return arena, [Path(name).read_bytes() for name in ("weights", "outputs")]
 
 
 def main():
-    folder.mkdir(parents=True, exist_ok=True)
+    work_in(scratch)
     whole, expected = train()
     refusal = compile_step("--memory-budget=0", status=1)
     least = int(re.search(r"the least that works is --memory-budget=(\d+)B", refusal)[1])

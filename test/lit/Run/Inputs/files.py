@@ -18,16 +18,12 @@ def parse(text):
     return tensors.Tensor(dtype, dims, [number(value) for value in values.split(",")])
 
 
-def save_npy(path, tensor):
-    header = f"{{'descr': '<f4', 'fortran_order': False, 'shape': {tuple(tensor.shape)}}}\n"
-    layout = f"<H{len(header)}s{len(tensor.values)}f"
-    content = struct.pack(layout, len(header), header.encode(), *tensor.values)
-    Path(path).write_bytes(b"\x93NUMPY\x01\x00" + content)
-
-
 command, path, *entries = sys.argv[1:]
 if command == "make" and path.endswith(".npy"):
-    save_npy(path, parse(entries[0].split("=")[1]))
+    x = parse(entries[0].split("=")[1])
+    Path(path).write_bytes(
+        tensors.npy("<f4", x.shape, struct.pack(f"<{len(x.values)}f", *x.values))
+    )
 elif command == "make":
     tensors.save(path, {name: parse(text) for name, text in (e.split("=") for e in entries)})
 else:

@@ -4,10 +4,10 @@ usage: rows.py, in an empty folder
 """
 
 import re
-import subprocess
 from pathlib import Path
 
 from onnx_writer import graph, node, save, tensor, value
+from running import gradfuse
 from tensors import Tensor, load
 from tensors import save as save_tensors
 
@@ -16,10 +16,6 @@ LABELS = [1, 0, -3, 2, 5, -1, 7]
 COUNTS = [1, 0, 1, 1, 0, 0, 1]
 WEIGHT = 0.25
 ERRORS = [(x * WEIGHT - label) ** 2 for x, label in zip(X, LABELS, strict=True)]
-
-
-def gradfuse(*words):
-    return subprocess.check_output(["gradfuse", *words, "--quiet"], text=True)
 
 
 def compile_model(nodes, inputs, *flags):
@@ -31,7 +27,9 @@ def compile_model(nodes, inputs, *flags):
 
 
 def check_loss(expected):
-    loss = float(re.findall(r"loss (\S+)", gradfuse("run", "out", "--validate=data"))[0])
+    loss = float(
+        re.findall(r"loss (\S+)", gradfuse("run", "out", "--validate=data", "--quiet").stdout)[0]
+    )
     assert abs(loss - expected) <= 1e-5 * expected, (loss, expected)
 
 

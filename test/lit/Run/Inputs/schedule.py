@@ -8,12 +8,12 @@ the gradient of the mean squared error is -1 at w[t] alone, so SGD leaves that u
 
 import json
 import math
-import subprocess
 import sys
 from pathlib import Path
 
 import onnx_writer as onnx
 import tensors
+from running import gradfuse, work_in
 
 UPDATES = 8
 rates, scratch = json.loads(Path(sys.argv[1]).read_text()), Path(sys.argv[2])
@@ -21,22 +21,16 @@ PER_UPDATE = int(sys.argv[3])
 STEPS = UPDATES * PER_UPDATE
 
 
-def gradfuse(*words, status=0):
-    done = subprocess.run(["gradfuse", *words], cwd=scratch, capture_output=True)
-    assert done.returncode == status, done.stderr.decode()
-    return done
-
-
-def train(*flags, status=0, data="data"):
-    return gradfuse("run", "step", "--inputs", data, *flags, status=status)
+def train(*flags, data="data", **settings):
+    return gradfuse("run", "step", "--inputs", data, *flags, **settings)
 
 
 def prepare():
-    scratch.mkdir(parents=True, exist_ok=True)
+    work_in(scratch)
     product = onnx.node("MatMul", "x fc.weight", "y")
     weight = onnx.tensor("fc.weight", [UPDATES, 1], [0] * UPDATES)
     graph = onnx.graph([product], [onnx.value("x", [1, UPDATES])], "y", [weight])
-    onnx.save(scratch / "model.onnx", graph)
+    onnx.save("model.onnx", graph)
     flags = ["--loss=mse", "--optimizer=sgd", "--lr=0.5", "--precision=fp32", *sys.argv[4:]]
     flags += [f"--accumulate={PER_UPDATE}"] if PER_UPDATE > 1 else []
     gradfuse("compile", "model.onnx", "-o", "step", *flags)
@@ -45,31 +39,29 @@ def prepare():
         "x": tensors.Tensor("F32", [STEPS, UPDATES], rows),
         "labels": tensors.Tensor("F32", [STEPS, 1], [0.5] * STEPS),
     }
-    tensors.save(scratch / "data", data)
-    tensors.save(scratch / "half", data | {"lr": tensors.Tensor("F32", [], [0.25])})
-    tensors.save(scratch / "list", data | {"lr": tensors.Tensor("F32", [2], [1, 2])})
-    tensors.save(
-        scratch / "other", data | {"labels": tensors.Tensor("F32", [STEPS, 1], [1] * STEPS)}
-    )
+    tensors.save("data", data)
+    tensors.save("half", data | {"lr": tensors.Tensor("F32", [], [0.25])})
+    tensors.save("list", data | {"lr": tensors.Tensor("F32", [2], [1, 2])})
+    tensors.save("other", data | {"labels": tensors.Tensor("F32", [STEPS, 1], [1] * STEPS)})
 
 
 def stop_after(steps, flags):
     """Keeps the first checkpoint of a run, which is what a kill would have left."""
-    stream = train(*flags, f"--save-every={steps}", "--save-weights=/dev/stdout").stdout
+    stream = train(*flags, f"--save-every={steps}", "--save-weights=/dev/stdout", text=False).stdout
     start = 8 + int.from_bytes(stream[:8], "little")
     header = json.loads(stream[8:start])
     size = max(entry.get("data_offsets", [0])[-1] for entry in header.values())
-    (scratch / "paused").write_bytes(stream[: start + size])
+    Path("paused").write_bytes(stream[: start + size])
 
 
 def expect_rates(checkpoint, expected):
-    found = tensors.load(scratch / checkpoint)["fc.weight"].values
+    found = tensors.load(checkpoint)["fc.weight"].values
     pairs = zip(found, expected, strict=True)
     assert all(math.isclose(*pair, rel_tol=1e-6) for pair in pairs), f"{found} != {expected}"
 
 
 def expect_message(text, *flags, **settings):
-    message = train(*flags, **settings).stderr.decode()
+    message = train(*flags, **settings).stderr
     assert text in message, message
 
 
@@ -79,10 +71,10 @@ def check_rates(flags, expected):
     pause = 3 * PER_UPDATE + 1
     stop_after(pause, flags)
     train(*flags, "--load-weights=paused", "--save-weights=resumed")
-    assert (scratch / "resumed").read_bytes() == (scratch / "whole").read_bytes(), flags
+    assert Path("resumed").read_bytes() == Path("whole").read_bytes(), flags
     train(*flags, "--load-weights=paused", "--steps=1", "--save-weights=on")
     train(*flags, "--load-weights=on", f"--steps={STEPS - pause - 1}", "--save-weights=on")
-    assert (scratch / "on").read_bytes() == (scratch / "whole").read_bytes(), flags
+    assert Path("on").read_bytes() == Path("whole").read_bytes(), flags
 
 
 def check_messages():
@@ -96,7 +88,7 @@ def check_messages():
     expect_message("cannot be negative", "--warmup=-1", status=1)
     expect_message("gives 'lr' as a list", linear, data="list", status=1)
     message = gradfuse("run", "model.onnx", "--inputs=data", linear, status=1).stderr
-    assert b"compile with --optimizer" in message, message
+    assert "compile with --optimizer" in message, message
 
 
 def main():

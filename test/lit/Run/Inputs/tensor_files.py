@@ -2,11 +2,11 @@
 
 import json
 import math
-import subprocess
 import zipfile
 from pathlib import Path
 
-from tensors import Tensor, load, pack, save
+from running import gradfuse
+from tensors import Tensor, load, npy, pack, save
 
 X, LABELS, W, B = [1, 2, 0, 3, 2, 1, 4, 0], [0, 1, 1, 0], [0.5, -1, 0.25, 2], [1, -0.5]
 DATA = {"x": Tensor("F32", [4, 2], X), "labels": Tensor("I64", [4], LABELS)}
@@ -28,33 +28,28 @@ def trained_weights():
     return w + b
 
 
-def run(inputs, weights, *flags):
+def run(inputs, weights, *flags, status=0):
+    """Return the messages."""
     files = ["--inputs", inputs, "--load-weights", weights, "--save-weights=result", *flags]
-    return subprocess.run(["gradfuse", "run", "out", *files], capture_output=True, text=True)
+    return gradfuse("run", "out", *files, status=status).stderr
 
 
 def accept(inputs="data", weights="weights"):
-    done = run(inputs, weights)
-    assert done.returncode == 0, done.stderr
+    messages = run(inputs, weights)
     result = load("result")
     pairs = zip(result["w"].values + result["b"].values, trained_weights(), strict=True)
     assert all(abs(ours - right) < 1e-5 for ours, right in pairs)
-    return done.stderr
+    return messages
 
 
 def refuse(message, inputs="data", weights="weights", *flags):
-    done = run(inputs, weights, *flags)
-    assert done.returncode == 1 and message in done.stderr, done.stderr
+    messages = run(inputs, weights, *flags, status=1)
+    assert message in messages, messages
 
 
 def changed(tensors, **changes):
     save("changed", tensors | changes)
     return "changed"
-
-
-def npy(descr, shape, data):
-    header = f"{{'descr': '{descr}', 'fortran_order': False, 'shape': {tuple(shape)}}}\n".encode()
-    return b"\x93NUMPY\x01\x00" + len(header).to_bytes(2, "little") + header + data
 
 
 def npz(method, **arrays):
