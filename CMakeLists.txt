@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.21)
-project(gradfuse VERSION 0.1.0 DESCRIPTION "Ahead-of-time graph compiler for training steps"
+project(gradfuse VERSION 0.2.0 DESCRIPTION "Ahead-of-time graph compiler for training steps"
         LANGUAGES C CXX)
 
 include(cmake/AddModel.cmake)

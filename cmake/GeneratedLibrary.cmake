@@ -3,7 +3,8 @@
 
 # Sets `variable` to the paths of the sources and headers. `language` is C or CUDA.
 function(_gradfuse_generated_files variable name folder language)
-  set(files .h _arithmetic.h _internal.h _plan.h _ports.h .c _runtime.c _weights.c)
+  set(files .h _arithmetic.h _exchange.h _internal.h _launcher.h _plan.h _ports.h _ranks.h
+      .c _runtime.c _weights.c)
   if(language STREQUAL "C")
     list(APPEND files _attention.h _multipliers.h _onednn.h _packing.h _scalars.h _vectors.h
          _library.c _products.c _winograd.c _kernels0.c _kernels1.c _kernels2.c _kernels3.c)
@@ -19,8 +20,9 @@ function(_gradfuse_generated_files variable name folder language)
 endfunction()
 
 # `cpu` is the value of --cpu. Without one the library is for this machine, unless the build is a
-# cross build or its flags name a CPU. `library` is the value of --library.
-function(_gradfuse_add_c_library name folder cpu library)
+# cross build or its flags name a CPU. `library` is the value of --library, and `has_ranks`
+# says whether there was --data-parallel.
+function(_gradfuse_add_c_library name folder cpu library has_ranks)
   _gradfuse_generated_files(files ${name} "${folder}" C)
   add_library(${name} STATIC ${files})
   set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE ON UNITY_BUILD OFF)
@@ -53,6 +55,16 @@ function(_gradfuse_add_c_library name folder cpu library)
     target_link_libraries(${name} PRIVATE "${GRADFUSE_ONEDNN_LIBRARY}")
   endif()
 
+  if(has_ranks)
+    find_package(MPI COMPONENTS C)
+    if(NOT MPI_C_FOUND)
+      message(FATAL_ERROR "--data-parallel needs MPI: install libopenmpi-dev, or set MPI_HOME")
+    endif()
+    target_link_libraries(${name} PUBLIC MPI::MPI_C)
+    # Without these, mpi.h makes a C++ program need MPI's library for C++.
+    target_compile_definitions(${name} INTERFACE OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
+  endif()
+
   # Without OpenMP a step runs on one thread.
   find_package(OpenMP COMPONENTS C)
   if(OpenMP_C_FOUND)
@@ -60,7 +72,7 @@ function(_gradfuse_add_c_library name folder cpu library)
   endif()
 endfunction()
 
-function(_gradfuse_add_cuda_library name folder)
+function(_gradfuse_add_cuda_library name folder has_ranks)
   _gradfuse_generated_files(files ${name} "${folder}" CUDA)
   add_library(${name} STATIC ${files})
   set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE ON UNITY_BUILD OFF
@@ -84,4 +96,14 @@ function(_gradfuse_add_cuda_library name folder)
   # Named here, so that a program without CUDA of its own links too.
   target_link_libraries(${name} PUBLIC CUDA::cudart_static
                         PRIVATE CUDA::cublasLt "${GRADFUSE_CUDNN_LIBRARY}" -lstdc++)
+
+  if(has_ranks)
+    find_path(GRADFUSE_NCCL_INCLUDE_DIR nccl.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
+    find_library(GRADFUSE_NCCL_LIBRARY nccl HINTS "${CUDAToolkit_LIBRARY_DIR}")
+    if(NOT GRADFUSE_NCCL_INCLUDE_DIR OR NOT GRADFUSE_NCCL_LIBRARY)
+      message(FATAL_ERROR "--data-parallel needs NCCL: install libnccl-dev, or set CMAKE_PREFIX_PATH")
+    endif()
+    target_include_directories(${name} SYSTEM PUBLIC "${GRADFUSE_NCCL_INCLUDE_DIR}")
+    target_link_libraries(${name} PUBLIC "${GRADFUSE_NCCL_LIBRARY}")
+  endif()
 endfunction()

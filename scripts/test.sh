@@ -6,7 +6,8 @@ cd "$(dirname "$0")/.."
 source scripts/packages.sh
 build=${BUILD_DIR:-build}
 
-install_packages "${build_packages[@]}" catch2 libdnnl-dev python3 xz-utils make git file dpkg-dev
+install_packages "${build_packages[@]}" catch2 libdnnl-dev python3 xz-utils make git file dpkg-dev \
+  libopenmpi-dev openmpi-bin iproute2
 # Generated C is also built with Clang if that is there.
 ! command -v clang >/dev/null || install_packages libomp-dev
 install_packages "$(llvm_tools_package)"

@@ -4,6 +4,7 @@
 #include "Report.h"
 #include "gradfuse/Backends/Backends.h"
 #include "gradfuse/Driver/Entries.h"
+#include "gradfuse/IR/Analysis.h"
 #include "gradfuse/IR/DeviceShape.h"
 #include "gradfuse/IR/TextForm.h"
 #include "gradfuse/Support/Error.h"
@@ -115,6 +116,10 @@ void CompileJob::addEntry(Graph graph, CompileOptions options, EntryLabel label)
     fail("--emit-onnx cannot apply: the graph is past the {} stage, and has been rewritten for its "
          "target; start from 01_bprop.ir or from the model",
          stageName(graph_.header.stage));
+  if (!options_.emitOnnx.empty() && options_.training.dataParallel)
+    fail("--emit-onnx cannot apply: ONNX has no op for the exchanges of --data-parallel");
+  if (options_.bucketBytes && !options_.training.dataParallel && !holdsOp(graph_, Op::AllReduce))
+    fail("--bucket-size applies only with --data-parallel");
   nameInterface(graph_);
   normalize(graph_);
   runStages(pipeline);

@@ -27,6 +27,7 @@ CompileOptions forEvaluation(CompileOptions options) {
   training.freeze.clear();
   training.optimizer = {};
   training.accumulate.reset();
+  training.dataParallel = false;
   training.trainMode = false;
   training.evalMode = true;
   return options;

@@ -73,6 +73,9 @@ inline void addMethodRows(FlagTable &table, CompileOptions &options) {
                    {"greedy", LayoutSearch::Greedy, "node by node, as MindSpore does"}});
   table.addParsed("memory-budget=SIZE", options.memoryBudget,
                   "Recomputes forward values until the arena fits, such as 512MiB", parseSize);
+  table.addParsed("bucket-size=SIZE", options.bucketBytes,
+                  "For --data-parallel: the most that one exchange holds (default: up to 25MiB)",
+                  parseSize);
   table.add("op-info=FILE", options.device.opInfoFiles,
             "Extends or overrides the target's op table");
   table.add("name=NAME", options.name,

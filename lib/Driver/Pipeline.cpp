@@ -10,6 +10,7 @@
 #include "gradfuse/Support/File.h"
 #include "gradfuse/Support/Stopwatch.h"
 #include "gradfuse/Support/Text.h"
+#include "gradfuse/Transforms/Collectives.h"
 #include "gradfuse/Transforms/Transforms.h"
 
 #include <llvm/ADT/STLExtras.h>
@@ -128,6 +129,11 @@ Pipeline::Pipeline(CompileOptions options, const Backend &backend, const Diagnos
   addTargetPasses(Simplify, &Backend::rewritePasses);
   passes_.push_back(cse);
   addTargetPasses(Select, &Backend::selectPasses);
+  passes_.push_back({Ref, "fill-buckets",
+                     "joins the gradients that the ranks exchange into buckets",
+                     [this](Graph &graph) { fillBuckets(graph, options_.bucketBytes); }});
+  passes_.push_back({Ref, "broadcast-weights", "starts all ranks from the weights of rank 0",
+                     broadcastFirstWeights});
   addTargetPasses(Ref, &Backend::refPasses);
   addPasses(Fuse, fusePasses(), options_.fusion, report_.fusion);
   addTargetPasses(Fuse, &Backend::unfusedPasses);

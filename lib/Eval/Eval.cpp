@@ -67,7 +67,7 @@ bool worksOnBuffers(const Operation &operation, llvm::ArrayRef<Type> operands,
   const auto types = llvm::concat<const Type>(operands, results);
   if (llvm::all_of(types, [](const Type &type) { return type.layout.isRowMajor(); }))
     return true;
-  if (operation.op == Op::Broadcast)
+  if (isCollective(operation.op))
     return true;
   // The ops that work in place, such as optimizers, do not care where an element lies either.
   if (opInfo(operation.op).kind != OpKind::Elementwise &&

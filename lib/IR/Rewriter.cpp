@@ -62,6 +62,13 @@ const Node &Rewriter::keep(const Node &node, Operation operation, ValuesRef oper
   return copy;
 }
 
+const Node &Rewriter::repeat(const Node &node, ValuesRef operands) {
+  const Node &copy = target_.addNode(node, operands, node.location);
+  for (std::size_t index = 0; index < node.resultCount; ++index)
+    target_.setType(copy.result(index), source_.typeId(node.result(index)));
+  return copy;
+}
+
 Graph Rewriter::finish() {
   std::vector<Output> outputs;
   for (const Output &output : source_.outputs)

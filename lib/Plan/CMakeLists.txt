@@ -3,4 +3,4 @@ gradfuse_library(Plan
           DequantizeAgain.cpp
           Budget/Budget.cpp Budget/LaunchTime.cpp Budget/Moves.cpp Budget/Repeats.cpp
           Budget/Search.cpp Budget/Timeline.cpp
-  USES IR)
+  USES Target)

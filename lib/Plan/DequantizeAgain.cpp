@@ -28,6 +28,9 @@ NodeTable<bool> findDequantizers(const Graph &graph) {
                                                                            : Makeup::FloatWeights;
   NodeTable<bool> dequantizes(graph, false);
   for (const Node &node : graph.nodes()) {
+    if (node.op == Op::Broadcast)
+      for (const Ref ref : node.refs())
+        makeups[node.result(ref.result)] = makeups[node.operands[ref.operand]];
     if (!node.refs().empty() ||
         largestBytes(graph, node.results()) < largestBytes(graph, ValuesRef(node.operands)))
       continue;
@@ -84,12 +87,9 @@ private:
   }
 
   void repeat(const Node &node) {
-    Graph &target = rewriter_.target();
-    const Node &copy = target.addNode(node, backwardOperandsOf(node), node.location);
-    for (std::size_t index = 0; index < node.resultCount; ++index) {
-      target.setType(copy.result(index), graph_.typeId(node.result(index)));
+    const Node &copy = rewriter_.repeat(node, backwardOperandsOf(node));
+    for (std::size_t index = 0; index < node.resultCount; ++index)
       repeats_[node.result(index)] = copy.result(index);
-    }
   }
 
   const Graph &graph_;

@@ -6,6 +6,7 @@
 #include "gradfuse/Plan/Storage.h"
 
 #include <llvm/ADT/DenseMap.h>
+#include <llvm/ADT/DenseSet.h>
 #include <llvm/ADT/STLExtras.h>
 
 namespace gradfuse {
@@ -65,6 +66,12 @@ private:
     return !rewriter_.target().constantOf(place.buffer) && (!latest || latest == place.content);
   }
 
+  /// A bucket lies in the arena, so it can hold only a temp that is in no other bucket.
+  bool claimForBucket(ValueId value) {
+    const ValueId buffer = placeOf(value).buffer;
+    return !rewriter_.target().parameterOf(buffer) && inBuckets_.insert(buffer.index).second;
+  }
+
   void declare(ValueId value, ValueId origin) {
     const ValueId buffer = placeOf(origin).buffer;
     places_[value.index] = {value, buffer};
@@ -76,10 +83,12 @@ private:
     Builder &build = rewriter_.at(node);
     Values operands = idsOf(rewriter_[node.operands]);
     const Refs refs = node.refs();
+    const bool isBucket = node.op == Op::AllReduce;
     llvm::SmallDenseMap<std::uint32_t, bool> claimed;
     for (const Ref ref : refs) {
       ValueId &operand = operands[ref.operand];
-      if (!canOverwrite(operand) || !claimed.try_emplace(placeOf(operand).buffer.index).second)
+      if (!canOverwrite(operand) || (isBucket && !claimForBucket(operand)) ||
+          !claimed.try_emplace(placeOf(operand).buffer.index).second)
         operand = moveCopy(build, operand);
     }
     const Node &copy = rewriter_.keep(node, node, operands);
@@ -87,7 +96,9 @@ private:
       places_[copy.result().index] = placeOf(operands[0]);
 
     for (std::size_t index = 0; index < node.resultCount; ++index) {
-      if (const ValueId origin = origins_[node.result(index)]) {
+      if (isBucket) {
+        declare(copy.result(index), operands[index]);
+      } else if (const ValueId origin = origins_[node.result(index)]) {
         const auto ref = llvm::find_if(refs, [&](Ref each) { return each.result == index; });
         store(copy, copy.result(index), rewriter_[origin],
               ref == refs.end() ? ValueId() : operands[ref->operand]);
@@ -112,6 +123,7 @@ private:
   Rewriter rewriter_;
   llvm::DenseMap<std::uint32_t, Place> places_;
   llvm::DenseMap<std::uint32_t, ValueId> latest_;
+  llvm::DenseSet<std::uint32_t> inBuckets_;
 };
 
 } // namespace

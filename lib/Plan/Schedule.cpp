@@ -1,5 +1,6 @@
 // List scheduling. A ready node that frees at least what it allocates runs at once; otherwise the
-// ready node with the lowest rank does. A few rankings are tried, and the lowest peak wins.
+// ready node with the lowest rank does. A few rankings are tried, and the lowest peak wins. A node
+// that must wait for the other ranks runs only when no other can.
 #include "gradfuse/Plan/Plan.h"
 
 #include "InPlace.h"
@@ -27,6 +28,7 @@ struct Task {
   /// The temps that the node reads or writes, each once.
   llvm::SmallVector<ValueId, 3> temps;
   std::int64_t allocatedBytes = 0, readBytes = 0;
+  bool awaitsRanks = false;
 };
 
 struct Temp {
@@ -60,6 +62,8 @@ struct Dependences {
       temps[storage.buffer[output.value]].outlivesGraph = true;
     if (!graph.aliases.empty())
       followWriteBacks(Uses(graph));
+    if (holdsOp(graph, Op::AllReduce))
+      findNodesThatAwaitRanks();
   }
 
   const Graph &graph;
@@ -68,6 +72,19 @@ struct Dependences {
   ValueTable<Temp> temps;
 
 private:
+  /// A node that another collective needs is left out, or the whole backward pass would be put off.
+  void findNodesThatAwaitRanks() {
+    NodeTable<bool> leadsToCollective(graph);
+    for (const Node &node : llvm::reverse(graph.nodes())) {
+      const bool isExchange = isCollective(node.op) && !node.attrs.get(attr::once);
+      leadsToCollective[node.id] = isExchange;
+      for (const NodeId consumer : tasks[node.id].consumers) {
+        leadsToCollective[node.id] |= leadsToCollective[consumer];
+        tasks[consumer].awaitsRanks |= isExchange && !leadsToCollective[consumer];
+      }
+    }
+  }
+
   /// A write-back is a chain of conversions from a ref's result to an alias.
   void followWriteBacks(const Uses &uses) {
     NodeTable<bool> converts(graph);
@@ -179,7 +196,7 @@ private:
     if (progress.blockers < task.blockerCount)
       blocked_.insert(id);
     else
-      ready_.emplace(followsWriteBack, grows, ranks_[id], id);
+      ready_.emplace(task.awaitsRanks, followsWriteBack, grows, ranks_[id], id);
   }
 
   void execute(NodeId id) {
@@ -218,7 +235,7 @@ private:
     }
   }
 
-  using Entry = std::tuple<bool, bool, std::uint32_t, NodeId>;
+  using Entry = std::tuple<bool, bool, bool, std::uint32_t, NodeId>;
 
   const NodeTable<Task> &tasks_;
   const ValueTable<Temp> &temps_;

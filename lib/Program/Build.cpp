@@ -1,6 +1,6 @@
 #include "gradfuse/Program/Build.h"
 
-#include "gradfuse/IR/DeviceShape.h"
+#include "Placement.h"
 #include "gradfuse/IR/NodeKinds.h"
 #include "gradfuse/Plan/Plan.h"
 #include "gradfuse/Support/Error.h"
@@ -249,20 +249,6 @@ private:
   llvm::StringSet<> namesOfOutputs_;
   std::int64_t launches_ = 0, nextNumber_ = 0;
 };
-
-/// Gives each temp its offset, and returns the peak of live bytes.
-std::int64_t placeTemps(EntryPoint &entry, const DeviceFacts &facts) {
-  std::vector<Lifetime> buffers;
-  buffers.reserve(entry.lifetimes.size());
-  for (const auto &[tensor, first, last] : entry.lifetimes)
-    buffers.push_back(
-        {facts.allocationBytes(deviceBytes(entry.graph.tensors[tensor].type)), first, last});
-  const ArenaPlan plan = planArena(buffers);
-  for (const auto [lifetime, offset] : llvm::zip(entry.lifetimes, plan.offsets))
-    entry.graph.tensors[lifetime.tensor].offset = offset;
-  entry.graph.arenaBytes = plan.bytes;
-  return plan.peakLiveBytes;
-}
 
 } // namespace
 

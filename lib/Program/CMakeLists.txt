@@ -1,5 +1,5 @@
 gradfuse_library(Program
   SOURCES Aliases.cpp BufferMap.cpp Build.cpp Entries.cpp FolderReader.cpp FolderWriter.cpp
           KernelGraphReader.cpp KernelGraphWriter.cpp Lifetimes.cpp Profile.cpp Program.cpp
-          Memory.cpp TrainedWeights.cpp
+          Exchanges.cpp Memory.cpp Placement.cpp TrainedWeights.cpp
   USES Akg Plan Tensor)

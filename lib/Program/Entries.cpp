@@ -27,12 +27,8 @@ bool onlyEvaluates(const KernelGraph &graph) {
            TensorRole::Weight;
   };
   const auto isGradient = [](const OutputEntry &output) { return output.name.ends_with(".grad"); };
-  return llvm::none_of(graph.refPairs, writesWeight) && llvm::none_of(graph.outputs, isGradient);
-}
-
-static bool isParameter(const TensorEntry &tensor) {
-  return !tensor.viewOf && (tensor.role == TensorRole::Input || tensor.role == TensorRole::Weight ||
-                            tensor.role == TensorRole::State);
+  return llvm::none_of(writesOfEachStep(graph), writesWeight) &&
+         llvm::none_of(graph.outputs, isGradient);
 }
 
 void requireSharedInterface(const EntryPoint &first, const EntryPoint &later) {

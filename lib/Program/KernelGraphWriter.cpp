@@ -76,7 +76,8 @@ Json callToJson(const OperatorCall &call, const std::vector<std::string> &operan
 /// The oldest version whose readers can run the launch.
 std::int64_t versionFor(const KernelEntry &kernel) {
   const bool choosesIndexType = kernel.op == Op::TopK && kernel.attrs.has(attr::dstType);
-  const bool isNewOp = isAttention(kernel.op) || kernel.op == Op::ScatterAdd;
+  const bool isNewOp = isAttention(kernel.op) || kernel.op == Op::ScatterAdd ||
+                       kernel.op == Op::AllReduce || kernel.attrs.get(attr::once);
   return isNativeBody(kernel.bodyFile) || choosesIndexType || isNewOp ? 2 : 1;
 }
 

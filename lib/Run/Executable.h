@@ -12,6 +12,8 @@
 
 namespace gradfuse {
 
+class Ranks;
+
 /// The input that holds the right answers, and the output that holds the loss.
 inline constexpr const char *labelsName = "labels";
 inline constexpr const char *lossName = "loss";
@@ -85,6 +87,8 @@ public:
   explicit Executable(StepInterface interface = {}) : StepInterface(std::move(interface)) {}
   virtual ~Executable() = default;
 
+  /// Has the steps exchange with these ranks, which must outlive it. Generated C finds them itself.
+  virtual void connect(const Ranks & /*ranks*/) {}
   /// Has later steps run this entry. Its inputs must be set afterwards.
   void select(std::size_t entry);
   /// `value` has the port's type. Every port must be set before the first step.

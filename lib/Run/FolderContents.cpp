@@ -2,6 +2,7 @@
 
 #include "Data/Fit.h"
 #include "gradfuse/Driver/Adapters.h"
+#include "gradfuse/Program/Aliases.h"
 #include "gradfuse/Support/Error.h"
 #include "gradfuse/Support/File.h"
 #include "gradfuse/Support/Text.h"
@@ -53,15 +54,10 @@ void readOutputsAndWrites(const KernelGraph &graph, StepInterface &interface) {
   for (const OutputEntry &output : graph.outputs)
     interface.outputs.emplace_back(output.name, entries[output.tensor]->type.plain());
 
-  llvm::StringMap<llvm::StringRef> ownerOf;
-  for (const TensorEntry &entry : graph.tensors) {
-    const llvm::StringRef owner =
-        entry.viewOf ? ownerOf.lookup(*entry.viewOf) : llvm::StringRef(entry.name);
-    ownerOf[entry.name] = owner;
-  }
+  const Aliases aliases(graph);
   llvm::StringSet<> written;
-  for (const RefPair &pair : graph.refPairs)
-    written.insert(ownerOf.lookup(pair.origin));
+  for (const RefPair &pair : writesOfEachStep(graph))
+    written.insert(graph.tensors[aliases.ownerOf(aliases.positionOf(pair.origin))].name);
   for (Port &port : interface.ports)
     port.isWritten = written.contains(port.name);
 }

@@ -68,8 +68,13 @@ void reviewInputs(const StepInterface &step, const Feed &feed, const GivenTensor
   for (const auto &entry : given.tensors)
     files[given.fileOf(entry.first)].insert(entry);
   for (const auto &[path, tensors] : files)
-    warnOfUnused(path, tensors, used, diagnostics);
+    warnOfUnused(path, unusedAmong(tensors, used), diagnostics);
 
+  if (feed.ranks().count() > 1 && feed.rows() == 0)
+    diagnostics.warn(
+        fmt::format("every rank computes the same rows, since the inputs hold only one "
+                    "rank's batch; give {} times as many",
+                    feed.ranks().count()));
   if (options.shuffle && feed.rows() == 0)
     diagnostics.warn("--shuffle changes nothing: no input has more rows than one batch");
   if (feed.droppedRows() > 0)

@@ -6,6 +6,7 @@
 #include "Divergence/Origin.h"
 #include "Divergence/RestartPoint.h"
 #include "Native/Profile.h"
+#include "Ranks/Agreement.h"
 #include "Review.h"
 #include "StopRequest.h"
 #include "Subject.h"
@@ -19,25 +20,6 @@
 
 namespace gradfuse {
 namespace {
-
-/// Training goes on where the checkpoint left these very data; all else starts at their top.
-std::optional<DataPosition> startingPosition(const StepInterface &step, const Feed &feed,
-                                             const std::optional<DataPosition> &saved) {
-  const std::optional<std::uint64_t> data = step.trains() ? feed.fingerprint() : std::nullopt;
-  if (!data)
-    return std::nullopt;
-  return saved && saved->fingerprint == *data ? saved : DataPosition{*data};
-}
-
-void writeOutputs(const Executable &executable, const Collector &collector,
-                  const std::string &path) {
-  LiteralMap results;
-  for (std::size_t i = 0; i < executable.outputs.size(); ++i)
-    if (executable.hasOutput(i))
-      results.emplace(executable.outputs[i].first, executable.output(i));
-  collector.finish(results);
-  writeSafetensors(path, results);
-}
 
 double medianOf(std::vector<double> values) {
   llvm::sort(values);
@@ -67,29 +49,21 @@ std::int64_t rowsOfBatch(const StepInterface &step, const Batch &batch) {
 class Runner {
 public:
   /// Checks all that can be checked before the executable, which may take long to build, is made.
-  Runner(const RunOptions &options, const Diagnostics &diagnostics)
-      : options_(options), diagnostics_(diagnostics), given_(options, diagnostics),
-        subject_(options, given_, diagnostics), restart_([this] { return readStartAgain(); }) {
-    const StepInterface step =
-        options.evaluates ? evaluationOf(subject_.interface(), "--eval") : subject_.interface();
-    given_.adoptUnnamedInput(step, diagnostics);
-    const Feed &feed = feed_.emplace(step, given_, options, diagnostics);
-    collector_.emplace(step, feed, options.collect);
-    if (!options.validate.empty())
-      validation_.emplace(step, options, diagnostics);
-    else if (options.accuracy)
-      accuracy_.emplace(step, feed, given_.tensors, options.collect);
-    const StartingState start = readStartingState(step, given_, options.loadWeights, diagnostics);
-    std::vector<std::string> read = given_.paths;
-    llvm::append_range(read, subject_.paths());
-    read.push_back(options.check);
-    if (validation_)
-      llvm::append_range(read, validation_->given().paths);
-    checkDestinations(options, step, start, std::move(read));
-    reviewInputs(step, feed, given_, options, diagnostics);
-    warnIfScoredInTrainingMode(step, options, diagnostics);
-    firstPosition_ = startingPosition(step, feed, start.position);
-    planSteps(step, start);
+  Runner(const RunOptions &options, Ranks &ranks, const Diagnostics &diagnostics)
+      : options_(options), ranks_(ranks), diagnostics_(diagnostics), given_(options, diagnostics),
+        subject_(options, given_, ranks, diagnostics),
+        restart_([this] { return readStartAgain(); }) {
+    StepInterface step;
+    StartingState start;
+    ranks.together([&] {
+      step =
+          options.evaluates ? evaluationOf(subject_.interface(), "--eval") : subject_.interface();
+      start = prepare(step);
+    });
+    if (ranks.count() > 1)
+      requireAgreement({options, subject_.folder(), given_,
+                        validation_ ? &validation_->given() : nullptr, start},
+                       !options.evaluates, ranks, diagnostics);
     std::tie(summary_.engine, executable_) = subject_.start();
     setPorts(*executable_, start.values);
     executable_->select(step.selected);
@@ -99,23 +73,24 @@ public:
                  const std::function<void(const ValidationScore &)> &onScore) {
     const DivergenceWatch watch(*executable_);
     std::optional<StopRequest> stop(std::in_place);
-    while (summary_.steps < steps_ && (summary_.steps == 0 || stop->signal() == 0)) {
-      const Batch batch = makeStep();
-      if (const std::optional<Divergence> divergence = watch.look()) {
+    Batch batch;
+    while (summary_.steps < steps_ && summary_.signal == 0) {
+      batch = makeStep();
+      if (const std::optional<Divergence> divergence = watch.look(ranks_)) {
         stop.reset();
         failAt(*divergence, batch);
       }
-      if (onStep)
-        onStep({summary_.steps, steps_, rowsOfBatch(*executable_, batch), summary_.loss});
+      onStep({summary_.steps, steps_, rowsOfBatch(*executable_, batch), summary_.loss});
       if (summary_.steps == steps_)
         break;
       keepProgress();
       if (validatesAfter(summary_.steps))
         validate(onScore);
+      summary_.signal = signalOfAnyRank(*stop);
     }
     summary_.stepsLeft = steps_ - summary_.steps;
-    finish();
-    summary_.signal = stop->signal();
+    finish(batch);
+    summary_.signal = signalOfAnyRank(*stop);
     stop.reset();
     if (validation_ && summary_.signal == 0)
       validate(onScore);
@@ -123,10 +98,41 @@ public:
   }
 
 private:
+  StartingState prepare(const StepInterface &step) {
+    if (ranks_.count() > 1 && subject_.checker())
+      fail("{} compares the step of one rank; run it without mpirun",
+           options_.checksGradients ? "--check-gradients" : "--check");
+    given_.adoptUnnamedInput(step, diagnostics_);
+    const Feed &feed = feed_.emplace(step, given_, options_, ranks_, diagnostics_);
+    collector_.emplace(step, feed, options_.collect);
+    if (!options_.validate.empty())
+      validation_.emplace(step, options_, ranks_, diagnostics_);
+    else if (options_.accuracy)
+      accuracy_.emplace(step, feed, given_.tensors, options_.collect);
+    StartingState start = readStartingState(step, given_, options_.loadWeights, diagnostics_);
+    std::vector<std::string> read = given_.paths;
+    llvm::append_range(read, subject_.paths());
+    read.push_back(options_.check);
+    if (validation_)
+      llvm::append_range(read, validation_->given().paths);
+    if (ranks_.rank() == 0)
+      checkDestinations(options_, step, start, std::move(read));
+    reviewInputs(step, feed, given_, options_, diagnostics_);
+    warnIfScoredInTrainingMode(step, options_, diagnostics_);
+    planSteps(step, start);
+    return start;
+  }
+
+  /// Training goes on where the checkpoint left these very data; all else starts at their top.
   void planSteps(const StepInterface &step, const StartingState &start) {
+    if (step.trains() && start.position)
+      firstPosition_ = feed_->resume(*start.position, diagnostics_);
+    const bool isResumed = firstPosition_.has_value();
+    if (step.trains() && !isResumed)
+      firstPosition_ = feed_->top();
     steps_ = options_.steps.value_or(options_.epochs.value_or(1) * feed_->stepsPerEpoch());
     if (Schedule::isAskedFor(options_)) {
-      const bool isSameData = firstPosition_ ? firstPosition_->step > 0 : !start.position;
+      const bool isSameData = firstPosition_ ? isResumed : !start.position;
       steps_ = schedule_.emplace(step, given_, start, isSameData, steps_, options_, diagnostics_)
                    .steps();
     } else if (step.trains() && start.schedule && start.schedule->isUnfinished()) {
@@ -134,6 +140,20 @@ private:
                                     "one; to go on with it, give {}",
                                     start.schedule->flags));
     }
+  }
+
+  /// So all ranks stop after the same step.
+  int signalOfAnyRank(const StopRequest &stop) const {
+    const std::vector<int> signals = ranks_.gatherAll<int>(stop.signal());
+    return *std::max_element(signals.begin(), signals.end());
+  }
+
+  /// The other ranks wait, since a launcher kills all once one has ended.
+  void onFirstRank(llvm::function_ref<void()> work) {
+    ranks_.together([&] {
+      if (ranks_.rank() == 0)
+        work();
+    });
   }
 
   /// The position in the data of a step of this run.
@@ -154,8 +174,7 @@ private:
     ValidationScore score = validation_->score(*executable_);
     score.step = summary_.steps;
     score.epoch = epochEndedBy(summary_.steps);
-    if (onScore)
-      onScore(score);
+    onScore(score);
   }
 
   Batch loadBatch(std::int64_t step) {
@@ -189,7 +208,7 @@ private:
     if (accuracy_)
       accuracy_->add(*executable_, batch);
     if (const std::optional<std::size_t> loss = executable_->lossOutput())
-      summary_.loss = executable_->output(*loss).doubleAt(0);
+      summary_.loss = outputOrJointLoss(*executable_, *loss, batch, ranks_).doubleAt(0);
     return batch;
   }
 
@@ -200,41 +219,52 @@ private:
     std::optional<SchedulePosition> schedule;
     if (schedule_)
       schedule = schedule_->positionAfter(summary_.steps);
-    saveWeights(*executable_, position, schedule, options_.saveWeights);
+    poolAccumulatedGradients(*executable_, ranks_);
+    onFirstRank([&] { saveWeights(*executable_, position, schedule, options_.saveWeights); });
     savedSteps_ = summary_.steps;
   }
 
   void keepProgress() {
-    if (options_.saveEvery && summary_.steps % *options_.saveEvery == 0) {
+    const bool saves = options_.saveEvery && summary_.steps % *options_.saveEvery == 0;
+    if (saves)
       save();
+    if (ranks_.count() > 1)
+      return;
+    if (saves)
       restart_.moveTo(options_.saveWeights, summary_.steps);
-    } else if (executable_->trains()) {
+    else if (executable_->trains())
       restart_.advance(*executable_, summary_.steps);
-    }
   }
 
   /// A run that was stopped has gathered and scored only a part, so it gives neither.
-  void finish() {
+  void finish(const Batch &last) {
     if (summary_.loss && !std::isfinite(*summary_.loss))
       diagnostics_.warn(fmt::format("the loss of the last step is {}", *summary_.loss));
     noteUnfinishedCycle(*executable_, diagnostics_);
     if (!options_.saveWeights.empty() && savedSteps_ != summary_.steps)
       save();
-    if (!options_.saveTrained.empty())
-      saveTrained(*executable_, options_.saveTrained);
-    if (subject_.modelSaver())
-      subject_.modelSaver()->save(*executable_, options_.saveModel, diagnostics_);
-    if (!options_.outputs.empty() && summary_.stepsLeft == 0)
-      writeOutputs(*executable_, *collector_, options_.outputs);
-    if (accuracy_ && summary_.stepsLeft == 0)
-      summary_.accuracy = accuracy_->result();
     summary_.stepSeconds = medianOf(std::move(seconds_));
-    if (const std::optional<EntryProfile> profile = executable_->profile())
-      reportProfile(*profile);
+    onFirstRank([&] {
+      if (!options_.saveTrained.empty())
+        saveTrained(*executable_, options_.saveTrained);
+      if (subject_.modelSaver())
+        subject_.modelSaver()->save(*executable_, options_.saveModel, diagnostics_);
+    });
+    std::optional<LiteralMap> outputs;
+    if (!options_.outputs.empty() && summary_.stepsLeft == 0)
+      outputs = collector_->results(*executable_, last);
+    onFirstRank([&] {
+      if (outputs)
+        writeSafetensors(options_.outputs, *outputs);
+      if (accuracy_ && summary_.stepsLeft == 0)
+        summary_.accuracy = accuracy_->result();
+      if (const std::optional<EntryProfile> profile = executable_->profile())
+        reportProfile(*profile);
+    });
   }
 
   void reportProfile(const EntryProfile &profile) {
-    const Program &program = subject_.program();
+    const Program &program = subject_.folder().program;
     const EntryPoint &entry = program.entries[profile.entry];
     if (program.entries.size() > 1)
       summary_.profile =
@@ -272,25 +302,36 @@ private:
     }
   }
 
+  std::string findCause(const Divergence &divergence) {
+    // The engine may hold the next batch by now.
+    if (termsOfLoss(*executable_, loadBatch(summary_.steps - 1), ranks_) == 0)
+      return "no label of this batch counts, so the loss is a mean of nothing; leave such rows out";
+    // The search can take minutes, for which all machines would stand idle.
+    if (ranks_.count() > 1)
+      return "to find the kernel in which it arises, run without mpirun";
+    diagnostics_.note(
+        fmt::format("step {} is not finite; repeating it to find the cause", summary_.steps));
+    return findOrigin(divergence);
+  }
+
+  /// All ranks must have seen the divergence.
   [[noreturn]] void failAt(const Divergence &divergence, const Batch &batch) {
     const std::string fact =
         fmt::format("step {}{} gives {} in {}{}", summary_.steps,
                     batch.rows.empty() ? "" : ", on " + describeRows(batch.rows) + ",",
                     divergence.flaw == Flaw::NaN ? "NaN" : "an infinity",
                     divergence.isWeight ? "the update of " : "", quote(divergence.name));
-    diagnostics_.note(
-        fmt::format("step {} is not finite; repeating it to find the cause", summary_.steps));
-    std::string origin = findOrigin(divergence);
-    if (termsOfLoss(*executable_, batch) == 0)
-      origin =
-          "no label of this batch counts, so the loss is a mean of nothing; leave such rows out";
-    fail("training stops: {}\n  {}\n  {}", fact, origin,
-         savedSteps_ > 0
-             ? fmt::format("{} holds the weights after step {}", options_.saveWeights, savedSteps_)
-             : "no file was changed");
+    const std::string cause = findCause(divergence);
+    const std::string kept = savedSteps_ > 0 ? fmt::format("{} holds the weights after step {}",
+                                                           options_.saveWeights, savedSteps_)
+                                             : "no file was changed";
+    ranks_.part();
+    fail("{}",
+         ranks_.rank() > 0 ? "" : fmt::format("training stops: {}\n  {}\n  {}", fact, cause, kept));
   }
 
   const RunOptions &options_;
+  Ranks &ranks_;
   const Diagnostics &diagnostics_;
   GivenTensors given_;
   Subject subject_;
@@ -313,23 +354,29 @@ private:
 };
 
 /// --validate without data to train on.
-RunSummary validateAlone(const RunOptions &options, const Diagnostics &diagnostics,
+RunSummary validateAlone(const RunOptions &options, Ranks &ranks, const Diagnostics &diagnostics,
                          const std::function<void(const ValidationScore &)> &onScore) {
   if (options.steps || options.epochs || !options.check.empty() || options.checksGradients ||
       options.profile ||
       !(options.outputs + options.saveWeights + options.saveTrained + options.saveModel).empty())
     fail("without --inputs, --validate only scores; give the data to run on with --inputs");
   const GivenTensors none(options, diagnostics);
-  Subject subject(options, none, diagnostics);
-  Validation validation(subject.interface(), options, diagnostics);
-  const StartingState start = readStartingState(evaluationOf(subject.interface(), "--validate"),
-                                                none, options.loadWeights, diagnostics);
+  Subject subject(options, none, ranks, diagnostics);
+  std::optional<Validation> validation;
+  StartingState start;
+  ranks.together([&] {
+    validation.emplace(subject.interface(), options, ranks, diagnostics);
+    start = readStartingState(evaluationOf(subject.interface(), "--validate"), none,
+                              options.loadWeights, diagnostics);
+  });
+  if (ranks.count() > 1)
+    requireAgreement({options, subject.folder(), none, &validation->given(), start},
+                     /*trains=*/false, ranks, diagnostics);
   warnIfScoredInTrainingMode(subject.interface(), options, diagnostics);
   const auto [engine, executable] = subject.start();
   setPorts(*executable, start.values);
-  const ValidationScore score = validation.score(*executable);
-  if (onScore)
-    onScore(score);
+  const ValidationScore score = validation->score(*executable);
+  onScore(score);
   RunSummary summary;
   summary.engine = engine;
   return summary;
@@ -341,9 +388,31 @@ RunSummary run(const RunOptions &options, const Diagnostics &diagnostics,
                const std::function<void(const StepProgress &)> &onStep,
                const std::function<void(const ValidationScore &)> &onScore) {
   checkRunOptions(options);
-  if (!options.validate.empty() && options.inputs.empty() && options.npyInputs.empty())
-    return validateAlone(options, diagnostics, onScore);
-  return Runner(options, diagnostics).run(onStep, onScore);
+  Ranks ranks;
+  const auto onFirstRank = [&ranks](const auto &report) {
+    return [&ranks, &report](const auto &news) {
+      if (report && ranks.rank() == 0)
+        report(news);
+    };
+  };
+  const Diagnostics messages([&](Severity severity, const std::string &message) {
+    if (ranks.rank() == 0)
+      severity == Severity::Note ? diagnostics.note(message) : diagnostics.warn(message);
+  });
+  RunSummary summary;
+  try {
+    summary = !options.validate.empty() && options.inputs.empty() && options.npyInputs.empty()
+                  ? validateAlone(options, ranks, messages, onFirstRank(onScore))
+                  : Runner(options, ranks, messages).run(onFirstRank(onStep), onFirstRank(onScore));
+  } catch (const Error &error) {
+    if (!ranks.areTogether())
+      throw;
+    throw Error(error.kind(), fmt::format("rank {}: {}", ranks.rank(), error.what()));
+  }
+  ranks.part();
+  summary.rank = ranks.rank();
+  summary.ranks = ranks.count();
+  return summary;
 }
 
 } // namespace gradfuse

@@ -2,7 +2,10 @@
 
 #include "AkgReview.h"
 #include "Check/Gradients.h"
+#include "Native/CCompiler.h"
 #include "Native/Native.h"
+#include "Ranks/Agreement.h"
+#include "Ranks/Cores.h"
 #include "Reference/Reference.h"
 #include "gradfuse/IR/TextForm.h"
 #include "gradfuse/Interchange/Akg.h"
@@ -12,27 +15,58 @@
 
 namespace gradfuse {
 
-Subject::Subject(const RunOptions &options, const GivenTensors &given,
+Subject::Subject(const RunOptions &options, const GivenTensors &given, Ranks &ranks,
                  const Diagnostics &diagnostics)
-    : options_(options), diagnostics_(diagnostics) {
+    : options_(options), ranks_(ranks), diagnostics_(diagnostics) {
   std::optional<FolderReader> reader;
   if (isFolder(options.path))
     reader.emplace(options.path);
   if (!options.saveModel.empty())
     modelSaver_.emplace(options.path);
-  if (!reader) {
+  if (reader)
+    readFolderAndGraphs(*reader, given);
+  else
     importFile(given);
-    return;
-  }
-  folder_ = readFolder(*reader);
-  reviewAkgKernels(folder_->program, diagnostics);
-  if (!options.check.empty() || options.checksGradients)
-    checker_.emplace(*reader, *folder_, given, options);
+  reader.reset();
+  joinRanks();
+}
+
+void Subject::readFolderAndGraphs(const FolderReader &reader, const GivenTensors &given) {
+  folder_ = readFolder(reader);
+  reviewAkgKernels(folder_->program, diagnostics_);
+  if (!options_.check.empty() || options_.checksGradients)
+    checker_.emplace(reader, *folder_, given, options_);
   for (std::size_t entry = 0; entry < folder_->program.entries.size(); ++entry) {
-    const std::string path = reader->pathOf(folder::ofEntry(entry, folder::plannedGraph));
+    const std::string path = reader.pathOf(folder::ofEntry(entry, folder::plannedGraph));
     if (checker_ || (!folder_->program.entries[entry].label.evaluates && pathExists(path)))
       plannedTexts_[entry] = mapFile(path);
   }
+}
+
+void Subject::joinRanks() {
+  const std::int64_t launched = Ranks::launched();
+  if (!folder_ || !isDataParallel(folder_->program.graph())) {
+    if (launched > 1)
+      diagnostics_.warn(
+          fmt::format("each of the launcher's {} processes runs {} alone; to have them "
+                      "train together, compile with --data-parallel",
+                      launched, options_.path));
+    return;
+  }
+  if (launched <= 1) {
+    if (!CCompiler::findForMpi(1))
+      diagnostics_.note(
+          fmt::format("this run has one rank, and more would need mpicc; {}", howToGetMpi));
+    return;
+  }
+  ranks_.join(diagnostics_);
+  StepInterface &step = folder_->interface;
+  for (EntryInterface &entry : step.entries)
+    for (Port &port : llvm::make_second_range(entry.inputs))
+      if (port.name == rankInputName)
+        port.initial =
+            Literal::splat(port.type.dtype, port.type.shape, static_cast<double>(ranks_.rank()));
+  step.describe(step.selected);
 }
 
 void Subject::importFile(const GivenTensors &given) {
@@ -69,6 +103,17 @@ std::int64_t Subject::checkGradients(const Executable &executable) const {
 }
 
 std::pair<Engine, std::unique_ptr<Executable>> Subject::start() {
+  const unsigned threads = threadsOfRank(options_.threads, ranks_, diagnostics_);
+  std::pair<Engine, std::unique_ptr<Executable>> started;
+  ranks_.together([&] { started = makeExecutable(threads); });
+  if (ranks_.count() > 1) {
+    requireOneEngine(started.first, ranks_);
+    started.second->connect(ranks_);
+  }
+  return started;
+}
+
+std::pair<Engine, std::unique_ptr<Executable>> Subject::makeExecutable(unsigned threads) {
   const bool canBeNative = folder_ && sourceWriterOf(folder_->program.graph()) != nullptr;
   if (options_.engine == Engine::Native && !canBeNative)
     fail("--engine=native runs only folders that were compiled with --target=cpu, or with "
@@ -84,9 +129,10 @@ std::pair<Engine, std::unique_ptr<Executable>> Subject::start() {
   for (Port &port : folder_->interface.ports)
     if (port.role != Role::Input)
       port.initial.reset();
+  const NativeOptions native{options_.profile, threads, ranks_.count() > 1,
+                             static_cast<int>(ranks_.rankOnMachine())};
   if (wantsNative)
-    if (auto executable =
-            nativeExecutableOfFolder(*folder_, {options_.profile, options_.threads}, diagnostics_))
+    if (auto executable = nativeExecutableOfFolder(*folder_, native, diagnostics_))
       return {Engine::Native, std::move(executable)};
   return {Engine::Reference, executableOfFolder(*folder_)};
 }

@@ -2,6 +2,7 @@
 
 #include "Check/Check.h"
 #include "Data/ModelSaver.h"
+#include "Ranks/Ranks.h"
 
 namespace gradfuse {
 
@@ -9,7 +10,9 @@ namespace gradfuse {
 /// needs of a folder is read at once, so that a compilation beside the run cannot mix two outputs.
 class Subject {
 public:
-  Subject(const RunOptions &options, const GivenTensors &given, const Diagnostics &diagnostics);
+  /// Joins the ranks if the folder is data-parallel, and a launcher has started several.
+  Subject(const RunOptions &options, const GivenTensors &given, Ranks &ranks,
+          const Diagnostics &diagnostics);
 
   const StepInterface &interface() const { return folder_ ? folder_->interface : *evaluator_; }
   /// The files of a model that were read.
@@ -22,7 +25,7 @@ public:
   std::int64_t checkGradients(const Executable &executable) const;
 
   /// Makes the executable, which for the native engine means building C. From then on, the
-  /// interface has no first values of weights.
+  /// interface has no first values of weights. All ranks must call this.
   std::pair<Engine, std::unique_ptr<Executable>> start();
 
   /// The graph of an entry that trains or is checked, and the launches that stand for its nodes in
@@ -30,12 +33,16 @@ public:
   Graph graph(std::size_t entry) const;
   llvm::ArrayRef<KernelEntry> kernels(std::size_t entry) const;
   /// Only a folder has one.
-  const Program &program() const { return folder_->program; }
+  const FolderContents &folder() const { return *folder_; }
 
 private:
   void importFile(const GivenTensors &given);
+  void readFolderAndGraphs(const FolderReader &reader, const GivenTensors &given);
+  void joinRanks();
+  std::pair<Engine, std::unique_ptr<Executable>> makeExecutable(unsigned threads);
 
   const RunOptions &options_;
+  Ranks &ranks_;
   const Diagnostics &diagnostics_;
   std::vector<std::string> paths_;
   std::optional<FolderContents> folder_;

@@ -32,13 +32,15 @@ std::string shellWord(std::string_view text) {
   return word + "'";
 }
 
+std::string listFirst(llvm::ArrayRef<std::string> items, std::size_t most) {
+  return llvm::join(items.take_front(most), ", ") +
+         (items.size() > most ? fmt::format(" and {} more", items.size() - most) : "");
+}
+
 std::string quoteList(llvm::ArrayRef<std::string> names, std::size_t most) {
-  std::string list;
-  for (const std::string &name : names.take_front(most))
-    list += (list.empty() ? "" : ", ") + quote(name);
-  if (names.size() > most)
-    list += fmt::format(" and {} more", names.size() - most);
-  return list;
+  std::vector<std::string> quoted(names.size());
+  llvm::transform(names.take_front(most), quoted.begin(), quote);
+  return listFirst(quoted, most);
 }
 
 std::string listAlternatives(llvm::ArrayRef<std::string_view> words) {

@@ -1,5 +1,6 @@
 #include "Accumulation.h"
 
+#include "DataParallel.h"
 #include "Optimizer.h"
 #include "gradfuse/IR/Math.h"
 #include "gradfuse/Training/Training.h"
@@ -8,9 +9,12 @@
 
 namespace gradfuse::training {
 
-Accumulation::Accumulation(Interface &interface, std::int64_t steps, Expr terms)
+Accumulation::Accumulation(Interface &interface, std::int64_t steps, Expr terms,
+                           bool isDataParallel)
     : interface_(interface), steps_(steps) {
   Builder &build = interface.builder();
+  if (isDataParallel)
+    ranks_ = countRanks(build);
   build.location = {"accumulate"};
   const Expr done = addScalar(cycleStepName, DType::Float32);
   isFirst_ = equal(done, 0);
@@ -38,9 +42,11 @@ Expr Accumulation::addScalar(std::string_view name, DType dtype) {
 
 /// Both terms are selected, since a factor of zero would let NaN through: that of a cycle which
 /// overflowed, or of a mean over nothing.
-Expr Accumulation::add(Expr state, Expr value, double scale) {
+Expr Accumulation::add(Expr state, Expr value, double scale, Expr factor) {
   const DType dtype = state.dtype();
   Expr earlier = where(isFirst_, 0, state), part = cast(value, dtype);
+  if (factor)
+    part = part * cast(factor, dtype);
   if (share_) {
     earlier = earlier * cast(earlierShare_, dtype);
     part = part * (cast(share_, dtype) / scale);
@@ -66,7 +72,10 @@ Expr Accumulation::addGradient(Expr weight, Expr gradient, double scale) {
   Builder &build = interface_.builder();
   build.location = {build.graph().name(weight)};
   const Type type{widenHalf(weight.dtype()), weight.shape()};
-  const Expr sofar = add(addStateOf(interface_, weight, "grad", type), gradient, scale);
+  // The state's mean over the ranks is what counts, so one checkpoint suits any number of them.
+  Expr sofar = add(addStateOf(interface_, weight, "grad", type), gradient, scale, ranks_);
+  if (ranks_)
+    sofar = sumGradientOverRanks(weight, sofar / cast(ranks_, type.dtype), isLast_);
   build.location = {};
   return sofar;
 }

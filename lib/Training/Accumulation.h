@@ -4,20 +4,13 @@
 #pragma once
 
 #include "Names.h"
-#include "gradfuse/Support/Diagnostics.h"
-#include "gradfuse/Support/Error.h"
 
 namespace gradfuse::training {
-
-/// The number of terms that `loss` is the mean of, or null if it is their sum. Warns if the graph
-/// does not show that number, and then takes the rows of the batch.
-Expr countTerms(Expr loss, ValuesRef variables, std::string_view flag,
-                const Diagnostics &diagnostics);
 
 class Accumulation {
 public:
   /// `terms` is what this part weighs in a mean. If it is null, the parts are summed.
-  Accumulation(Interface &interface, std::int64_t steps, Expr terms);
+  Accumulation(Interface &interface, std::int64_t steps, Expr terms, bool isDataParallel);
 
   /// Whether this step ends its cycle.
   Expr isLast() const { return isLast_; }
@@ -28,16 +21,19 @@ public:
 
   /// Each adds the part's value to its state, and returns the value of the cycle so far.
   Expr addLoss(Expr loss);
-  /// `gradient` is `scale` times too large, and the result is not.
+  /// `gradient` is `scale` times too large, and the result is not. Under --data-parallel it is this
+  /// rank's term, and the result is that of all ranks only in the last step.
   Expr addGradient(Expr weight, Expr gradient, double scale);
 
 private:
   Expr addScalar(std::string_view name, DType dtype);
-  Expr add(Expr state, Expr value, double scale);
+  Expr add(Expr state, Expr value, double scale, Expr factor = {});
 
   Interface &interface_;
   std::int64_t steps_;
   Expr isFirst_, isLast_;
+  /// Their number, under --data-parallel.
+  Expr ranks_;
   /// For a mean: whether this part and the cycle have terms, and the fractions of the cycle's terms
   /// that are in this part and in those before it.
   Expr partHasTerms_, cycleHasTerms_, share_, earlierShare_;

@@ -92,15 +92,27 @@ private:
 
 namespace gradfuse {
 
-void lowerDropouts(Graph &graph, std::int64_t seed) {
+void lowerDropouts(Graph &graph, std::int64_t seed, bool differsByRank) {
   if (!training::drawsNumbers(graph))
     return;
   Builder build(graph);
-  const ValueId step = training::Interface(build).addParameter(
-      std::string(randomStepName), {DType::Int64, {}}, {.role = Role::State});
-  build.create(Op::Assign, {step, build(step) + 1});
+  training::Interface interface(build);
+  const Type counter{DType::Int64, {}};
+  const Expr step =
+      interface.addParameter(std::string(randomStepName), counter, {.role = Role::State});
+  build.create(Op::Assign, {step, step + 1});
+  Expr rank;
+  if (differsByRank)
+    rank = interface.addParameter(std::string(rankInputName), counter,
+                                  {.initial = Literal::splat(counter.dtype, {}, 0)});
   Rewriter rewriter(graph);
-  graph = training::DropoutLowering(seed).run(graph, rewriter, rewriter[step]);
+  Expr position = rewriter[step];
+  if (rank) {
+    // 2^32 times the fraction of the root of 2, which keeps the ranks far apart in 32 bits.
+    constexpr double rankDistance = 0x6A09E667;
+    position = position + rewriter[rank] * rankDistance;
+  }
+  graph = training::DropoutLowering(seed).run(graph, rewriter, position);
 }
 
 } // namespace gradfuse

@@ -26,7 +26,10 @@ std::vector<std::string> namesOfWeight(const Graph &graph, ValueId weight) {
 std::string moduleOfWeight(llvm::StringRef name, bool isQuantized) {
   name.consume_back(".part0");
   const auto [module, last] = name.rsplit('.');
-  return (last == "weight" || (isQuantized && last.startswith("weight_")) ? module : name).str();
+  return (last == "weight" || (isQuantized && std::string_view(last).starts_with("weight_"))
+              ? module
+              : name)
+      .str();
 }
 
 /// PyTorch's TorchScript exporter numbers a transposed weight, but names its reader after the
@@ -37,7 +40,7 @@ std::string moduleOfNode(llvm::StringRef name) {
   llvm::SmallVector<llvm::StringRef> scopes, parts;
   name.rsplit('/').first.split(scopes, '/');
   for (const llvm::StringRef scope : scopes) {
-    if (!parts.empty() && scope.startswith(parts.back().str() + "."))
+    if (!parts.empty() && std::string_view(scope).starts_with(parts.back().str() + "."))
       parts.pop_back();
     parts.push_back(scope);
   }

@@ -1,5 +1,4 @@
-// Reads from the graph what a loss is the mean of, be it one of --loss or the model's own.
-#include "Accumulation.h"
+#include "LossTerms.h"
 
 #include "gradfuse/IR/Analysis.h"
 #include "gradfuse/IR/Labels.h"
@@ -14,19 +13,21 @@ bool isConstant(const Graph &graph, ValueId value) {
   return graph.constantOf(behindViews(graph, value)) != nullptr;
 }
 
-/// Skips the nodes that only convert a scalar, or multiply it by a constant.
+/// The position of the operand that the node only converts, or multiplies by a constant.
+std::optional<std::size_t> scaledOperand(const Graph &graph, const Node &node) {
+  const bool isProduct = node.op == Op::Mul;
+  if (isProduct && isConstant(graph, node.operands[0]))
+    return 1;
+  if (isView(node) || node.op == Op::Cast || node.op == Op::Neg ||
+      (isProduct && isConstant(graph, node.operands[1])))
+    return 0;
+  return std::nullopt;
+}
+
 const Node *behindFactors(const Graph &graph, ValueId value) {
   const Node *node = graph.producer(value);
-  while (node != nullptr) {
-    const bool isProduct = node->op == Op::Mul;
-    if (isProduct && isConstant(graph, node->operands[0]))
-      node = graph.producer(node->operands[1]);
-    else if (isView(*node) || node->op == Op::Cast || node->op == Op::Neg ||
-             (isProduct && isConstant(graph, node->operands[1])))
-      node = graph.producer(node->operands[0]);
-    else
-      break;
-  }
+  while (node != nullptr && scaledOperand(graph, *node))
+    node = graph.producer(node->operands[*scaledOperand(graph, *node)]);
   return node;
 }
 
@@ -105,6 +106,31 @@ Expr countTerms(Expr loss, ValuesRef variables, std::string_view flag,
                    "terms");
   Builder &build = loss.builder();
   return build.scalar(loss.dtype(), static_cast<double>(rowsOfBatch(build.graph())));
+}
+
+Expr withoutDivisionByZero(Expr loss, ValuesRef variables) {
+  Builder &build = loss.builder();
+  const Graph &graph = build.graph();
+  std::vector<std::pair<const Node *, std::size_t>> factors;
+  const Node *node = graph.producer(loss);
+  while (node != nullptr && (node->op != Op::RealDiv || isConstant(graph, node->operands[1]))) {
+    const auto scaled = node->op == Op::RealDiv ? std::size_t{0} : scaledOperand(graph, *node);
+    if (!scaled)
+      return loss;
+    factors.emplace_back(node, *scaled);
+    node = graph.producer(node->operands[*scaled]);
+  }
+  if (node == nullptr || dependsOn(graph, node->operands[1], variables))
+    return loss;
+  const Expr divisor = build(node->operands[1]);
+  const Expr isZero = equal(divisor, 0);
+  Expr safe = build(node->operands[0]) / where(isZero, 1, divisor);
+  for (const auto &[factor, position] : llvm::reverse(factors)) {
+    Values operands = factor->operands;
+    operands[position] = safe;
+    safe = build.createAll(*factor, operands).front();
+  }
+  return safe;
 }
 
 } // namespace gradfuse::training

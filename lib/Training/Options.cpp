@@ -119,6 +119,8 @@ GradSet checkOptions(const Graph &graph, const TrainingOptions &options) {
     fail("--pool applies only with --new-head");
   if (options.poolMask && !options.pool)
     fail("--pool-mask applies only with --pool");
+  if (options.dataParallel && holdsOp(graph, Op::AllReduce))
+    fail("--data-parallel cannot apply: the graph already has an AllReduce");
   checkOptimizer(options.optimizer, set);
   if (options.accumulate)
     checkNumber("--accumulate", static_cast<double>(*options.accumulate), stepCount,

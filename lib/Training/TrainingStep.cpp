@@ -2,7 +2,9 @@
 #include "TrainingStep.h"
 
 #include "Accumulation.h"
+#include "DataParallel.h"
 #include "Lora.h"
+#include "LossTerms.h"
 #include "Optimizer.h"
 #include "gradfuse/IR/Math.h"
 #include "gradfuse/IR/Rewriter.h"
@@ -23,7 +25,13 @@ struct Seeds {
   Values outputs, gradients;
 };
 
-Seeds seedFromLoss(Expr loss, double scale) { return {{loss}, {fullLike(loss, scale)}}; }
+/// `share` is null unless the loss is one rank's part of a mean.
+Seeds seedFromLoss(Expr loss, double scale, Expr share, ValuesRef variables) {
+  if (!share)
+    return {{loss}, {fullLike(loss, scale)}};
+  const Expr safe = withoutDivisionByZero(loss, variables);
+  return {{safe}, {share * scale}};
+}
 
 Seeds seedFromInputs(Interface &interface, const OptimizerOptions &optimizer) {
   const Graph &graph = interface.builder().graph();
@@ -81,23 +89,50 @@ void addLossTerms(Interface &interface, Expr loss, const Diagnostics &diagnostic
   interface.addOutput(std::string(lossTermsName), terms ? terms : build.scalar(loss.dtype(), -1));
 }
 
-/// Under --accumulate, adds the state of a cycle, and makes the output `loss` that of the cycle.
-std::optional<Accumulation> startAccumulation(Interface &interface, Expr loss, ValuesRef variables,
-                                              const TrainingContext &context) {
+/// How --data-parallel and --accumulate divide a batch.
+struct Parts {
+  /// This rank's share of a mean, if ranks share one.
+  Expr share{};
+  std::optional<Accumulation> accumulation{};
+};
+
+/// Adds the state of a cycle of --accumulate, and makes the output `loss` that of the whole batch.
+Parts divideBatch(Interface &interface, Expr loss, ValuesRef variables,
+                  const TrainingContext &context) {
   const std::int64_t steps = context.options.accumulate.value_or(1);
-  if (steps == 1)
-    return std::nullopt;
-  if (interface.builder().graph().header.usesBatchStatistics)
+  const bool isParallel = context.options.dataParallel;
+  Parts parts;
+  if (steps == 1 && !isParallel)
+    return parts;
+  const bool usesBatchStatistics = interface.builder().graph().header.usesBatchStatistics;
+  if (usesBatchStatistics && steps > 1)
     context.diagnostics.warn("--accumulate differs from one large batch here: BatchNorm takes its "
                              "statistics from each step's rows; --eval-mode uses the running ones");
-  Accumulation accumulation(interface, steps,
-                            loss ? countTerms(loss, variables, "--accumulate", context.diagnostics)
-                                 : Expr());
+  if (usesBatchStatistics && isParallel)
+    context.diagnostics.note("BatchNorm takes its statistics from each rank's rows, and keeps the "
+                             "running ones of rank 0, as under PyTorch's DDP");
+  Expr terms;
+  if (loss)
+    terms = countTerms(loss, variables, steps > 1 ? "--accumulate" : "--data-parallel",
+                       context.diagnostics);
+  if (loss && isParallel) {
+    const JointLoss joint(loss, terms);
+    std::tie(loss, terms, parts.share) = std::tuple(joint.value, joint.terms, joint.share);
+  }
+  if (steps > 1)
+    parts.accumulation.emplace(interface, steps, terms, isParallel);
   if (loss) {
     interface.dropOutput("loss");
-    interface.addOutput("loss", accumulation.addLoss(loss));
+    interface.addOutput("loss", parts.accumulation ? parts.accumulation->addLoss(loss) : loss);
   }
-  return accumulation;
+  return parts;
+}
+
+/// Makes each weight's gradient the sum over the ranks. That of an input stays with its rows.
+void sumOverRanks(Builder &build, ValuesRef variables, Exprs &gradients) {
+  for (auto [variable, gradient] : llvm::zip(variables, gradients))
+    if (gradient && build.graph().parameterOf(variable)->role == Role::Weight)
+      gradient = sumGradientOverRanks(build(variable), gradient);
 }
 
 /// Hands the gradient of each weight to the optimizer, if there is one, and makes the rest outputs.
@@ -124,7 +159,8 @@ void deliverGradients(Interface &interface, ValuesRef variables, llvm::ArrayRef<
     } else if (!gradient) {
       interface.addOutput(name + ".grad", fullLike(build(variable), 0));
     } else {
-      interface.addOutput(name + ".grad", scale == 1 ? gradient : gradient / scale);
+      const Expr unscaled = scale == 1 ? gradient : gradient / scale;
+      interface.addOutput(name + ".grad", cast(unscaled, build(variable).dtype()));
     }
   }
   if (!unreached.empty())
@@ -170,7 +206,7 @@ void buildTrainingStep(Graph &graph, const TrainingContext &context) {
   prepareBatchNorms(graph, choices, context);
   graph.header.usesBatchStatistics = usesBatchStatistics(graph);
   warnOfLoneStatistics(graph, context.diagnostics);
-  lowerDropouts(graph, options.seed);
+  lowerDropouts(graph, options.seed, options.dataParallel);
   takeDerivatives(graph, context);
   const Values variables = listVariables(graph, choices, context.report);
   if (options.hasOptimizer())
@@ -186,16 +222,22 @@ void buildTrainingStep(Graph &graph, const TrainingContext &context) {
       (options.loss == LossKind::Output || options.loss == LossKind::None))
     addLossTerms(interface, loss, context.diagnostics);
   if (!variables.empty()) {
-    std::optional<Accumulation> accumulation =
-        startAccumulation(interface, loss, variables, context);
+    auto [share, accumulation] = divideBatch(interface, loss, variables, context);
     const double scale =
         options.optimizer.lossScale.value_or(1) * (accumulation ? accumulation->seedFactor() : 1);
-    const Seeds seeds =
-        loss ? seedFromLoss(loss, scale) : seedFromInputs(interface, options.optimizer);
-    const Exprs gradients = backpropagate(build, seeds.outputs, seeds.gradients, variables,
-                                          options.autodiff, context.report.autodiff);
+    const Seeds seeds = loss ? seedFromLoss(loss, scale, share, variables)
+                             : seedFromInputs(interface, options.optimizer);
+    Exprs gradients = backpropagate(build, seeds.outputs, seeds.gradients, variables,
+                                    options.autodiff, context.report.autodiff);
+    if (options.dataParallel)
+      shareUpdatedBuffers(build);
+    // A cycle of --accumulate exchanges its sums instead.
+    if (options.dataParallel && !accumulation)
+      sumOverRanks(build, variables, gradients);
     deliverGradients(interface, variables, gradients, scale, accumulation, choices, context);
   }
+  if (options.dataParallel && !holdsOp(graph, Op::AllReduce))
+    fail("--data-parallel has nothing to exchange, since no weight gets a gradient");
   build.inferAll();
   context.report.autodiff.nodesInferred += static_cast<std::int64_t>(build.inferenceCount());
 }

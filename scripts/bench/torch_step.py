@@ -1,6 +1,8 @@
 """PyTorch's side of cpu.py: the architectures of the cases, with fresh weights.
 
-usage: torch_step.py [--compile] [--bf16] MODEL|mkl|onednn INPUTS STEPS
+usage: torch_step.py [--compile] [--bf16] [--ddp] MODEL|mkl|onednn INPUTS STEPS
+
+With --ddp, it is one of the ranks that Open MPI has started on this machine.
 """
 
 import os
@@ -17,6 +19,15 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "fixtures"))
 import architectures  # noqa: E402
 
 
+def join_ranks(model: nn.Module) -> nn.Module:
+    rank, count = (int(os.environ[f"OMPI_COMM_WORLD_{fact}"]) for fact in ("RANK", "SIZE"))
+    store = Path(sys.argv[-2]).with_name(f"ranks-of-{os.getppid()}")
+    torch.distributed.init_process_group("gloo", store.as_uri(), rank=rank, world_size=count)
+    if rank > 0:
+        sys.stderr = open(os.devnull, "w")  # noqa: SIM115 (it stays open)
+    return nn.parallel.DistributedDataParallel(model, gradient_as_bucket_view=True)
+
+
 def training_step(
     name: str, tensors: dict[str, torch.Tensor], compiled: bool, bf16: bool
 ) -> Callable[[], object]:
@@ -25,6 +36,8 @@ def training_step(
     if inputs[0].dim() == 4:
         model.to(memory_format=torch.channels_last)
         inputs[0] = inputs[0].contiguous(memory_format=torch.channels_last)
+    if "--ddp" in sys.argv:
+        model = join_ranks(model)
     optimizer = torch.optim.SGD(model.parameters(), lr=0.001)
 
     def loss() -> torch.Tensor:

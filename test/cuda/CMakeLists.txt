@@ -59,6 +59,12 @@ function(gradfuse_cuda_lit_script name script)
                        ENVIRONMENT "${everywhere};${on_host};PATH=$<TARGET_FILE_DIR:gradfuse-tool>:$ENV{PATH}")
 endfunction()
 
+find_path(GRADFUSE_NCCL_INCLUDE_DIR nccl.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
+find_program(GRADFUSE_MPIRUN mpirun)
+if(GRADFUSE_NCCL_INCLUDE_DIR AND GRADFUSE_MPIRUN)
+  gradfuse_cuda_lit_script(parallel ../parallel/check_training.py)
+  set_tests_properties(cuda-parallel PROPERTIES PROCESSORS 2)
+endif()
 gradfuse_cuda_lit_script(accumulate Autodiff/Inputs/fine_tune.py "${PROJECT_SOURCE_DIR}/testdata/fine_tuning"
                          "${CMAKE_CURRENT_BINARY_DIR}/accumulate" accumulate_adamw)
 gradfuse_cuda_lit_script(derivatives Autodiff/Inputs/derivatives.py "${PROJECT_SOURCE_DIR}/testdata/derivatives"

@@ -23,6 +23,8 @@ def check_cmake(gradfuse, nvcc, scratch):
     settings = [f"-DCMAKE_CUDA_COMPILER={nvcc}", f"-DCMAKE_CUDA_FLAGS={' '.join(STRICT)}"]
     settings += [f"-DCMAKE_C_FLAGS={WARNINGS.replace(',', ' ')}", "-GNinja"]
     project = [f"-DGRADFUSE_SOURCE={ROOT}", f"-DGRADFUSE_EXECUTABLE={gradfuse}"]
+    if (Path(nvcc).resolve().parents[1] / "include" / "nccl.h").exists():
+        project.append("-DRANK_FLAGS=--data-parallel")
     call("cmake", "-S", ROOT / "test/cuda/program", "-B", scratch, *settings, *project)
     commands = call("cmake", "--build", scratch, "--verbose")
     assert "sm_80" in commands and "sm_90" in commands and (scratch / "api").exists()

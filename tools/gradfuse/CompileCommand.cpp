@@ -53,9 +53,10 @@ static std::string describeSummary(const CompileSummary &summary) {
   if (const std::vector<std::string> &entries = summary.entries; entries.size() > 1)
     text += fmt::format("  entries    {}; the launches below are those of {}\n", entries.size(),
                         quote(entries.front()));
-  text += fmt::format("  kernels    {} before fusion, {} after ({} fused, {} distinct)\n",
+  text += fmt::format("  kernels    {} before fusion, {} after ({} fused, {} distinct{})\n",
                       summary.beforeFusion.all.launches, summary.afterFusion.all.launches,
-                      summary.afterFusion.fused, summary.distinctFusedKernels);
+                      summary.afterFusion.fused, summary.distinctFusedKernels,
+                      summary.entries.size() > 1 ? " in all entries" : "");
   if (!summary.opsWithoutCall.empty())
     text += fmt::format("  no call    {}, which MindSpore has no operator for\n",
                         fmt::join(summary.opsWithoutCall, ", "));
@@ -79,7 +80,7 @@ void compileCommand(CommandLine &line) {
   const std::vector<std::string> paths = line.parse(
       std::move(flags),
       {"MODEL -o DIR",
-       "Compiles a .pt2, ONNX or MindIR model, text IR or an AKG kernel to a kernel graph.\n\n"
+       "Compiles a .pt2, ONNX or MindIR model, text IR or an AKG kernel to a training step.\n\n"
        "  gradfuse compile model.onnx -o out --loss=softmax-ce --optimizer=momentum\n"});
   const std::string model = paths.empty() ? "" : paths.front();
   if (model.empty() || folder.empty())

@@ -21,7 +21,8 @@ struct Command {
 };
 
 constexpr std::array commands{
-    Command{"compile", "compiles a model to a kernel graph in a folder", compileCommand},
+    Command{"compile", "compiles a model to a training step: a kernel graph in a folder",
+            compileCommand},
     Command{"run", "runs a compiled folder, a model or a kernel", runCommand},
     Command{"opt", "runs passes on a file and prints the IR", optCommand},
     Command{"inspect", "describes a model, a kernel or a compiled folder", inspectCommand},
@@ -111,9 +112,11 @@ int main(int argc, char **argv) {
     const auto *own = dynamic_cast<const Error *>(&error);
     const bool outOfMemory = dynamic_cast<const std::bad_alloc *>(&error) != nullptr;
     const bool internal = own ? own->kind() == ErrorKind::Internal : !outOfMemory;
-    (line ? line->terminal() : earlyTerminal(arguments))
-        .report(internal ? "internal error" : "error",
-                outOfMemory ? "out of memory" : error.what());
+    // Without a message, it is an error that rank 0 reports.
+    if (*error.what() != '\0')
+      (line ? line->terminal() : earlyTerminal(arguments))
+          .report(internal ? "internal error" : "error",
+                  outOfMemory ? "out of memory" : error.what());
     return exitStatusOf(error);
   }
 }

@@ -11,6 +11,7 @@
 #include <array>
 #include <csignal>
 #include <cstdio>
+#include <cstdlib>
 
 namespace gradfuse::tool {
 namespace {
@@ -83,7 +84,8 @@ std::string commandToResume(llvm::ArrayRef<std::string> words, const RunOptions 
                                     shellWord(options.saveWeights), stepsLeft);
   for (std::size_t i = 0; i < words.size(); ++i) {
     const llvm::StringRef word = words[i], name = word.ltrim('-').split('=').first;
-    if (!word.startswith("-") || (name != "load-weights" && name != "steps" && name != "epochs"))
+    if (!words[i].starts_with('-') ||
+        (name != "load-weights" && name != "steps" && name != "epochs"))
       command += " " + shellWord(word);
     else if (!word.contains('='))
       ++i;
@@ -97,7 +99,8 @@ std::string describeStop(const RunSummary &summary, const RunOptions &options,
       fmt::format("stopped after step {} of {}", summary.steps, summary.steps + summary.stepsLeft);
   if (options.saveWeights.empty())
     return text + "; without --save-weights there is no checkpoint to resume from";
-  return fmt::format("{}, and saved {}; resume with\n  {}", text, options.saveWeights,
+  return fmt::format("{}, and saved {}; resume with\n  {}{}", text, options.saveWeights,
+                     summary.ranks > 1 ? fmt::format("mpirun -n {} ", summary.ranks) : "",
                      commandToResume(words, options, summary.stepsLeft));
 }
 
@@ -117,7 +120,8 @@ std::string describeScore(const ValidationScore &score) {
 std::string describeRun(const RunSummary &summary, bool quiet) {
   std::string text = summary.profile;
   if (!quiet)
-    text += fmt::format("Ran {}\n", plural(summary.steps, "step"));
+    text += fmt::format("Ran {}{}\n", plural(summary.steps, "step"),
+                        summary.ranks > 1 ? " on " + plural(summary.ranks, "rank") : "");
   if (summary.loss && !quiet)
     text += fmt::format("  loss      {:.6g}\n", *summary.loss);
   if (summary.accuracy)
@@ -167,10 +171,13 @@ void runCommand(CommandLine &line) {
     std::fflush(stdout);
   };
   const RunSummary summary = run(options, diagnostics, onStep, onScore);
-  if (summary.stepsLeft > 0)
+  if (summary.rank == 0 && summary.stepsLeft > 0)
     diagnostics.warn(describeStop(summary, options, line.words()));
-  else if (mayPrint && summary.steps > 0)
+  else if (summary.rank == 0 && mayPrint && summary.steps > 0)
     print(describeRun(summary, terminal.quiet));
+  // A rank that died would have the launcher kill rank 0, which may still be writing.
+  if (summary.signal != 0 && summary.ranks > 1)
+    std::exit(128 + summary.signal);
   // A shell goes on with its script unless the command has died of the signal.
   if (summary.signal != 0) {
     std::signal(summary.signal, SIG_DFL);

@@ -25,6 +25,8 @@ struct CompileOptions {
   int level = 2;
   /// The most bytes of the arena.
   std::optional<std::int64_t> memoryBudget;
+  /// The most bytes of gradients that the ranks exchange at once.
+  std::optional<std::int64_t> bucketBytes;
   DumpLevel dumps = DumpLevel::Stages;
   /// For cpu: the prefix of the generated C, by default from the model's stem, and its vectors.
   std::optional<std::string> name;

@@ -169,6 +169,9 @@ inline constexpr AttrKey<std::int64_t> seed{"seed"};
 inline constexpr AttrKey<std::int64_t> stream{"stream"};
 inline constexpr AttrKey<bool> fakeOutput{"fake_output"};
 inline constexpr AttrKey<bool> atomicAdd{"enable_atomic_add"};
+inline constexpr AttrKey<bool> once{"once"};
+/// Of an AllReduce whose last operand says whether it is due.
+inline constexpr AttrKey<bool> conditional{"conditional"};
 /// The name that the user gave to a gradient rule.
 inline constexpr AttrKey<std::string> rule{"rule"};
 

@@ -104,6 +104,7 @@ inline bool isComposite(Op op) { return opInfo(op).expand != nullptr; }
 /// Whether the op draws new numbers in each step.
 constexpr bool isRandom(Op op) { return op == Op::Dropout || op == Op::RandomUniform; }
 constexpr bool isAttention(Op op) { return op == Op::Attention || op == Op::AttentionGrad; }
+constexpr bool isCollective(Op op) { return op == Op::AllReduce || op == Op::Broadcast; }
 /// Whether the one result shares the buffer of the first operand, with no launch.
 bool isView(const Operation &operation);
 

@@ -37,6 +37,8 @@ public:
   const Node &keep(const Node &node);
   /// The same with another operation, or other operands from the new graph.
   const Node &keep(const Node &node, Operation operation, ValuesRef operands);
+  /// One more copy. Unlike keep(), this leaves the node's results what they were to other readers.
+  const Node &repeat(const Node &node, ValuesRef operands);
 
   /// Carries over outputs and aliases, before any that were added to target().
   Graph finish();

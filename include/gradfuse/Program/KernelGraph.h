@@ -48,6 +48,12 @@ struct TensorEntry {
   bool isShifted = false;
 };
 
+/// Whether the tensor is an input, a weight or state, with a buffer of its own.
+inline bool isParameter(const TensorEntry &tensor) {
+  return !tensor.viewOf && (tensor.role == TensorRole::Input || tensor.role == TensorRole::Weight ||
+                            tensor.role == TensorRole::State);
+}
+
 struct KernelEntry;
 
 /// A region of an If or While. Its parameters are tensors of their own: the executor copies the

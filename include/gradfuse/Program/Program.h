@@ -32,6 +32,12 @@ struct EntryPoint {
   EntryLabel label{};
 };
 
+/// Whether the graph has an AllReduce. Only then does a Broadcast involve other ranks.
+bool isDataParallel(const KernelGraph &graph);
+
+/// The ref pairs, less those of the Broadcast that only starts a run.
+std::vector<RefPair> writesOfEachStep(const KernelGraph &graph);
+
 /// Whether a step overwrites no weight and gives no gradient.
 bool onlyEvaluates(const KernelGraph &graph);
 

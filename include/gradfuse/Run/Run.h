@@ -58,6 +58,8 @@ struct StepProgress {
 
 struct RunSummary {
   Engine engine = Engine::Reference;
+  /// This process among those that have shared the run. Only rank 0 has messages and writes files.
+  std::int64_t rank = 0, ranks = 1;
   std::int64_t steps = 0;
   /// The signal that asked the run to stop, or zero, and how many steps that left undone.
   int signal = 0;
@@ -73,7 +75,8 @@ struct RunSummary {
 };
 
 /// From the first step on, SIGINT, SIGTERM and SIGHUP end the run after the step in progress, with
-/// its weights saved. The caller should then end the process by RunSummary::signal.
+/// its weights saved. The caller should then end the process by RunSummary::signal. An error
+/// without a message is one that another rank reports.
 RunSummary run(const RunOptions &options, const Diagnostics &diagnostics,
                const std::function<void(const StepProgress &)> &onStep,
                const std::function<void(const ValidationScore &)> &onScore = {});

@@ -15,7 +15,9 @@ std::string quote(std::string_view text);
 /// `text` as one word of a command that a message offers for pasting into a shell.
 std::string shellWord(std::string_view text);
 
-/// The first few names, quoted: "'a', 'b', 'c' and 4 more".
+/// The first few items: "a, b, c and 4 more".
+std::string listFirst(llvm::ArrayRef<std::string> items, std::size_t most = 5);
+/// The same with each name quoted.
 std::string quoteList(llvm::ArrayRef<std::string> names, std::size_t most = 5);
 
 /// "a, b or c".

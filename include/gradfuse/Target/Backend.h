@@ -43,6 +43,8 @@ struct SourceOptions {
   unsigned threads = 0;
   /// Told how many bytes the code allocates besides the temps and the other tensors. May be empty.
   std::function<void(std::int64_t bytes)> onScratch{};
+  /// Whether a data-parallel step will have only one rank, and so needs neither MPI nor NCCL.
+  bool runsAlone = false;
 };
 
 /// What one launch of generated code does.

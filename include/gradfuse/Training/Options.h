@@ -71,6 +71,8 @@ struct TrainingOptions {
 
   /// The step updates the weights only on every so many calls.
   std::optional<std::int64_t> accumulate;
+  /// Whether several ranks share each batch.
+  bool dataParallel = false;
   /// Globs of the weights that get adapters.
   std::vector<std::string> lora;
   std::optional<std::int64_t> loraRank;
@@ -93,7 +95,7 @@ struct TrainingOptions {
   bool needsBpropStage() const {
     return grad.value_or(GradSet::None) != GradSet::None || !wrt.empty() || !freeze.empty() ||
            !derivatives.empty() || hasLoss() || hasOptimizer() || newHead || !lora.empty() ||
-           trainMode || evalMode;
+           trainMode || evalMode || dataParallel;
   }
 
   /// Adds a row for each option to the table of lib/Driver/OptionTable.h. A row gives the option
@@ -130,7 +132,8 @@ template <class Table> void TrainingOptions::addRows(Table &table) {
   table.add("loss-only", lossOnly, "Leaves the model's own outputs out of the step");
   table.addChoice("optimizer=KIND", optimizer.name, "Updates the weights in place",
                   optimizerChoices());
-  table.add("lr=X", optimizer.learningRate, "The learning rate: the default of the input `lr`");
+  table.add("lr=X", optimizer.learningRate,
+            "The learning rate (default 0.001); the input `lr` overrides it");
   table.add("momentum=X", optimizer.momentum,
             "For --optimizer=momentum: the share of the last update that is kept");
   table.add("beta1=X", optimizer.beta1, "Decay of the first moment");
@@ -144,6 +147,8 @@ template <class Table> void TrainingOptions::addRows(Table &table) {
   table.add("loss-scale=X", optimizer.lossScale,
             "Scales the loss, and skips an update that overflows");
   table.add("accumulate=N", accumulate, "Updates on every Nth step, as one batch N times as large");
+  table.add("data-parallel", dataParallel,
+            "Under mpirun, N ranks train as one batch N times as large");
   table.add("lora=GLOB", lora, "Trains only adapters, on the weights of these matrix products");
   table.add("lora-rank=N", loraRank, "The rank of the adapters (default 8)");
   table.add("lora-alpha=X", loraAlpha, "Adapters are scaled by this over their rank (default 8)");

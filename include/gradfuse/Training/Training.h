@@ -45,9 +45,14 @@ inline constexpr std::string_view lossTermsName = "loss.terms";
 inline constexpr std::string_view randomStepName = "dropout.step";
 /// The state that counts the steps since the last update, under --accumulate.
 inline constexpr std::string_view cycleStepName = "accumulate.step";
+/// What ends the name of the state in which a weight's gradients are accumulated. Under
+/// --data-parallel each rank has its own, and their mean is that of the large batch.
+inline constexpr std::string_view accumulatedSuffix = ".optim.grad";
+/// The input by which each rank of a data-parallel step draws random numbers of its own.
+inline constexpr std::string_view rankInputName = "parallel.rank";
 
-/// Expands each random op around a mask that depends on the seed, the node and that counter. A
-/// graph without such ops stays as it is.
-void lowerDropouts(Graph &graph, std::int64_t seed);
+/// Expands each random op around a mask that depends on the seed, the node and the counter of
+/// steps, and perhaps on the rank. A graph without such ops stays as it is.
+void lowerDropouts(Graph &graph, std::int64_t seed, bool differsByRank = false);
 
 } // namespace gradfuse

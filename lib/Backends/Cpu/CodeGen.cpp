@@ -44,7 +44,7 @@ Step stepInC(const Program &program, unsigned threads) {
 void packFrozenWeights(const Program &program, Step &step) {
   llvm::DenseSet<std::size_t> written;
   for (std::size_t entry = 0; entry < program.entries.size(); ++entry)
-    for (const RefPair &pair : program.entries[entry].graph.refPairs)
+    for (const RefPair &pair : writesOfEachStep(program.entries[entry].graph))
       written.insert(step.places.ofEntry(entry)[pair.origin].buffer);
   std::map<std::pair<std::string_view, std::vector<std::size_t>>, std::size_t> copies;
   const auto pack = [&](Instruction &call) {
@@ -69,7 +69,6 @@ void packFrozenWeights(const Program &program, Step &step) {
 }
 
 std::map<std::string, std::string> generateC(const Program &program, const SourceOptions &options) {
-  const std::string name = symbolPrefixOf(options);
   Step step = stepInC(program, options.threads);
   if (program.graph().packsFrozenWeights)
     packFrozenWeights(program, step);
@@ -82,7 +81,7 @@ std::map<std::string, std::string> generateC(const Program &program, const Sourc
   if (options.onScratch)
     options.onScratch(arena.scratchBytes + packedBytes);
   return sourceFiles(
-      program, step, name,
+      program, step, options,
       {.runtime = runtimeOfCpu(),
        .replacements = {{"/* CPU_CHOICE */\n", lanesLineOf(options)},
                         {"CPU_NAME", options.cpu.value_or("")},

@@ -39,7 +39,6 @@ std::string scheduleText(const Lanes &lanes, codegen::ArenaParts &arena) {
 
 std::map<std::string, std::string> generateCuda(const Program &program,
                                                 const SourceOptions &options) {
-  const std::string name = codegen::symbolPrefixOf(options);
   const codegen::Step step = stepInCuda(program, options.threads);
   codegen::SourceParts parts{.runtime = codegen::runtimeOfGpu(),
                              .kernelFiles = 8,
@@ -50,7 +49,7 @@ std::map<std::string, std::string> generateCuda(const Program &program,
   // The next batch arrives in a second buffer while the step runs.
   if (options.onScratch)
     options.onScratch(parts.arena.scratchBytes + memoryUseOf(program.entries, 0).inputs);
-  return sourceFiles(program, step, name, parts);
+  return sourceFiles(program, step, options, parts);
 }
 
 } // namespace

@@ -1,7 +1,5 @@
 #include "Lanes.h"
 
-#include "gradfuse/IR/DeviceShape.h"
-
 #include <llvm/ADT/STLExtras.h>
 
 #include <algorithm>
@@ -26,9 +24,8 @@ using Ranges = llvm::SmallVector<Range, 4>;
 
 Ranges rangesOf(const Instruction &instruction) {
   Ranges ranges;
-  for (const auto &[place, isWritten] : instruction.arguments)
-    ranges.push_back(
-        {place.buffer, place.offset, place.offset + deviceBytes(place.owner->type), isWritten});
+  for (const codegen::Argument &each : instruction.arguments)
+    ranges.push_back({each.place.buffer, each.place.offset, each.end(), each.isWritten});
   return ranges;
 }
 
@@ -87,18 +84,19 @@ private:
 } // namespace
 
 Lanes assignLanes(const codegen::Step &step) {
-  const auto isCall = [](const Instruction &each) {
-    return each.action == Instruction::Action::Call;
+  const auto jumps = [](const Instruction &each) {
+    return each.action >= Instruction::Action::Jump;
   };
   const bool isGraph = llvm::all_of(step.entries, [&](const codegen::EntryCode &entry) {
-    return llvm::all_of(entry.instructions, isCall);
+    return llvm::none_of(entry.instructions, jumps);
   });
   Lanes lanes;
   for (const codegen::EntryCode &entry : step.entries) {
     LaneAssigner assigner;
     for (const Instruction &instruction : entry.instructions) {
-      const std::int64_t scratch =
-          isCall(instruction) ? step.functions[instruction.operand].scratchBytes : 0;
+      const std::int64_t scratch = instruction.action == Instruction::Action::Call
+                                       ? step.functions[instruction.operand].scratchBytes
+                                       : 0;
       if (isGraph)
         lanes.orders.push_back(assigner.add(rangesOf(instruction), scratch > mostScratchOfAnyLane));
       std::int64_t &room = lanes.scratchBytes[isGraph ? lanes.orders.back().lane : 0];

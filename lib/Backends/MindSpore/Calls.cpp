@@ -220,12 +220,22 @@ private:
       return namesake();
     case Op::Broadcast:
       return OperatorCall{name_, {OperatorCall::AllOperands()}, {{"root_rank", std::int64_t{0}}}};
+    case Op::AllReduce:
+      return allReduce();
     case Op::ElemAny:
     case Op::DropoutGenMask: // MindSpore's draws other numbers, and packs them into bits.
       return std::nullopt;
     default:
       return movement();
     }
+  }
+
+  /// MindSpore's operator takes one tensor, and its fused form one argument for each of a bucket.
+  MaybeCall allReduce() const {
+    OperatorCall call{name_, {}, {{"op", std::string_view("sum")}}};
+    for (std::size_t index = 0; index < node_.resultCount; ++index)
+      call.inputs.emplace_back(operand(index));
+    return call;
   }
 
   MaybeCall normalization() const {

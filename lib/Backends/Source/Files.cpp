@@ -40,13 +40,13 @@ std::string contentOf(const RuntimeFile &file, const std::set<std::string_view> 
         llvm::StringRef(file.content).contains(macro))
       defines += fmt::format("#define {}\n", macro);
   std::string content = replaceAll(file.content, "/* FEATURES */\n", defines);
+  content = replaceAll(content, "HAS_RANKS_FLAG", features.contains("RANKS") ? "ON" : "OFF");
   for (const auto &[word, replacement] : parts.replacements)
     content = replaceAll(content, word, replacement);
   return content;
 }
 
-} // namespace
-
+/// The stem of each file and the prefix of each symbol. Refuses a --name that cannot be one.
 std::string symbolPrefixOf(const SourceOptions &options) {
   std::string name = symbolPrefixFrom(options.name.value_or(options.modelName));
   if (options.name && name != *options.name)
@@ -56,14 +56,20 @@ std::string symbolPrefixOf(const SourceOptions &options) {
   return name;
 }
 
+} // namespace
+
 std::map<std::string, std::string> sourceFiles(const Program &program, const Step &step,
-                                               const std::string &name, const SourceParts &parts) {
+                                               const SourceOptions &options,
+                                               const SourceParts &parts) {
+  const std::string name = symbolPrefixOf(options);
   std::vector<std::string> sources(parts.kernelFiles);
   std::size_t families = 0;
   for (const KernelCode &function : step.functions)
     families = std::max(families, function.family ? *function.family + 1 : 0);
   std::string declarations, cases;
   std::set<std::string_view> features;
+  if (isDataParallel(program.graph()) && !options.runsAlone)
+    features.insert("RANKS");
   for (std::size_t number = 0; number < step.functions.size(); ++number) {
     const KernelCode &function = step.functions[number];
     const std::string symbol = fmt::format("{}_gf_kernel{}", name, number);

@@ -1,8 +1,10 @@
-// Turns launches into calls of functions, and If and While into copies and jumps.
+// Turns launches into calls of functions, collectives into exchanges, and If and While into
+// copies and jumps.
 #include "gradfuse/Backends/Source/Tables.h"
 
 #include "Functions.h"
-#include "gradfuse/IR/DeviceShape.h"
+#include "OpenExchanges.h"
+#include "gradfuse/Program/Exchanges.h"
 #include "gradfuse/Support/Error.h"
 #include "gradfuse/Support/Text.h"
 
@@ -18,7 +20,10 @@ public:
       : places_(places), functions_(functions) {}
 
   EntryCode make(const KernelGraph &graph) && {
-    addKernels(graph.kernels);
+    const bool hasRanks = isDataParallel(graph);
+    for (const KernelEntry &kernel : graph.kernels)
+      addKernel(kernel, hasRanks && isCollective(kernel.op));
+    exchanges_.awaitAll();
     return std::move(code_);
   }
 
@@ -27,18 +32,48 @@ private:
   using Names = llvm::ArrayRef<std::string>;
 
   void addKernels(llvm::ArrayRef<KernelEntry> kernels) {
-    for (const KernelEntry &kernel : kernels) {
-      const std::size_t number = code_.work.size();
-      code_.work.emplace_back();
-      withContext([&] { return "kernel " + quote(kernel.name); },
-                  [&] {
-                    if (kernel.op != Op::If && kernel.op != Op::While)
-                      return addCall(kernel, number);
-                    if (kernel.blocks.size() != 2)
-                      fail("it needs two blocks, but has {}", kernel.blocks.size());
-                    return kernel.op == Op::If ? addIf(kernel, number) : addWhile(kernel, number);
-                  });
+    for (const KernelEntry &kernel : kernels)
+      addKernel(kernel, /*isExchange=*/false);
+  }
+
+  void addKernel(const KernelEntry &kernel, bool isExchange) {
+    const std::size_t number = code_.work.size();
+    code_.work.emplace_back();
+    withContext([&] { return "kernel " + quote(kernel.name); },
+                [&] {
+                  if (isExchange)
+                    return addExchange(kernel, number);
+                  if (kernel.op != Op::If && kernel.op != Op::While)
+                    return addCall(kernel, number);
+                  if (kernel.blocks.size() != 2)
+                    fail("it needs two blocks, but has {}", kernel.blocks.size());
+                  // An Await inside a block might be skipped.
+                  exchanges_.awaitAll();
+                  return kernel.op == Op::If ? addIf(kernel, number) : addWhile(kernel, number);
+                });
+  }
+
+  void addExchange(const KernelEntry &kernel, std::size_t number) {
+    std::vector<Instruction> starts;
+    for (const auto &[place, bytes] : stretchesOf(kernel, places_)) {
+      const Action action = kernel.attrs.get(attr::once)                 ? Action::BroadcastOnce
+                            : kernel.op == Op::Broadcast                 ? Action::Broadcast
+                            : place.tensor->type.dtype == DType::Float32 ? Action::SumFloats
+                                                                         : Action::SumDoubles;
+      starts.push_back({action, static_cast<std::size_t>(bytes), number, {{place, true, bytes}}});
+      exchanges_.await(starts.back().arguments.front());
     }
+    if (kernel.attrs.get(attr::once))
+      return llvm::append_range(code_.instructions, starts);
+    std::optional<std::size_t> skip;
+    if (kernel.attrs.get(attr::conditional)) {
+      exchanges_.await({places_[kernel.inputs.back()], false});
+      skip = addJumpUnless(kernel.inputs.back(), number);
+    }
+    for (Instruction &start : starts)
+      exchanges_.start(std::move(start));
+    if (skip)
+      land(*skip);
   }
 
   void addCall(const KernelEntry &kernel, std::size_t number) {
@@ -59,6 +94,8 @@ private:
     pass(kernel.inputs, tensors.inputs, false);
     pass(kernel.outputs, tensors.outputs, true);
     call.operand = functions_.numberOf(kernel, std::move(tensors));
+    for (const Argument &argument : call.arguments)
+      exchanges_.await(argument);
     code_.instructions.push_back(std::move(call));
   }
 
@@ -126,6 +163,7 @@ private:
   const EntryPlaces &places_;
   Functions &functions_;
   EntryCode code_;
+  OpenExchanges exchanges_{code_.instructions};
 };
 
 } // namespace

@@ -99,9 +99,7 @@ private:
   void listPorts() {
     for (const Place &place : places_.ofEntry(0).places) {
       const TensorEntry &tensor = *place.tensor;
-      if (place.owner != &tensor ||
-          (tensor.role != TensorRole::Input && tensor.role != TensorRole::Weight &&
-           tensor.role != TensorRole::State))
+      if (place.owner != &tensor || !isParameter(tensor))
         continue;
       if (tensor.role != TensorRole::Input && !tensor.type.layout.isRowMajor())
         fail("generated code keeps weights in the default format, but {} is {}", quote(tensor.name),
@@ -157,7 +155,9 @@ private:
   }
 
   void addInstruction(const Instruction &instruction) {
-    static constexpr std::array actions{"GF_CALL", "GF_COPY", "GF_JUMP", "GF_JUMP_UNLESS"};
+    static constexpr std::array actions{"GF_CALL",        "GF_COPY",      "GF_SUM_FLOATS",
+                                        "GF_SUM_DOUBLES", "GF_BROADCAST", "GF_BROADCAST_ONCE",
+                                        "GF_AWAIT",       "GF_JUMP",      "GF_JUMP_UNLESS"};
     instructions_.add("{{{}, {}, {}, {}, {}}}",
                       actions.at(static_cast<std::size_t>(instruction.action)), instruction.operand,
                       arguments_.size(), instruction.kernel,

@@ -15,8 +15,10 @@ Tensors run(const Call &call) {
   case Op::StopGradient:
   case Op::Reshape:
   case Op::ExpandDims:
-  case Op::Broadcast:
     return call.operands.vec();
+  case Op::Broadcast:
+  case Op::AllReduce:
+    return call.operands.take_front(call.results.size()).vec();
   case Op::Assign:
   case Op::InplaceAssign:
     return {call.operands.back()};

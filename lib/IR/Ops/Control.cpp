@@ -23,7 +23,11 @@ static const Graph &regionOf(const Operation &operation, std::size_t index) {
   return *operation.regions[index];
 }
 
-static Types resultsOfRegion(const Graph &region) { return region.types(region.outputValues()); }
+static Types resultsOfRegion(const Graph &region) {
+  if (llvm::any_of(region.nodes(), [](const Node &node) { return node.op == Op::AllReduce; }))
+    fail("a region cannot hold an AllReduce, since the ranks might not all run it");
+  return region.types(region.outputValues());
+}
 
 static void requireSameTypes(TypesRef found, TypesRef expected, std::string_view what) {
   if (found.size() != expected.size())
@@ -147,13 +151,28 @@ static Types inferInplaceAssign(const Operation & /*operation*/, TypesRef operan
   return {operands[2].plain()};
 }
 
-static Types inferCollective(const Operation & /*operation*/, TypesRef operands) {
+static Types inferSameTypes(const Operation & /*operation*/, TypesRef operands) {
   return plainTypesOf(operands);
 }
 
-static Refs everyOperandRefs(const Operation & /*operation*/, std::size_t operands) {
+static std::size_t countExchanged(const Operation &operation, std::size_t operands) {
+  return operands - (operands > 0 && operation.attrs.get(attr::conditional) ? 1 : 0);
+}
+
+static Types inferAllReduce(const Operation &operation, TypesRef operands) {
+  const TypesRef summed = operands.take_front(countExchanged(operation, operands.size()));
+  if (summed.empty() ||
+      (summed.size() < operands.size() && operands.back().plain() != Type{DType::Bool, {}}))
+    fail("under `conditional`, a bool scalar must follow the tensors to sum");
+  requireSameDType(summed);
+  if (summed[0].dtype != DType::Float32 && summed[0].dtype != DType::Float64)
+    fail("it sums float32 or float64, not {}", dtypeName(summed[0].dtype));
+  return plainTypesOf(summed);
+}
+
+static Refs collectiveRefs(const Operation &operation, std::size_t operands) {
   Refs refs;
-  for (std::size_t index = 0; index < operands; ++index)
+  for (std::size_t index = 0; index < countExchanged(operation, operands); ++index)
     refs.push_back({index, index});
   return refs;
 }
@@ -178,9 +197,17 @@ OpRows controlOps() {
       {.op = Op::Broadcast,
        .kind = OpKind::Other,
        .operands = some,
-       .infer = inferCollective,
-       .countResults = countOperands,
-       .refs = everyOperandRefs},
+       .infer = inferSameTypes,
+       .attrs = {&attr::once},
+       .countResults = countExchanged,
+       .refs = collectiveRefs},
+      {.op = Op::AllReduce,
+       .kind = OpKind::Other,
+       .operands = some,
+       .infer = inferAllReduce,
+       .attrs = {&attr::conditional},
+       .countResults = countExchanged,
+       .refs = collectiveRefs},
       {.op = Op::If,
        .kind = OpKind::Control,
        .operands = some,

@@ -48,22 +48,13 @@ private:
     return timeline_.sourceOf(content, slot, replay_.cuts);
   }
 
-  /// Unlike Rewriter::keep, this leaves the node's results what they were to other readers.
-  const Node &addCopy(const Node &node, ValuesRef operands) {
-    Graph &target = rewriter_.target();
-    const Node &copy = target.addNode(node, operands, node.location);
-    for (std::size_t index = 0; index < node.resultCount; ++index)
-      target.setType(copy.result(index), graph_.typeId(node.result(index)));
-    return copy;
-  }
-
   /// What the views that lead to `value` show of `content`, which replaces their own.
   ValueId viewLike(ValueId value, ValueId content) {
     llvm::SmallVector<const Node *> views;
     for (; value != timeline_.storage.content[value]; value = views.back()->operands[0])
       views.push_back(graph_.producer(value));
     for (const Node *view : llvm::reverse(views))
-      content = addCopy(*view, content).result();
+      content = rewriter_.repeat(*view, content).result();
     return content;
   }
 
@@ -92,7 +83,7 @@ private:
     for (const Ref ref : refs)
       if (snapshotReads_[timeline_.storage.content[node.operands[ref.operand]]] > 1)
         operands[ref.operand] = moveCopy(rewriter_.at(node), operands[ref.operand]);
-    const Node &copy = addCopy(node, operands);
+    const Node &copy = rewriter_.repeat(node, operands);
     for (const Ref ref : refs)
       rewriter_.target().aliases.push_back({copy.result(ref.result), operands[ref.operand]});
     for (std::size_t index = 0; index < node.resultCount; ++index)

@@ -16,8 +16,6 @@
 namespace gradfuse {
 namespace {
 
-constexpr std::size_t mostNamed = 5;
-
 /// What one reverse sweep differentiates: the model in its modes, with its loss and its masks.
 struct Sweep {
   Graph graph;
@@ -29,6 +27,7 @@ std::vector<Sweep> sweepsOf(Graph model, CompileOptions options) {
     fail("the graph is past the bprop stage, so its rules are gone; check the model itself");
   std::vector<Sweep> sweeps;
   options.precision.reset();
+  options.training.dataParallel = false;
   options.training.autodiff.onSweep = [&](const Graph &graph, ValuesRef outputs,
                                           ValuesRef variables) {
     sweeps.push_back({graph, Values(outputs.begin(), outputs.end()),
@@ -57,12 +56,6 @@ Tensors argumentsOf(const Graph &graph, const Executable &subject) {
     arguments.push_back(port == ports.end() ? Tensor(type) : Tensor::of(port->second));
   }
   return arguments;
-}
-
-std::string listFirst(llvm::ArrayRef<std::string> items) {
-  const std::string more =
-      items.size() > mostNamed ? fmt::format(" and {} more", items.size() - mostNamed) : "";
-  return llvm::join(items.take_front(mostNamed), ", ") + more;
 }
 
 [[noreturn]] void reportFaults(llvm::ArrayRef<RuleReview::Fault> faults) {

@@ -2,10 +2,13 @@
 
 #include "Data/Fit.h"
 #include "Data/SavedTensors.h"
+#include "Ranks/Ranks.h"
 #include "gradfuse/Support/Error.h"
 #include "gradfuse/Support/File.h"
 #include "gradfuse/Support/Text.h"
+#include "gradfuse/Tensor/Convert.h"
 #include "gradfuse/Tensor/TensorFile.h"
+#include "gradfuse/Training/Training.h"
 
 #include <fmt/format.h>
 #include <llvm/ADT/STLExtras.h>
@@ -18,6 +21,7 @@ namespace {
 // optimizer's.
 constexpr const char *dataKey = "gradfuse.data";
 constexpr const char *stepKey = "gradfuse.step";
+constexpr const char *ranksKey = "gradfuse.ranks";
 constexpr const char *scheduleKey = "gradfuse.schedule";
 constexpr const char *scheduleStepKey = "gradfuse.schedule_step";
 constexpr const char *scheduleStepsKey = "gradfuse.schedule_steps";
@@ -32,6 +36,8 @@ std::optional<DataPosition> positionIn(Metadata &metadata) {
       llvm::StringRef(metadata[stepKey]).getAsInteger(10, step))
     return std::nullopt;
   position.step = step;
+  if (std::uint32_t ranks = 0; !llvm::StringRef(metadata[ranksKey]).getAsInteger(10, ranks))
+    position.ranks = std::max<std::int64_t>(ranks, 1);
   return position;
 }
 
@@ -62,8 +68,13 @@ std::vector<const Port *> portsToLoad(const StepInterface &step, const GivenTens
   return ports;
 }
 
+bool isStateOfTraining(std::string_view name) {
+  return name.find(".optim.") != std::string_view::npos || name == randomStepName ||
+         name.starts_with("accumulate.");
+}
+
 /// Overrides the values of `state` with those of one checkpoint, and returns its metadata.
-Metadata loadCheckpoint(const std::string &path, llvm::ArrayRef<const Port *> ports,
+Metadata loadCheckpoint(const std::string &path, llvm::ArrayRef<const Port *> ports, bool trains,
                         StartingState &state, const Diagnostics &diagnostics) {
   TensorFile saved = readTensorFile(path, diagnostics);
   SavedTensors checkpoint(saved.tensors, saved.metadata);
@@ -86,7 +97,11 @@ Metadata loadCheckpoint(const std::string &path, llvm::ArrayRef<const Port *> po
         fmt::format("{} matches {} only by the exporter's numbering, which is right if "
                     "it comes from this very export",
                     path, quoteList(checkpoint.unverified())));
-  loaded.unused = warnOfUnused(path, saved.tensors, checkpoint.used(), diagnostics);
+  loaded.unused = unusedAmong(saved.tensors, checkpoint.used());
+  std::vector<std::string> surprising = loaded.unused;
+  if (!trains)
+    std::erase_if(surprising, isStateOfTraining);
+  warnOfUnused(path, surprising, diagnostics);
   state.checkpoints.push_back(std::move(loaded));
   return std::move(saved.metadata);
 }
@@ -125,7 +140,7 @@ StartingState readStartingState(const StepInterface &step, const GivenTensors &g
   const std::vector<const Port *> ports = portsToLoad(step, given);
   bool expectsFrozen = false;
   for (const std::string &path : paths) {
-    Metadata metadata = loadCheckpoint(path, ports, state, diagnostics);
+    Metadata metadata = loadCheckpoint(path, ports, step.trains(), state, diagnostics);
     warnOfOtherAdapterScale(step, path, metadata, diagnostics);
     expectsFrozen |= !metadata.contains(trainedOnlyKey);
     const std::optional<DataPosition> position = positionIn(metadata);
@@ -168,12 +183,28 @@ LiteralMap weightsOf(const Executable &executable) {
   return tensors;
 }
 
+void poolAccumulatedGradients(Executable &executable, const Ranks &ranks) {
+  for (std::size_t index = 0; ranks.count() > 1 && index < executable.ports.size(); ++index) {
+    const Port &port = executable.ports[index];
+    if (port.role != Role::State || !port.name.ends_with(accumulatedSuffix))
+      continue;
+    const Tensor total = convertDType(Tensor::of(executable.get(index)), DType::Float64).clone();
+    const llvm::MutableArrayRef<double> elements(total.data<double>(), total.size());
+    ranks.sum(elements);
+    for (double &element : elements)
+      element /= static_cast<double>(ranks.count());
+    executable.set(index, convertDType(total, port.type.dtype).literal());
+  }
+}
+
 void saveWeights(const Executable &executable, const std::optional<DataPosition> &position,
                  const std::optional<SchedulePosition> &schedule, const std::string &path) {
   Metadata metadata;
   if (position)
     metadata = {{dataKey, std::to_string(position->fingerprint)},
                 {stepKey, std::to_string(position->step)}};
+  if (position && position->ranks > 1)
+    metadata[ranksKey] = std::to_string(position->ranks);
   if (schedule)
     metadata.insert({{scheduleKey, schedule->flags},
                      {scheduleStepKey, std::to_string(schedule->step)},
@@ -188,18 +219,20 @@ void saveTrained(const Executable &executable, const std::string &path) {
       path);
 }
 
-std::vector<std::string> warnOfUnused(const std::string &path, LiteralMap tensors,
-                                      llvm::ArrayRef<std::string> used,
-                                      const Diagnostics &diagnostics) {
+std::vector<std::string> unusedAmong(LiteralMap tensors, llvm::ArrayRef<std::string> used) {
   for (const std::string &name : used)
     tensors.erase(name);
   std::vector<std::string> unused;
   for (const auto &entry : tensors)
     unused.push_back(entry.first);
+  return unused;
+}
+
+void warnOfUnused(const std::string &path, llvm::ArrayRef<std::string> unused,
+                  const Diagnostics &diagnostics) {
   if (!unused.empty())
     diagnostics.warn(fmt::format("{}: {} not used: {}", path, plural(unused.size(), "tensor"),
                                  quoteList(unused)));
-  return unused;
 }
 
 } // namespace gradfuse

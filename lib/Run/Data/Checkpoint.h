@@ -10,6 +10,8 @@ namespace gradfuse {
 struct DataPosition {
   std::uint64_t fingerprint = 0;
   std::int64_t step = 0;
+  /// How many ranks shared each of those steps.
+  std::int64_t ranks = 1;
 };
 
 /// How far training has come through a schedule of the learning rate.
@@ -50,15 +52,19 @@ void setPorts(Executable &executable, const LiteralMap &values);
 /// The current weights and state, by name.
 LiteralMap weightsOf(const Executable &executable);
 
+/// Gives every rank the mean of the gradients that they have accumulated, which is all that
+/// training reads of those. Any one rank then holds the whole state.
+void poolAccumulatedGradients(Executable &executable, const Ranks &ranks);
+
 void saveWeights(const Executable &executable, const std::optional<DataPosition> &position,
                  const std::optional<SchedulePosition> &schedule, const std::string &path);
 
 /// Writes only the weights that a step overwrites.
 void saveTrained(const Executable &executable, const std::string &path);
 
-/// Warns of the tensors of a file that are not among `used`, and returns their names.
-std::vector<std::string> warnOfUnused(const std::string &path, LiteralMap tensors,
-                                      llvm::ArrayRef<std::string> used,
-                                      const Diagnostics &diagnostics);
+/// The names of the tensors that are not among `used`.
+std::vector<std::string> unusedAmong(LiteralMap tensors, llvm::ArrayRef<std::string> used);
+void warnOfUnused(const std::string &path, llvm::ArrayRef<std::string> unused,
+                  const Diagnostics &diagnostics);
 
 } // namespace gradfuse

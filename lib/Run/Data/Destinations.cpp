@@ -33,7 +33,7 @@ void requireWritable(const Destination &destination) {
   if (isFolder(path) || !isFolder(parentPath(path)))
     fail("cannot write {}: name a file in a folder that exists", path);
   if (::access(path.c_str(), W_OK) != 0 && errno != ENOENT)
-    fail("cannot write {}: {}", path, std::generic_category().message(errno));
+    fail("cannot write {}: {}", path, lastSystemError());
   // To open a pipe for a trial would end its reader's input.
   if (struct stat status{}; ::stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode))
     return;

@@ -7,6 +7,7 @@
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringExtras.h>
 
+#include <cstdlib>
 #include <numeric>
 
 namespace gradfuse {
@@ -44,10 +45,7 @@ void checkGivenInputs(const EntryInterface &entry, const GivenTensors &given,
   }
   if (missing.empty())
     return;
-  const std::string more =
-      missing.size() > 5 ? fmt::format(" and {} more", missing.size() - 5) : "";
-  const std::string list =
-      llvm::join(llvm::ArrayRef<std::string>(missing).take_front(5), ", ") + more;
+  const std::string list = listFirst(missing);
   if (options.inputs.empty())
     fail("missing input {}; pass --inputs FILE.safetensors, or --input NAME=FILE.npy", list);
   std::vector<std::string> present;
@@ -84,7 +82,8 @@ std::vector<std::size_t> entriesLikeSelected(const StepInterface &step) {
 } // namespace
 
 Feed::Feed(const StepInterface &step, const GivenTensors &given, const RunOptions &options,
-           const Diagnostics &diagnostics) {
+           const Ranks &ranks, const Diagnostics &diagnostics)
+    : ranks_(ranks) {
   checkGivenInputs(step.entries[step.selected], given, options);
   if (!options.trim.empty())
     trim_.emplace(options.trim, step, given);
@@ -103,6 +102,9 @@ Feed::Feed(const StepInterface &step, const GivenTensors &given, const RunOption
   sizes_ = sizesOfBatches(rows(), compiled);
   if (const std::int64_t left = droppedRows(); left > 0 && !step.trains())
     sizes_.push_back(*llvm::lower_bound(compiled, left));
+  if (sizes_.empty())
+    fail("{} with {} each need {} for a step, but the data has {}", plural(ranks.count(), "rank"),
+         plural(compiled.front() / ranks.count(), "row"), compiled.front(), rows());
   for (std::int64_t row = 0; trim_ && row < rows(); ++row)
     order_.lengths.push_back(lengthOfRow(row));
 }
@@ -139,6 +141,12 @@ void Feed::chooseIntakes(const StepInterface &step, const GivenTensors &given) {
     std::erase_if(intakes_,
                   [&](const Intake &each) { return each.rows == 0 && each.length < *longest; });
   }
+  // Ranks share out the rows if any entry lets them.
+  const auto isShared = [&](const Intake &each) {
+    return each.rows >= each.batchSize * ranks_.count() && each.rows > 0;
+  };
+  if (ranks_.count() > 1 && llvm::any_of(intakes_, isShared))
+    std::erase_if(intakes_, [](const Intake &each) { return each.rows == 0; });
   // An entry that takes the inputs whole makes them one batch, and no data set.
   const auto whole = llvm::find_if(intakes_, [](const Intake &each) { return each.rows == 0; });
   if (whole != intakes_.end())
@@ -155,11 +163,12 @@ std::int64_t Feed::lengthOfRow(std::int64_t row) const {
       ->length;
 }
 
-Ints Feed::compiledSizes() const {
+Ints Feed::compiledSizesOn(std::int64_t ranks) const {
   Ints sizes;
   for (const Intake &intake : intakes_)
-    if (intake.length == intakes_.back().length && !llvm::is_contained(sizes, intake.batchSize))
-      sizes.push_back(intake.batchSize);
+    if (intake.length == intakes_.back().length &&
+        !llvm::is_contained(sizes, intake.batchSize * ranks))
+      sizes.push_back(intake.batchSize * ranks);
   return sizes;
 }
 
@@ -177,7 +186,7 @@ std::int64_t Feed::stepsPerEpoch() const {
   return steps;
 }
 
-std::optional<std::uint64_t> Feed::fingerprint() const {
+std::optional<std::uint64_t> Feed::fingerprintOn(std::int64_t ranks) const {
   // Sorted, because the order of the ports may differ between compilations.
   std::vector<std::string> hashes;
   for (const Intake::Source &source : intakes_.front().sources)
@@ -188,9 +197,48 @@ std::optional<std::uint64_t> Feed::fingerprint() const {
   llvm::sort(hashes);
   std::string text = llvm::join(hashes, " ") + " in batches of";
   for (const Intake &intake : intakes_)
-    text +=
-        " " + std::to_string(intake.batchSize) + (trim_ ? "x" + std::to_string(intake.length) : "");
+    text += " " + std::to_string(intake.batchSize * ranks) +
+            (trim_ ? "x" + std::to_string(intake.length) : "");
   return stableHash(text);
+}
+
+std::optional<DataPosition> Feed::top() const {
+  const std::optional<std::uint64_t> fingerprint = fingerprintOn(ranks_.count());
+  return fingerprint ? std::optional(DataPosition{*fingerprint, 0, ranks_.count()}) : std::nullopt;
+}
+
+std::optional<DataPosition> Feed::resume(const DataPosition &saved,
+                                         const Diagnostics &diagnostics) const {
+  std::optional<DataPosition> position = top();
+  if (position && position->fingerprint == saved.fingerprint) {
+    position->step = saved.step;
+    return position;
+  }
+  if (saved.ranks == ranks_.count() || fingerprintOn(saved.ranks) != saved.fingerprint)
+    return std::nullopt;
+  // On another number of ranks the batches have another size, so the rows count.
+  const Ints earlier = sizesOfBatches(rows(), compiledSizesOn(saved.ranks));
+  if (earlier.empty())
+    return std::nullopt;
+  const auto [epoch, batches] = std::div(saved.step, std::ssize(earlier));
+  std::int64_t rowsAhead = std::reduce(earlier.begin(), earlier.begin() + batches);
+  position->step = epoch * stepsPerEpoch();
+  for (const std::int64_t size : sizes_) {
+    if (rowsAhead < size)
+      break;
+    rowsAhead -= size;
+    ++position->step;
+  }
+  diagnostics.note(fmt::format(
+      "the checkpoint comes from {}, so the batches change from {} to {} rows{}",
+      plural(saved.ranks, "rank"), earlier.front(), sizes_.front(),
+      rowsAhead > 0 ? fmt::format("; the first one repeats {}", plural(rowsAhead, "row")) : ""));
+  return position;
+}
+
+llvm::ArrayRef<std::int64_t> Feed::ownRows(const Batch &batch) const {
+  const std::size_t size = batch.rows.size() / ranks_.count();
+  return llvm::ArrayRef(batch.rows).slice(ranks_.rank() * size, size);
 }
 
 Batch Feed::batchOf(std::int64_t step) {
@@ -208,7 +256,7 @@ Batch Feed::batchOf(std::int64_t step) {
   for (const std::int64_t row : batch.rows)
     length = trim_ ? std::max(length, order_.lengths[row]) : 0;
   while (intakes_[batch.intake].length < length ||
-         intakes_[batch.intake].batchSize != std::ssize(batch.rows))
+         intakes_[batch.intake].batchSize * ranks_.count() != std::ssize(batch.rows))
     ++batch.intake;
   return batch;
 }
@@ -222,7 +270,7 @@ void Feed::load(const Batch &batch, std::int64_t step, Executable &executable) c
     else if (pace == Intake::Pace::RowsOfBatch)
       executable.set(
           port,
-          withDType(cutTo(takeRows(data, batch.rows), shape), type.dtype).reshaped(type.shape));
+          withDType(cutTo(takeRows(data, ownRows(batch)), shape), type.dtype).reshaped(type.shape));
     else
       executable.set(
           port, withDType(takeRows(data, {step % data.type().dim(0)}), type.dtype).reshaped({}));
@@ -237,7 +285,7 @@ Shape Feed::shapeOfBatch(const Shape &given, const Intake &intake) const {
 }
 
 Literal Feed::take(const Literal &given, const Batch &batch) const {
-  return cutTo(rows() > 0 ? takeRows(given, batch.rows) : given,
+  return cutTo(rows() > 0 ? takeRows(given, ownRows(batch)) : given,
                shapeOfBatch(given.type().shape, intakes_[batch.intake]));
 }
 

@@ -1,6 +1,7 @@
 #include "Data/Scores.h"
 
 #include "Data/Fit.h"
+#include "Data/Loss.h"
 #include "gradfuse/Support/Error.h"
 #include "gradfuse/Support/Text.h"
 
@@ -28,8 +29,8 @@ llvm::StringSet<> weightGradientsOf(const StepInterface &step) {
 
 } // namespace
 
-Collector::Collector(const StepInterface &step, const Feed &feed,
-                     llvm::ArrayRef<std::string> globs) {
+Collector::Collector(const StepInterface &step, const Feed &feed, llvm::ArrayRef<std::string> globs)
+    : ranks_(feed.ranks()) {
   const llvm::StringSet<> weightGradients = weightGradientsOf(step);
   std::vector<std::string> names;
   for (std::size_t output = 0; output < step.outputs.size(); ++output) {
@@ -73,19 +74,35 @@ Collector::Series Collector::seriesOf(std::size_t output, const StepInterface &s
 
 void Collector::add(const Executable &executable, const Batch &batch) {
   for (Series &series : series_) {
-    const Literal value = executable.output(series.output);
-    const std::string_view bytes = value.bytes().view();
     if (!series.byRow) {
-      series.pieces.emplace(series.pieces.size(), bytes);
+      const Literal value = outputOrJointLoss(executable, series.output, batch, ranks_);
+      series.pieces.emplace(series.pieces.size(), value.bytes().view());
       continue;
     }
+    const std::string bytes = ranks_.gather(executable.output(series.output).bytes().view());
     const std::size_t rowBytes = bytes.size() / batch.rows.size();
     for (std::size_t i = 0; i < batch.realRows; ++i)
       series.pieces[batch.rows[i]] = bytes.substr(i * rowBytes, rowBytes);
   }
 }
 
-void Collector::finish(LiteralMap &results) const {
+LiteralMap Collector::results(const Executable &executable, const Batch &last) const {
+  const llvm::StringSet<> weightGradients = weightGradientsOf(executable);
+  LiteralMap results;
+  for (std::size_t output = 0; output < executable.outputs.size(); ++output) {
+    if (!executable.hasOutput(output))
+      continue;
+    const std::string &name = executable.outputs[output].first;
+    Literal value = outputOrJointLoss(executable, output, last, ranks_);
+    if (Shape shape = value.type().shape;
+        ranks_.count() > 1 && !shape.empty() && !last.rows.empty() &&
+        shape[0] * ranks_.count() == std::ssize(last.rows) && output != executable.lossOutput() &&
+        !weightGradients.contains(name)) {
+      shape[0] = std::ssize(last.rows);
+      value = {value.type().dtype, shape, Bytes(ranks_.gather(value.bytes().view()))};
+    }
+    results.emplace(name, value);
+  }
   for (const Series &series : series_) {
     std::string bytes;
     for (const auto &piece : series.pieces)
@@ -95,6 +112,7 @@ void Collector::finish(LiteralMap &results) const {
     results.insert_or_assign(series.name,
                              Literal(series.type.dtype, shape, Bytes(std::move(bytes))));
   }
+  return results;
 }
 
 Accuracy::Accuracy(const StepInterface &step, const Feed &feed, const LiteralMap &given,
@@ -177,9 +195,10 @@ void Accuracy::add(const Executable &executable, const Batch &batch) {
   const bool whole = batch.rows.empty();
   const Logits &logits = logits_[batch.intake];
   const Literal values = executable.output(logits.output), labels = feed_.take(labels_, batch);
-  const std::int64_t perRow = labels.type().elements() / (whole ? 1 : std::ssize(batch.rows));
-  for (std::int64_t i = 0; i < (whole ? 1 : static_cast<std::int64_t>(batch.realRows)); ++i) {
-    Tally &tally = tallies_[whole ? 0 : batch.rows[i]] = {};
+  std::vector<Tally> own(whole ? 1 : feed_.ownRows(batch).size());
+  const std::int64_t perRow = labels.type().elements() / std::ssize(own);
+  for (std::int64_t i = 0; i < std::ssize(own); ++i) {
+    Tally &tally = own[i];
     for (std::int64_t at = i * perRow; at < (i + 1) * perRow; ++at) {
       if (isShifted_ && (at + 1) % labels.type().dim(-1) == 0)
         continue;
@@ -190,6 +209,9 @@ void Accuracy::add(const Executable &executable, const Batch &batch) {
       }
     }
   }
+  const std::vector<Tally> all = whole ? own : feed_.ranks().gatherAll<Tally>(own);
+  for (std::size_t i = 0; i < (whole ? 1 : batch.realRows); ++i)
+    tallies_[whole ? 0 : batch.rows[i]] = all[i];
 }
 
 double Accuracy::result() const {

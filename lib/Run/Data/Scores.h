@@ -1,4 +1,5 @@
 // What a run gathers over its steps. A row that is met again replaces what was gathered for it.
+// All ranks must make the same calls, and each gets the results of all.
 #pragma once
 
 #include "Data/Feed.h"
@@ -13,8 +14,8 @@ public:
   Collector(const StepInterface &step, const Feed &feed, llvm::ArrayRef<std::string> globs);
 
   void add(const Executable &executable, const Batch &batch);
-  /// Replaces the last step's value of each collected output.
-  void finish(LiteralMap &results) const;
+  /// The collected outputs, and the others as the last step, on that batch, has left them.
+  LiteralMap results(const Executable &executable, const Batch &last) const;
 
 private:
   struct Series {
@@ -29,6 +30,7 @@ private:
   static Series seriesOf(std::size_t output, const StepInterface &step, const Feed &feed,
                          bool sumsRows);
 
+  const Ranks &ranks_;
   std::vector<Series> series_;
 };
 

@@ -1,7 +1,6 @@
 #include "Data/Validation.h"
 
 #include "gradfuse/Support/Error.h"
-#include "gradfuse/Training/Training.h"
 
 #include <llvm/ADT/STLExtras.h>
 
@@ -17,21 +16,6 @@ RunOptions optionsOfValidation(RunOptions options) {
 
 } // namespace
 
-std::int64_t termsOfLoss(const Executable &executable, const Batch &batch) {
-  for (const auto &[index, port] : executable.entries[executable.selected].inputs) {
-    if (port.name != labelsName)
-      continue;
-    const Literal labels = executable.get(index);
-    std::int64_t terms = 0;
-    for (std::int64_t at = 0; at < port.type.elements(); ++at)
-      if (!port.classes || (labels.integerAt(at) != ignoredLabel &&
-                            !(port.isShifted && at % port.type.dim(-1) == 0)))
-        ++terms;
-    return terms;
-  }
-  return std::max<std::int64_t>(std::ssize(batch.rows), 1);
-}
-
 StepInterface evaluationOf(StepInterface step, std::string_view flag) {
   const auto found = llvm::find_if(step.entries, [](auto &each) { return each.label.evaluates; });
   if (found == step.entries.end())
@@ -41,7 +25,7 @@ StepInterface evaluationOf(StepInterface step, std::string_view flag) {
   return step;
 }
 
-Validation::Validation(const StepInterface &step, const RunOptions &options,
+Validation::Validation(const StepInterface &step, const RunOptions &options, const Ranks &ranks,
                        const Diagnostics &diagnostics)
     : options_(optionsOfValidation(options)), given_(options_, diagnostics) {
   const StepInterface evaluation = evaluationOf(step, "--validate");
@@ -50,26 +34,16 @@ Validation::Validation(const StepInterface &step, const RunOptions &options,
   given_.adoptUnnamedInput(evaluation, diagnostics);
   withContext([] { return "--validate"; },
               [&] {
-                feed_.emplace(evaluation, given_, options_, diagnostics);
+                feed_.emplace(evaluation, given_, options_, ranks, diagnostics);
                 if (options.accuracy)
                   accuracy_.emplace(evaluation, *feed_, given_.tensors, options.collect);
               });
 }
 
-Validation::Total Validation::run(const Batch &batch, std::int64_t step,
-                                  Executable &executable) const {
+LossTotal Validation::run(const Batch &batch, std::int64_t step, Executable &executable) const {
   feed_->load(batch, step, executable);
   executable.step();
-  const std::optional<std::size_t> loss = executable.lossOutput();
-  if (!loss)
-    return {};
-  const std::optional<std::size_t> counted = executable.findOutput(lossTermsName);
-  const double terms = counted ? executable.output(*counted).doubleAt(0)
-                               : static_cast<double>(termsOfLoss(executable, batch));
-  if (terms == 0)
-    return {};
-  const double value = executable.output(*loss).doubleAt(0);
-  return terms < 0 ? Total{value, 0} : Total{value * terms, terms};
+  return executable.lossOutput() ? totalOfLoss(executable, batch, feed_->ranks()) : LossTotal();
 }
 
 ValidationScore Validation::score(Executable &executable) {
@@ -80,7 +54,7 @@ ValidationScore Validation::score(Executable &executable) {
     for (const std::size_t port : executable.entries[intake.entry].written)
       overwritten.emplace(port, executable.get(port));
 
-  Total total;
+  LossTotal total;
   for (std::int64_t step = 0; step < feed_->stepsPerEpoch(); ++step) {
     Batch batch = feed_->batchOf(step);
     // A partial batch is filled with one of its rows, whose share a batch of that row alone gives.
@@ -88,23 +62,21 @@ ValidationScore Validation::score(Executable &executable) {
     if (fillers > 0) {
       Batch alone = batch;
       alone.rows.assign(batch.rows.size(), batch.rows.front());
-      const auto [sum, terms] = run(alone, step, executable);
+      const auto [sum, terms, isSum] = run(alone, step, executable);
       const auto rows = static_cast<double>(alone.rows.size());
       total = {total.sum - sum / rows * fillers, total.terms - terms / rows * fillers};
       batch.rows.resize(batch.realRows);
       batch.rows.resize(alone.rows.size(), alone.rows.front());
     }
-    const auto [sum, terms] = run(batch, step, executable);
-    total = {total.sum + sum, total.terms + terms};
+    const auto [sum, terms, isSum] = run(batch, step, executable);
+    total = {total.sum + sum, total.terms + terms, isSum};
     if (accuracy_)
       accuracy_->add(executable, batch);
   }
 
   ValidationScore score;
-  const std::optional<std::size_t> counted = executable.findOutput(lossTermsName);
-  const bool isSum = counted && executable.output(*counted).doubleAt(0) < 0;
   if (executable.lossOutput())
-    score.loss = isSum ? total.sum : total.sum / total.terms;
+    score.loss = total.loss();
   if (accuracy_)
     score.accuracy = accuracy_->result();
   for (const auto &[port, value] : overwritten)

@@ -1,5 +1,7 @@
 #include "Divergence/Watch.h"
 
+#include "Ranks/Ranks.h"
+
 #include <cmath>
 
 namespace gradfuse {
@@ -72,16 +74,25 @@ DivergenceWatch::DivergenceWatch(const Executable &executable) : executable_(exe
   }
 }
 
-std::optional<Divergence> DivergenceWatch::look() const {
+DivergenceWatch::Finding DivergenceWatch::lookAtOwn() const {
   if (watched_.empty() || executable_.areSurelyFinite(watched_))
-    return std::nullopt;
+    return {};
   if (!overflow_ || executable_.output(*overflow_).integerAt(0) == 0)
     for (const std::size_t output : outputs_)
       if (const Flaw flaw = flawOf(Tensor::of(executable_.output(output))); flaw != Flaw::None)
-        return Divergence{executable_.outputs[output].first, false, flaw};
+        return {executable_.ports.size() + output, flaw};
   for (const auto &[port, allowed] : weights_)
     if (const Flaw flaw = flawOf(executable_.peek(port)); flaw > allowed)
-      return Divergence{executable_.ports[port].name, true, flaw};
+      return {port, flaw};
+  return {};
+}
+
+std::optional<Divergence> DivergenceWatch::look(const Ranks &ranks) const {
+  const std::size_t ports = executable_.ports.size();
+  for (const auto &[tensor, flaw] : ranks.gatherAll<Finding>(lookAtOwn()))
+    if (flaw != Flaw::None)
+      return tensor < ports ? Divergence{executable_.ports[tensor].name, true, flaw}
+                            : Divergence{executable_.outputs[tensor - ports].first, false, flaw};
   return std::nullopt;
 }
 

@@ -23,10 +23,18 @@ public:
   /// The weights of `executable` must be set. One that holds an infinity now may keep it.
   explicit DivergenceWatch(const Executable &executable);
 
-  /// Looks at the loss, the gradients and the written weights of the last step.
-  std::optional<Divergence> look() const;
+  /// Looks at the loss, the gradients and the written weights of the last step. All ranks must call
+  /// this, and all get the first finding of any.
+  std::optional<Divergence> look(const Ranks &ranks) const;
 
 private:
+  /// `tensor` counts the ports and then the outputs.
+  struct Finding {
+    std::size_t tensor = 0;
+    Flaw flaw = Flaw::None;
+  };
+  Finding lookAtOwn() const;
+
   const Executable &executable_;
   std::vector<std::size_t> outputs_;
   /// Each written weight, and the worst that it may hold.

@@ -2,7 +2,9 @@
 
 #include "gradfuse/Support/Error.h"
 #include "gradfuse/Support/File.h"
+#include "gradfuse/Support/Text.h"
 
+#include <llvm/ADT/ScopeExit.h>
 #include <llvm/ADT/SmallString.h>
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/Support/CachePruning.h>
@@ -12,7 +14,7 @@
 
 #include <cerrno>
 #include <cstdlib>
-#include <cstring>
+#include <fcntl.h>
 #include <filesystem>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -86,6 +88,21 @@ void BuildCache::store(const std::string &built, const std::string &path) {
   writeFile(path, std::string(content.view()) + digestOf(content.view()));
 }
 
+// A path has one byte of one file as its lock. Without locks, two processes only build twice.
+void BuildCache::provide(const std::string &path, bool waits,
+                         llvm::function_ref<std::string()> build) const {
+  const int locks = ::open(joinPath(folder_, "locks").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+  const auto unlock = llvm::make_scope_exit([&] { ::close(locks); });
+  struct flock lock {};
+  lock.l_type = F_WRLCK;
+  lock.l_start = static_cast<off_t>(stableHash(path) >> 33);
+  lock.l_len = 1;
+  const bool isTaken =
+      ::fcntl(locks, waits ? F_OFD_SETLKW : F_OFD_SETLK, &lock) != 0 && errno == EAGAIN && !waits;
+  if (!isTaken && !holds(path))
+    store(build(), path);
+}
+
 const std::string &BuildCache::workFolder() {
   if (workFolder_.empty()) {
     llvm::SmallString<128> base(folder_);
@@ -93,7 +110,7 @@ const std::string &BuildCache::workFolder() {
       llvm::sys::path::system_temp_directory(/*ErasedOnReboot=*/true, base);
     std::string folder = joinPath(base.str(), "gradfuse-build-XXXXXX");
     if (!::mkdtemp(folder.data()))
-      failSystem("cannot make a folder in {}: {}", base.c_str(), std::strerror(errno));
+      failSystem("cannot make a folder in {}: {}", base.c_str(), lastSystemError());
     workFolder_ = std::filesystem::absolute(folder);
   }
   return workFolder_;

@@ -3,6 +3,7 @@
 #include "gradfuse/Support/Diagnostics.h"
 
 #include <llvm/ADT/ArrayRef.h>
+#include <llvm/ADT/STLFunctionalExtras.h>
 
 #include <string>
 #include <string_view>
@@ -24,6 +25,9 @@ public:
   static bool holds(const std::string &path);
   /// Copies the file `built` to `path` in the cache.
   static void store(const std::string &built, const std::string &path);
+  /// Unless the cache holds `path`, stores the file that `build` makes. If another process is at
+  /// that already, this waits for it or, without `waits`, does nothing.
+  void provide(const std::string &path, bool waits, llvm::function_ref<std::string()> build) const;
 
   /// A private folder for one build, which goes away with this object.
   const std::string &workFolder();

@@ -53,7 +53,14 @@ CCompiler::locate(const char *variable, llvm::ArrayRef<llvm::StringRef> usual, u
 }
 
 std::optional<CCompiler> CCompiler::find(unsigned threads) {
-  std::optional<CCompiler> compiler = locate("CC", {"cc", "gcc", "clang"}, threads);
+  return forThisCpu(locate("CC", {"cc", "gcc", "clang"}, threads));
+}
+
+std::optional<CCompiler> CCompiler::findForMpi(unsigned threads) {
+  return forThisCpu(locate("MPICC", {"mpicc"}, threads));
+}
+
+std::optional<CCompiler> CCompiler::forThisCpu(std::optional<CCompiler> compiler) {
   if (!compiler)
     return std::nullopt;
 #ifdef __x86_64__
@@ -116,8 +123,11 @@ std::optional<std::string> CCompiler::tryToMake(const std::string &output,
 void CCompiler::make(const std::string &output, std::vector<std::string> arguments) const {
   if (const std::optional<std::string> problem = tryToMake(output, std::move(arguments)))
     failSystem("the {} compiler {} failed; set {} to {}, or use --engine=reference\n{}",
-               variable_ == "CC" ? "C" : "CUDA", path(), variable_,
-               variable_ == "CC" ? "gcc or clang" : "the nvcc of CUDA 12 or later", *problem);
+               variable_ == "CUDACXX" ? "CUDA" : "C", path(), variable_,
+               variable_ == "CC"      ? "gcc or clang"
+               : variable_ == "MPICC" ? "an mpicc that calls gcc or clang"
+                                      : "the nvcc of CUDA 12 or later",
+               *problem);
 }
 
 // Each test is a program of its own, so that a fault in the generated code is never taken for a
@@ -145,6 +155,13 @@ void CCompiler::useOneDnn(BuildCache &cache) {
                command_.front());
 }
 
+void CCompiler::useNccl(BuildCache &cache) {
+  libraries_.emplace_back("-lnccl");
+  if (!tryLibrary("#include <nccl.h>\nint version(int *code) { return ncclGetVersion(code); }\n",
+                  cache))
+    failSystem("to run on several GPUs, {} needs NCCL; install libnccl-dev", command_.front());
+}
+
 void CCompiler::build(const Files &files, const std::string &library, BuildCache &cache) const {
   const std::string &folder = cache.workFolder();
   std::string shared = identity();
@@ -158,19 +175,23 @@ void CCompiler::build(const Files &files, const std::string &library, BuildCache
   }
   llvm::stable_sort(sources, [](auto *a, auto *b) { return a->second.size() > b->second.size(); });
   std::vector<std::string> arguments(sources.size());
-  forEachInParallel(sources.size(), threads_, [&](std::size_t index) {
-    const std::string source = joinPath(folder, sources[index]->first);
-    const std::string &object = arguments[index] =
-        cache.pathOf({shared, sources[index]->second}, ".o");
-    if (BuildCache::holds(object))
-      return;
-    make(source + ".o", {"-c", source});
-    BuildCache::store(source + ".o", object);
-  });
+  // Ranks build the same files at the same time. Each first takes those that no other is building.
+  for (const bool waits : {false, true})
+    forEachInParallel(sources.size(), threads_, [&](std::size_t index) {
+      const std::string source = joinPath(folder, sources[index]->first);
+      const std::string &object = arguments[index] =
+          cache.pathOf({shared, sources[index]->second}, ".o");
+      cache.provide(object, waits, [&] {
+        make(source + ".o", {"-c", source});
+        return source + ".o";
+      });
+    });
   arguments.emplace_back("-shared");
   llvm::append_range(arguments, libraries_);
-  make(joinPath(folder, "step.so"), arguments);
-  BuildCache::store(joinPath(folder, "step.so"), library);
+  cache.provide(library, /*waits=*/true, [&] {
+    make(joinPath(folder, "step.so"), arguments);
+    return joinPath(folder, "step.so");
+  });
 }
 
 bool CCompiler::useOpenMp(BuildCache &cache) {

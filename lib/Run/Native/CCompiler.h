@@ -10,6 +10,9 @@
 
 namespace gradfuse {
 
+inline constexpr std::string_view howToGetMpi =
+    "install libopenmpi-dev and openmpi-bin, or set MPICC";
+
 /// The system's compiler for C or for CUDA, set to build for this machine. No shell is involved.
 class CCompiler {
 public:
@@ -19,6 +22,9 @@ public:
   /// zero means one for each core.
   static std::optional<CCompiler> find(unsigned threads);
 
+  /// The same with $MPICC, or else mpicc.
+  static std::optional<CCompiler> findForMpi(unsigned threads);
+
   /// $CUDACXX, or else nvcc, with cuBLAS and cuDNN. It builds for no device yet.
   static std::optional<CCompiler> findForCuda(unsigned threads);
 
@@ -27,6 +33,8 @@ public:
 
   /// Links oneDNN into what it builds, and refuses if that is not installed.
   void useOneDnn(BuildCache &cache);
+  /// The same for NCCL.
+  void useNccl(BuildCache &cache);
   /// Builds with OpenMP, and returns whether the compiler has that.
   bool useOpenMp(BuildCache &cache);
 
@@ -39,6 +47,7 @@ public:
 private:
   static std::optional<CCompiler> locate(const char *variable,
                                          llvm::ArrayRef<llvm::StringRef> usual, unsigned threads);
+  static std::optional<CCompiler> forThisCpu(std::optional<CCompiler> compiler);
   std::string identity() const;
   void build(const Files &files, const std::string &library, BuildCache &cache) const;
   /// Runs the compiler. Returns its complaint if it fails.

@@ -6,22 +6,14 @@
 #include "gradfuse/Support/Text.h"
 
 #include <algorithm>
-#include <dlfcn.h>
 #include <numeric>
 
 namespace gradfuse {
 
-SharedLibrary::SharedLibrary(const std::string &path)
-    : handle_(::dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL)) {
-  if (!handle_)
-    failSystem("cannot load the native step; use --engine=reference: {}", ::dlerror());
-}
-
-void *SharedLibrary::symbol(const char *name) const { return ::dlsym(handle_, name); }
-
 CCompiler::Files sourceOf(const FolderContents &contents, const NativeOptions &options) {
   // With one name for all models, they share the runtime's objects in the cache.
-  const SourceOptions writing{.name = "MODEL", .threads = options.threads};
+  const SourceOptions writing{
+      .name = "MODEL", .threads = options.threads, .runsAlone = !options.hasRanks};
   const SourceWriter &source = *sourceWriterOf(contents.program.graph());
   return withContext([&] { return contents.graphPath; },
                      [&] { return source.write(contents.program, writing); });

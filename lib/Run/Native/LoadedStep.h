@@ -4,23 +4,10 @@
 #include "MODEL.h"
 #include "Native/CCompiler.h"
 #include "Native/Native.h"
+#include "Native/SharedLibrary.h"
 #include "gradfuse/Program/BufferMap.h"
 
 namespace gradfuse {
-
-/// It stays loaded, because the threads of OpenMP and of CUDA outlive a model.
-class SharedLibrary {
-public:
-  explicit SharedLibrary(const std::string &path);
-  /// Null if there is no such function.
-  template <class Function> Function *find(const char *name) const {
-    return reinterpret_cast<Function *>(symbol(name));
-  }
-
-private:
-  void *symbol(const char *name) const;
-  void *handle_;
-};
 
 /// The function of that name in `library_`, with the type that its header gives it.
 #define GRADFUSE_GENERATED(function) library_.find<decltype(function)>(#function)

@@ -14,6 +14,9 @@ struct NativeOptions {
   bool profile = false;
   /// Zero leaves the number to OpenMP.
   unsigned threads = 0;
+  /// Whether there are several ranks, and this one's number among those of its machine.
+  bool hasRanks = false;
+  int rankOnMachine = 0;
 };
 
 /// Null if the folder has no source code.

@@ -26,7 +26,8 @@ public:
 
 std::unique_ptr<Executable> loadOnCpu(const FolderContents &contents, const NativeOptions &options,
                                       const Diagnostics &diagnostics) {
-  std::optional<CCompiler> compiler = CCompiler::find(options.threads);
+  std::optional<CCompiler> compiler =
+      (options.hasRanks ? CCompiler::findForMpi : CCompiler::find)(options.threads);
   if (!compiler) {
     diagnostics.note("there is no C compiler ($CC, or cc, gcc or clang), so the reference engine "
                      "runs the folder, which is much slower");

@@ -5,7 +5,9 @@
 #include "Reference/FolderMemory.h"
 #include "Reference/Reference.h"
 
+#include "Ranks/Ranks.h"
 #include "gradfuse/Eval/Eval.h"
+#include "gradfuse/Program/Exchanges.h"
 #include "gradfuse/Support/Error.h"
 #include "gradfuse/Support/Text.h"
 
@@ -153,13 +155,23 @@ public:
     return memory_[memory_.placesOf(entry)[ports[port].name]];
   }
 
+  void connect(const Ranks &ranks) override { ranks_ = &ranks; }
+
   void step() override {
     memory_.poisonArena();
+    if (ranks_ != nullptr && !hasSharedWeights_ && isDataParallel(graph()))
+      shareWeights();
     const std::vector<BoundLaunch> &launches = *launches_[selected];
     for (std::size_t i = 0; i < launches.size(); ++i) {
-      withContext([&] { return launches[i].name; }, [&] { executeLaunch(launches[i]); });
+      const KernelEntry &kernel = graph().kernels[i];
+      withContext([&] { return launches[i].name; },
+                  [&] {
+                    executeLaunch(launches[i]);
+                    if (ranks_ != nullptr && isExchangeOfThisStep(kernel, launches[i]))
+                      exchange(kernel, selected);
+                  });
       if (observer_)
-        observer_(graph().kernels[i], launches[i].outputs);
+        observer_(kernel, launches[i].outputs);
     }
   }
 
@@ -173,6 +185,28 @@ private:
 
   static void store(const Tensor &tensor, const Literal &value) {
     copyBytes(toDevice(value, tensor.type()), tensor);
+  }
+
+  static bool isExchangeOfThisStep(const KernelEntry &kernel, const BoundLaunch &launch) {
+    return isCollective(kernel.op) && !kernel.attrs.get(attr::once) &&
+           (!kernel.attrs.get(attr::conditional) || isTrue({launch.inputs.back()}));
+  }
+
+  void exchange(const KernelEntry &collective, std::size_t entry) const {
+    for (const auto &[start, bytes] : stretchesOf(collective, memory_.placesOf(entry))) {
+      const Tensor first = memory_[start];
+      if (collective.op == Op::AllReduce)
+        ranks_->sum(first.bytes(), bytes, first.dtype());
+      else
+        ranks_->broadcast(first.bytes(), bytes);
+    }
+  }
+
+  void shareWeights() {
+    for (const KernelEntry &kernel : program_.graph().kernels)
+      if (kernel.attrs.get(attr::once))
+        exchange(kernel, 0);
+    hasSharedWeights_ = true;
   }
 
   void switchEntry() override {
@@ -233,6 +267,9 @@ private:
   const Program &program_;
   KernelObserver observer_;
   FolderMemory memory_;
+  /// Null for a lone rank.
+  const Ranks *ranks_ = nullptr;
+  bool hasSharedWeights_ = false;
   /// For each entry that has been selected.
   std::vector<std::optional<std::vector<BoundLaunch>>> launches_;
 };

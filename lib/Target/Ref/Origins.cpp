@@ -9,6 +9,9 @@ Origins::Origins(const Graph &graph, const OpTable &table)
   for (ValueId value{0}; value.index < graph.valueCount(); ++value.index)
     traces_[value].origin = value;
   for (const Node &node : graph.nodes()) {
+    // AllReduce only borrows its operand's buffer, so nothing is written back through it.
+    if (node.op == Op::AllReduce)
+      continue;
     for (const Ref ref : refsOf(node))
       traces_[node.result(ref.result)] = traces_[node.operands[ref.operand]];
     if (!leadsThrough(node))

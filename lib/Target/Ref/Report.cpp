@@ -47,6 +47,8 @@ private:
     for (int step = 0; step < longestConversion; ++step)
       if (const Node *node = graph_.producer(value); node != nullptr && isGlue(*node))
         value = node->operands[0];
+      else if (node != nullptr && isCollective(node->op))
+        value = node->operands[graph_.resultIndex(value)];
     return value;
   }
 

@@ -4,7 +4,7 @@
 // that copy, so its result is converted back: moves are undone, then comes TransData, then Cast.
 // The last of these is aliased to the origin, and the kernel's result to its direct operand. With
 // nothing to convert, the result is aliased to the origin. A result that has an alias is left
-// alone.
+// alone, and an AllReduce's is only aliased to its operand.
 #include "Ref/Origins.h"
 #include "gradfuse/Target/Converter.h"
 #include "gradfuse/Target/Passes.h"
@@ -66,8 +66,12 @@ private:
       if (graph_.constantOf(origins_[node.operands[ref.operand]]) != nullptr)
         operands[ref.operand] = copyOf(rewriter_[node.operands[ref.operand]]);
     const Node &kernel = rewriter_.keep(node, node, operands);
-    for (const Ref ref : refs)
-      writeBack(node, kernel, ref);
+    for (const Ref ref : refs) {
+      if (node.op == Op::AllReduce)
+        addAlias(kernel.result(ref.result), operands[ref.operand]);
+      else
+        writeBack(node, kernel, ref);
+    }
   }
 
   void writeBack(const Node &node, const Node &kernel, Ref ref) {

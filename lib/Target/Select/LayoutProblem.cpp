@@ -217,6 +217,8 @@ private:
       addChoice(pin.site, std::move(layouts), true);
     } else if (isView(*site.node)) {
       acceptInView(pin, layout);
+    } else if (isCollective(site.node->op)) {
+      acceptInCollective(pin, layout);
     } else if (!site.tileMove) {
       acceptInRows(pin, layout);
     }
@@ -234,6 +236,17 @@ private:
       layouts[other] = *across;
       addChoice(pin.site, std::move(layouts));
     }
+  }
+
+  /// Until buckets are filled, the collectives of --data-parallel have one tensor each.
+  void acceptInCollective(Pin pin, const Layout &layout) {
+    const Site &site = problem_.sites[pin.site];
+    if (site.node->resultCount != 1)
+      return;
+    Layouts layouts(site.values.size());
+    layouts.front() = layouts.back() = layout;
+    if (layouts[pin.slot] == layout)
+      addChoice(pin.site, std::move(layouts));
   }
 
   void acceptInRows(Pin pin, const Layout &layout) {

@@ -105,7 +105,8 @@ bool needsRow(const Node &node) {
 }
 
 bool lacksRow(const Graph &graph, const Node &node, const OpTable &table) {
-  if (!needsRow(node))
+  // A collective moves buffers, so each of its tensors may have any layout.
+  if (!needsRow(node) || isCollective(node.op))
     return false;
   const NodeRows kernel(graph, node, table);
   return llvm::none_of(kernel.types, [](const Type &type) { return type.layout.lowered; }) &&

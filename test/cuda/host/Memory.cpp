@@ -65,6 +65,11 @@ const char *cudaGetErrorString(cudaError_t error) {
 
 cudaError_t cudaSetDevice(int device) { return host::checkDevice(device); }
 
+cudaError_t cudaGetDeviceCount(int *count) {
+  *count = 1;
+  return host::checkDevice(0);
+}
+
 cudaError_t cudaGetDevice(int *device) {
   *device = 0;
   return host::checkDevice(0);

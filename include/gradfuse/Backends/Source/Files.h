@@ -11,9 +11,6 @@ struct RuntimeFile {
   std::string_view name, content;
 };
 
-/// The stem of each file and the prefix of each symbol. Refuses a --name that cannot be one.
-std::string symbolPrefixOf(const SourceOptions &options);
-
 /// What a back end adds to a step to make files of it.
 struct SourceParts {
   llvm::ArrayRef<RuntimeFile> runtime;
@@ -29,6 +26,7 @@ struct SourceParts {
 };
 
 std::map<std::string, std::string> sourceFiles(const Program &program, const Step &step,
-                                               const std::string &name, const SourceParts &parts);
+                                               const SourceOptions &options,
+                                               const SourceParts &parts);
 
 } // namespace gradfuse::codegen

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "gradfuse/Backends/Source/KernelCode.h"
+#include "gradfuse/IR/DeviceShape.h"
 #include "gradfuse/Program/BufferMap.h"
 #include "gradfuse/Program/Program.h"
 
@@ -11,11 +12,28 @@ namespace gradfuse::codegen {
 struct Argument {
   Place place;
   bool isWritten;
+  /// Set for an exchange, whose bytes are not those of one tensor.
+  std::optional<std::int64_t> bytes{};
+
+  /// The offset after its last byte.
+  std::int64_t end() const {
+    return place.offset + (bytes ? *bytes : deviceBytes(place.owner->type));
+  }
 };
 
 /// MODEL_plan.h explains the fields.
 struct Instruction {
-  enum class Action : std::uint8_t { Call, Copy, Jump, JumpUnless };
+  enum class Action : std::uint8_t {
+    Call,
+    Copy,
+    SumFloats,
+    SumDoubles,
+    Broadcast,
+    BroadcastOnce,
+    Await,
+    Jump,
+    JumpUnless
+  };
   Action action;
   std::size_t operand, kernel;
   llvm::SmallVector<Argument, 4> arguments{};

@@ -74,6 +74,9 @@ struct MODEL_model {
   void **arguments;
   MODEL_tensor *tensors;
   gf_tensor_state *states;
+  /* NULL and at most 1, unless the model has a communicator. */
+  gf_ranks *ranks;
+  int rank_count;
   char error[512];
 };
 

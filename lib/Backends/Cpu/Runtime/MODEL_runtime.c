@@ -1,5 +1,6 @@
 /* A model's memory, and the loop that runs its instructions. */
 #define _DEFAULT_SOURCE
+/* FEATURES */
 #include "MODEL_ports.h"
 
 #include <inttypes.h>
@@ -14,6 +15,23 @@
 #endif
 #ifdef __linux__
 #include <sys/mman.h>
+#endif
+
+static double gf_now(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+#ifdef GF_HAS_RANKS
+#include "MODEL_exchange.h"
+#else
+static void gf_leave_ranks(GF_UNUSED MODEL_model *model) {}
+static int gf_meet_ranks(GF_UNUSED MODEL_model *model) { return 0; }
+static int gf_exchange(GF_UNUSED MODEL_model *model, GF_UNUSED size_t index) { return 0; }
+static int gf_advance_exchanges(GF_UNUSED MODEL_model *model, GF_UNUSED double *seconds) {
+  return 0;
+}
 #endif
 
 enum { GF_CACHE_LINE = 64, GF_PAGE = 4096, GF_HUGE_PAGE = 2 << 20 };
@@ -157,6 +175,7 @@ MODEL_model *MODEL_create(void *arena) {
 void MODEL_destroy(MODEL_model *model) {
   if (!model)
     return;
+  gf_leave_ranks(model);
   if (model->context.library)
     model->context.close_library(model->context.library);
   free(model->memory);
@@ -208,13 +227,7 @@ static int gf_prepare(MODEL_model *model) {
   if (!model->arguments[0])
     for (size_t i = 0; i < model->plan.argument_count; ++i)
       model->arguments[i] = gf_address(model, model->plan.arguments[i]);
-  return 0;
-}
-
-static double gf_now(void) {
-  struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+  return gf_meet_ranks(model);
 }
 
 int MODEL_profile_step(MODEL_model *model, double *seconds) {
@@ -229,14 +242,19 @@ int MODEL_profile_step(MODEL_model *model, double *seconds) {
     void *const *arguments = model->arguments + instruction->first_argument;
     const double start = seconds ? gf_now() : 0;
     context->packed = instruction->packed ? (gf_packed *)model->buffers[instruction->packed] : NULL;
+    int status = 0;
     if (instruction->action == GF_CALL)
       gf_call(instruction->operand, context, arguments);
     else if (instruction->action == GF_COPY)
       memmove(arguments[1], arguments[0], (size_t)instruction->operand);
+    else if (gf_involves_ranks(instruction->action))
+      status = gf_exchange(model, next - 1);
     else if (instruction->action == GF_JUMP || !*(const uint8_t *)arguments[0])
       next = (size_t)instruction->operand;
     if (seconds)
       seconds[instruction->kernel] += gf_now() - start;
+    if (status != 0 || gf_advance_exchanges(model, seconds) != 0)
+      return -1;
     if (context->problem)
       return gf_fail(model, "kernel %" PRId64 ": %s", instruction->kernel, context->problem);
     if (context->failed)

@@ -103,6 +103,9 @@ struct MODEL_model {
   /* One for each entry: NULL until its first step, and after a buffer has moved. */
   cudaGraphExec_t *graphs;
   int is_running, is_uploaded;
+  /* NULL and at most 1, unless the model has a communicator. */
+  gf_ranks *ranks;
+  int rank_count;
   char error[512];
 };
 
@@ -163,6 +166,7 @@ typedef struct gf_dropout {
 #define gf_workspace MODEL_gf_workspace
 #define gf_plan_calls MODEL_gf_plan_calls
 #define gf_enqueue MODEL_gf_enqueue
+#define gf_exchange MODEL_gf_exchange
 #define gf_multiply MODEL_gf_multiply
 #define gf_convolve MODEL_gf_convolve
 #define gf_attend_by_cudnn MODEL_gf_attend_by_cudnn
@@ -190,6 +194,8 @@ GF_LINKAGE void *gf_workspace(gf_context *context, size_t bytes);
 GF_LINKAGE void gf_plan_calls(MODEL_model *model);
 /* Puts one step into the model's stream. With `seconds`, it also waits for it and times it. */
 GF_LINKAGE void gf_enqueue(MODEL_model *model, double *seconds);
+/* Puts the entry's instruction, which involves the ranks, after the work in the stream. */
+GF_LINKAGE void gf_exchange(MODEL_model *model, size_t index, cudaStream_t stream);
 
 GF_LINKAGE void gf_multiply(gf_context *context, const gf_product *product, const void *a,
                             const void *b, const void *bias, void *c);

@@ -1,4 +1,5 @@
 /* A model's memory, and the way of its inputs and outputs between the host and the device. */
+/* FEATURES */
 #include "MODEL_ports.h"
 
 #include <stdlib.h>
@@ -242,11 +243,21 @@ static void gf_forget_graphs(MODEL_model *model) {
   }
 }
 
+#ifdef GF_HAS_RANKS
+#include "MODEL_exchange.h"
+#else
+static void gf_leave_ranks(GF_UNUSED MODEL_model *model) {}
+static int gf_meet_ranks(GF_UNUSED MODEL_model *model) { return 0; }
+void gf_exchange(GF_UNUSED MODEL_model *model, GF_UNUSED size_t index,
+                 GF_UNUSED cudaStream_t stream) {}
+#endif
+
 static void gf_free_on_device(MODEL_model *model) {
   cudaSetDevice(model->device);
   if (model->is_running)
     cudaStreamSynchronize(model->stream);
   gf_forget_graphs(model);
+  gf_leave_ranks(model);
   for (gf_prepared *each = model->context.prepared, *next; each; each = next) {
     next = each->next;
     each->release(each->content);
@@ -378,7 +389,7 @@ static int gf_check_ports(MODEL_model *model) {
 }
 
 static int gf_begin_step(MODEL_model *model, double *seconds) {
-  if (gf_enter(model) != 0 || gf_check_ports(model) != 0)
+  if (gf_enter(model) != 0 || gf_check_ports(model) != 0 || gf_meet_ranks(model) != 0)
     return -1;
   for (size_t i = 0; i < model->plan.port_count; ++i) {
     const MODEL_tensor *tensor = &model->tensors[i];

@@ -33,7 +33,7 @@ void *gf_workspace(gf_context *context, size_t bytes) {
   return lane->workspace;
 }
 
-/* Puts a call or a copy of the selected entry into the stream. */
+/* Puts an instruction of the selected entry, other than a jump, into the stream. */
 static void gf_issue(MODEL_model *model, size_t index, cudaStream_t stream) {
   gf_context *context = &model->context;
   index += model->entry->first_instruction;
@@ -46,6 +46,8 @@ static void gf_issue(MODEL_model *model, size_t index, cudaStream_t stream) {
   context->reporter.kernel = instruction->kernel;
   if (instruction->action == GF_CALL)
     gf_call(instruction->operand, context, arguments);
+  else if (gf_involves_ranks(instruction->action))
+    gf_exchange(model, index - model->entry->first_instruction, stream);
   else if (instruction->action == GF_COPY && !context->is_planning && arguments[0] != arguments[1])
     GF_TRY(context, cudaMemcpyAsync, arguments[1], arguments[0], (size_t)instruction->operand,
            cudaMemcpyDeviceToDevice, stream);

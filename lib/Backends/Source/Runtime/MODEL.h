@@ -9,7 +9,8 @@
  *   MODEL_destroy(model);
  *
  * A function that returns an int gives 0, or else -1 and a message in MODEL_error. Models share
- * nothing, so each may be used by a thread of its own. For a GPU, also read MODEL_cuda.h.
+ * nothing, so each may be used by a thread of its own. For a GPU, also read MODEL_cuda.h,
+ * and for a step of --data-parallel, MODEL_ranks.h.
  */
 #ifndef MODEL_GRADFUSE_H
 #define MODEL_GRADFUSE_H

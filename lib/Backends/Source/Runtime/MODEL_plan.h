@@ -14,6 +14,8 @@ extern "C" {
 
 /* What kernels know of their model. */
 typedef struct gf_context gf_context;
+/* What a model of --data-parallel knows of the other ranks. */
+typedef struct gf_ranks gf_ranks;
 
 typedef enum gf_type { GF_F32, GF_BF16, GF_F16, GF_F64 } gf_type;
 
@@ -55,11 +57,22 @@ typedef struct gf_port {
 } gf_port;
 
 typedef enum gf_action {
-  GF_CALL,       /* Kernel function `operand`. */
-  GF_COPY,       /* `operand` bytes from the first argument to the second. */
+  GF_CALL, /* Kernel function `operand`. */
+  GF_COPY, /* `operand` bytes from the first argument to the second. */
+  /* These three start an exchange of `operand` bytes at the argument, with the other ranks. */
+  GF_SUM_FLOATS,
+  GF_SUM_DOUBLES,
+  GF_BROADCAST,
+  /* The same, but those of the first entry are done before the first step, and never again. */
+  GF_BROADCAST_ONCE,
+  GF_AWAIT,      /* The exchange that the entry's instruction `operand` may have started. */
   GF_JUMP,       /* To the entry's instruction `operand`. */
   GF_JUMP_UNLESS /* The same, if the argument is false. */
 } gf_action;
+
+GF_INLINE int gf_involves_ranks(gf_action action) {
+  return action >= GF_SUM_FLOATS && action <= GF_AWAIT;
+}
 
 typedef struct gf_instruction {
   gf_action action;

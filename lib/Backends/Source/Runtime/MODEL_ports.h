@@ -138,6 +138,21 @@ int MODEL_read(MODEL_model *model, const MODEL_tensor *tensor, void *to) {
   return gf_copy_out(model, tensor, 0, to, tensor->bytes);
 }
 
+GF_UNUSED static int gf_entry_exchanges(const MODEL_model *model) {
+  const gf_instruction *instructions = model->plan.instructions + model->entry->first_instruction;
+  for (size_t i = 0; i < model->entry->instruction_count; ++i)
+    if (gf_involves_ranks(instructions[i].action))
+      return 1;
+  return 0;
+}
+
+/* Notes which of how many ranks the model is. Random ops read the rank from an input. */
+GF_UNUSED static int gf_become_rank(MODEL_model *model, int64_t rank, int count) {
+  const MODEL_tensor *input = MODEL_find(model, "parallel.rank");
+  model->rank_count = count;
+  return input && input->bytes == sizeof rank ? MODEL_write(model, input, &rank) : 0;
+}
+
 static int gf_check_value(MODEL_model *model, size_t port) {
   const MODEL_tensor *tensor = &model->tensors[port];
   if (tensor->role == MODEL_WEIGHT && !model->states[port].has_value)

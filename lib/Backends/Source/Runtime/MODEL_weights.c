@@ -393,6 +393,13 @@ int MODEL_save_weights(MODEL_model *model, const char *path) {
   for (size_t i = 0; i < model->plan.port_count; ++i)
     if (model->tensors[i].role == MODEL_WEIGHT && !model->states[i].has_value)
       return gf_fail(model, "cannot save: the weight '%s' has no value", model->tensors[i].name);
+  const MODEL_tensor *cycle = model->rank_count > 1 ? MODEL_find(model, "accumulate.step") : NULL;
+  float steps = 0;
+  if (cycle && cycle->bytes == sizeof steps && MODEL_read(model, cycle, &steps) != 0)
+    return -1;
+  if (steps != 0)
+    return gf_fail(model, "cannot save within a cycle of --accumulate, where each rank holds only "
+                          "its own gradients; save after an update");
   model->error[0] = 0;
   /* A device or a pipe is written directly. */
   struct stat status;

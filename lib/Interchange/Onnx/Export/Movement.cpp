@@ -1,5 +1,6 @@
 // Formulas for views, copies, writes in place, and scatters.
 #include "Common/Building.h"
+#include "Common/Slicing.h"
 #include "Onnx/Export/Formulas.h"
 
 namespace gradfuse::onnx::exporting {
@@ -24,7 +25,7 @@ Expr sliceAmongZeros(Expr part, const Attrs &attrs, const Shape &whole) {
     const std::int64_t step = attrs.get(attr::strides)[axis], last = part.dim(axis) - 1;
     pads[axis] = attrs.get(attr::begin)[axis];
     if (step < 0) {
-      part = slice(part, axis, last, -1, -1);
+      part = importing::flip(part, axis);
       pads[axis] += last * step;
     }
     part = spreadOut(part, axis, step < 0 ? -step : step);
@@ -78,6 +79,8 @@ Exprs movementFormula(const FormulaCall &call) {
   case Op::TensorMove:
   case Op::Broadcast:
     return in;
+  case Op::AllReduce:
+    fail("ONNX has no op for AllReduce; compile without --data-parallel");
   case Op::Assign:
   case Op::InplaceAssign:
     return {in.back()};

@@ -39,8 +39,7 @@ Exprs randomFormula(const FormulaCall &call) {
              exclusiveOr(exclusiveOr(highWordOf(first), key1), words[3]), lowWordOf(first)};
   }
   const Expr draws = slice(importing::flattenFrom(concat(words, 1), 0), 0, 0, mask.elements());
-  return {
-      reshape(less(draws, std::ceil(std::ldexp(call.attrs.get(attr::keepProb), 32))), mask.shape)};
+  return {reshape(less(draws, philox::keepThreshold(call.attrs.get(attr::keepProb))), mask.shape)};
 }
 
 } // namespace gradfuse::onnx::exporting
