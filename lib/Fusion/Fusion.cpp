@@ -2,7 +2,6 @@
 
 #include "Cluster/Kernels.h"
 
-#include "gradfuse/IR/Analysis.h"
 #include "gradfuse/IR/Rewriter.h"
 #include "gradfuse/Plan/Plan.h"
 
@@ -38,8 +37,7 @@ Attempt fuseWithin(const NodeTable<std::uint32_t> &spans, const Graph &graph, St
 }
 
 /// Cuts the order into spans that would fit into `limit` even if they freed nothing before their
-/// end. So the limit holds however the nodes of a span are fused. A collective ends a span too, or
-/// a kernel might hold it up with later work.
+/// end. So the limit holds however the nodes of a span are fused.
 NodeTable<std::uint32_t> cutIntoSpans(const Graph &graph, const MemoryTrace &trace,
                                       std::int64_t limit) {
   NodeTable<std::uint32_t> spans(graph);
@@ -52,7 +50,6 @@ NodeTable<std::uint32_t> cutIntoSpans(const Graph &graph, const MemoryTrace &tra
     }
     bytes += moment.allocatedBytes;
     spans[moment.node] = span;
-    span += isCollective(graph.node(moment.node).op) ? 1 : 0;
   }
   return spans;
 }
@@ -77,11 +74,7 @@ void boundMemory(Attempt &attempt, const Graph &graph, StepGraph &steps, const P
 void fuseGraph(Graph &graph, const Policy &policy, FusionReport &report) {
   transformBlocks(graph, [&](Graph &block) { fuseGraph(block, policy, report); });
   StepGraph steps = expandToSteps(graph, policy);
-  Attempt attempt =
-      fuseWithin(holdsOp(graph, Op::AllReduce)
-                     ? cutIntoSpans(graph, traceMemory(graph, policy.facts), INT64_MAX)
-                     : NodeTable<std::uint32_t>(graph),
-                 graph, steps, policy);
+  Attempt attempt = fuseWithin(NodeTable<std::uint32_t>(graph), graph, steps, policy);
   if (attempt.fused) {
     boundMemory(attempt, graph, steps, policy);
     graph = std::move(*attempt.fused);

@@ -69,11 +69,21 @@ void fuseInParallel(Kernels &kernels) {
     for (const KernelId next : successors[id])
       distance[id] = std::max(distance[id], distance[next] + 1);
 
-  llvm::DenseMap<std::pair<std::uint32_t, std::uint32_t>, SharedLaunch> launches;
+  // Kernels on the two sides of a collective stay apart, or the later would hold it up.
+  std::vector<std::uint32_t> collectivesBefore;
+  std::uint32_t collectives = 0;
+  for (const Step &step : kernels.graph.steps) {
+    collectivesBefore.push_back(collectives);
+    collectives += isCollective(step.source->op) ? 1 : 0;
+  }
+
+  llvm::DenseMap<std::tuple<std::uint32_t, std::uint32_t, std::uint32_t>, SharedLaunch> launches;
   for (const KernelId id : order) {
     if (!canShareLaunch(kernels, id))
       continue;
-    SharedLaunch &launch = launches[{kernels.spanOf(kernels.all[id]), distance[id]}];
+    SharedLaunch &launch =
+        launches[{kernels.spanOf(kernels.all[id]), collectivesBefore[kernels.all[id].steps.back()],
+                  distance[id]}];
     if (!launch.add(kernels, id)) {
       launch = SharedLaunch();
       launch.add(kernels, id);
