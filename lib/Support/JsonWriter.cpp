@@ -2,15 +2,9 @@
 
 #include <nlohmann/json.hpp>
 
-#include <algorithm>
+#include <utility>
 
 namespace gradfuse {
-
-static bool needsNoEscapes(std::string_view text) {
-  return std::all_of(text.begin(), text.end(), [](char letter) {
-    return letter >= ' ' && letter <= '~' && letter != '"' && letter != '\\';
-  });
-}
 
 /// Escapes and the digits of floats are left to the JSON library.
 static std::string spellScalar(const Json &scalar) {
@@ -57,16 +51,16 @@ void JsonWriter::enclose(char open, Entries entries, char close) {
 
 JsonWriter &JsonWriter::key(std::string_view name) {
   value(name);
-  out_ << (depth_ <= levelsWithLines_ ? std::string_view(": ") : std::string_view(":"));
+  out_ << ':';
+  if (depth_ <= levelsWithLines_)
+    out_ << ' ';
   afterKey_ = true;
   return *this;
 }
 
 void JsonWriter::value(std::string_view text) {
   beginEntry();
-  if (needsNoEscapes(text))
-    out_ << '"' << text << '"';
-  else
+  if (!out_.quoteIfPlain(text))
     out_ << spellScalar(text);
 }
 
@@ -90,6 +84,10 @@ void JsonWriter::document(const Json &json) {
     });
   if (json.is_array())
     return arrayOf(json, [&](const Json &entry) { document(entry); });
+  if (json.is_string())
+    return value(json.get_ref<const std::string &>());
+  if (json.type() == Json::value_t::number_integer)
+    return value(json.get<std::int64_t>());
   verbatim(spellScalar(json));
 }
 

@@ -8,9 +8,23 @@
 namespace gradfuse {
 
 TextStream &TextStream::operator<<(std::int64_t number) {
-  std::array<char, 20> digits{};
-  const char *end = std::to_chars(digits.data(), digits.data() + digits.size(), number).ptr;
-  return *this << std::string_view(digits.data(), end - digits.data());
+  constexpr std::size_t longest = 20;
+  char *digits = roomFor(longest);
+  size_ += std::to_chars(digits, digits + longest, number).ptr - digits;
+  return *this;
+}
+
+bool TextStream::quoteIfPlain(std::string_view text) {
+  static constexpr auto isPlain = [] {
+    std::array<bool, 256> table{};
+    for (unsigned char letter = ' '; letter <= '~'; ++letter)
+      table[letter] = letter != '"' && letter != '\\';
+    return table;
+  }();
+  if (!std::all_of(text.begin(), text.end(), [](unsigned char letter) { return isPlain[letter]; }))
+    return false;
+  *this << '"' << text << '"';
+  return true;
 }
 
 void TextStream::flush() { sink_({buffer_.data(), std::exchange(size_, 0)}); }

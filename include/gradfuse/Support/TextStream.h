@@ -16,19 +16,31 @@ class TextStream {
 public:
   explicit TextStream(TextSink sink) : sink_(sink), buffer_(1 << 10, '\0') {}
 
-  TextStream &operator<<(std::string_view text) {
-    if (text.size() > buffer_.size() - size_)
-      makeRoom(text.size());
-    size_ += text.copy(&buffer_[size_], text.size());
+  /// Most pieces are short literals, which inlining turns into one store.
+  [[gnu::always_inline]] TextStream &operator<<(std::string_view text) {
+    std::string::traits_type::copy(roomFor(text.size()), text.data(), text.size());
+    size_ += text.size();
     return *this;
   }
-  TextStream &operator<<(char letter) { return *this << std::string_view(&letter, 1); }
+  TextStream &operator<<(char letter) {
+    *roomFor(1) = letter;
+    ++size_;
+    return *this;
+  }
   TextStream &operator<<(std::int64_t number);
+  /// Writes the text in double quotes, unless it holds a quote, a backslash, or a byte that is not
+  /// printable ASCII. Returns whether it did.
+  bool quoteIfPlain(std::string_view text);
 
   /// Passes the buffered text to the sink. Nothing else does so at the end of the text.
   void flush();
 
 private:
+  char *roomFor(std::size_t bytes) {
+    if (bytes > buffer_.size() - size_)
+      makeRoom(bytes);
+    return &buffer_[size_];
+  }
   void makeRoom(std::size_t bytes);
 
   TextSink sink_;

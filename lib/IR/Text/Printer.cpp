@@ -15,18 +15,13 @@ namespace {
 constexpr std::int64_t mostListedElements = 16;
 
 void appendQuoted(TextStream &text, std::string_view content) {
-  const auto isSpecial = [](unsigned char letter) {
-    return letter < ' ' || letter >= 0x7f || letter == '"' || letter == '\\';
-  };
-  if (llvm::none_of(content, isSpecial)) {
-    text << '"' << content << '"';
+  if (text.quoteIfPlain(content))
     return;
-  }
   const auto *start = reinterpret_cast<const llvm::UTF8 *>(content.data());
   const bool isUtf8 = llvm::isLegalUTF8String(&start, start + content.size()) != 0;
   text << '"';
   for (const unsigned char letter : content) {
-    if (letter > 0x7f ? !isUtf8 : isSpecial(letter))
+    if (letter > 0x7f ? !isUtf8 : !llvm::isPrint(letter) || letter == '"' || letter == '\\')
       text << fmt::format("\\{:02X}", letter);
     else
       text << static_cast<char>(letter);
@@ -35,8 +30,8 @@ void appendQuoted(TextStream &text, std::string_view content) {
 }
 
 void appendName(TextStream &text, std::string_view name) {
-  if (std::all_of(name.begin(), name.end(), isWordLetter) && !isValueNumber(name) &&
-      name.find("//") == std::string_view::npos)
+  if (llvm::all_of(name, [](char letter) { return isWordLetter(letter); }) &&
+      !isValueNumber(name) && name.find("//") == std::string_view::npos)
     text << name;
   else
     appendQuoted(text, name);
@@ -150,9 +145,10 @@ private:
 
   template <class Range, class Print>
   void list(const Range &items, std::string_view separator, Print print) {
-    std::string_view before;
+    bool isFirst = true;
     for (const auto &item : items) {
-      text_ << std::exchange(before, separator);
+      if (!std::exchange(isFirst, false))
+        text_ << separator;
       print(item);
     }
   }
@@ -234,7 +230,9 @@ private:
     }
     if (const Location &location = region_ ? locationIn(*region_, node) : node.location;
         !location.node.empty()) {
-      text_ << (location.backward ? " loc(grad " : " loc(");
+      text_ << " loc(";
+      if (location.backward)
+        text_ << "grad ";
       appendQuoted(text_, location.node.str());
       if (!location.ops.empty()) {
         text_ << ", ops ";
