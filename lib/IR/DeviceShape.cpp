@@ -34,7 +34,10 @@ Ints extendedAxes(const Type &type) {
 }
 
 Shape extendedShape(const Type &type) {
-  Shape shape(std::max(axisLettersOf(type).size(), type.shape.size()), 1);
+  const std::size_t rank = axisLettersOf(type).size();
+  if (rank == 0 || rank == type.shape.size())
+    return type.shape;
+  Shape shape(rank, 1);
   const Ints axes = extendedAxes(type);
   for (std::size_t dim = 0; dim < axes.size(); ++dim)
     shape[axes[dim]] = type.shape[dim];

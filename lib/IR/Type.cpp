@@ -12,16 +12,21 @@ static constexpr std::array<std::string_view, 12> formatNames{
     "DefaultFormat", "NHWC",     "HWCN",         "NC1HWC0",     "FracZ",         "FRACTAL_NZ",
     "C1HWNCoC0",     "NDC1HWC0", "FRACTAL_Z_3D", "NC1HWC0_C04", "FRACTAL_Z_C04", "FRACTAL_ZN_LSTM"};
 
+[[noreturn]] static void refuseShape(IntsRef shape, const char *fault) {
+  fail("the shape {} has {}", toString(shape), fault);
+}
+
 std::int64_t elementCount(IntsRef shape) {
   // Empty tensors are bounded too, so that no product of some of their dims overflows.
   std::int64_t count = 1;
   bool empty = false;
   for (const std::int64_t dim : shape) {
     if (dim < 0)
-      fail("the shape {} has a negative dim", toString(shape));
-    empty |= dim == 0;
-    if (dim != 0 && (__builtin_mul_overflow(count, dim, &count) || count > maxElements))
-      fail("the shape {} has more than 2^48 elements", toString(shape));
+      refuseShape(shape, "a negative dim");
+    if (dim == 0)
+      empty = true;
+    else if (__builtin_mul_overflow(count, dim, &count) || count > maxElements)
+      refuseShape(shape, "more than 2^48 elements");
   }
   return empty ? 0 : count;
 }
