@@ -51,8 +51,9 @@ Exprs expandToLaunches(Rewriter &rewriter, const Node &node, const Graph &body) 
 
 class LibraryExpander {
 public:
-  LibraryExpander(Graph &graph, const FusionOptions &options)
-      : graph_(graph), backend_(*options.backend), level_(options.level), bodies_(graph) {}
+  LibraryExpander(Graph &graph, const FusionOptions &options, bool judgesKernels)
+      : graph_(graph), backend_(*options.backend), level_(options.level),
+        judgesKernels_(judgesKernels), bodies_(graph) {}
 
   /// Returns whether the graph has changed.
   bool run() {
@@ -69,7 +70,7 @@ public:
 private:
   bool needsWork(const Node &node) {
     rewrite_ = nullptr;
-    if (node.op == Op::Constant || isView(node))
+    if (node.op == Op::Constant || isView(node) || (node.op == Op::Fused && !judgesKernels_))
       return false;
     if (node.op != Op::Fused) {
       if (backend_.library->callOf(graph_, node))
@@ -95,6 +96,7 @@ private:
   Graph &graph_;
   const Backend &backend_;
   int level_;
+  bool judgesKernels_;
   KindCache<std::optional<Graph>> bodies_;
   /// What becomes of the node that needsWork() has just seen.
   VendorLibrary::Rewrite rewrite_ = nullptr;
@@ -109,8 +111,9 @@ void expandForLibrary(Graph &graph, const FusionOptions &options) {
   if (options.backend->library == nullptr || graph.header.stage < Stage::Select)
     return;
   transformBlocks(graph, [&](Graph &block) { expandForLibrary(block, options); });
+  // No round makes a fused kernel, so only the first has to judge them.
   for (int round = 0; round < fusion::mostRounds; ++round)
-    if (!fusion::LibraryExpander(graph, options).run())
+    if (!fusion::LibraryExpander(graph, options, /*judgesKernels=*/round == 0).run())
       break;
 }
 

@@ -16,8 +16,8 @@ class Recomputer {
 public:
   explicit Recomputer(Kernels &kernels)
       : kernels_(kernels), graph_(kernels.graph), loaders_(graph_.tensors.size()),
-        loads_(graph_.tensors.size()), position_(kernels.all.size()),
-        budget_(baseBudget + budgetPerStep * graph_.steps.size()) {
+        loads_(graph_.tensors.size()), readWithout_(graph_.tensors.size(), none),
+        position_(kernels.all.size()), budget_(baseBudget + budgetPerStep * graph_.steps.size()) {
     std::uint32_t position = 0;
     for (const KernelId id : kernels.order()) {
       position_[id] = position++;
@@ -108,18 +108,18 @@ private:
   }
 
   /// The kernel's steps that are still needed if it no longer stores `dropped`.
-  Steps neededSteps(KernelId id, TensorId dropped) const {
+  Steps neededSteps(KernelId id, TensorId dropped) {
     Steps needed;
-    llvm::SmallVector<TensorId, 32> read;
+    needed.reserve(kernels_.all[id].steps.size());
     for (const StepId stepId : llvm::reverse(kernels_.all[id].steps)) {
       const Step &step = graph_.steps[stepId];
       const bool isStored =
           step.result != dropped && kernels_.home[stepId] == id && isInMemory(step.result);
-      if (!isStored && !step.is(Walk::Store) && !llvm::is_contained(read, step.result))
+      if (!isStored && !step.is(Walk::Store) && readWithout_[step.result] != dropped)
         continue;
       needed.push_back(stepId);
       for (const Read &operand : step.reads)
-        read.push_back(operand.tensor);
+        readWithout_[operand.tensor] = dropped;
     }
     std::reverse(needed.begin(), needed.end());
     return needed;
@@ -177,6 +177,9 @@ private:
   /// The kernels that load each tensor or once did, and how many do now.
   std::vector<llvm::SmallVector<KernelId, 2>> loaders_;
   std::vector<int> loads_;
+  /// For each tensor, `dropped` of the last neededSteps() that found it read. No two calls drop the
+  /// same tensor, so the marks need no clearing.
+  std::vector<TensorId> readWithout_;
   std::vector<std::uint32_t> position_;
   std::size_t budget_, analyzed_ = 0;
 };

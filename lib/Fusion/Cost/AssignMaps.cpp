@@ -20,10 +20,13 @@ std::uint32_t NestAnalysis::slotFor(TensorId tensor) {
 }
 
 void NestAnalysis::collect(StepsRef steps) {
+  members_.reserve(steps.size());
+  slots_.reserve(3 * steps.size());
   for (const StepId id : steps) {
     const Step &step = graph_.steps[id];
     const Primitive &primitive = *step.primitive;
-    Member &member = members_.emplace_back(Member{&step});
+    Member &member = members_.emplace_back();
+    member.step = &step;
     for (std::size_t index = 0; index < step.reads.size(); ++index) {
       const Read &read = step.reads[index];
       const StepTensor &tensor = graph_.tensors[read.tensor];
@@ -53,18 +56,26 @@ void NestAnalysis::collect(StepsRef steps) {
   }
 }
 
-void NestAnalysis::placeSlot(Slot &slot, const std::optional<IndexMap> &map) {
-  if (!map) {
-    refuse(unequalCuts);
-  } else if (!slot.placed) {
+void NestAnalysis::placeSlot(Slot &slot, const IndexMap &map) {
+  if (!slot.placed) {
     slot.placed = true;
-    slot.map = *map;
-  } else if (slot.map != *map) {
+    slot.map = map;
+  } else if (slot.map != map) {
     if (slot.computed)
       refuse("a value would be read at another position than where it is computed");
     slot.scattered = true;
     slot.extraBytes += bytesOf(slot);
   }
+}
+
+void NestAnalysis::placeSlot(Slot &slot, const IndexMap &toMember, const IndexMap &toSlot) {
+  // Most tensors are walked in the member's own order.
+  if (toSlot.isIdentity() && toSlot.count() == toMember.count())
+    placeSlot(slot, toMember);
+  else if (const std::optional<IndexMap> map = toMember.then(toSlot))
+    placeSlot(slot, *map);
+  else
+    refuse(unequalCuts);
 }
 
 /// `map` leads from the kernel's nest to the member's own.
@@ -77,11 +88,13 @@ void NestAnalysis::place(Member &member, const IndexMap &map) {
     Slot &slot = slots_[member.operands[index]];
     const IndexMap &operandMap = primitive.operandMaps[index];
     slot.broadcast |= operandMap.count() < primitive.extent;
-    placeSlot(slot, map.then(operandMap));
+    placeSlot(slot, map, operandMap);
   }
   // A value keeps its map when its padding changes.
-  placeSlot(slots_[member.result],
-            primitive.walk == Walk::Reduce ? map.then(primitive.resultMap) : map);
+  if (primitive.walk == Walk::Reduce)
+    placeSlot(slots_[member.result], map, primitive.resultMap);
+  else
+    placeSlot(slots_[member.result], map);
 }
 
 /// Follows an operand that the member reads one to one.

@@ -182,10 +182,13 @@ void NestAnalysis::analyzeCollected() {
 }
 
 void NestAnalysis::describeForm() {
-  form_.assign(1, members_.size());
+  form_.clear();
+  form_.reserve(4 * members_.size() + slots_.size());
+  form_.push_back(members_.size());
   for (const Member &member : members_) {
     form_.push_back(reinterpret_cast<std::uintptr_t>(&member.primitive()));
-    form_.insert(form_.end(), member.operands.begin(), member.operands.end());
+    for (const std::uint32_t operand : member.operands)
+      form_.push_back(operand);
   }
   for (const Slot &slot : slots_)
     form_.push_back(2 * bytesOf(slot) + (slot.stored ? 1 : 0));
@@ -193,7 +196,7 @@ void NestAnalysis::describeForm() {
 
 void NestAnalysis::analyzeOrRecall() {
   if (knownWords_ > mostKnownWords) {
-    known_.clear();
+    known_ = {};
     knownIndex_ = HashIndex();
     knownWords_ = 0;
   }
@@ -206,7 +209,7 @@ void NestAnalysis::analyzeOrRecall() {
     return;
   }
   analyzeCollected();
-  known_.emplace_back(form_, nest_);
+  known_.append(form_, nest_);
   knownWords_ += form_.size();
 }
 

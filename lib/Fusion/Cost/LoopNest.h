@@ -71,7 +71,7 @@ private:
     IndexMap map{};
   };
   struct Member {
-    const Step *step;
+    const Step *step = nullptr;
     /// The slot of each read; none for an inline constant.
     llvm::SmallVector<std::uint32_t, 3> operands{};
     std::uint32_t result = none;
@@ -85,7 +85,8 @@ private:
   std::uint32_t slotFor(TensorId tensor);
   void placeAll();
   void place(Member &member, const IndexMap &map);
-  void placeSlot(Slot &slot, const std::optional<IndexMap> &map);
+  void placeSlot(Slot &slot, const IndexMap &map);
+  void placeSlot(Slot &slot, const IndexMap &toMember, const IndexMap &toSlot);
   bool placeByOperand(Member &member, bool computed);
   bool placeByNeighbour(Member &member);
   bool placeByGuess();
@@ -126,7 +127,7 @@ private:
   using Form = std::vector<std::uint64_t>;
   Form form_;
   /// The forms that have been analyzed. Their nests name slots in place of tensors.
-  std::vector<std::pair<Form, LoopNest>> known_;
+  StableVector<std::pair<Form, LoopNest>> known_;
   HashIndex knownIndex_;
   std::size_t knownWords_ = 0;
 };

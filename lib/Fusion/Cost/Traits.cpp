@@ -112,8 +112,10 @@ void NestAnalysis::compareShapes(KernelTraits &traits) const {
       if (member.operands[index] == none)
         continue;
       const Shape &read = primitive.operandTypes[index]->shape;
-      const std::int64_t count = elementCount(read);
-      if (index < primitive.operandMaps.size() && count < primitive.extent) {
+      const bool isMapped = index < primitive.operandMaps.size();
+      if (const std::int64_t count =
+              isMapped ? primitive.operandMaps[index].count() : primitive.extent;
+          count < primitive.extent) {
         traits.broadcasts |= count > 1;
         traits.broadcastsDeepScalar |= count == 1 && read.size() > 1;
       }
@@ -122,8 +124,7 @@ void NestAnalysis::compareShapes(KernelTraits &traits) const {
         known = &read;
       else if (*known != read)
         (withoutOnes(*known) == withoutOnes(read) ? traits.squeezes : traits.reshapes) = true;
-      traits.scatters |=
-          index < primitive.operandMaps.size() && slots_[member.operands[index]].scattered;
+      traits.scatters |= isMapped && slots_[member.operands[index]].scattered;
     }
     const bool passesOn = copies && member.operands[0] != none;
     shapes[member.result] = passesOn ? shapes[member.operands[0]] : &primitive.type->shape;

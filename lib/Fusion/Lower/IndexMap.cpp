@@ -3,8 +3,13 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include <algorithm>
+#include <numeric>
 
 namespace gradfuse::fusion {
+
+static std::int64_t strideOf(IntsRef shape, std::size_t axis) {
+  return std::accumulate(shape.begin() + axis + 1, shape.end(), std::int64_t{1}, std::multiplies());
+}
 
 void IndexMap::append(Run run) {
   if (run.size == 1)
@@ -22,19 +27,19 @@ IndexMap IndexMap::identity(std::int64_t count) {
 }
 
 IndexMap IndexMap::ofAxes(IntsRef shape, IntsRef axes) {
-  const Ints strides = stridesOf(shape);
   IndexMap map;
   for (const std::int64_t axis : axes)
-    map.append({strides[axis], shape[axis]});
+    map.append({strideOf(shape, axis), shape[axis]});
   return map;
 }
 
 IndexMap IndexMap::ofBroadcast(IntsRef shape, IntsRef tensor) {
-  Ints axes;
+  shape = shape.take_back(tensor.size());
+  IndexMap map;
   for (std::size_t axis = 0; axis < tensor.size(); ++axis)
     if (tensor[axis] != 1)
-      axes.push_back(static_cast<std::int64_t>(axis + shape.size() - tensor.size()));
-  return ofAxes(shape, axes);
+      map.append({strideOf(shape, axis), shape[axis]});
+  return map;
 }
 
 std::int64_t IndexMap::count() const {
@@ -45,7 +50,7 @@ std::int64_t IndexMap::count() const {
 }
 
 std::optional<IndexMap> IndexMap::then(const IndexMap &next) const {
-  if (runs_.size() == 1 && runs_[0].stride == 1)
+  if (isIdentity())
     return next;
   const std::int64_t total = count();
   IndexMap map;
@@ -68,6 +73,8 @@ std::optional<IndexMap> IndexMap::then(const IndexMap &next) const {
 }
 
 IndexMap IndexMap::inverse() const {
+  if (isIdentity())
+    return *this;
   llvm::SmallVector<std::pair<std::int64_t, Run>, 4> byStride;
   std::int64_t weight = count();
   for (const Run &run : runs_) {

@@ -30,6 +30,8 @@ public:
   llvm::ArrayRef<Run> runs() const { return runs_; }
   /// The number of the tensor's elements.
   std::int64_t count() const;
+  /// Whether the tensor follows the innermost loops in their order.
+  bool isIdentity() const { return runs_.size() == 1 && runs_[0].stride == 1; }
   /// This map, followed by one whose nest runs over this map's tensor. Nothing if the two cut an
   /// axis in ways that no loop nest has in common.
   std::optional<IndexMap> then(const IndexMap &next) const;

@@ -111,6 +111,8 @@ Primitive overResult(Walk walk, const Node *node, const Type &type) {
 std::optional<Recipe> makeRecipe(Region body) {
   Recipe recipe{std::move(body)};
   const Graph &graph = *recipe.body;
+  recipe.primitives.reserve(graph.nodes().size());
+  recipe.stores.reserve(graph.outputs.size());
   ValueTable<bool> computedOn(graph, false);
   for (const Node &node : llvm::reverse(graph.nodes()))
     for (const ValueId operand : node.operands)
