@@ -23,7 +23,10 @@ bool TextStream::quoteIfPlain(std::string_view text) {
   }();
   if (!std::all_of(text.begin(), text.end(), [](unsigned char letter) { return isPlain[letter]; }))
     return false;
-  *this << '"' << text << '"';
+  char *quoted = roomFor(text.size() + 2);
+  quoted[0] = quoted[text.size() + 1] = '"';
+  text.copy(quoted + 1, text.size());
+  size_ += text.size() + 2;
   return true;
 }
 
