@@ -79,6 +79,12 @@ private:
     addLibraryCall(node);
   }
 
+  bool readsInline(const Node &node) const {
+    return llvm::any_of(node.operands, [&](ValueId operand) {
+      return out_.tensors[out_.tensorOf[operand.index]].isInline;
+    });
+  }
+
   Refusal refusalOf(const Node &node) const {
     if (policy_.level == 0)
       return Refusal::flag("is not fused at level 0");
@@ -87,10 +93,7 @@ private:
     if (node.op != Op::Fused && !policy_.lists(node.op))
       return isListedByDefault(node.op, policy_.rules, 2) ? Refusal::flag("is not in the op list")
                                                           : Refusal::pattern("is a library kernel");
-    const auto isInline = [&](ValueId operand) {
-      return out_.tensors[out_.tensorOf[operand.index]].isInline;
-    };
-    if (opInfo(node.op).kind == OpKind::Contraction && llvm::any_of(node.operands, isInline))
+    if (opInfo(node.op).kind == OpKind::Contraction && readsInline(node))
       return Refusal::pattern("multiplies by a constant, which must be in memory");
     for (const ValueId result : node.results())
       if (const ValueId origin = originOf_[result]; origin && !canOverwrite(origin, result))
@@ -164,13 +167,10 @@ private:
              !type.layout.lowered &&
              (isPlain(type) || (type.layout.format == Format::NHWC && type.rank() == 4));
     };
-    const auto isInline = [&](ValueId operand) {
-      return out_.tensors[out_.tensorOf[operand.index]].isInline;
-    };
     return policy_.joinProducts && opInfo(node.op).kind == OpKind::Contraction &&
            policy_.listing(node.op) != Listing::UserOff && !refusalByAttribute(node.attrs) &&
            !originOf_[node.result()] && fitsBody(node.result()) &&
-           llvm::all_of(node.operands, fitsBody) && llvm::none_of(node.operands, isInline);
+           llvm::all_of(node.operands, fitsBody) && !readsInline(node);
   }
 
   const Primitive *productOf(const Node &node) {
