@@ -200,11 +200,14 @@ std::optional<FusedKernel> buildKernel(Parts &parts, BodyPool &pool, const Kerne
   return builder.finish(pool);
 }
 
-Operation cleanKernel(const Type &type) {
+Operation cleanKernel(BodyPool &pool, const Type &type) {
   Graph body;
   Builder build(body);
   body.outputs.push_back({broadcastAs(build.scalar(type.dtype, 0), type)});
-  return {Op::Fused, {{attr::tag, "atomic_clean"}}, {std::make_shared<Graph>(std::move(body))}};
+  std::vector<Location> locations(body.nodes().size());
+  return {Op::Fused,
+          {{attr::tag, "atomic_clean"}},
+          {pool.share(std::move(body), std::move(locations))}};
 }
 
 } // namespace gradfuse::fusion

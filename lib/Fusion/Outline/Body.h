@@ -24,6 +24,6 @@ std::optional<FusedKernel> buildKernel(Parts &parts, BodyPool &pool, const Kerne
                                        llvm::function_ref<bool(TensorId)> isNeeded);
 
 /// A kernel without inputs that gives zeros.
-Operation cleanKernel(const Type &type);
+Operation cleanKernel(BodyPool &pool, const Type &type);
 
 } // namespace gradfuse::fusion

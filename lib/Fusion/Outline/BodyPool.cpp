@@ -38,6 +38,7 @@ Region BodyPool::share(Graph body, std::vector<Location> locations) {
                        [&](std::uint32_t known) { return areEqualBodies(*bodies_[known], body); });
   if (number == bodies_.size())
     bodies_.push_back(std::make_shared<const Graph>(std::move(body)));
+  locations.shrink_to_fit();
   Region region = bodies_[number];
   region.locations = std::make_shared<const std::vector<Location>>(std::move(locations));
   return region;

@@ -171,7 +171,7 @@ private:
       types.push_back(outsideType(result));
     if (kernel.atomicResult) {
       const Graph &body = *kernel.operation.regions[0];
-      const Operation clean = cleanKernel(body.type(body.parameters().back().value));
+      const Operation clean = cleanKernel(bodies_, body.type(body.parameters().back().value));
       operands.push_back(build.createTyped(clean, {}, {types[*kernel.atomicResult]})[0]);
     }
 
