@@ -17,8 +17,11 @@ struct Attempt {
   std::vector<std::string> unfusedEdges{};
 };
 
-Attempt fuseWithin(const NodeTable<std::uint32_t> &spans, const Graph &graph, StepGraph &steps,
+/// Each attempt expands the graph anew. A second one is rare, and the steps are too large to keep
+/// while memory is traced.
+Attempt fuseWithin(const NodeTable<std::uint32_t> &spans, const Graph &graph,
                    const Policy &policy) {
+  const StepGraph steps = expandToSteps(graph, policy);
   Kernels kernels(steps, policy, spans);
   seed(kernels);
   const Refusals refusals = cluster(kernels);
@@ -38,8 +41,9 @@ Attempt fuseWithin(const NodeTable<std::uint32_t> &spans, const Graph &graph, St
 
 /// Cuts the order into spans that would fit into `limit` even if they freed nothing before their
 /// end. So the limit holds however the nodes of a span are fused.
-NodeTable<std::uint32_t> cutIntoSpans(const Graph &graph, const MemoryTrace &trace,
+NodeTable<std::uint32_t> cutIntoSpans(const Graph &graph, const DeviceFacts &facts,
                                       std::int64_t limit) {
+  const MemoryTrace trace = traceMemory(graph, facts);
   NodeTable<std::uint32_t> spans(graph);
   std::uint32_t span = 0;
   std::int64_t bytes = 0;
@@ -56,29 +60,27 @@ NodeTable<std::uint32_t> cutIntoSpans(const Graph &graph, const MemoryTrace &tra
 
 /// A kernel needs all its inputs and results at once. One that sums a term from each step of a loop
 /// keeps them all in memory, where the unfused graph frees each in turn.
-void boundMemory(Attempt &attempt, const Graph &graph, StepGraph &steps, const Policy &policy) {
+Attempt fuseInBoundedMemory(const Graph &graph, const Policy &policy) {
   constexpr std::int64_t slightBytes = 256 * kibibyte;
-  const std::int64_t peak = traceMemory(*attempt.fused, policy.facts, slightBytes).peakBytes;
-  if (peak <= slightBytes)
-    return;
-  const MemoryTrace unfused = traceMemory(graph, policy.facts);
-  const std::int64_t limit = unfused.peakBytes + std::max(unfused.peakBytes / 4, slightBytes);
+  // This trace goes first, because its large tables would not fit the holes that fusion leaves.
+  const std::int64_t unfusedPeak = traceMemory(graph, policy.facts).peakBytes;
+  const std::int64_t limit = unfusedPeak + std::max(unfusedPeak / 4, slightBytes);
+  Attempt attempt = fuseWithin(NodeTable<std::uint32_t>(graph), graph, policy);
+  const std::int64_t peak = traceMemory(*attempt.fused, policy.facts, limit).peakBytes;
   if (peak <= limit)
-    return;
-  Attempt bounded = fuseWithin(cutIntoSpans(graph, unfused, limit), graph, steps, policy);
+    return attempt;
+  Attempt bounded = fuseWithin(cutIntoSpans(graph, policy.facts, limit), graph, policy);
   // Spans do not help if the bytes are those that pass between the kernels of one composite op.
-  if (traceMemory(*bounded.fused, policy.facts).peakBytes < peak)
-    attempt = std::move(bounded);
+  const bool helps = traceMemory(*bounded.fused, policy.facts).peakBytes < peak;
+  return std::move(helps ? bounded : attempt);
 }
 
 void fuseGraph(Graph &graph, const Policy &policy, FusionReport &report) {
   transformBlocks(graph, [&](Graph &block) { fuseGraph(block, policy, report); });
-  StepGraph steps = expandToSteps(graph, policy);
-  Attempt attempt = fuseWithin(NodeTable<std::uint32_t>(graph), graph, steps, policy);
-  if (attempt.fused) {
-    boundMemory(attempt, graph, steps, policy);
+  Attempt attempt = policy.level > 0 ? fuseInBoundedMemory(graph, policy)
+                                     : fuseWithin(NodeTable<std::uint32_t>(graph), graph, policy);
+  if (attempt.fused)
     graph = std::move(*attempt.fused);
-  }
   llvm::append_range(report.unfusedEdges, attempt.unfusedEdges);
 }
 

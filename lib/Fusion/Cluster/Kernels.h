@@ -29,7 +29,8 @@ struct Kernel {
 class Kernels {
 public:
   /// `spans` has the span of each source node.
-  Kernels(StepGraph &stepGraph, const Policy &fusionPolicy, const NodeTable<std::uint32_t> &spans)
+  Kernels(const StepGraph &stepGraph, const Policy &fusionPolicy,
+          const NodeTable<std::uint32_t> &spans)
       : graph(stepGraph), policy(fusionPolicy), home(stepGraph.steps.size(), none), spans_(spans),
         analysis_(stepGraph, fusionPolicy.facts, &fusionPolicy.rules),
         visitedIn_(stepGraph.tensors.size()) {}
@@ -60,7 +61,7 @@ public:
   std::vector<KernelId> order(const Successors &next) const;
   std::vector<KernelId> order() const { return order(successors()); }
 
-  StepGraph &graph;
+  const StepGraph &graph;
   const Policy &policy;
   StableVector<Kernel> all;
   std::vector<KernelId> home;
