@@ -29,8 +29,10 @@ Attempt fuseWithin(const NodeTable<std::uint32_t> &spans, const Graph &graph,
     recompute(kernels);
   if (policy.joinProducts)
     joinProducts(kernels);
-  if (policy.parallel)
+  if (policy.parallel) {
     fuseInParallel(kernels);
+    transposeWeightsTogether(graph, kernels);
+  }
   Attempt attempt;
   if (policy.explain)
     attempt.unfusedEdges = explainUnfused(graph, kernels, refusals);

@@ -98,6 +98,11 @@ bool isCheap(Op op);
 /// Puts small independent kernels into one launch.
 void fuseInParallel(Kernels &kernels);
 
+/// Joins the small kernels that transpose trained weights, which fuseInParallel() leaves alone as
+/// each belongs to another layer. Their results come earlier, but the backward pass mostly keeps
+/// those anyway. Mere casts stay apart, so that a memory budget can repeat each on its own.
+void transposeWeightsTogether(const Graph &source, Kernels &kernels);
+
 /// The sum of the kernel that should accumulate atomically, if there is one.
 std::optional<StepId> atomicSumOf(const Kernels &kernels, KernelId id);
 

@@ -59,7 +59,36 @@ private:
   llvm::DenseSet<TensorId> used_, written_;
 };
 
+/// Such a kernel reads nothing but trained weights, and so waits for no other.
+bool transposesWeights(const Graph &source, const Kernels &kernels, StepsRef steps) {
+  const auto isTrained = [&](TensorId id) {
+    const ValueId value = kernels.graph.tensors[id].source;
+    const Parameter *parameter = value ? source.parameterOf(value) : nullptr;
+    return parameter != nullptr && parameter->role == Role::Weight && parameter->trainable;
+  };
+  const auto overwrites = [&](StepId step) { return kernels.graph.steps[step].is(Walk::Store); };
+  const auto transposes = [&](StepId step) {
+    const Primitive *primitive = kernels.graph.steps[step].primitive;
+    return primitive != nullptr && primitive->is(Op::Transpose);
+  };
+  return llvm::any_of(steps, transposes) && llvm::none_of(steps, overwrites) &&
+         llvm::all_of(kernels.inputsOf(steps), isTrained);
+}
+
 } // namespace
+
+void transposeWeightsTogether(const Graph &source, Kernels &kernels) {
+  llvm::DenseMap<std::uint32_t, SharedLaunch> launches;
+  for (KernelId id = 0; id < kernels.all.size(); ++id) {
+    const Kernel &kernel = kernels.all[id];
+    if (kernel.launch != id || !kernel.companions.empty() ||
+        !transposesWeights(source, kernels, kernel.steps) || !canShareLaunch(kernels, id))
+      continue;
+    SharedLaunch &launch = launches[kernels.spanOf(kernel)];
+    while (!launch.add(kernels, id))
+      launch = SharedLaunch();
+  }
+}
 
 void fuseInParallel(Kernels &kernels) {
   const Kernels::Successors successors = kernels.successors();
