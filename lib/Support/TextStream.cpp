@@ -8,9 +8,26 @@
 namespace gradfuse {
 
 TextStream &TextStream::operator<<(std::int64_t number) {
-  std::array<char, 20> digits{};
-  const char *end = std::to_chars(digits.data(), digits.data() + digits.size(), number).ptr;
-  return *this << std::string_view(digits.data(), end - digits.data());
+  constexpr std::size_t longest = 20;
+  char *digits = roomFor(longest);
+  size_ += std::to_chars(digits, digits + longest, number).ptr - digits;
+  return *this;
+}
+
+bool TextStream::quoteIfPlain(std::string_view text) {
+  static constexpr auto isPlain = [] {
+    std::array<bool, 256> table{};
+    for (unsigned char letter = ' '; letter <= '~'; ++letter)
+      table[letter] = letter != '"' && letter != '\\';
+    return table;
+  }();
+  if (!std::all_of(text.begin(), text.end(), [](unsigned char letter) { return isPlain[letter]; }))
+    return false;
+  char *quoted = roomFor(text.size() + 2);
+  quoted[0] = quoted[text.size() + 1] = '"';
+  text.copy(quoted + 1, text.size());
+  size_ += text.size() + 2;
+  return true;
 }
 
 void TextStream::flush() { sink_({buffer_.data(), std::exchange(size_, 0)}); }
