@@ -10,7 +10,7 @@ namespace gradfuse {
 
 static llvm::ArrayRef<Backend> backendsOf(TargetKind target) {
   static const std::array backends{
-#define GRADFUSE_TARGET(kind, name, process) make##kind##Backends(),
+#define GRADFUSE_TARGET(kind, ...) make##kind##Backends(),
 #include "gradfuse/IR/Targets.def"
 #undef GRADFUSE_TARGET
   };

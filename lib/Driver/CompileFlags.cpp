@@ -114,8 +114,7 @@ void parseSize(llvm::StringRef text, std::string_view form, std::optional<std::i
 FlagChoices<TargetKind> targetChoices() {
   FlagChoices<TargetKind> choices;
   for (const TargetKind target : allTargets())
-    choices.push_back(
-        {targetName(target), target, fmt::format("AKG's process {}", processName(target))});
+    choices.push_back({targetName(target), target, std::string(describeTarget(target))});
   return choices;
 }
 

@@ -180,7 +180,7 @@ CompileSummary CompileJob::finish() {
 void CompileJob::dump(std::string_view name, const Graph &graph) {
   timed("dumps", [&] {
     writer_.writeCompressible(folder::ofEntry(program_.entries.size(), name), isLargeGraph(graph),
-                              [graph](TextSink sink) { printGraph(graph, sink); });
+                              [graph = graph](TextSink sink) { printGraph(graph, sink); });
   });
 }
 

@@ -74,17 +74,16 @@ inline void addMethodRows(FlagTable &table, CompileOptions &options) {
   table.addParsed("memory-budget=SIZE", options.memoryBudget,
                   "Recomputes forward values until the arena fits, such as 512MiB", parseSize);
   table.addParsed("bucket-size=SIZE", options.bucketBytes,
-                  "For --data-parallel: the most that one exchange holds (default: up to 25MiB)",
-                  parseSize);
+                  "For --data-parallel: the most bytes in one exchange", parseSize);
   table.add("op-info=FILE", options.device.opInfoFiles,
             "Extends or overrides the target's op table");
+
+  table.heading("Generated code");
   table.add("name=NAME", options.name,
-            "For generated code: the prefix of its files and symbols (default: the model's stem)");
-  table.add(
-      "cpu=KIND", options.cpu,
-      "For generated C: generic, avx2, avx512 or neon (default: as the C compiler's flags say)");
-  table.addChoice("library=KIND", options.library,
-                  "For generated C: who computes products and convolutions",
+            "The prefix of files and symbols (default: the model's stem)");
+  table.add("cpu=KIND", options.cpu,
+            "generic, avx2, avx512 or neon (default: as the C compiler's flags say)");
+  table.addChoice("library=KIND", options.library, "Who computes products and convolutions in C",
                   {{mathLibraryName(MathLibrary::Builtin), MathLibrary::Builtin,
                     "gradfuse's own code (default)"},
                    {mathLibraryName(MathLibrary::OneDnn), MathLibrary::OneDnn,

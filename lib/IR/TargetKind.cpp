@@ -9,11 +9,11 @@ namespace gradfuse {
 namespace {
 
 struct TargetNames {
-  std::string_view name, process;
+  std::string_view name, process, description;
 };
 
 constexpr std::array targetNames{
-#define GRADFUSE_TARGET(kind, name, process) TargetNames{name, process},
+#define GRADFUSE_TARGET(kind, ...) TargetNames{__VA_ARGS__},
 #include "gradfuse/IR/Targets.def"
 #undef GRADFUSE_TARGET
 };
@@ -26,7 +26,7 @@ constexpr std::array<std::string_view, 3> precisionNames{"fp32", "mixed", "bf16"
 
 llvm::ArrayRef<TargetKind> allTargets() {
   static constexpr std::array kinds{
-#define GRADFUSE_TARGET(kind, name, process) TargetKind::kind,
+#define GRADFUSE_TARGET(kind, ...) TargetKind::kind,
 #include "gradfuse/IR/Targets.def"
 #undef GRADFUSE_TARGET
   };
@@ -35,6 +35,10 @@ llvm::ArrayRef<TargetKind> allTargets() {
 
 std::string_view targetName(TargetKind target) {
   return targetNames[static_cast<std::size_t>(target)].name;
+}
+
+std::string_view describeTarget(TargetKind target) {
+  return targetNames[static_cast<std::size_t>(target)].description;
 }
 
 std::string_view processName(TargetKind target) {

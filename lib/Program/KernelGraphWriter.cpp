@@ -5,6 +5,7 @@
 #include "gradfuse/IR/DeviceShape.h"
 #include "gradfuse/Support/JsonWriter.h"
 
+#include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringMap.h>
 #include <nlohmann/json.hpp>
 
@@ -47,30 +48,46 @@ Json attrToJson(const Attr &attr) {
   failInternal("a kernel has a tensor as an attribute");
 }
 
-/// An argument of a call. `operands` names the launch's.
-struct ArgumentToJson {
+/// Writes an argument of a call. `operands` names the launch's.
+struct ArgumentWriter {
+  JsonWriter &json;
   const std::vector<std::string> &operands;
   /// Among the inputs a string is a tensor's name, so a plain value stands in an object there.
   bool isInput;
 
-  Json operator()(OperatorCall::Operand operand) const { return operands[operand.index]; }
-  Json operator()(OperatorCall::AllOperands /*all*/) const { return operands; }
-  Json operator()(DType dtype) const { return {{"dtype", dtypeName(dtype)}}; }
-  Json operator()(const Literal &scalar) const {
-    return {{"dtype", dtypeName(scalar.type().dtype)}, {"value", elementToJson(scalar)}};
+  void operator()(OperatorCall::Operand operand) const { json.value(operands[operand.index]); }
+  void operator()(OperatorCall::AllOperands /*all*/) const { json.list(operands); }
+  void operator()(DType dtype) const {
+    json.object([&] { json.key("dtype").value(dtypeName(dtype)); });
   }
-  template <class Value> Json operator()(const Value &value) const {
-    return isInput ? Json{{"value", value}} : Json(value);
+  void operator()(const Literal &scalar) const {
+    json.object([&] {
+      json.key("dtype").value(dtypeName(scalar.type().dtype));
+      json.key("value").document(elementToJson(scalar));
+    });
+  }
+  template <class Value> void operator()(const Value &value) const {
+    if (isInput)
+      json.object([&] { json.key("value").document(value); });
+    else
+      json.document(value);
   }
 };
 
-Json callToJson(const OperatorCall &call, const std::vector<std::string> &operands) {
-  Json inputs = Json::array(), attrs = Json::object();
-  for (const OperatorCall::Argument &input : call.inputs)
-    inputs.push_back(std::visit(ArgumentToJson{operands, true}, input));
-  for (const auto &[name, value] : call.attrs)
-    attrs[std::string(name)] = std::visit(ArgumentToJson{operands, false}, value);
-  return {{"attrs", std::move(attrs)}, {"inputs", std::move(inputs)}, {"op", call.op}};
+void writeCall(JsonWriter &json, const OperatorCall &call,
+               const std::vector<std::string> &operands) {
+  auto attrs = call.attrs;
+  llvm::sort(attrs, llvm::less_first());
+  json.object([&] {
+    json.key("attrs").object([&] {
+      for (const auto &[name, value] : attrs)
+        std::visit(ArgumentWriter{json.key(name), operands, false}, value);
+    });
+    json.key("inputs").arrayOf(call.inputs, [&](const OperatorCall::Argument &input) {
+      std::visit(ArgumentWriter{json, operands, true}, input);
+    });
+    json.key("op").value(call.op);
+  });
 }
 
 /// The oldest version whose readers can run the launch.
@@ -105,7 +122,10 @@ public:
       if (graph_.packsFrozenWeights)
         json_.key("packs_frozen_weights").boolean(true);
       json_.key("ref_pairs").arrayOf(graph_.refPairs, [&](const RefPair &pair) {
-        json_.document({{"origin", pair.origin}, {"output", pair.output}});
+        json_.object([&] {
+          json_.key("origin").value(pair.origin);
+          json_.key("output").value(pair.output);
+        });
       });
       json_.key("target").value(targetName(graph_.target));
       json_.key("tensors").arrayOf(graph_.tensors, [&](const TensorEntry &tensor) {
@@ -203,7 +223,7 @@ private:
       json_.key("body").value(kernel.bodyFile);
     json_.key("bytes_moved").value(kernel.bytesMoved);
     if (kernel.call)
-      json_.key("call").document(callToJson(*kernel.call, kernel.inputs));
+      writeCall(json_.key("call"), *kernel.call, kernel.inputs);
     if (!isNative && !kernel.bodyFile.empty())
       json_.key("info").value(kernel.bodyFile);
     json_.key("inputs").list(kernel.inputs);

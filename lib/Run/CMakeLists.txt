@@ -1,5 +1,6 @@
 gradfuse_library(Run
-  SOURCES AkgReview.cpp Executable.cpp FolderContents.cpp Review.cpp Run.cpp StopRequest.cpp Subject.cpp
+  SOURCES AkgReview.cpp Executable.cpp FolderContents.cpp Review.cpp Run.cpp Sources.cpp
+          StopRequest.cpp Subject.cpp
           Check/Check.cpp Check/Tolerances.cpp Check/Widen.cpp
           Check/Differences.cpp Check/Gradients.cpp Check/RuleReview.cpp
           Data/Checkpoint.cpp Data/Destinations.cpp Data/Epoch.cpp Data/Feed.cpp Data/Intake.cpp Data/Trim.cpp

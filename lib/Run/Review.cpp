@@ -11,6 +11,10 @@
 
 namespace gradfuse {
 
+bool onlyValidates(const RunOptions &options) {
+  return !options.validate.empty() && options.inputs.empty() && options.npyInputs.empty();
+}
+
 void checkRunOptions(const RunOptions &options) {
   constexpr std::int64_t mostSteps = INT32_MAX;
   if (options.steps && options.epochs)
@@ -44,6 +48,11 @@ void checkRunOptions(const RunOptions &options) {
     fail("--check-gradients cannot apply: --eval takes no gradients");
   if (!isFolder(options.path) && !options.check.empty())
     fail("--check compares a compiled folder with its model, but {} is no folder", options.path);
+  if (onlyValidates(options) &&
+      (options.steps || options.epochs || !options.check.empty() || options.checksGradients ||
+       options.profile ||
+       !(options.outputs + options.saveWeights + options.saveTrained + options.saveModel).empty()))
+    fail("without --inputs, --validate only scores; give the data to run on with --inputs");
 }
 
 void reviewInputs(const StepInterface &step, const Feed &feed, const GivenTensors &given,

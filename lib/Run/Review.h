@@ -5,6 +5,9 @@
 
 namespace gradfuse {
 
+/// Whether there is --validate, but no data to train on.
+bool onlyValidates(const RunOptions &options);
+
 void checkRunOptions(const RunOptions &options);
 
 /// Tells of tensors that are unused, converted or repeated, and of rows that are dropped.

@@ -8,8 +8,8 @@
 #include "Native/Profile.h"
 #include "Ranks/Agreement.h"
 #include "Review.h"
+#include "Sources.h"
 #include "StopRequest.h"
-#include "Subject.h"
 #include "gradfuse/Program/Profile.h"
 #include "gradfuse/Support/Text.h"
 
@@ -49,10 +49,9 @@ std::int64_t rowsOfBatch(const StepInterface &step, const Batch &batch) {
 class Runner {
 public:
   /// Checks all that can be checked before the executable, which may take long to build, is made.
-  Runner(const RunOptions &options, Ranks &ranks, const Diagnostics &diagnostics)
-      : options_(options), ranks_(ranks), diagnostics_(diagnostics), given_(options, diagnostics),
-        subject_(options, given_, ranks, diagnostics),
-        restart_([this] { return readStartAgain(); }) {
+  Runner(const RunOptions &options, Sources &sources, Ranks &ranks, const Diagnostics &diagnostics)
+      : options_(options), ranks_(ranks), diagnostics_(diagnostics), given_(sources.given),
+        subject_(sources.subject), restart_([this] { return readStartAgain(); }) {
     StepInterface step;
     StartingState start;
     ranks.together([&] {
@@ -333,8 +332,8 @@ private:
   const RunOptions &options_;
   Ranks &ranks_;
   const Diagnostics &diagnostics_;
-  GivenTensors given_;
-  Subject subject_;
+  GivenTensors &given_;
+  Subject &subject_;
   std::optional<Feed> feed_;
   std::optional<Collector> collector_;
   std::optional<Accuracy> accuracy_;
@@ -354,14 +353,11 @@ private:
 };
 
 /// --validate without data to train on.
-RunSummary validateAlone(const RunOptions &options, Ranks &ranks, const Diagnostics &diagnostics,
+RunSummary validateAlone(const RunOptions &options, Sources &sources, Ranks &ranks,
+                         const Diagnostics &diagnostics,
                          const std::function<void(const ValidationScore &)> &onScore) {
-  if (options.steps || options.epochs || !options.check.empty() || options.checksGradients ||
-      options.profile ||
-      !(options.outputs + options.saveWeights + options.saveTrained + options.saveModel).empty())
-    fail("without --inputs, --validate only scores; give the data to run on with --inputs");
-  const GivenTensors none(options, diagnostics);
-  Subject subject(options, none, ranks, diagnostics);
+  const GivenTensors &none = sources.given;
+  Subject &subject = sources.subject;
   std::optional<Validation> validation;
   StartingState start;
   ranks.together([&] {
@@ -401,9 +397,11 @@ RunSummary run(const RunOptions &options, const Diagnostics &diagnostics,
   });
   RunSummary summary;
   try {
-    summary = !options.validate.empty() && options.inputs.empty() && options.npyInputs.empty()
-                  ? validateAlone(options, ranks, messages, onFirstRank(onScore))
-                  : Runner(options, ranks, messages).run(onFirstRank(onStep), onFirstRank(onScore));
+    const std::unique_ptr<Sources> sources = readSources(options, ranks, messages);
+    summary = onlyValidates(options)
+                  ? validateAlone(options, *sources, ranks, messages, onFirstRank(onScore))
+                  : Runner(options, *sources, ranks, messages)
+                        .run(onFirstRank(onStep), onFirstRank(onScore));
   } catch (const Error &error) {
     if (!ranks.areTogether())
       throw;

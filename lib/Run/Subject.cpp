@@ -2,7 +2,6 @@
 
 #include "AkgReview.h"
 #include "Check/Gradients.h"
-#include "Native/CCompiler.h"
 #include "Native/Native.h"
 #include "Ranks/Agreement.h"
 #include "Ranks/Cores.h"
@@ -27,8 +26,6 @@ Subject::Subject(const RunOptions &options, const GivenTensors &given, Ranks &ra
     readFolderAndGraphs(*reader, given);
   else
     importFile(given);
-  reader.reset();
-  joinRanks();
 }
 
 void Subject::readFolderAndGraphs(const FolderReader &reader, const GivenTensors &given) {
@@ -43,23 +40,7 @@ void Subject::readFolderAndGraphs(const FolderReader &reader, const GivenTensors
   }
 }
 
-void Subject::joinRanks() {
-  const std::int64_t launched = Ranks::launched();
-  if (!folder_ || !isDataParallel(folder_->program.graph())) {
-    if (launched > 1)
-      diagnostics_.warn(
-          fmt::format("each of the launcher's {} processes runs {} alone; to have them "
-                      "train together, compile with --data-parallel",
-                      launched, options_.path));
-    return;
-  }
-  if (launched <= 1) {
-    if (!CCompiler::findForMpi(1))
-      diagnostics_.note(
-          fmt::format("this run has one rank, and more would need mpicc; {}", howToGetMpi));
-    return;
-  }
-  ranks_.join(diagnostics_);
+void Subject::setRankInput() {
   StepInterface &step = folder_->interface;
   for (EntryInterface &entry : step.entries)
     for (Port &port : llvm::make_second_range(entry.inputs))

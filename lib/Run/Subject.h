@@ -10,11 +10,15 @@ namespace gradfuse {
 /// needs of a folder is read at once, so that a compilation beside the run cannot mix two outputs.
 class Subject {
 public:
-  /// Joins the ranks if the folder is data-parallel, and a launcher has started several.
   Subject(const RunOptions &options, const GivenTensors &given, Ranks &ranks,
           const Diagnostics &diagnostics);
 
   const StepInterface &interface() const { return folder_ ? folder_->interface : *evaluator_; }
+  bool isDataParallel() const {
+    return folder_ && gradfuse::isDataParallel(folder_->program.graph());
+  }
+  /// Makes this rank the default of the input that tells a step its rank.
+  void setRankInput();
   /// The files of a model that were read.
   const std::vector<std::string> &paths() const { return paths_; }
   /// Set if the options ask for them.
@@ -38,7 +42,6 @@ public:
 private:
   void importFile(const GivenTensors &given);
   void readFolderAndGraphs(const FolderReader &reader, const GivenTensors &given);
-  void joinRanks();
   std::pair<Engine, std::unique_ptr<Executable>> makeExecutable(unsigned threads);
 
   const RunOptions &options_;

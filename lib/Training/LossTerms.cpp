@@ -13,34 +13,57 @@ bool isConstant(const Graph &graph, ValueId value) {
   return graph.constantOf(behindViews(graph, value)) != nullptr;
 }
 
-/// The position of the operand that the node only converts, or multiplies by a constant.
-std::optional<std::size_t> scaledOperand(const Graph &graph, const Node &node) {
-  const bool isProduct = node.op == Op::Mul;
-  if (isProduct && isConstant(graph, node.operands[0]))
-    return 1;
-  if (isView(node) || node.op == Op::Cast || node.op == Op::Neg ||
-      (isProduct && isConstant(graph, node.operands[1])))
-    return 0;
-  return std::nullopt;
-}
-
-const Node *behindFactors(const Graph &graph, ValueId value) {
-  const Node *node = graph.producer(value);
-  while (node != nullptr && scaledOperand(graph, *node))
-    node = graph.producer(node->operands[*scaledOperand(graph, *node)]);
-  return node;
-}
-
-bool dependsOn(const Graph &graph, ValueId value, ValuesRef variables) {
+ValueTable<bool> dependantsOf(const Graph &graph, ValuesRef sources) {
   ValueTable<bool> depends(graph);
-  for (const ValueId variable : variables)
-    depends[variable] = true;
+  for (const ValueId source : sources)
+    depends[source] = true;
   for (const Node &node : graph.nodes())
     if (llvm::any_of(node.operands, [&](ValueId operand) { return depends[operand]; }))
       for (const ValueId result : node.results())
         depends[result] = true;
-  return depends[value];
+  return depends;
 }
+
+bool addsPenalty(const Node &link) { return link.op == Op::Add || link.op == Op::Sub; }
+
+/// The way back from a loss to the node that reduces its terms. It leads through the nodes that
+/// only convert a scalar, multiply it by a constant, or add a penalty on the weights to it.
+struct Trail {
+  Trail(const Graph &source, ValueId loss) : graph(source), readsData(source) {
+    Values data;
+    for (const Parameter &parameter : graph.parameters())
+      if (parameter.role != Role::Weight)
+        data.push_back(parameter.value);
+    readsData = dependantsOf(graph, data);
+    for (end = graph.producer(loss); end != nullptr && next(*end);) {
+      links.emplace_back(end, *next(*end));
+      hasPenalty |= addsPenalty(*end);
+      end = graph.producer(end->operands[links.back().second]);
+    }
+  }
+
+  /// The position of the operand that the trail goes on with.
+  std::optional<std::size_t> next(const Node &node) const {
+    if (isView(node) || node.op == Op::Cast || node.op == Op::Neg)
+      return 0;
+    if (addsPenalty(node)) {
+      const bool first = readsData[node.operands[0]], second = readsData[node.operands[1]];
+      return first == second ? std::nullopt : std::optional<std::size_t>(first ? 0 : 1);
+    }
+    if (node.op == Op::Mul && isConstant(graph, node.operands[0]))
+      return 1;
+    if ((node.op == Op::Mul || node.op == Op::RealDiv) && isConstant(graph, node.operands[1]))
+      return 0;
+    return std::nullopt;
+  }
+
+  const Graph &graph;
+  ValueTable<bool> readsData;
+  /// Each node on the way, with that position.
+  std::vector<std::pair<const Node *, std::size_t>> links;
+  const Node *end = nullptr;
+  bool hasPenalty = false;
+};
 
 std::int64_t rowsOfBatch(const Graph &graph) {
   for (const Parameter &parameter : graph.parameters())
@@ -64,22 +87,30 @@ ValueId behindClamp(const Graph &graph, ValueId count) {
 std::optional<Expr> termsInGraph(Expr loss, ValuesRef variables) {
   Builder &build = loss.builder();
   const Graph &graph = build.graph();
-  const Node *node = behindFactors(graph, loss);
-  // A mean that is divided again, as in mean / 2, still has the terms of that mean.
-  for (; node != nullptr && node->op == Op::RealDiv;
-       node = behindFactors(graph, node->operands[0])) {
-    const ValueId divisor = node->operands[1];
-    const Node *dividend = behindFactors(graph, node->operands[0]);
-    if (dividend != nullptr && dividend->op == Op::ReduceSum &&
-        !dependsOn(graph, divisor, variables))
-      return reshape(cast(build(behindClamp(graph, divisor)), loss.dtype()), {});
-    if (!isConstant(graph, divisor))
-      return std::nullopt;
-  }
+  const Trail trail(graph, loss);
+  const Node *node = trail.end;
   if (node == nullptr)
     return std::nullopt;
-  if (node->op == Op::ReduceSum)
+  const auto countOf = [&](const Node &division) {
+    return reshape(cast(build(behindClamp(graph, division.operands[1])), loss.dtype()), {});
+  };
+  if (node->op == Op::RealDiv) {
+    const Trail dividend(graph, node->operands[0]);
+    const bool isMean = dividend.end != nullptr && dividend.end->op == Op::ReduceSum &&
+                        !dividend.hasPenalty && !dependantsOf(graph, variables)[node->operands[1]];
+    return isMean ? std::optional(countOf(*node)) : std::nullopt;
+  }
+  if (node->op == Op::ReduceSum) {
+    // The first constant that divides the sum is its count. A penalty before that would be in
+    // each part's sum.
+    for (const auto &[link, position] : llvm::reverse(trail.links)) {
+      if (addsPenalty(*link))
+        return std::nullopt;
+      if (link->op == Op::RealDiv)
+        return countOf(*link);
+    }
     return Expr();
+  }
   if (node->op == Op::SparseSoftmaxCrossEntropyWithLogits) {
     const Expr labels = cast(build(node->operands[1]), loss.dtype());
     return reduceSum(cast(notEqual(labels, ignoredLabel), loss.dtype()),
@@ -111,24 +142,18 @@ Expr countTerms(Expr loss, ValuesRef variables, std::string_view flag,
 Expr withoutDivisionByZero(Expr loss, ValuesRef variables) {
   Builder &build = loss.builder();
   const Graph &graph = build.graph();
-  std::vector<std::pair<const Node *, std::size_t>> factors;
-  const Node *node = graph.producer(loss);
-  while (node != nullptr && (node->op != Op::RealDiv || isConstant(graph, node->operands[1]))) {
-    const auto scaled = node->op == Op::RealDiv ? std::size_t{0} : scaledOperand(graph, *node);
-    if (!scaled)
-      return loss;
-    factors.emplace_back(node, *scaled);
-    node = graph.producer(node->operands[*scaled]);
-  }
-  if (node == nullptr || dependsOn(graph, node->operands[1], variables))
+  const Trail trail(graph, loss);
+  const Node *node = trail.end;
+  if (node == nullptr || node->op != Op::RealDiv ||
+      dependantsOf(graph, variables)[node->operands[1]])
     return loss;
   const Expr divisor = build(node->operands[1]);
   const Expr isZero = equal(divisor, 0);
   Expr safe = build(node->operands[0]) / where(isZero, 1, divisor);
-  for (const auto &[factor, position] : llvm::reverse(factors)) {
-    Values operands = factor->operands;
+  for (const auto &[link, position] : llvm::reverse(trail.links)) {
+    Values operands = link->operands;
     operands[position] = safe;
-    safe = build.createAll(*factor, operands).front();
+    safe = build.createAll(*link, operands).front();
   }
   return safe;
 }

@@ -110,7 +110,9 @@ private:
     if (options_.clipNorm)
       scale_ = minimum(*options_.clipNorm / (norm + 1e-6 * lossScale), scale_);
     if (options_.lossScale) {
-      proceeds_ = unary(Op::IsFinite, norm);
+      proceeds_ = unary(Op::IsFinite, conditions_.differsByRank
+                                          ? unary(Op::AllReduce, unary(Op::TensorMove, norm))
+                                          : norm);
       scale_ = where(proceeds_, scale_, 0);
       interface_.addOutput("overflow", logicalNot(proceeds_));
     }

@@ -51,6 +51,8 @@ struct UpdateConditions {
   double gradientScale = 1;
   /// Unless this is null, the step changes nothing where it is false.
   Expr isDue{};
+  /// Whether the ranks may still have different gradients, as within a cycle of --accumulate.
+  bool differsByRank = false;
 };
 
 /// Adds the state `WEIGHT.optim.NAME`, which checkpoints also find by the weight's other names.

@@ -171,7 +171,7 @@ void deliverGradients(Interface &interface, ValuesRef variables, llvm::ArrayRef<
   if (accumulation) {
     for (Update &update : updates)
       update.gradient = accumulation->addGradient(update.weight, update.gradient, scale);
-    conditions = {.isDue = accumulation->isLast()};
+    conditions = {.isDue = accumulation->isLast(), .differsByRank = context.options.dataParallel};
   }
   if (trains)
     attachOptimizer(interface, updates, optimizer, conditions);

@@ -48,7 +48,8 @@ def step_seconds(command: Command) -> float:
 def estimate(folder: Path, machines: int, gigabits: float, speed: float) -> float:
     """The share of the time that a machine computes, if it is `speed` times as fast as one thread.
 
-    The buckets take turns on a ring, each from the moment at which the profile starts it.
+    The buckets take turns on a ring, each from the moment at which the profile starts it. The time
+    that the two ranks spent in MPI stays, as the cost of copying and adding.
     """
     graph = json.loads((folder / "kernel_graph.json").read_text())
     seconds = json.loads((folder / "kernel_profile.json").read_text())["seconds"]
@@ -62,6 +63,7 @@ def estimate(folder: Path, machines: int, gigabits: float, speed: float) -> floa
             hop = LATENCY_SECONDS + bits / machines / (gigabits * 1e9)
             cable_is_free = max(cable_is_free, now) + 2 * (machines - 1) * hop
             arrival |= dict.fromkeys(kernel["outputs"], cable_is_free)
+            now += own / speed
         elif kernel["op"] != "Broadcast":
             now += own / speed
             computing += own / speed

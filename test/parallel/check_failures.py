@@ -46,6 +46,7 @@ def check_disagreement():
     run_ranks(2, *RUN, "--steps=1", "--save-weights=ahead")
     require_error("disagree on how far the checkpoint", RUN, [*RUN, "--load-weights=ahead"])
     require_error("error: rank 1: cannot", RUN, [*RUN, "--load-weights=missing"])
+    require_error("error: rank 1: cannot", RUN, ["out", "--inputs=missing"])
 
 
 def check_refusals():
@@ -57,7 +58,12 @@ def check_refusals():
     tensors.save("three", tensors.rows(ROWS, 0, 3))
     assert "every rank computes the same rows" in run_ranks(2, "out", "--inputs=three").stderr
     gradfuse("compile", DATA / "tagger.onnx", "-o", "lone", "--dim=batch:3", *CLIPPED)
-    assert "compile with --data-parallel" in run_ranks(2, "lone", "--inputs=three").stderr
+    alone = run_ranks(2, "lone", "--inputs=three")
+    assert "compile with --data-parallel" in alone.stderr and alone.stdout.count("Ran 1 step") == 2
+    require_error("disagree on the folder; only one", RUN, ["lone", "--inputs=data"])
+    # A script may run any number of lone steps, and one that joins the others.
+    script = "gradfuse run lone --inputs=three && " * 2 + "gradfuse run out --inputs=data && true"
+    assert "on 2 ranks" in execute("mpirun", "-n", "2", "sh", "-c", script, timeout=PATIENCE).stdout
 
     without = os.environ | {"MPICC": "/no/such/mpicc"}
     assert "install libopenmpi-dev" in execute(*command_of(RUN, RUN), status=3, env=without).stderr
@@ -87,6 +93,20 @@ def check_nan():
     # Each step takes 0.75 times the gradient of 1/3 from each element.
     expected = {"w": Tensor("F32", [3], [0.5, 1.5, 2.5])}
     tensors.require_within(1e-6, tensors.load("kept"), expected, "before the NaN")
+
+
+def check_overflow():
+    """An overflow of one rank, in the first step of a cycle, skips the update on all."""
+    flags = ["--target=cpu", "--data-parallel", "--loss=output", "--optimizer=sgd", "--lr=0.75"]
+    gradfuse("compile", "scale.ir", "-o", "scale", *flags, "--accumulate=2", "--loss-scale=1024")
+    values = [1.0] * 48
+    values[6] = 3e38
+    tensors.save("huge", {"x": Tensor("F32", [16, 3], values), "w": Tensor("F32", [3], [1, 2, 3])})
+    results = ["--collect=overflow", "--outputs=outputs", "--save-weights=kept"]
+    run_ranks(2, "scale", "--inputs=huge", *results)
+    assert tensors.load("outputs")["overflow"].values == [True, True, False, False]
+    expected = {"w": Tensor("F32", [3], [0.75, 1.75, 2.75])}
+    tensors.require_within(1e-6, tensors.load("kept"), expected, "after the overflow")
 
 
 def children_of(process):
@@ -154,5 +174,6 @@ if __name__ == "__main__":
         check_refusals()
         check_bad_index()
         check_nan()
+        check_overflow()
         check_signals()
         check_shared_cache()

@@ -118,6 +118,20 @@ def check_own_loss():
     require_losses("clipped")
 
 
+def check_penalty():
+    """A masked mean plus a penalty, where rank 1 has no term, against its formula."""
+    Path("penalty.ir").write_text("""graph @g(%x: f32[2], %mask: f32[2], %w: weight f32[] = 3) {
+      %kept = Mul(%x, %mask) %terms = Mul(%kept, %w) %sum = ReduceSum(%terms) {axes = [0]}
+      %count = ReduceSum(%mask) {axes = [0]} %mean = RealDiv(%sum, %count)
+      %square = Square(%w) %y = Add(%square, %mean) return %y }""")
+    gradfuse("compile", "penalty.ir", "-o", "penalty", "--data-parallel", "--loss=output", *TARGET)
+    x, mask = Tensor("F32", [6], [1, 2, 3, 4, 5, 9]), Tensor("F32", [6], [1, 1, 0, 0, 0, 1])
+    tensors.save("masked", {"x": x, "mask": mask})
+    run(3, "penalty", "--inputs=masked", "--outputs=outputs")
+    expected = {"loss": Tensor("F32", [], [9 + 3 * 4]), "w.grad": Tensor("F32", [], [6 + 4])}
+    tensors.require_within(1e-6, tensors.load("outputs"), expected, "penalty")
+
+
 def check_accumulation():
     adamw = ["--optimizer=adamw", "--lr=0.05", "--epsilon=0.01", "--clip-norm=0.2"]
     for batch in 3, 2:
@@ -146,6 +160,13 @@ def check_entries():
     run(3, "entries", f"--inputs={held_out}", *gathering)
     logits = {"logits": EXPECTED["entries/logits"]}
     tensors.require_within(1e-5, tensors.load("outputs"), logits, "collected logits")
+
+
+def check_reshuffled_epoch():
+    """Batches that were shuffled by length cannot go on with another size."""
+    trimmed = ["by2", *TRAIN, "--trim=ids", "--shuffle"]
+    run(2, *trimmed, "--steps=3")
+    assert "the epoch repeats 12 rows" in run(3, *trimmed, "--load-weights=trained").stderr
 
 
 def check_gradients():
@@ -187,8 +208,10 @@ if __name__ == "__main__":
         check_resuming()
         check_first_weights()
         check_own_loss()
+        check_penalty()
         check_accumulation()
         check_entries()
+        check_reshuffled_epoch()
         check_gradients()
         check_batch_norm()
         check_dropout()

@@ -36,6 +36,9 @@ FlagTable runFlags(RunOptions &options) {
   flags.addParsed("input=NAME=FILE.npy", options.npyInputs, "One input tensor, as a NumPy file",
                   parseNpyInput);
   flags.add("outputs=FILE", options.outputs, "Where the last step's outputs go");
+  flags.add("seed=N", options.seed, "For --shuffle, and for Dropout in a model");
+
+  flags.heading("Weights");
   flags.add("load-weights=FILE", options.loadWeights,
             "Weights and optimizer state to start from; later files win");
   flags.add("save-weights=FILE", options.saveWeights, "Where weights and optimizer state go");
@@ -43,6 +46,8 @@ FlagTable runFlags(RunOptions &options) {
   flags.add("save-trained=FILE", options.saveTrained, "Where the trained weights alone go");
   flags.add("save-model=OUT.onnx", options.saveModel,
             "Where the source model with the trained weights goes");
+
+  flags.heading("Engines and checks");
   flags.add("check=MODEL", options.check,
             "Compares a folder's first step with the unoptimized model");
   flags.add("check-gradients", options.checksGradients,
@@ -52,7 +57,6 @@ FlagTable runFlags(RunOptions &options) {
       {{"native", Engine::Native, "the folder's C or CUDA (default for a folder that has some)"},
        {"reference", Engine::Reference, "gradfuse's own executor"}});
   flags.add("profile", options.profile, "Prints what each kernel costs on the native engine");
-  flags.add("seed=N", options.seed, "For --shuffle, and for Dropout in a model");
 
   flags.heading("Learning rate");
   flags.addChoice("lr-schedule=KIND", options.lrSchedule,
@@ -144,7 +148,8 @@ void runCommand(CommandLine &line) {
   const std::vector<std::string> paths = line.parse(
       runFlags(options),
       {"PATH",
-       "Runs a compiled folder, a model or an AKG kernel on this machine.\n\n"
+       "Runs a compiled folder, a model or an AKG kernel on this machine. Under mpirun, it is one\n"
+       "rank of a folder that was compiled with --data-parallel.\n\n"
        "  gradfuse run out --inputs data.safetensors --epochs 3 --save-weights w.safetensors\n"});
   if (paths.empty() || paths.front().empty())
     fail("run needs a compiled folder, a model or a kernel: gradfuse run PATH --inputs FILE");

@@ -15,7 +15,7 @@ std::vector<TargetPass> passesOfAllBackends(TargetPasses Backend::*list);
 
 // Each folder of lib/Backends defines one of these. It gives a back end for each code generator of
 // the target, the default first.
-#define GRADFUSE_TARGET(kind, name, process) std::vector<Backend> make##kind##Backends();
+#define GRADFUSE_TARGET(kind, ...) std::vector<Backend> make##kind##Backends();
 #include "gradfuse/IR/Targets.def"
 #undef GRADFUSE_TARGET
 

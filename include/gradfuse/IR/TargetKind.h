@@ -10,7 +10,7 @@
 namespace gradfuse {
 
 enum class TargetKind : std::uint8_t {
-#define GRADFUSE_TARGET(kind, name, process) kind,
+#define GRADFUSE_TARGET(kind, ...) kind,
 #include "gradfuse/IR/Targets.def"
 #undef GRADFUSE_TARGET
 };
@@ -19,6 +19,7 @@ inline constexpr TargetKind defaultTarget{};
 
 llvm::ArrayRef<TargetKind> allTargets();
 std::string_view targetName(TargetKind target);
+std::string_view describeTarget(TargetKind target);
 /// AKG's name for the target.
 std::string_view processName(TargetKind target);
 /// Takes either name.

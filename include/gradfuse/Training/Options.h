@@ -116,7 +116,7 @@ template <class Table> void TrainingOptions::addRows(Table &table) {
                   "Adds the output NAME, the gradient of the sum of Y with respect to X",
                   parseDerivative);
 
-  table.heading("Training");
+  table.heading("Loss");
   table.addChoice(
       "loss=KIND", loss, "Adds the output `loss`, and the input `labels` if it needs them",
       {{"softmax-ce", LossKind::SoftmaxCrossEntropy, "cross-entropy of logits and int64 classes"},
@@ -130,6 +130,8 @@ template <class Table> void TrainingOptions::addRows(Table &table) {
   table.add("loss-on=TENSOR", lossOn, "The tensor that the loss reads (default: the first output)");
   table.add("class-axis=N", classAxis, "That tensor's axis of classes (default: the last)");
   table.add("loss-only", lossOnly, "Leaves the model's own outputs out of the step");
+
+  table.heading("Optimizer");
   table.addChoice("optimizer=KIND", optimizer.name, "Updates the weights in place",
                   optimizerChoices());
   table.add("lr=X", optimizer.learningRate,
@@ -146,15 +148,21 @@ template <class Table> void TrainingOptions::addRows(Table &table) {
   table.add("clip-norm=X", optimizer.clipNorm, "Scales gradients down to this global norm");
   table.add("loss-scale=X", optimizer.lossScale,
             "Scales the loss, and skips an update that overflows");
-  table.add("accumulate=N", accumulate, "Updates on every Nth step, as one batch N times as large");
-  table.add("data-parallel", dataParallel,
-            "Under mpirun, N ranks train as one batch N times as large");
-  table.add("lora=GLOB", lora, "Trains only adapters, on the weights of these matrix products");
-  table.add("lora-rank=N", loraRank, "The rank of the adapters (default 8)");
-  table.add("lora-alpha=X", loraAlpha, "Adapters are scaled by this over their rank (default 8)");
+
+  table.heading("Dropout and BatchNorm");
   table.add("seed=N", seed, "For dropout and --new-head");
   table.add("train-mode", trainMode, "BatchNorm uses batch statistics, unless it is frozen");
   table.add("eval-mode", evalMode, "Turns dropout off, and BatchNorm uses its running statistics");
+
+  table.heading("Large batches");
+  table.add("accumulate=N", accumulate, "Updates on every Nth step, as one batch N times as large");
+  table.add("data-parallel", dataParallel,
+            "Under mpirun, N ranks train as one batch N times as large");
+
+  table.heading("Fine-tuning");
+  table.add("lora=GLOB", lora, "Trains only adapters, on the weights of these matrix products");
+  table.add("lora-rank=N", loraRank, "The rank of the adapters (default 8)");
+  table.add("lora-alpha=X", loraAlpha, "Adapters are scaled by this over their rank (default 8)");
   table.addParsed("new-head=TENSOR:CLASSES", newHead,
                   "Cuts the model at a tensor and adds a linear layer", parseNewHead);
   table.addChoice("pool=KIND", pool, "What the new head reads of each sequence",

@@ -223,8 +223,10 @@ std::optional<DataPosition> Feed::resume(const DataPosition &saved,
   const auto [epoch, batches] = std::div(saved.step, std::ssize(earlier));
   std::int64_t rowsAhead = std::reduce(earlier.begin(), earlier.begin() + batches);
   position->step = epoch * stepsPerEpoch();
+  // Batches of one length are shuffled whole, so another size of them has no row in its old place.
+  const bool keepsOrder = !order_.shuffleSeed || order_.lengths.empty();
   for (const std::int64_t size : sizes_) {
-    if (rowsAhead < size)
+    if (!keepsOrder || rowsAhead < size)
       break;
     rowsAhead -= size;
     ++position->step;
@@ -232,7 +234,7 @@ std::optional<DataPosition> Feed::resume(const DataPosition &saved,
   diagnostics.note(fmt::format(
       "the checkpoint comes from {}, so the batches change from {} to {} rows{}",
       plural(saved.ranks, "rank"), earlier.front(), sizes_.front(),
-      rowsAhead > 0 ? fmt::format("; the first one repeats {}", plural(rowsAhead, "row")) : ""));
+      rowsAhead > 0 ? fmt::format("; the epoch repeats {}", plural(rowsAhead, "row")) : ""));
   return position;
 }
 

@@ -86,6 +86,11 @@ void requireAgreement(const RankSetup &setup, bool trains, Ranks &ranks,
         "ranks 0 and {} have different --load-weights; all start from those of rank 0", other));
 }
 
+void requireOneKindOfFolder(bool isDataParallel, Ranks &ranks) {
+  requireSame(isDataParallel ? "together" : "alone", "the folder",
+              "only one of them has one that was compiled with --data-parallel", ranks);
+}
+
 void requireOneEngine(Engine engine, Ranks &ranks) {
   requireSame(engine == Engine::Native ? "native" : "reference", "the engine",
               "run the folder alone on each machine, to see what one of them lacks", ranks);

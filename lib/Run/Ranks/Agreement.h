@@ -20,6 +20,9 @@ struct RankSetup {
 void requireAgreement(const RankSetup &setup, bool trains, Ranks &ranks,
                       const Diagnostics &diagnostics);
 
+/// Stops all ranks unless each has a data-parallel folder, or none has.
+void requireOneKindOfFolder(bool isDataParallel, Ranks &ranks);
+
 /// Stops all ranks if they have different engines, which exchange in different ways.
 void requireOneEngine(Engine engine, Ranks &ranks);
 

@@ -8,6 +8,8 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include <algorithm>
+#include <fstream>
+#include <unistd.h>
 
 namespace gradfuse {
 namespace {
@@ -18,18 +20,28 @@ constexpr std::string_view bridgeToMpi = R"(#define _DEFAULT_SOURCE
 #include <stdlib.h>
 
 static MPI_Comm machine;
-static int has_parted;
+static int has_parted, has_disbanded;
 
 /* A launcher may kill all ranks once one has exited, so none goes before rank 0 has had its say. */
-static void leave(int status, void *unused) {
-  if (!has_parted)
-    MPI_Abort(MPI_COMM_WORLD, status);
+void ranks_disband(void) {
   MPI_Barrier(MPI_COMM_WORLD);
   MPI_Finalize();
+  has_disbanded = 1;
+}
+
+static void leave(int status, void *unused) {
+  if (has_disbanded)
+    return;
+  if (!has_parted)
+    MPI_Abort(MPI_COMM_WORLD, status);
+  ranks_disband();
 }
 
 void ranks_join(int *facts) {
   int level;
+  /* For a sum in place, Open MPI's default sends whole buckets up and down a tree. This is
+   * Rabenseifner's algorithm, in which each rank sums a part. */
+  setenv("OMPI_MCA_coll_libnbc_iallreduce_algorithm", "3", 0);
   MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &level);
   on_exit(leave, NULL);
   MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &machine);
@@ -53,6 +65,11 @@ void ranks_broadcast(void *data, int bytes) { MPI_Bcast(data, bytes, MPI_BYTE, 0
 void ranks_part(void) { has_parted = 1; }
 )";
 
+std::optional<std::string> buildBridge(BuildCache &cache) {
+  const std::optional<CCompiler> compiler = CCompiler::findForMpi(1);
+  return compiler ? compiler->tryLibrary(bridgeToMpi, cache) : std::nullopt;
+}
+
 int asMpiCount(std::int64_t bytes) {
   if (bytes > INT32_MAX)
     fail("the ranks cannot exchange a tensor of more than 2 GiB");
@@ -63,11 +80,23 @@ int asMpiCount(std::int64_t bytes) {
 
 std::int64_t Ranks::launched() { return gf_launched_ranks(); }
 
+bool Ranks::isLaunchersChild() {
+  std::ifstream parents(fmt::format("/proc/{}/environ", ::getppid()));
+  const std::string inherited = gf_launcher_variable() + std::string("=");
+  for (std::string setting; std::getline(parents, setting, '\0');)
+    if (setting.starts_with(inherited))
+      return false;
+  return parents.eof();
+}
+
+bool Ranks::canJoin() {
+  BuildCache cache{Diagnostics()};
+  return buildBridge(cache).has_value();
+}
+
 void Ranks::join(const Diagnostics &diagnostics) {
-  const std::optional<CCompiler> compiler = CCompiler::findForMpi(1);
   BuildCache cache(diagnostics);
-  const std::optional<std::string> path =
-      compiler ? compiler->tryLibrary(bridgeToMpi, cache) : std::nullopt;
+  const std::optional<std::string> path = buildBridge(cache);
   if (!path)
     failSystem("to run on several ranks, gradfuse needs an mpicc that works; {}", howToGetMpi);
   const SharedLibrary library(*path);
@@ -78,17 +107,20 @@ void Ranks::join(const Diagnostics &diagnostics) {
   load(calls_.sum, "ranks_sum");
   load(calls_.broadcast, "ranks_broadcast");
   load(calls_.part, "ranks_part");
+  load(calls_.disband, "ranks_disband");
   library.find<void(Facts *)>("ranks_join")(&facts_);
-  if (count() != launched())
-    failSystem("the launcher has started {} ranks, but MPI counts {}; use the mpirun that belongs "
-               "to {}, or set MPICC",
-               launched(), count(), compiler->path());
 }
 
 void Ranks::part() {
   hasParted_ = true;
-  if (count() > 1)
+  if (calls_.part != nullptr)
     calls_.part();
+}
+
+void Ranks::disband() {
+  if (calls_.disband != nullptr)
+    calls_.disband();
+  facts_ = {};
 }
 
 std::string Ranks::gather(std::string_view bytes, Scope scope) const {

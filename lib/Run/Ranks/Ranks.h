@@ -17,10 +17,17 @@ class Ranks {
 public:
   /// How many processes the launcher says there are.
   static std::int64_t launched();
+  /// Whether the launcher has started this very process, and not a script that may run several.
+  /// Only one process of a rank can ever join.
+  static bool isLaunchersChild();
+  /// Whether there is an mpicc that works.
+  static bool canJoin();
   /// From here on, a process that exits before part() ends all ranks.
   void join(const Diagnostics &diagnostics);
   /// Says that all ranks have come to the same end, and may exit in their own time.
   void part();
+  /// Makes each process the only rank again.
+  void disband();
 
   std::int64_t rank() const { return facts_.rank; }
   std::int64_t count() const { return facts_.count; }
@@ -58,6 +65,7 @@ private:
     void (*sum)(void *data, int bytes, int isWide);
     void (*broadcast)(void *data, int bytes);
     void (*part)();
+    void (*disband)();
   };
 
   Facts facts_;

@@ -55,6 +55,7 @@ TEST_CASE("ops that work in place return the new value, and leave their operands
   };
   checkClose(run(Op::Assign, {old.type()})[0], fresh);
   checkClose(run(Op::Broadcast, {old.type(), old.type()})[1], fresh);
+  checkClose(run(Op::AllReduce, {old.type(), old.type()})[1], fresh);
   checkClose(old, floats({2}, {1, 2}));
 }
 

@@ -23,9 +23,9 @@ TEST_CASE("every primitive agrees with NumPy or PyTorch") {
   Metadata calls;
   const LiteralMap file = readSafetensors(GRADFUSE_TESTDATA "/eval/ops.safetensors", &calls);
   // These have tests of their own.
-  std::set<Op> covered{Op::Constant, Op::Reformat,      Op::TransData,     Op::DropoutGenMask,
-                       Op::Assign,   Op::InplaceAssign, Op::Broadcast,     Op::If,
-                       Op::While,    Op::Fused,         Op::CustomGradient};
+  std::set<Op> covered{Op::Constant, Op::Reformat,      Op::TransData,      Op::DropoutGenMask,
+                       Op::Assign,   Op::InplaceAssign, Op::Broadcast,      Op::If,
+                       Op::While,    Op::Fused,         Op::CustomGradient, Op::AllReduce};
   for (const auto &[number, call] : calls) {
     INFO(number << ": " << call);
     covered.insert(parseOp(call.substr(0, call.find('('))).value());

@@ -113,8 +113,14 @@ static int gf_exchange(MODEL_model *model, size_t index) {
   ranks->newest = index + 1;
   if (action == GF_BROADCAST)
     return gf_check_mpi(model, MPI_Ibcast(data, bytes, MPI_BYTE, 0, ranks->communicator, request));
-  return gf_check_mpi(model, MPI_Iallreduce(MPI_IN_PLACE, data, bytes / (is_wide ? 8 : 4),
-                                            is_wide ? MPI_DOUBLE : MPI_FLOAT, MPI_SUM,
+  const int count = bytes / (is_wide ? 8 : 4);
+  MPI_Datatype type = is_wide ? MPI_DOUBLE : MPI_FLOAT;
+  /* Open MPI's Rabenseifner needs an element for each rank. Without, it takes an algorithm that it
+   * otherwise avoids for sums in place. */
+  if (count < model->rank_count)
+    return gf_check_mpi(
+        model, MPI_Allreduce(MPI_IN_PLACE, data, count, type, MPI_SUM, ranks->communicator));
+  return gf_check_mpi(model, MPI_Iallreduce(MPI_IN_PLACE, data, count, type, MPI_SUM,
                                             ranks->communicator, request));
 }
 

@@ -4,13 +4,15 @@
 
 #include <stdlib.h>
 
-/* How many processes Open MPI, MPICH and its relatives, or Slurm say that they have started. */
+/* The variable in which Open MPI, MPICH and its relatives, or Slurm count their processes. */
+static inline const char *gf_launcher_variable(void) {
+  return getenv("OMPI_COMM_WORLD_SIZE") ? "OMPI_COMM_WORLD_SIZE"
+         : getenv("PMI_SIZE")           ? "PMI_SIZE"
+                                        : "SLURM_STEP_NUM_TASKS";
+}
+
 static inline long gf_launched_ranks(void) {
-  const char *count = getenv("OMPI_COMM_WORLD_SIZE");
-  if (!count)
-    count = getenv("PMI_SIZE");
-  if (!count)
-    count = getenv("SLURM_STEP_NUM_TASKS");
+  const char *count = getenv(gf_launcher_variable());
   return count ? strtol(count, NULL, 10) : 1;
 }
 
