@@ -91,13 +91,13 @@ void FolderWriter::writeTensors(std::string_view name, LiteralMap tensors, Metad
     bytes += tensor.second.bytes().size();
   start(bytes >= worthAThread,
         [path = folder_.add(name), tensors = std::move(tensors), metadata = std::move(metadata)] {
-          writeSafetensors(path, tensors, metadata, Durability::Cached);
+          writeSafetensors(path, tensors, metadata, Durability::Staged);
         });
 }
 
 void FolderWriter::writeText(std::string_view name, bool isLarge, Text text) {
   start(isLarge, [path = folder_.add(name), text = std::move(text)] {
-    OutputFile file(path, Durability::Cached);
+    OutputFile file(path, Durability::Staged);
     text([&](std::string_view piece) { file.write(piece); });
     file.commit();
   });

@@ -84,11 +84,13 @@ bool isSameFile(const std::string &a, const std::string &b) {
 
 OutputFile::OutputFile(std::string path, Durability durability)
     : path_(std::move(path)), durability_(durability) {
-  if (isFolder(path_))
+  if (durability == Durability::Staged) {
+    descriptor_ = ::open(path_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+  } else if (isFolder(path_)) {
     fail("cannot write {}: it is a folder; name a file", path_);
-  if (!isFolder(parentPath(path_)))
+  } else if (!isFolder(parentPath(path_))) {
     fail("cannot write {}: its folder does not exist; create it first", path_);
-  if (pathExists(path_) && !fs::is_regular_file(path_)) {
+  } else if (pathExists(path_) && !fs::is_regular_file(path_)) {
     descriptor_ = ::open(path_.c_str(), O_WRONLY | O_CLOEXEC);
     durability_ = Durability::Cached;
   } else {
@@ -157,6 +159,10 @@ void OutputFile::requireRoom(std::int64_t bytes) {
   std::ignore = ::ftruncate(descriptor_, 0);
 }
 
+void OutputFile::reserve(std::int64_t bytes) {
+  std::ignore = ::fallocate(descriptor_, FALLOC_FL_KEEP_SIZE, 0, bytes);
+}
+
 void OutputFile::write(std::string_view bytes) {
   constexpr std::size_t worthItsOwnCall = 1 << 16;
   if (pending_.size() + bytes.size() < worthItsOwnCall) {
@@ -208,8 +214,8 @@ FolderLock::FolderLock(const std::string &folder, bool isExclusive)
 
 FolderLock::~FolderLock() { ::close(descriptor_); }
 
-void writeFile(const std::string &path, std::string_view content) {
-  OutputFile file(path, Durability::Cached);
+void writeFile(const std::string &path, std::string_view content, Durability durability) {
+  OutputFile file(path, durability);
   file.write(content);
   file.commit();
 }

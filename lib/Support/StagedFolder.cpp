@@ -99,7 +99,7 @@ std::string StagedFolder::add(std::string_view name) {
 }
 
 void StagedFolder::write(std::string_view name, std::string_view content) {
-  writeFile(add(name), content);
+  writeFile(add(name), content, Durability::Staged);
 }
 
 void StagedFolder::writeIfChanged(std::string_view name, std::string_view content) {

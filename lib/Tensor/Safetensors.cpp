@@ -2,6 +2,7 @@
 // tensors' bytes, which the header's ranges must cover without gap or overlap.
 #include "gradfuse/Tensor/Safetensors.h"
 
+#include "gradfuse/IR/DeviceShape.h"
 #include "gradfuse/Support/File.h"
 #include "gradfuse/Support/ForeignFile.h"
 #include "gradfuse/Support/Json.h"
@@ -181,6 +182,10 @@ void writeSafetensors(const std::string &path, const LiteralMap &tensors, const 
   });
   const std::string header = headerFor(ordered, metadata);
   OutputFile file(path, durability);
+  std::int64_t bytes = std::ssize(header);
+  for (const NamedLiteral *tensor : ordered)
+    bytes += deviceBytes(tensor->second.type());
+  file.reserve(bytes);
   file.write(header);
   for (const NamedLiteral *tensor : ordered)
     writeElements(file, tensor->second);

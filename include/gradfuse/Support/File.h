@@ -35,8 +35,9 @@ std::string resolvedPath(const std::string &path);
 bool isSameFile(const std::string &a, const std::string &b);
 
 /// Whether a file must be on the disk before it replaces the earlier one. That takes time, which
-/// is wasted on a file that a command can simply make again.
-enum class Durability : std::uint8_t { Synced, Cached };
+/// is wasted on a file that a command can simply make again. A `Staged` file lies in a folder that
+/// is itself temporary, and so is written under its own name at once.
+enum class Durability : std::uint8_t { Synced, Cached, Staged };
 
 /// Streams to a temporary file beside `path`, which commit() renames. Until then, and if anything
 /// fails, an earlier file at `path` stays whole; its permissions and symbolic links to it stay. A
@@ -50,6 +51,8 @@ public:
 
   /// Fails now if the disk has no room for a file of that size. Call it before write().
   void requireRoom(std::int64_t bytes);
+  /// Makes writing that many bytes faster, since the file system then finds their blocks at once.
+  void reserve(std::int64_t bytes);
   void write(std::string_view bytes);
   /// After this, commit() needs no more room on the disk.
   void flush();
@@ -84,6 +87,7 @@ private:
 };
 
 /// Writes a whole file through an OutputFile, without waiting for the disk.
-void writeFile(const std::string &path, std::string_view content);
+void writeFile(const std::string &path, std::string_view content,
+               Durability durability = Durability::Cached);
 
 } // namespace gradfuse
