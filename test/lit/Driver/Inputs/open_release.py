@@ -23,9 +23,13 @@ def check_training(program, *flags):
 
 
 def check_release():
-    for folder in ("ascend", "cpu"):
-        check_training(folder, "--steps=4", "--check=model.onnx", "--save-model=saved.onnx")
-        check_training(folder, *RESUME)
+    for folder in sorted(path.parent for path in Path().glob("*/report.json")):
+        engine = ["--engine=reference"] if folder.name == "cuda" else []
+        whole = ["--steps=4", "--check=model.onnx", "--save-model=saved.onnx"]
+        check_training(folder, *whole, *engine)
+        for checkpoint in sorted(Path().glob("weights_alone.safetensors")):
+            check_training(folder, *RESUME, "--load-weights", checkpoint, *engine)
+        check_training(folder, *RESUME, *engine)
         assert "Conv2D" in call("gradfuse", "inspect", folder, "--html=-")
     # The first dump has no optimizer yet.
     for dump in [*sorted(Path("ascend/ir").glob("*.ir"))[1:], "ascend/kernel_graph.ir"]:
