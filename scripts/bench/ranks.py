@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Times two ranks of one thread beside one rank, and beside PyTorch's DistributedDataParallel.
 
-usage: data_parallel.py GRADFUSE FOLDER [--rounds N] [MODEL...]
+usage: ranks.py GRADFUSE FOLDER [--rounds N] [MODEL...]
 
 FOLDER holds the full-size cases resnet50 and bert_base. The step is that of cpu.py, and each rank
 has the case's batch. The contestants take turns, with a short run each. A step's time is that
