@@ -90,7 +90,8 @@ def race(name: str, options: argparse.Namespace, scratch: Path) -> None:
     subprocess.run([*build, scratch / "one"], check=True)
     subprocess.run([*build, scratch / "two", "--data-parallel"], check=True)
     run: Command = [options.gradfuse, "run", f"--steps={STEPS}", "--inputs"]
-    alone, together = [*run, inputs, scratch / "one"], [*MPIRUN, *run, both, scratch / "two"]
+    alone: Command = [*run, inputs, scratch / "one"]
+    together: Command = [*MPIRUN, *run, both, scratch / "two"]
     ddp = [*MPIRUN, sys.executable, HERE / "torch_step.py", "--ddp"]
     contestants: dict[str, tuple[int, Command]] = {
         "one rank": (1, alone),
