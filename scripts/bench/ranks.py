@@ -24,7 +24,7 @@ from cpu import HERE, training_task
 from safetensors.numpy import load_file, save_file
 
 STEPS = 4
-MPIRUN = ["mpirun", "-n", "2", "--bind-to", "core"]
+MPIRUN = ["mpirun", "--bind-to", "core"]
 GIGABITS = (1, 10, 100)
 LATENCY_SECONDS = 50e-6
 
@@ -91,14 +91,14 @@ def race(name: str, options: argparse.Namespace, scratch: Path) -> None:
     subprocess.run([*build, scratch / "two", "--data-parallel"], check=True)
     run: Command = [options.gradfuse, "run", f"--steps={STEPS}", "--inputs"]
     alone: Command = [*run, inputs, scratch / "one"]
-    together: Command = [*MPIRUN, *run, both, scratch / "two"]
-    ddp = [*MPIRUN, sys.executable, HERE / "torch_step.py", "--ddp"]
+    together: Command = [*MPIRUN, "-n", "2", *run, both, scratch / "two"]
+    ddp: Command = [*MPIRUN, "-n", "2", sys.executable, HERE / "torch_step.py", "--ddp"]
     contestants: dict[str, tuple[int, Command]] = {
         "one rank": (1, alone),
         "two ranks": (2, together),
         "two runs that exchange nothing": (
             2,
-            [*MPIRUN[:2], "1", *MPIRUN[3:], *alone, ":", "-n", "1", *alone, "--quiet"],
+            [*MPIRUN, "-n", "1", *alone, ":", "-n", "1", *alone, "--quiet"],
         ),
         "DDP": (2, [*ddp, name, inputs, str(STEPS)]),
         "DDP with torch.compile": (2, [*ddp, "--compile", name, inputs, str(STEPS)]),
