@@ -19,6 +19,16 @@ function(_gradfuse_generated_files variable name folder language)
   set(${variable} "${files}" PARENT_SCOPE)
 endfunction()
 
+# Sets GRADFUSE_<key>_INCLUDE_DIR and GRADFUSE_<key>_LIBRARY, or stops with the advice.
+function(_gradfuse_require_library key library advice)
+  cmake_parse_arguments(PARSE_ARGV 3 arg "" "" "INCLUDE_HINTS;LIBRARY_HINTS")
+  find_path(GRADFUSE_${key}_INCLUDE_DIR ${library}.h HINTS ${arg_INCLUDE_HINTS})
+  find_library(GRADFUSE_${key}_LIBRARY ${library} HINTS ${arg_LIBRARY_HINTS})
+  if(NOT GRADFUSE_${key}_INCLUDE_DIR OR NOT GRADFUSE_${key}_LIBRARY)
+    message(FATAL_ERROR "${advice}")
+  endif()
+endfunction()
+
 # `cpu` is the value of --cpu. Without one the library is for this machine, unless the build is a
 # cross build or its flags name a CPU. `library` is the value of --library, and `has_ranks`
 # says whether there was --data-parallel.
@@ -46,11 +56,8 @@ function(_gradfuse_add_c_library name folder cpu library has_ranks)
   endif()
 
   if(library STREQUAL "onednn")
-    find_path(GRADFUSE_ONEDNN_INCLUDE_DIR dnnl.h)
-    find_library(GRADFUSE_ONEDNN_LIBRARY dnnl)
-    if(NOT GRADFUSE_ONEDNN_INCLUDE_DIR OR NOT GRADFUSE_ONEDNN_LIBRARY)
-      message(FATAL_ERROR "--library=onednn needs oneDNN: install libdnnl-dev, or set CMAKE_PREFIX_PATH")
-    endif()
+    _gradfuse_require_library(ONEDNN dnnl
+      "--library=onednn needs oneDNN: install libdnnl-dev, or set CMAKE_PREFIX_PATH")
     target_include_directories(${name} SYSTEM PRIVATE "${GRADFUSE_ONEDNN_INCLUDE_DIR}")
     target_link_libraries(${name} PRIVATE "${GRADFUSE_ONEDNN_LIBRARY}")
   endif()
@@ -86,11 +93,9 @@ function(_gradfuse_add_cuda_library name folder has_ranks)
   set_target_properties(${name} PROPERTIES CUDA_ARCHITECTURES "${architectures}")
 
   find_package(CUDAToolkit 12 REQUIRED)
-  find_path(GRADFUSE_CUDNN_INCLUDE_DIR cudnn.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
-  find_library(GRADFUSE_CUDNN_LIBRARY cudnn HINTS "${CUDAToolkit_LIBRARY_DIR}")
-  if(NOT GRADFUSE_CUDNN_INCLUDE_DIR OR NOT GRADFUSE_CUDNN_LIBRARY)
-    message(FATAL_ERROR "The generated CUDA needs cuDNN 9: install it, or set CMAKE_PREFIX_PATH")
-  endif()
+  _gradfuse_require_library(CUDNN cudnn
+    "The generated CUDA needs cuDNN 9: install it, or set CMAKE_PREFIX_PATH"
+    INCLUDE_HINTS ${CUDAToolkit_INCLUDE_DIRS} LIBRARY_HINTS "${CUDAToolkit_LIBRARY_DIR}")
   target_include_directories(${name} INTERFACE "${folder}")
   target_include_directories(${name} SYSTEM PRIVATE "${GRADFUSE_CUDNN_INCLUDE_DIR}")
   # Named here, so that a program without CUDA of its own links too.
@@ -98,11 +103,9 @@ function(_gradfuse_add_cuda_library name folder has_ranks)
                         PRIVATE CUDA::cublasLt "${GRADFUSE_CUDNN_LIBRARY}" -lstdc++)
 
   if(has_ranks)
-    find_path(GRADFUSE_NCCL_INCLUDE_DIR nccl.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
-    find_library(GRADFUSE_NCCL_LIBRARY nccl HINTS "${CUDAToolkit_LIBRARY_DIR}")
-    if(NOT GRADFUSE_NCCL_INCLUDE_DIR OR NOT GRADFUSE_NCCL_LIBRARY)
-      message(FATAL_ERROR "--data-parallel needs NCCL: install libnccl-dev, or set CMAKE_PREFIX_PATH")
-    endif()
+    _gradfuse_require_library(NCCL nccl
+      "--data-parallel needs NCCL: install libnccl-dev, or set CMAKE_PREFIX_PATH"
+      INCLUDE_HINTS ${CUDAToolkit_INCLUDE_DIRS} LIBRARY_HINTS "${CUDAToolkit_LIBRARY_DIR}")
     target_include_directories(${name} SYSTEM PUBLIC "${GRADFUSE_NCCL_INCLUDE_DIR}")
     target_link_libraries(${name} PUBLIC "${GRADFUSE_NCCL_LIBRARY}")
   endif()
